@@ -1,0 +1,106 @@
+// Package arch describes networks as data: a list of layers that reads and
+// writes as JSON, with the shapes, parameters and costs that follow from it.
+package arch
+
+import (
+	"fmt"
+	"math"
+	"slices"
+)
+
+// Version is the architecture format that this program writes.
+const Version = 1
+
+// Input is the name by which a layer refers to the image.
+const Input = "input"
+
+// An Op is a kind of layer.
+type Op string
+
+// The layers. A convolution or pooling of stride s maps a side of n cells to ceil(n/s).
+const (
+	Conv       Op = "conv"       // Kernel (odd), Channels, Stride; no bias; pads Kernel/2
+	BatchNorm  Op = "batchnorm"  // with scale and shift
+	ReLU       Op = "relu"       //
+	MaxPool    Op = "maxpool"    // Kernel, Stride
+	AvgPool    Op = "avgpool"    // Kernel, Stride; padding is left out of the average
+	GlobalPool Op = "globalpool" // average over the whole map
+	Add        Op = "add"        // two or more inputs of one shape
+	Concat     Op = "concat"     // two or more inputs, joined along channels
+	Dropout    Op = "dropout"    // Rate
+	Dense      Op = "dense"      // Channels (0: one per class); flattens height, width, channels; has a bias
+)
+
+// Constants of batch normalisation.
+const (
+	NormEpsilon  = 1e-5
+	NormMomentum = 0.1
+)
+
+// A Shape is the size of one image or feature map. Its text form is HxWxC.
+type Shape struct{ H, W, C int }
+
+// Size returns the number of values in s.
+func (s Shape) Size() int { return s.H * s.W * s.C }
+
+func (s Shape) String() string { return fmt.Sprintf("%dx%dx%d", s.H, s.W, s.C) }
+
+// A Layer is one operation of a network.
+type Layer struct {
+	Name     string   `json:"name,omitempty"` // default: the op and the layer's position, as in conv3
+	Op       Op       `json:"op"`
+	From     []string `json:"from,omitempty"` // names of earlier layers or Input; default: the layer before
+	Kernel   int      `json:"kernel,omitempty"`
+	Stride   int      `json:"stride,omitempty"` // default 1
+	Channels int      `json:"channels,omitempty"`
+	Rate     float64  `json:"rate,omitempty"`
+}
+
+// A Network is an image classifier. Its last layer gives one logit per class.
+type Network struct {
+	Version int     `json:"version"`
+	Genome  string  `json:"genome,omitempty"` // the genome or name that it was decoded from
+	Input   Shape   `json:"input,omitzero"`
+	Classes int     `json:"classes,omitempty"`
+	Layers  []Layer `json:"layers"`
+}
+
+// New returns a network with no layers yet.
+func New(genome string, input Shape, classes int) *Network {
+	return &Network{Version: Version, Genome: genome, Input: input, Classes: classes}
+}
+
+// Append adds l, reading from the named layers (none: the layer before), and returns its name.
+func (n *Network) Append(l Layer, from ...string) string {
+	l.Name, l.From = l.name(len(n.Layers)), from
+	n.Layers = append(n.Layers, l)
+	return l.Name
+}
+
+func (l Layer) name(position int) string {
+	if l.Name != "" {
+		return l.Name
+	}
+	return fmt.Sprintf("%s%d", l.Op, position)
+}
+
+// Scale applies a width multiplier to a channel count. Width 1 leaves it
+// exact; any other gives the nearest multiple of 8, at least 8.
+func Scale(channels int, width float64) int {
+	if width == 1 {
+		return channels
+	}
+	return max(8, 8*int(math.Floor(float64(channels)*width/8+0.5)))
+}
+
+// Fit returns a copy of n for other images and classes, with every convolution's channels scaled by width.
+func (n *Network) Fit(input Shape, classes int, width float64) *Network {
+	fit := New(n.Genome, input, classes)
+	fit.Layers = slices.Clone(n.Layers)
+	for i, l := range fit.Layers {
+		if l.Op == Conv && l.Channels > 0 {
+			fit.Layers[i].Channels = Scale(l.Channels, width)
+		}
+	}
+	return fit
+}

@@ -1,0 +1,81 @@
+// Package plan lowers a network's Gorgonia graph to a list of fused steps, and lays
+// out their memory in one arena before any of it is allocated.
+package plan
+
+import "github.com/nasgpu/nasgpu/engine/arch"
+
+// Alignment is the boundary, in bytes, on which every buffer starts.
+const Alignment = 256
+
+// A Target tells the planner what a device needs.
+type Target interface {
+	Layout() Layout
+	// Needs is asked once per step, in order, before buffers have offsets.
+	Needs(s Step) (Needs, error)
+}
+
+// Layout is how a device stores feature maps.
+type Layout struct {
+	ElementBytes int
+	Channels     int // channel counts are padded to a multiple of this
+	// ImageChannels replaces Channels for the image, where only convolutions and dense layers read it.
+	ImageChannels int
+	// Overlap is how many steps a buffer rests before reuse, so that steps can run side by side.
+	Overlap int
+}
+
+// Needs gives the sizes, in bytes, of a step's Work.
+type Needs struct {
+	Scratch, Keep, Fixed int
+	// Replaces says of a Conv or Pool that its gradient step reads Keep and not X.
+	Replaces bool
+}
+
+// Options says which programs to plan.
+type Options struct {
+	Batch        int       // of training; 0 for a plan that only predicts
+	PredictBatch int       // 0 for a plan that only trains
+	Mean, Std    []float32 // of each channel of the raw pixels
+	Smoothing    float32   // the share of each label spread evenly over all classes
+	Optimizer    Optimizer
+}
+
+// An Optimizer is the rule applied after each training step's backward pass. With
+// g = gradient + Decay*w and r = step rate * Param.Rate:
+//
+//	SGD:  m = Momentum*m + g;  w -= r*m
+//	Adam: m = Momentum*m + (1-Momentum)*g;  v = AdamBeta2*v + (1-AdamBeta2)*g*g;
+//	      w -= r * m*Unbias1 / (sqrt(v*Unbias2) + AdamEpsilon)
+type Optimizer struct {
+	Adam     bool    `json:"adam,omitempty"`
+	Momentum float32 `json:"momentum"`
+	Decay    float32 `json:"decay,omitempty"`
+}
+
+// Adam's constants.
+const (
+	AdamBeta2   = 0.999
+	AdamEpsilon = 1e-8
+)
+
+// A Plan is a network made ready for one device.
+type Plan struct {
+	Options
+	Network *arch.Network
+	Params  *Params
+	// Train and Predict each start with a Feed and hold one Output. They share the arena.
+	Train, Predict []Step
+	Arena          int // bytes; its contents are undefined when a program starts
+}
+
+// Bytes returns the memory of the arena and the float32 regions.
+func (p *Plan) Bytes() int64 {
+	values := p.Params.Len
+	if p.Batch > 0 {
+		values += 2 * p.Params.Trained
+		if p.Optimizer.Adam {
+			values += p.Params.Trained
+		}
+	}
+	return int64(p.Arena) + 4*int64(values)
+}
