@@ -1,0 +1,22 @@
+package main
+
+import "github.com/urfave/cli/v2"
+
+// commands lists the commands in the order of the help page.
+func commands(ui *console) []*cli.Command {
+	return []*cli.Command{
+		// Searching.
+
+		// Looking at results.
+
+		// Training and using models.
+
+		// PANN.
+
+		// Data.
+
+		// Speed.
+
+		// Hardware.
+	}
+}

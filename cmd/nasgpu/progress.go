@@ -1,0 +1,109 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/vbauerster/mpb/v8"
+	"github.com/vbauerster/mpb/v8/decor"
+)
+
+const (
+	barSteps     = 1000
+	lineInterval = 5 * time.Second // between lines of progress where there is no terminal
+)
+
+// A progress shows how far a task has come and the time left: as a bar on
+// a terminal, otherwise as a line every few seconds. The caller closes it.
+type progress struct {
+	ui    *console
+	label string
+	start time.Time
+	bar   *mpb.Bar
+	owner *mpb.Progress
+
+	mu       sync.Mutex
+	share    float64
+	status   string
+	lastLine time.Time
+}
+
+func (ui *console) progress(label string) *progress {
+	p := &progress{ui: ui, label: printable(label), start: time.Now(), lastLine: time.Now()}
+	if !ui.terminal {
+		return p
+	}
+	ui.mu.Lock()
+	defer ui.mu.Unlock()
+	if ui.bars == nil {
+		ui.bars = mpb.New(mpb.WithOutput(ui.err), mpb.WithWidth(24))
+	}
+	ui.open++
+	p.owner = ui.bars
+	p.bar = ui.bars.AddBar(barSteps+1, // never reached, so that only close ends the bar
+		mpb.PrependDecorators(decor.Name(p.label)),
+		mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return p.describe() })))
+	return p
+}
+
+// set records that done of total units are finished, with a few words on the present state.
+func (p *progress) set(done, total float64, status string) {
+	share := 0.0
+	if total > 0 {
+		share = min(max(done/total, 0), 1)
+	}
+	p.mu.Lock()
+	p.share, p.status = share, printable(status)
+	due := time.Since(p.lastLine) >= lineInterval
+	if due {
+		p.lastLine = time.Now()
+	}
+	p.mu.Unlock()
+	if p.bar != nil {
+		p.bar.SetCurrent(int64(share * barSteps))
+	} else if due {
+		p.ui.event(p.label+": "+p.describe(), "task", p.label, "done", done, "total", total)
+	}
+}
+
+func (p *progress) describe() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	text := fmt.Sprintf("%.0f%%", math.Floor(100*p.share))
+	if p.share > 0.001 {
+		left := time.Duration(float64(time.Since(p.start)) * (1 - p.share) / p.share)
+		text += fmt.Sprintf(", %v left", left.Round(time.Second))
+	}
+	if p.status != "" {
+		text += ", " + p.status
+	}
+	return text
+}
+
+// close removes the bar. Calling it again does nothing.
+func (p *progress) close() {
+	ui := p.ui
+	ui.mu.Lock()
+	defer ui.mu.Unlock()
+	if p.owner == nil || p.owner != ui.bars {
+		return
+	}
+	p.owner = nil
+	p.bar.Abort(true)
+	if ui.open--; ui.open == 0 {
+		ui.bars.Wait()
+		ui.bars = nil
+	}
+}
+
+// closeBars ends any bars that are still open.
+func (ui *console) closeBars() {
+	ui.mu.Lock()
+	defer ui.mu.Unlock()
+	if ui.bars != nil {
+		ui.bars.Shutdown()
+		ui.bars, ui.open = nil, 0
+	}
+}
