@@ -1,0 +1,205 @@
+// Package study stores a search in a folder: an SQLite file with every trial, curve and
+// decision, and the checkpoints that are still needed.
+//
+// One Writer at a time records a search as it happens. Read gives a consistent picture of a
+// study at any moment, also while it runs.
+package study
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/nasgpu/nasgpu/engine/arch"
+)
+
+// The files of a study's folder.
+const (
+	DatabaseFile = "study.db"
+	ModelFile    = "model.safetensors"
+	ReportFile   = "report.html"
+
+	lockFile      = "study.lock"
+	checkpointDir = "checkpoints"
+)
+
+// A Study is all that a folder records. Its times are on the study's clock: seconds spent
+// on the search, not counting the time between a stop and a resume.
+type Study struct {
+	Dir string
+	Info
+	Live        bool    // a search is writing to it now
+	Seconds     float64 // the clock at the last record
+	Plan        []string
+	Trials      []Trial      // Trials[i].ID is i+1
+	Generations []Generation // PBIL and its random control only
+	Result      *Result      // nil until the search has finished
+}
+
+// Info says what was asked for.
+type Info struct {
+	Method   string          `json:"method"`           // dna or pbil
+	Sampler  string          `json:"sampler"`          // the method, or random
+	Preset   string          `json:"preset,omitempty"` // empty with a budget
+	Budget   float64         `json:"budget,omitempty"` // seconds
+	Seed     uint64          `json:"seed"`
+	Command  string          `json:"command,omitempty"` // reproduces the search
+	Created  time.Time       `json:"created"`
+	Data     Data            `json:"data"`
+	Devices  []Device        `json:"devices"`  // of the latest start
+	Settings json.RawMessage `json:"settings"` // all that must stay the same on a resume
+	// Source is the caller's note of how to open the data again.
+	Source json.RawMessage `json:"source,omitempty"`
+}
+
+// Data describes the images that a study learns from.
+type Data struct {
+	Name    string     `json:"name"`
+	Hash    string     `json:"hash"`
+	Shape   arch.Shape `json:"shape"`
+	Classes []string   `json:"classes"`
+	Train   int        `json:"train"`
+	Val     int        `json:"val"`
+	Test    int        `json:"test"`
+}
+
+// A Device is one of the devices that ran trials.
+type Device struct {
+	Name      string `json:"name"`
+	Hardware  string `json:"hardware"`
+	Precision string `json:"precision"`
+	Slots     int    `json:"slots"` // trials that it runs at once
+}
+
+// A Role is the reason for a trial.
+type Role string
+
+// The roles.
+const (
+	Candidate Role = "candidate" // an architecture under comparison
+	Final     Role = "final"     // the best candidate, trained again at full length
+	Baseline  Role = "baseline"  // the baseline network, trained on the same terms as Final
+)
+
+// A State is how far a trial has come.
+type State string
+
+// The states.
+const (
+	Waiting  State = "waiting" // for a device, or for a resume
+	Running  State = "running"
+	Done     State = "done"      // trained for as long as it has been asked to
+	Stopped  State = "stopped"   // dropped early, by successive halving, a gate or the budget
+	Diverged State = "diverged"  // its loss stopped being finite
+	TooLarge State = "too-large" // it did not fit the device's memory
+	Failed   State = "failed"    // see Error
+)
+
+// Failure reports whether a trial in this state can never win.
+func (s State) Failure() bool { return s == Diverged || s == TooLarge || s == Failed }
+
+// A Score is a network's result on a set of images.
+type Score struct {
+	Accuracy float64 `json:"accuracy"`
+	Loss     float64 `json:"loss"` // mean cross-entropy
+}
+
+// A Trial is the training of one architecture.
+type Trial struct {
+	ID           int
+	Role         Role
+	Genome       string
+	Width        float64
+	Params, MACs int64
+	Round        int // the generation or batch that proposed it, from 0
+
+	State   State
+	Error   string
+	Epochs  float64 // training so far, in passes over its training images
+	Val     *Score  // the latest; nil if it has none or has failed
+	Seconds float64 // on devices, set-up included
+	Runs    []Run   // by rung
+	Curve   []Point // by epoch
+}
+
+// A Run is one stretch of a trial on one device. Successive halving gives a trial one per rung.
+type Run struct {
+	Rung           int
+	Device         string
+	Started, Ended float64  // of an unfinished run, Ended is its last sign of life
+	Outcome        *Outcome // nil while unfinished
+}
+
+// An Outcome is how a run ended.
+type Outcome struct {
+	State   State   `json:"state"`
+	Error   string  `json:"error,omitempty"`
+	Epochs  float64 `json:"epochs"` // since the start of the trial
+	Images  int64   `json:"images"` // trained on in this run
+	Val     *Score  `json:"val,omitempty"`
+	Seconds float64 `json:"seconds"` // all of this run
+	Setup   float64 `json:"setup"`   // the part of Seconds before training got under way
+}
+
+// A Point is one measurement on a trial's learning curve.
+type Point struct {
+	Epoch float64 `json:"epoch"` // since the start of the trial
+	Train Score   `json:"train"` // over the steps since the point before
+	// Val is nil in a final training that learns from the validation images too.
+	Val  *Score  `json:"val,omitempty"`
+	Time float64 `json:"time"`
+}
+
+// A Generation is one round of PBIL.
+type Generation struct {
+	Probabilities []float64 `json:"probabilities"` // of each bit being 1, as the individuals were drawn
+	// Trials has the trial of each individual. One from an earlier round, or one listed
+	// twice, is an evaluation that the cache saved.
+	Trials []int `json:"trials"`
+}
+
+// A Result is what a finished search delivers.
+type Result struct {
+	Best      int           `json:"best"`      // the trial that won among the candidates
+	Delivered int           `json:"delivered"` // the Final or Baseline trial whose weights are in ModelFile
+	Network   *arch.Network `json:"network"`   // of Delivered
+	Test      Score         `json:"test"`      // of Delivered
+	Confusion [][]int       `json:"confusion"` // test images by (true, predicted) class
+	Mistakes  []Mistake     `json:"mistakes"`  // the most confident first
+	Saved     int           `json:"saved"`     // evaluations that the cache made unnecessary
+	// Comparison is set when a baseline was trained.
+	Comparison *Comparison `json:"comparison,omitempty"`
+}
+
+// A Mistake is a test image that the delivered model labels wrongly.
+type Mistake struct {
+	Index       int     `json:"index"` // in the test split
+	Label       int     `json:"label"`
+	Predicted   int     `json:"predicted"`
+	Probability float64 `json:"probability"` // that the model gives to Predicted
+	Pixels      []byte  `json:"pixels"`      // (row, column, channel), of Data.Shape
+}
+
+// A Comparison sets the searched network against the baseline on the test split.
+type Comparison struct {
+	Searched Score `json:"searched"`
+	Baseline Score `json:"baseline"`
+	// OnlySearched and OnlyBaseline count the images that just that network labels correctly.
+	OnlySearched int     `json:"only_searched"`
+	OnlyBaseline int     `json:"only_baseline"`
+	P            float64 `json:"p"`       // of McNemar's exact two-sided test on those counts
+	Verdict      string  `json:"verdict"` // a plain sentence
+}
+
+// Candidates returns the trials that the search compared.
+func (s *Study) Candidates() []Trial {
+	var found []Trial
+	for _, t := range s.Trials {
+		if t.Role == Candidate {
+			found = append(found, t)
+		}
+	}
+	return found
+}
+
+// Trial returns the trial with the given ID.
+func (s *Study) Trial(id int) Trial { return s.Trials[id-1] }
