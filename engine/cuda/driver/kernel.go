@@ -1,0 +1,106 @@
+//go:build gpu
+
+package driver
+
+// #include <cuda.h>
+import "C"
+
+import (
+	"fmt"
+	"math"
+	"unsafe"
+
+	"gorgonia.org/cu"
+)
+
+// A Module is a set of kernels on a card.
+type Module struct {
+	card   *Card
+	module cu.Module
+}
+
+// Load compiles PTX for the card. The driver keeps the result on disk for the next process.
+func (c *Card) Load(ptx string) (*Module, error) {
+	m := &Module{card: c}
+	err := c.BetweenCaptures(func() (err error) {
+		m.module, err = cu.LoadData(ptx)
+		return err
+	})
+	if err != nil {
+		return nil, wrap(fmt.Sprintf("loading kernels on cuda:%d", c.Ordinal), err)
+	}
+	return m, nil
+}
+
+// Close unloads the module, whose kernels must have finished.
+func (m *Module) Close() error {
+	return wrap("unloading kernels", m.card.BetweenCaptures(m.module.Unload))
+}
+
+// A Kernel is a function of a module. Several streams may launch it at once.
+type Kernel struct {
+	name     string
+	function cu.Function
+}
+
+// Kernel finds a kernel and allows it all of the card's shared memory.
+func (m *Module) Kernel(name string) (Kernel, error) {
+	doing := "finding kernel " + name
+	function, err := m.module.Function(name)
+	if err != nil {
+		return Kernel{}, wrap(doing, err)
+	}
+	static, err := function.Attribute(C.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)
+	if err != nil {
+		return Kernel{}, wrap(doing, err)
+	}
+	raw := *(*C.CUfunction)(unsafe.Pointer(&function)) // its only field, which is not exported
+	result := C.cuFuncSetAttribute(raw, C.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, C.int(m.card.SharedMemory-static))
+	return Kernel{name, function}, check(doing, result)
+}
+
+// A Dim is the size of a grid or block. A Y or Z of 0 means 1.
+type Dim struct{ X, Y, Z int }
+
+// Launch queues a kernel. Each argument is widened to 8 bytes: a Ptr to a pointer,
+// an integer or bool to a long long, a float to a double.
+func (s *Stream) Launch(k Kernel, grid, block Dim, sharedBytes int, args ...any) error {
+	words := make([]uint64, len(args))
+	pointers := make([]unsafe.Pointer, len(args))
+	for i, arg := range args {
+		var ok bool
+		if words[i], ok = widen(arg); !ok {
+			return fmt.Errorf("launching %s: argument %d is a %T, which a kernel cannot take", k.name, i, arg)
+		}
+		pointers[i] = unsafe.Pointer(&words[i])
+	}
+	err := k.function.Launch(grid.X, max(grid.Y, 1), max(grid.Z, 1), block.X, max(block.Y, 1), max(block.Z, 1),
+		sharedBytes, s.stream, pointers)
+	if err != nil {
+		return wrap(fmt.Sprintf("launching %s (grid %v, block %v, %d bytes shared)", k.name, grid, block, sharedBytes), err)
+	}
+	return nil
+}
+
+func widen(arg any) (word uint64, ok bool) {
+	switch v := arg.(type) {
+	case Ptr:
+		return uint64(v), true
+	case int:
+		return uint64(v), true
+	case int64:
+		return uint64(v), true
+	case uint32:
+		return uint64(v), true
+	case bool:
+		if v {
+			return 1, true
+		}
+		return 0, true
+	case float32:
+		return math.Float64bits(float64(v)), true
+	case float64:
+		return math.Float64bits(v), true
+	}
+	return 0, false
+}

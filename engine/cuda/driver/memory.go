@@ -1,0 +1,150 @@
+//go:build gpu
+
+package driver
+
+// #include <cuda.h>
+import "C"
+
+import (
+	"fmt"
+	"math"
+	"runtime"
+	"unsafe"
+
+	"gorgonia.org/cu"
+)
+
+// A Ptr is an address on a card. Adding a number of bytes to it gives another.
+type Ptr uint64
+
+// openPool makes the card's pool keep freed memory, which it would return at each wait.
+func (c *Card) openPool() error {
+	var pool C.CUmemoryPool
+	if err := check("opening the card's memory pool", C.cuDeviceGetDefaultMemPool(&pool, C.CUdevice(c.device))); err != nil {
+		return err
+	}
+	c.pool = pool
+	keep := C.cuuint64_t(math.MaxUint64)
+	return check("setting up the card's memory pool",
+		C.cuMemPoolSetAttribute(pool, C.CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, unsafe.Pointer(&keep)))
+}
+
+func (c *Card) poolBytes(attribute C.CUmemPool_attribute) (int64, error) {
+	var n C.cuuint64_t
+	err := check("reading the card's memory pool", C.cuMemPoolGetAttribute(c.pool, attribute, unsafe.Pointer(&n)))
+	return int64(n), err
+}
+
+// Used returns the bytes that Alloc has given out and Free has not taken back.
+// A Free is certain to count once its stream has been waited for.
+func (c *Card) Used() (int64, error) {
+	return c.poolBytes(C.CU_MEMPOOL_ATTR_USED_MEM_CURRENT)
+}
+
+// Memory returns the bytes that Alloc can still give, the pool's spare memory included, and the card's size.
+func (c *Card) Memory() (free, total int64, err error) {
+	if free, total, err = cu.MemInfo(); err != nil {
+		return 0, 0, wrap("reading the card's free memory", err)
+	}
+	reserved, err := c.poolBytes(C.CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)
+	if err != nil {
+		return 0, 0, err
+	}
+	used, err := c.Used()
+	return free + max(reserved-used, 0), total, err
+}
+
+// Trim returns the pool's spare memory to the driver.
+func (c *Card) Trim() error {
+	return check("trimming the card's memory pool", C.cuMemPoolTrimTo(c.pool, 0))
+}
+
+// Alloc takes memory from the card's pool, aligned to 256 bytes and not cleared. Another stream
+// may use it once this one has been waited for. No bytes give the address 0.
+func (s *Stream) Alloc(bytes int) (Ptr, error) {
+	if bytes == 0 {
+		return 0, nil
+	}
+	var p C.CUdeviceptr
+	result := C.cuMemAllocAsync(&p, C.size_t(bytes), s.c())
+	if result == C.CUDA_ERROR_OUT_OF_MEMORY && s.Sync() == nil && s.card.Trim() == nil {
+		// The pool may have held enough, in pieces or behind pending frees.
+		result = C.cuMemAllocAsync(&p, C.size_t(bytes), s.c())
+	}
+	if result != C.CUDA_SUCCESS {
+		return 0, check(fmt.Sprintf("allocating %.1f MiB on cuda:%d", float64(bytes)/(1<<20), s.card.Ordinal), result)
+	}
+	return Ptr(p), nil
+}
+
+// Free gives p back to the pool after the stream's work so far, without waiting. The address 0 is ignored.
+func (s *Stream) Free(p Ptr) error {
+	if p == 0 {
+		return nil
+	}
+	return check("freeing memory on the card", C.cuMemFreeAsync(C.CUdeviceptr(p), s.c()))
+}
+
+// Zero queues the clearing of bytes at p. It may be captured.
+func (s *Stream) Zero(p Ptr, bytes int) error {
+	if bytes == 0 {
+		return nil
+	}
+	return wrap("clearing memory on the card", cu.MemsetD8Async(cu.DevicePtr(p), 0, int64(bytes), s.stream))
+}
+
+// Upload copies src, whose type holds no pointers, to dst after the stream's work so far, and waits for it.
+func Upload[T any](s *Stream, dst Ptr, src []T) error {
+	if len(src) == 0 {
+		return nil
+	}
+	defer runtime.KeepAlive(src)
+	bytes := int64(len(src)) * int64(unsafe.Sizeof(src[0]))
+	if err := cu.MemcpyHtoDAsync(cu.DevicePtr(dst), unsafe.Pointer(&src[0]), bytes, s.stream); err != nil {
+		return wrap("copying to the card", err)
+	}
+	return s.Sync()
+}
+
+// Download fills dst, whose type holds no pointers, from src after the stream's work so far, and waits for it.
+func Download[T any](s *Stream, src Ptr, dst []T) error {
+	// A copy to pageable memory would wait by spinning.
+	if err := s.Sync(); err != nil || len(dst) == 0 {
+		return err
+	}
+	defer runtime.KeepAlive(dst)
+	bytes := int64(len(dst)) * int64(unsafe.Sizeof(dst[0]))
+	if err := cu.MemcpyDtoHAsync(unsafe.Pointer(&dst[0]), cu.DevicePtr(src), bytes, s.stream); err != nil {
+		return wrap("copying from the card", err)
+	}
+	return s.Sync()
+}
+
+// Mapped is pinned host memory that kernels reach over the bus.
+type Mapped struct {
+	Bytes []byte // as the host sees it
+	Ptr   Ptr    // as kernels see it
+	card  *Card
+}
+
+// AllocMapped pins at least one byte of host memory, not cleared.
+func (c *Card) AllocMapped(bytes int) (*Mapped, error) {
+	doing := fmt.Sprintf("pinning %.1f MiB of host memory", float64(bytes)/(1<<20))
+	var host unsafe.Pointer
+	if err := check(doing, C.cuMemHostAlloc(&host, C.size_t(bytes), C.CU_MEMHOSTALLOC_DEVICEMAP)); err != nil {
+		return nil, err
+	}
+	var p C.CUdeviceptr
+	if err := check(doing, C.cuMemHostGetDevicePointer(&p, host, 0)); err != nil {
+		_ = cu.MemFreeHost(host)
+		return nil, err
+	}
+	return &Mapped{Bytes: unsafe.Slice((*byte)(host), bytes), Ptr: Ptr(p), card: c}, nil
+}
+
+// Close frees the memory. It waits for the whole card.
+func (m *Mapped) Close() error {
+	host := unsafe.Pointer(unsafe.SliceData(m.Bytes))
+	m.Bytes = nil
+	return m.card.BetweenCaptures(func() error { return wrap("freeing pinned memory", cu.MemFreeHost(host)) })
+}
