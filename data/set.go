@@ -1,0 +1,113 @@
+// Package data loads labelled images as bytes and splits them for training.
+//
+// [Open] takes a data set's name or a path: a folder per class, NumPy arrays, IDX
+// files or CIFAR-10's binary batches. A split depends only on the content and a
+// seed, and exact duplicates never lie on both sides of one. A model stores the
+// set's [Origin], from which [OpenTest] finds the same held-out examples again.
+package data
+
+import (
+	"fmt"
+	"slices"
+)
+
+// A Shape is an image's height, width and channels (1 or 3). It converts to arch.Shape.
+type Shape struct {
+	H int `json:"h"`
+	W int `json:"w"`
+	C int `json:"c"`
+}
+
+// Size is the number of bytes in one image.
+func (s Shape) Size() int { return s.H * s.W * s.C }
+
+func (s Shape) String() string { return fmt.Sprintf("%dx%dx%d", s.H, s.W, s.C) }
+
+// Examples are labelled images of one shape.
+type Examples struct {
+	Pixels []byte   // (image, row, column, channel)
+	Labels []int32  // indexes into the class names
+	Files  []string // each image's path inside the data's folder; nil for arrays
+}
+
+// Len is the number of examples.
+func (e Examples) Len() int { return len(e.Labels) }
+
+// Image returns the pixels of example i.
+func (e Examples) Image(i int) []byte { return e.Slice(i, i+1).Pixels }
+
+// Slice returns examples from to to-1 without copying them.
+func (e Examples) Slice(from, to int) Examples {
+	if from == to {
+		return Examples{}
+	}
+	size := len(e.Pixels) / e.Len()
+	s := Examples{Pixels: e.Pixels[from*size : to*size : to*size], Labels: e.Labels[from:to:to]}
+	if e.Files != nil {
+		s.Files = e.Files[from:to:to]
+	}
+	return s
+}
+
+// Join returns a copy of a followed by b.
+func Join(a, b Examples) Examples {
+	return Examples{slices.Concat(a.Pixels, b.Pixels), slices.Concat(a.Labels, b.Labels), slices.Concat(a.Files, b.Files)}
+}
+
+// An Origin records which data a set holds and how it was fitted and split.
+// Equal origins mean the same examples in the same splits, wherever the files lie.
+type Origin struct {
+	Version int    `json:"version"` // of the rules for fitting and splitting
+	Hash    string `json:"hash"`    // of the images, their class names and the splits they came in
+	Shape   Shape  `json:"shape"`
+	Seed    uint64 `json:"seed"`
+	// Val and Test are the numbers of examples that were to be held out of
+	// training; 0 where the data came with that split.
+	Val  int `json:"val"`
+	Test int `json:"test"`
+}
+
+const originVersion = 1
+
+// Options returns the options that open the same data with the same splits.
+func (o Origin) Options() Options {
+	return Options{Shape: o.Shape, Seed: o.Seed, Val: o.Val, Test: o.Test}
+}
+
+// A Set is a data set, split three ways. No split is empty.
+type Set struct {
+	Name    string   // the name or path that was opened
+	Classes []string // as given; in numeric order if all are numbers, else alphabetical
+	Shape   Shape
+	// Train and Val are in a seeded random order, so their first n are a fair sample.
+	Train, Val, Test Examples `json:"-"`
+	Origin           Origin
+	Flip             bool // mirroring is known to keep the labels true
+	Findings
+}
+
+// Findings are what a user should hear about the data before relying on it.
+type Findings struct {
+	Unreadable []string // "path: cause" for each file that was left out
+	Duplicates int      // images whose pixels repeat another's
+	Conflicts  int      // duplicates whose label differs from that other's
+	Dropped    int      // duplicates left out because a later split, as given, has them too
+	Notes      []string // choices made and anything else passed over, a sentence each
+}
+
+// Options adjust how data is opened. The zero value gives the defaults.
+type Options struct {
+	// Shape is what images are fitted to. Zero sides keep the data's own size, scaled down to at most 64;
+	// zero channels mean 1 if every image is grey, else 3.
+	Shape Shape
+	// Val and Test are the numbers of examples to hold out where the data lacks that split.
+	// The default is a tenth, at least 1,000 and at most 5,000 (Test: 10,000), but never over a fifth.
+	Val, Test int
+	// ValShare, if not zero, lowers Val to this share of the examples outside the test split.
+	ValShare float64
+	Seed     uint64 // of the splits
+	Cache    string // folder for downloads; by default nasgpu in the user's cache folder
+	Mirror   string // URL of a folder that holds NAME/FILE, to download from instead
+	// Progress, if set, hears how many files have been decoded or bytes downloaded. Calls do not overlap.
+	Progress func(task string, done, total int64)
+}

@@ -1,0 +1,74 @@
+package data
+
+import (
+	"io/fs"
+	"iter"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// hidden reports whether a name is clutter left by an operating system or tool.
+func hidden(name string) bool {
+	switch strings.ToLower(name) {
+	case "__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "system volume information", "lost+found":
+		return true
+	}
+	return strings.HasPrefix(name, ".")
+}
+
+// isImage reports whether a name is that of a picture. Some of the kinds cannot
+// be decoded; they are listed so that such files are named, not passed over.
+func isImage(name string) bool {
+	switch strings.ToLower(filepath.Ext(name)) {
+	case ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".pbm", ".pgm", ".ppm",
+		".heic", ".heif", ".avif", ".jxl":
+		return true
+	}
+	return false
+}
+
+// Walk yields each path that is a file, and the image files at any depth under each that is a folder,
+// by name and without hidden ones. A path that cannot be listed comes with the cause.
+func Walk(paths ...string) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		for _, root := range paths {
+			more := walk(root, nil, func(path string, err error) bool {
+				return err == nil && path != root && !isImage(path) || yield(path, err)
+			})
+			if !more {
+				return
+			}
+		}
+	}
+}
+
+// walk visits every file under path that is not hidden. It follows links, but not back into a folder above.
+func walk(path string, above []fs.FileInfo, visit func(string, error) bool) bool {
+	info, err := os.Stat(path)
+	if err != nil || !info.IsDir() {
+		return visit(path, withoutPath(err))
+	}
+	if slices.ContainsFunc(above, func(a fs.FileInfo) bool { return os.SameFile(a, info) }) {
+		return true
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return visit(path, withoutPath(err))
+	}
+	for _, e := range entries {
+		child, more := filepath.Join(path, e.Name()), true
+		switch {
+		case hidden(e.Name()):
+		case e.Type().IsRegular():
+			more = visit(child, nil)
+		case e.IsDir() || e.Type()&fs.ModeSymlink != 0:
+			more = walk(child, append(above, info), visit)
+		}
+		if !more {
+			return false
+		}
+	}
+	return true
+}
