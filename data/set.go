@@ -89,10 +89,17 @@ type Set struct {
 // Findings are what a user should hear about the data before relying on it.
 type Findings struct {
 	Unreadable []string // "path: cause" for each file that was left out
-	Duplicates int      // images whose pixels repeat another's
-	Conflicts  int      // duplicates whose label differs from that other's
-	Dropped    int      // duplicates left out because a later split, as given, has them too
+	Duplicates []Duplicate
 	Notes      []string // choices made and anything else passed over, a sentence each
+}
+
+// A Duplicate is an image whose fitted pixels repeat another's.
+type Duplicate struct {
+	// Image and Of are files, or places in arrays such as train[17].
+	Image    string `json:"image"`
+	Of       string `json:"of"`
+	Conflict bool   `json:"conflict"` // their labels differ
+	Dropped  bool   `json:"dropped"`  // it is left out, because Of came in a later split
 }
 
 // Options adjust how data is opened. The zero value gives the defaults.

@@ -49,7 +49,7 @@ func (s *source) split(name string, o Options) (*Set, error) {
 		s.note("the data has its own validation split, so none is held out")
 	}
 	if len(rest) == 0 || len(val) == 0 || len(test) == 0 {
-		return nil, fmt.Errorf("too few distinct images to train, validate and test on (%d are duplicates); give each class at least three", s.Duplicates)
+		return nil, fmt.Errorf("too few distinct images to train, validate and test on (%d are duplicates); give each class at least three", len(s.Duplicates))
 	}
 
 	set := &Set{Name: name, Classes: s.classes, Shape: s.shape, Origin: origin, Flip: s.flip, Test: s.piles[testRole].Examples}
@@ -107,18 +107,23 @@ func (s *source) group(seed uint64) (groups [roles][]group) {
 				continue
 			}
 			first := &groups[at.role][at.group]
-			s.Duplicates++
-			if first.label != p.Labels[i] {
-				s.Conflicts++
-			}
+			s.Duplicates = append(s.Duplicates, Duplicate{
+				Image: s.locate(r, i), Of: s.locate(at.role, first.members[0]),
+				Conflict: first.label != p.Labels[i], Dropped: at.role != r,
+			})
 			if at.role == r {
 				first.members = append(first.members, i)
-			} else {
-				s.Dropped++
 			}
 		}
 	}
 	return groups
+}
+
+func (s *source) locate(r role, i int) string {
+	if files := s.piles[r].Files; files != nil {
+		return files[i]
+	}
+	return fmt.Sprintf("%s[%d]", r, i)
 }
 
 // holdOut takes n examples from groups, each class in proportion to its size. Every class keeps
