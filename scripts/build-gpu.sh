@@ -44,7 +44,7 @@ make_loader() {
 	mkdir -p "$(dirname "$1")"
 	work=$(mktemp -d "$1.XXXXXX")
 	cp "$loader/cuda.h" "$work"
-	echo '#include <cuda.h>' | "${cc[@]}" -E -P -I"$work" -I"$headers" - |
+	echo '#include <cuda.h>' | "${cc[@]}" -E -P -I"$work" -I"$headers" - | tr '\n;' ' \n' |
 		sed -nE 's/.*CUresult +(cu[A-Za-z0-9_]+) *\(.*/CALL(\1)/p' | grep -vx 'CALL(cuInit)' | sort -u >"$work/calls.h"
 	"${cc[@]}" -O1 -fPIC -I"$work" -c "$loader/loader.c" -o "$work/loader.o"
 	ar rcs "$work/libcuda.a" "$work/loader.o"
@@ -66,7 +66,7 @@ version=$(sed -nE 's/^#define CUDA_VERSION +([0-9]+).*/\1/p' "$headers/cuda.h")
 
 # Go's build cache is keyed on the cgo flags. A folder named after its contents, outside
 # the checkout, keeps the cache warm in every clone and makes any change rebuild.
-key=$(cat "$loader/cuda.h" "$loader/loader.c" "$headers/cuda.h" | sha256sum | cut -c1-16)
+key=$(declare -f make_loader | cat - "$loader/cuda.h" "$loader/loader.c" "$headers/cuda.h" | sha256sum | cut -c1-16)
 generated=${XDG_CACHE_HOME:-$HOME/.cache}/nasgpu/loader-$key
 [[ -d $generated ]] || make_loader "$generated"
 

@@ -8,6 +8,7 @@ import "C"
 import (
 	"fmt"
 	"math"
+	"strings"
 	"unsafe"
 
 	"gorgonia.org/cu"
@@ -17,11 +18,12 @@ import (
 type Module struct {
 	card   *Card
 	module cu.Module
+	ptx    string
 }
 
 // Load compiles PTX for the card. The driver keeps the result on disk for the next process.
 func (c *Card) Load(ptx string) (*Module, error) {
-	m := &Module{card: c}
+	m := &Module{card: c, ptx: ptx}
 	err := c.BetweenCaptures(func() (err error) {
 		m.module, err = cu.LoadData(ptx)
 		return err
@@ -41,6 +43,7 @@ func (m *Module) Close() error {
 type Kernel struct {
 	name     string
 	function cu.Function
+	arity    int
 }
 
 // Kernel finds a kernel and allows it all of the card's shared memory.
@@ -56,7 +59,9 @@ func (m *Module) Kernel(name string) (Kernel, error) {
 	}
 	raw := *(*C.CUfunction)(unsafe.Pointer(&function)) // its only field, which is not exported
 	result := C.cuFuncSetAttribute(raw, C.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, C.int(m.card.SharedMemory-static))
-	return Kernel{name, function}, check(doing, result)
+	_, parameters, _ := strings.Cut(m.ptx, ".entry "+name+"(")
+	parameters, _, _ = strings.Cut(parameters, ")")
+	return Kernel{name, function, strings.Count(parameters, ".param ")}, check(doing, result)
 }
 
 // A Dim is the size of a grid or block. A Y or Z of 0 means 1.
@@ -65,6 +70,9 @@ type Dim struct{ X, Y, Z int }
 // Launch queues a kernel. Each argument is widened to 8 bytes: a Ptr to a pointer,
 // an integer or bool to a long long, a float to a double.
 func (s *Stream) Launch(k Kernel, grid, block Dim, sharedBytes int, args ...any) error {
+	if len(args) != k.arity { // the driver would read past them
+		return fmt.Errorf("launching %s: it takes %d arguments, not %d", k.name, k.arity, len(args))
+	}
 	words := make([]uint64, len(args))
 	pointers := make([]unsafe.Pointer, len(args))
 	for i, arg := range args {

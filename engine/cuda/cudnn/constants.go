@@ -1,0 +1,106 @@
+//go:build gpu
+
+package cudnn
+
+// The numbers of cudnn_graph.h, as of cuDNN 9.20. A test compares them with the header by the names in the comments.
+
+// Statuses.
+const (
+	statusVersionMismatch = 1002 // CUDNN_STATUS_SUBLIBRARY_VERSION_MISMATCH
+	statusLoadingFailed   = 1008 // CUDNN_STATUS_SUBLIBRARY_LOADING_FAILED
+	statusNoMemory        = 4004 // CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED
+)
+
+// Kinds of descriptor.
+const (
+	kindConvolution = 1  // CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR
+	kindEngine      = 2  // CUDNN_BACKEND_ENGINE_DESCRIPTOR
+	kindConfig      = 3  // CUDNN_BACKEND_ENGINECFG_DESCRIPTOR
+	kindHeuristics  = 4  // CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR
+	kindPlan        = 5  // CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR
+	kindForward     = 10 // CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR
+	kindWeights     = 11 // CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR
+	kindData        = 12 // CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR
+	kindGraph       = 15 // CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR
+	kindPack        = 16 // CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR
+	kindTensor      = 17 // CUDNN_BACKEND_TENSOR_DESCRIPTOR
+)
+
+// Attributes.
+const (
+	convComputeType   = 100  // CUDNN_ATTR_CONVOLUTION_COMP_TYPE
+	convMode          = 101  // CUDNN_ATTR_CONVOLUTION_CONV_MODE
+	convDilations     = 102  // CUDNN_ATTR_CONVOLUTION_DILATIONS
+	convStrides       = 103  // CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES
+	convPadAfter      = 104  // CUDNN_ATTR_CONVOLUTION_POST_PADDINGS
+	convPadBefore     = 105  // CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS
+	convDimensions    = 106  // CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS
+	heuristicsMode    = 200  // CUDNN_ATTR_ENGINEHEUR_MODE
+	heuristicsGraph   = 201  // CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH
+	heuristicsResults = 202  // CUDNN_ATTR_ENGINEHEUR_RESULTS
+	configEngine      = 300  // CUDNN_ATTR_ENGINECFG_ENGINE
+	planHandle        = 400  // CUDNN_ATTR_EXECUTION_PLAN_HANDLE
+	planConfig        = 401  // CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG
+	planWorkspace     = 402  // CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE
+	forwardAlpha      = 700  // CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA
+	forwardBeta       = 701  // CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA
+	forwardConv       = 702  // CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC
+	forwardW          = 703  // CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W
+	forwardX          = 704  // CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X
+	forwardY          = 705  // CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y
+	dataAlpha         = 706  // CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA
+	dataBeta          = 707  // CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA
+	dataConv          = 708  // CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC
+	dataW             = 709  // CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W
+	dataDX            = 710  // CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX
+	dataDY            = 711  // CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY
+	weightsAlpha      = 712  // CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA
+	weightsBeta       = 713  // CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA
+	weightsConv       = 714  // CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC
+	weightsDW         = 715  // CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW
+	weightsX          = 716  // CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X
+	weightsDY         = 717  // CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY
+	graphHandle       = 800  // CUDNN_ATTR_OPERATIONGRAPH_HANDLE
+	graphOperations   = 801  // CUDNN_ATTR_OPERATIONGRAPH_OPS
+	tensorAlignment   = 900  // CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT
+	tensorType        = 901  // CUDNN_ATTR_TENSOR_DATA_TYPE
+	tensorDimensions  = 902  // CUDNN_ATTR_TENSOR_DIMENSIONS
+	tensorStrides     = 903  // CUDNN_ATTR_TENSOR_STRIDES
+	tensorID          = 906  // CUDNN_ATTR_TENSOR_UNIQUE_ID
+	packIDs           = 1000 // CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS
+	packPointers      = 1001 // CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS
+	packWorkspace     = 1003 // CUDNN_ATTR_VARIANT_PACK_WORKSPACE
+	engineNumerics    = 1303 // CUDNN_ATTR_ENGINE_NUMERICAL_NOTE
+	engineBehavior    = 1305 // CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE
+)
+
+// Types of attribute.
+const (
+	typeHandle         = 0  // CUDNN_TYPE_HANDLE
+	typeDataType       = 1  // CUDNN_TYPE_DATA_TYPE
+	typeInt64          = 3  // CUDNN_TYPE_INT64
+	typeFloat          = 4  // CUDNN_TYPE_FLOAT
+	typePointer        = 6  // CUDNN_TYPE_VOID_PTR
+	typeConvMode       = 7  // CUDNN_TYPE_CONVOLUTION_MODE
+	typeHeuristicsMode = 8  // CUDNN_TYPE_HEUR_MODE
+	typeNumerics       = 11 // CUDNN_TYPE_NUMERICAL_NOTE
+	typeDescriptor     = 15 // CUDNN_TYPE_BACKEND_DESCRIPTOR
+	typeBehavior       = 19 // CUDNN_TYPE_BEHAVIOR_NOTE
+)
+
+// Values of attributes.
+const (
+	dataFloat            = 0  // CUDNN_DATA_FLOAT
+	dataBFloat16         = 9  // CUDNN_DATA_BFLOAT16
+	crossCorrelation     = 1  // CUDNN_CROSS_CORRELATION
+	modeFallback         = 2  // CUDNN_HEUR_MODE_FALLBACK
+	modeA                = 3  // CUDNN_HEUR_MODE_A
+	noteTensorCore       = 0  // CUDNN_NUMERICAL_NOTE_TENSOR_CORE
+	noteDownConverts     = 1  // CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS
+	noteReducedSums      = 2  // CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION
+	noteNondeterministic = 4  // CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC
+	noteLargeWinograd    = 8  // CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13
+	numericalNotes       = 10 // CUDNN_NUMERICAL_NOTE_TYPE_COUNT
+	noteCompiles         = 0  // CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION
+	behaviorNotes        = 5  // CUDNN_BEHAVIOR_NOTE_TYPE_COUNT
+)

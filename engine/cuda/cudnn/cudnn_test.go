@@ -1,0 +1,130 @@
+//go:build gpu
+
+package cudnn
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// installed returns a file of the cuDNN under CUDA_HOME, or skips the test.
+func installed(t *testing.T, name string) string {
+	t.Helper()
+	path := filepath.Join(os.Getenv("CUDA_HOME"), name)
+	if _, err := os.Stat(path); err != nil || os.Getenv("CUDA_HOME") == "" {
+		t.Skipf("no %s under CUDA_HOME", name)
+	}
+	return path
+}
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	b, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(b)
+}
+
+func TestConstantsMatchTheHeader(t *testing.T) {
+	header := read(t, installed(t, "include/cudnn_graph.h"))
+	source := read(t, "constants.go")
+	constants := regexp.MustCompile(`= (\d+) +// (CUDNN_\w+)`).FindAllStringSubmatch(source, -1)
+	if want := strings.Count(source, " = "); len(constants) != want {
+		t.Fatalf("%d of %d constants name their origin", len(constants), want)
+	}
+	for _, c := range constants {
+		if strings.HasSuffix(c[2], "_COUNT") { // grows with each release
+			continue
+		}
+		if !regexp.MustCompile(c[2] + `( +CUDNN_DEPRECATED_ENUM)? += ` + c[1] + `\b`).MatchString(header) {
+			t.Errorf("%s is not %s in the header", c[2], c[1])
+		}
+	}
+}
+
+// NVIDIA's library checks tensors, convolutions, operations and packs without a card.
+func TestRealLibraryAcceptsDescriptors(t *testing.T) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	t.Setenv("NASGPU_CUDNN", installed(t, "lib/"+soname))
+	lib, err := load()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Logf("cuDNN %s for CUDA %d at %s", lib.Version, lib.CUDA, lib.Path)
+	s := scope{lib: lib}
+	defer s.close()
+	for _, p := range []Problem{
+		{N: 128, H: 32, W: 32, C: 8, K: 64, KH: 3, KW: 3, Stride: 1},
+		{N: 3, H: 7, W: 10, C: 24, K: 8, KH: 5, KW: 5, Stride: 2},
+		{N: 1, H: 2, W: 1, C: 1, K: 120, KH: 11, KW: 11, Stride: 1},
+		{N: 16, H: 9, W: 14, C: 16, K: 16, KH: 1, KW: 7, Stride: 1},
+		{N: 64, H: 1, W: 1, C: 512, K: 16, KH: 1, KW: 1, Stride: 2},
+	} {
+		for _, p.Pass = range []Pass{Forward, Data, Weights} {
+			for _, p.BF16 = range []bool{false, true} {
+				if s.operation(p); s.err != nil {
+					t.Fatalf("%v: %v", p, s.err)
+				}
+			}
+		}
+	}
+	if s.pack(1<<20, 2<<20, 3<<20, 0); s.err != nil {
+		t.Fatal(s.err)
+	}
+	s.operation(Problem{N: 0, H: 4, W: 4, C: 8, K: 8, KH: 3, KW: 3, Stride: 1})
+	if s.err == nil || !strings.Contains(s.err.Error(), "BAD_PARAM") {
+		t.Errorf("an empty batch gave %v", s.err)
+	}
+}
+
+func touch(t *testing.T, parts ...string) string {
+	t.Helper()
+	path := filepath.Join(parts...)
+	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestPlaces(t *testing.T) {
+	root := filepath.Join(t.TempDir(), "my [envs]")
+	site := filepath.Join(root, "venv/lib/python3.12/site-packages")
+	pip, conda := touch(t, site, pipFolder, soname), touch(t, root, "conda/lib", soname)
+	t.Setenv("NASGPU_CUDNN", "")
+	t.Setenv("VIRTUAL_ENV", filepath.Join(root, "venv"))
+	t.Setenv("CONDA_PREFIX", filepath.Join(root, "conda"))
+	t.Setenv("CUDA_HOME", root)
+	want := []string{soname, pip, conda}
+	if _, err := exec.LookPath("python3"); err == nil {
+		t.Setenv("PYTHONPATH", filepath.Join(root, "packages"))
+		want = append(want, touch(t, root, "packages", pipFolder, soname))
+	}
+	if got := slices.Collect(places()); len(got) < len(want) || !slices.Equal(got[:len(want)], want) {
+		t.Errorf("got %q, want %q first", got, want)
+	}
+	for _, setting := range []string{conda, filepath.Dir(conda)} {
+		t.Setenv("NASGPU_CUDNN", setting)
+		if got := slices.Collect(places()); !slices.Equal(got, []string{conda}) {
+			t.Errorf("NASGPU_CUDNN=%s gave %q", setting, got)
+		}
+	}
+	if _, err := load(); err == nil || !strings.Contains(err.Error(), "NASGPU_CUDNN") || !strings.Contains(err.Error(), conda) {
+		t.Errorf("loading an empty file gave %v", err)
+	}
+
+	want = []string{touch(t, site, "nvidia/cublas/lib/libcublasLt.so.12"), touch(t, site, "nvidia/cu13/lib/libnvrtc.so.13")}
+	if got := pipNeighbours(pip); !slices.Equal(got, want) {
+		t.Errorf("got neighbours %q, want %q", got, want)
+	}
+}

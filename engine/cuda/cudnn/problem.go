@@ -1,0 +1,107 @@
+//go:build gpu
+
+package cudnn
+
+// #include "table.h"
+import "C"
+
+import "fmt"
+
+// A Pass is one of the three directions of a convolution.
+type Pass int
+
+// The passes. Each overwrites the tensor that it computes.
+const (
+	Forward Pass = iota // y from x and w
+	Data                // the gradient of x, from w and that of y
+	Weights             // the gradient of w, from x and that of y
+)
+
+// A Problem is a convolution of x (N, H, W, C) with w (K, KH, KW, C) into y (N, OH, OW, K).
+// The padding is KH/2 and KW/2 on both sides. The tensors are packed, and sums are float32.
+type Problem struct {
+	Pass                          Pass
+	N, H, W, C, K, KH, KW, Stride int
+	BF16                          bool // all three tensors; otherwise float32, never rounded to TF32
+	Deterministic                 bool
+}
+
+func (p Problem) String() string {
+	format := "fp32"
+	if p.BF16 {
+		format = "bf16"
+	}
+	return fmt.Sprintf("%s pass of a %dx%d convolution of stride %d from %dx%dx%dx%d to %d channels in %s",
+		[...]string{"forward", "data", "weights"}[p.Pass], p.KH, p.KW, p.Stride, p.N, p.H, p.W, p.C, p.K, format)
+}
+
+// alignment is what every tensor's address is a multiple of. Tensor cores need 16.
+const alignment = 16
+
+// The tensors' identities, by which a plan is given their addresses.
+const (
+	idX = 'x'
+	idW = 'w'
+	idY = 'y'
+)
+
+// operation describes the problem to cuDNN. It needs no card.
+func (s *scope) operation(p Problem) descriptor {
+	format := int32(dataFloat)
+	if p.BF16 {
+		format = dataBFloat16
+	}
+	// cuDNN lists dimensions as (n, c, h, w) whatever the layout; the strides put channels last.
+	tensor := func(id, n, h, w, c int) descriptor {
+		return s.build(kindTensor,
+			attr(tensorType, typeDataType, format),
+			ints(tensorDimensions, n, c, h, w),
+			ints(tensorStrides, h*w*c, 1, w*c, c),
+			ints(tensorID, id),
+			ints(tensorAlignment, alignment))
+	}
+	out := func(size, kernel int) int { return (size+kernel/2*2-kernel)/p.Stride + 1 }
+	x := tensor(idX, p.N, p.H, p.W, p.C)
+	w := tensor(idW, p.K, p.KH, p.KW, p.C)
+	y := tensor(idY, p.N, out(p.H, p.KH), out(p.W, p.KW), p.K)
+	conv := s.build(kindConvolution,
+		attr(convComputeType, typeDataType, int32(dataFloat)),
+		attr(convMode, typeConvMode, int32(crossCorrelation)),
+		ints(convDimensions, 2),
+		ints(convPadBefore, p.KH/2, p.KW/2),
+		ints(convPadAfter, p.KH/2, p.KW/2),
+		ints(convDilations, 1, 1),
+		ints(convStrides, p.Stride, p.Stride))
+	names := [...]struct{ kind, x, w, y, conv, alpha, beta C.int }{
+		Forward: {kindForward, forwardX, forwardW, forwardY, forwardConv, forwardAlpha, forwardBeta},
+		Data:    {kindData, dataDX, dataW, dataDY, dataConv, dataAlpha, dataBeta},
+		Weights: {kindWeights, weightsX, weightsDW, weightsDY, weightsConv, weightsAlpha, weightsBeta},
+	}[p.Pass]
+	return s.build(names.kind,
+		attr(names.x, typeDescriptor, x),
+		attr(names.w, typeDescriptor, w),
+		attr(names.y, typeDescriptor, y),
+		attr(names.conv, typeDescriptor, conv),
+		attr(names.alpha, typeFloat, float32(1)),
+		attr(names.beta, typeFloat, float32(0)))
+}
+
+// allows reports whether an engine with this numerical note computes what p asks for.
+func (p Problem) allows(note int32) bool {
+	switch note {
+	case noteDownConverts, noteReducedSums, noteLargeWinograd:
+		return false
+	case noteTensorCore: // TF32, if the tensors are float32
+		return p.BF16
+	case noteNondeterministic:
+		return !p.Deterministic
+	}
+	return true
+}
+
+// modestWorkspace is the most bytes that an engine may ask for unless there is no other.
+// Those that use Fourier transforms can ask for gigabytes.
+func (p Problem) modestWorkspace() int {
+	values := p.N*p.H*p.W*(p.C+p.K) + p.K*p.KH*p.KW*p.C
+	return 128<<20 + 16*values
+}
