@@ -14,37 +14,6 @@ const ParamAlignment = 128
 // fullRateFanIn is the largest fan-in at which a dense layer learns at the full rate.
 const fullRateFanIn = 4096
 
-// Channels maps a map's stored channels to the network's.
-type Channels struct {
-	Index []int32 // the network's channel at each stored position, or -1 for padding
-	Real  int     // how many are not padding
-}
-
-func padded(channels, multiple int) Channels {
-	c := Channels{Index: make([]int32, roundUp(channels, multiple)), Real: channels}
-	for i := range c.Index {
-		c.Index[i] = -1
-		if i < channels {
-			c.Index[i] = int32(i)
-		}
-	}
-	return c
-}
-
-// join returns c followed by d, each with its own padding.
-func (c Channels) join(d Channels) Channels {
-	joined := Channels{Index: append([]int32(nil), c.Index...), Real: c.Real + d.Real}
-	for _, i := range d.Index {
-		if i >= 0 {
-			i += int32(c.Real)
-		}
-		joined.Index = append(joined.Index, i)
-	}
-	return joined
-}
-
-func roundUp(n, multiple int) int { return (n + multiple - 1) / multiple * multiple }
-
 // A Param is a tensor as devices store it: (Out, KH, KW, In) with padding channels, and of the
 // tensor's H x W taps only the central KH x KW. A per-channel vector is (1, 1, 1, In).
 type Param struct {
@@ -114,7 +83,15 @@ type Params struct {
 	Matrices, Trained, Len int      // where each of the three parts ends
 }
 
-func layOut(params []*Param) *Params {
+func (l *lowering) layOutParams() *Params {
+	var params []*Param
+	l.params = map[*arch.Node][]*Param{}
+	for _, n := range l.layers {
+		for _, t := range n.Tensors() {
+			l.params[n] = append(l.params[n], newParam(n, t, l.channels[n.In[0]], l.channels[n]))
+		}
+		params = append(params, l.params[n]...)
+	}
 	ps := &Params{}
 	place := func(belongs func(arch.Role) bool) int {
 		for _, p := range params {

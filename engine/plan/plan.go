@@ -2,10 +2,18 @@
 // out their memory in one arena before any of it is allocated.
 package plan
 
-import "github.com/nasgpu/nasgpu/engine/arch"
+import (
+	"fmt"
+
+	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/engine/graph"
+)
 
 // Alignment is the boundary, in bytes, on which every buffer starts.
 const Alignment = 256
+
+// MaxBatch is the most images that one step may take.
+const MaxBatch = 1 << 15
 
 // A Target tells the planner what a device needs.
 type Target interface {
@@ -66,6 +74,45 @@ type Plan struct {
 	// Train and Predict each start with a Feed and hold one Output. They share the arena.
 	Train, Predict []Step
 	Arena          int // bytes; its contents are undefined when a program starts
+}
+
+// New plans a network for a target.
+func New(net *arch.Network, t Target, o Options) (*Plan, error) {
+	layers, err := net.Resolve()
+	if err != nil {
+		return nil, err
+	}
+	if min(o.Batch, o.PredictBatch) < 0 || max(o.Batch, o.PredictBatch) > MaxBatch {
+		return nil, fmt.Errorf("a batch must hold 1 to %d images", MaxBatch)
+	}
+	if len(o.Mean) != net.Input.C || len(o.Std) != net.Input.C {
+		return nil, fmt.Errorf("normalising needs a mean and a deviation for each of %d channels", net.Input.C)
+	}
+	l := lowering{layers: rewrite(layers), layout: t.Layout()}
+	if l.channels, err = assignChannels(l.layers, l.layout); err != nil {
+		return nil, err
+	}
+	p := &Plan{Options: o, Network: net, Params: l.layOutParams()}
+	program := func(batch int, training bool) ([]Step, error) {
+		if batch == 0 {
+			return nil, nil
+		}
+		g, err := graph.Build(l.layers, graph.Options{Batch: batch, Training: training})
+		if err != nil {
+			return nil, err
+		}
+		steps := l.lower(g)
+		bytes, err := layOutArena(steps, t)
+		p.Arena = max(p.Arena, bytes)
+		return steps, err
+	}
+	if p.Train, err = program(o.Batch, true); err != nil {
+		return nil, err
+	}
+	if p.Predict, err = program(o.PredictBatch, false); err != nil {
+		return nil, err
+	}
+	return p, nil
 }
 
 // Bytes returns the memory of the arena and the float32 regions.

@@ -1,0 +1,68 @@
+package arch_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/nasgpu/nasgpu/engine/arch"
+)
+
+func Example() {
+	net, _ := arch.Parse([]byte(`{"layers": [
+		{"op": "conv", "kernel": 3, "stride": 2, "channels": 16},
+		{"op": "relu"},
+		{"op": "dense"}]}`))
+	layers, _ := net.Fit(arch.Shape{H: 27, W: 28, C: 1}, 10, 0.5).Resolve()
+	fmt.Println(layers[1].Out)
+	fmt.Println(layers.Cost())
+	// Output:
+	// 14x14x8
+	// 15762 29792
+}
+
+func TestFaultsNameTheirPlace(t *testing.T) {
+	for layers, want := range map[string]string{
+		`{"op": "conv",` + "\n\n}":                                             "line 3",
+		`{"op": "relu"}, {"op": "conv", "kernal": 3}`:                          `layer 1: json: unknown field "kernal"`,
+		`{"op": "conv", "kernel": 4, "channels": 8}`:                           `layer 0 ("conv0"): a convolution's kernel must be odd`,
+		`{"op": "conv", "kernel": 3}`:                                          "channels must be 1 to",
+		`{"op": "relu", "stride": 2}`:                                          "relu has no stride",
+		`{"op": "dropout", "rate": 1}`:                                         "rate must be 0 to 0.99",
+		`{"op": "lstm"}`:                                                       `unknown op "lstm"`,
+		`{"op": "relu", "from": ["later"]}`:                                    `no earlier layer is named "later"`,
+		`{"op": "relu", "name": "input"}`:                                      "name is taken",
+		`{"op": "add"}`:                                                        "two or more",
+		`{"op": "relu"}, {"op": "dense", "from": ["input"]}`:                   `("relu0"): no later layer uses`,
+		`{"op": "dense"}, {"op": "add", "from": ["input", "dense0"]}`:          `"input" is 8x8x2 but "dense0" is 1x1x2`,
+		`{"op": "dense", "channels": 7}`:                                       "not one value for each of 2 classes",
+		`{"op": "globalpool"}`:                                                 "no layer with weights",
+		`{"op": "conv", "kernel": 1, "channels": 9223372036854775807}`:         "channels must be 1 to",
+		strings.Repeat(`{"op":"conv","kernel":3,"channels":65536},`, 2) + "{}": "past the limit",
+	} {
+		net, err := arch.Parse([]byte(`{"input": "8x8x2", "classes": 2, "layers": [` + layers + `]}`))
+		if err == nil {
+			_, err = net.Resolve()
+		}
+		if !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %q", layers, err, want)
+		}
+	}
+	if _, err := arch.Parse([]byte(`{"version": 2, "stages": []}`)); !strings.Contains(fmt.Sprint(err), "upgrade") {
+		t.Errorf("a newer format gives %v", err)
+	}
+}
+
+func TestFileRoundTrip(t *testing.T) {
+	want := arch.Baseline(arch.Shape{H: 100, W: 60, C: 3}, 5, 0.5)
+	file, err := json.Marshal(want)
+	if err != nil {
+		t.Fatal(err)
+	}
+	saved := "\ufeff" + strings.ReplaceAll(string(file), `"op":"conv"`, "\r\n"+`"Op":"Conv"`)
+	if got, err := arch.Parse([]byte(saved)); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("read %+v, %v; want %+v", got, err, want)
+	}
+}

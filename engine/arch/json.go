@@ -1,0 +1,94 @@
+package arch
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// ParseShape reads HxWxC, such as 28x28x1.
+func ParseShape(text string) (Shape, error) {
+	var s Shape
+	parts := strings.Split(strings.ToLower(text), "x")
+	for i, side := range []*int{&s.H, &s.W, &s.C} {
+		if len(parts) == 3 {
+			*side, _ = strconv.Atoi(strings.TrimSpace(parts[i]))
+		}
+		if *side < 1 {
+			return Shape{}, fmt.Errorf("shape %q is not height x width x channels, such as 28x28x1", text)
+		}
+	}
+	return s, nil
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (s Shape) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (s *Shape) UnmarshalText(text []byte) (err error) {
+	*s, err = ParseShape(string(text))
+	return err
+}
+
+// Parse reads an architecture file, in which input and classes may be absent.
+// It checks the form only; Resolve checks the layers.
+func Parse(file []byte) (*Network, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file)
+	if err != nil {
+		return nil, err
+	}
+	var head struct {
+		Version int
+		Layers  []json.RawMessage
+	}
+	if err := json.Unmarshal(text, &head); err != nil {
+		return nil, locate(text, err)
+	}
+	if head.Version > Version {
+		return nil, fmt.Errorf("the architecture has format version %d and this nasgpu reads up to %d; upgrade nasgpu", head.Version, Version)
+	}
+	if len(head.Layers) == 0 {
+		return nil, errors.New(`the architecture has no "layers"`)
+	}
+	for i, layer := range head.Layers {
+		if err := decodeStrictly(bytes.NewReader(layer), &Layer{}); err != nil {
+			return nil, fmt.Errorf("layer %d: %w", i, err)
+		}
+	}
+	n := &Network{}
+	if err := decodeStrictly(bytes.NewReader(text), n); err != nil {
+		return nil, locate(text, err)
+	}
+	n.Version = Version
+	for i, l := range n.Layers {
+		n.Layers[i].Op = Op(strings.ToLower(string(l.Op)))
+	}
+	return n, nil
+}
+
+// decodeStrictly refuses unknown fields, since a misspelt one would silently change the network.
+func decodeStrictly(r io.Reader, into any) error {
+	decoder := json.NewDecoder(r)
+	decoder.DisallowUnknownFields()
+	return decoder.Decode(into)
+}
+
+// locate puts the line number before a JSON error that has a position.
+func locate(text []byte, err error) error {
+	var offset int64
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		offset = syntax.Offset
+	} else if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		offset, err = mistyped.Offset, fmt.Errorf("%q cannot be a JSON %s", mistyped.Field, mistyped.Value)
+	} else {
+		return err
+	}
+	return fmt.Errorf("line %d: %w", 1+bytes.Count(text[:offset], []byte("\n")), err)
+}

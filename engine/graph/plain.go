@@ -1,0 +1,209 @@
+package graph
+
+import (
+	"math"
+	"slices"
+
+	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+
+	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/engine/random"
+)
+
+// Do computes the operator in the plainest way. It defines what devices must match.
+func (op *Op) Do(values ...G.Value) (G.Value, error) {
+	in := make([][]float64, len(values))
+	for i, v := range values {
+		in[i] = floats(v)
+	}
+	out := make([]float64, max(1, op.shape.TotalSize()))
+	switch {
+	case op.Layer == nil:
+		op.loss(out, in)
+	case op.Layer.Op == arch.Conv || op.Layer.Op == arch.Dense:
+		op.product(out, in)
+	case op.Layer.Op == arch.BatchNorm:
+		op.norm(out, in)
+	case op.Of == Forward:
+		op.links(in, func(operand, x, y int, weight float64) { out[y] += weight * in[operand][x] })
+	default:
+		op.links(in, func(operand, x, y int, weight float64) {
+			if operand == op.Of {
+				out[x] += weight * in[len(in)-1][y]
+			}
+		})
+	}
+	if op.shape == nil {
+		return G.NewF64(out[0]), nil
+	}
+	return tensor.New(tensor.WithShape(op.shape...), tensor.WithBacking(out)), nil
+}
+
+func floats(v G.Value) []float64 {
+	if dense, ok := v.(*tensor.Dense); ok {
+		return dense.Float64s()
+	}
+	return []float64{v.Data().(float64)}
+}
+
+// A cell is an input pixel that an output pixel sees through one tap of its window.
+type cell struct{ pixel, tap int }
+
+// windows visits each output pixel with the cells that it sees, in row order.
+func (op *Op) windows(visit func(pixel int, cells []cell)) {
+	in, out, w := op.Layer.In[0].Out, op.Layer.Out, op.Layer.Window()
+	var cells []cell
+	for pixel := range op.graph.Batch * out.H * out.W {
+		image, row, column := pixel/(out.H*out.W), pixel/out.W%out.H, pixel%out.W
+		cells = cells[:0]
+		for tap := range w.KH * w.KW {
+			y, x := row*w.Stride-w.Top+tap/w.KW, column*w.Stride-w.Left+tap%w.KW
+			if y >= 0 && y < in.H && x >= 0 && x < in.W {
+				cells = append(cells, cell{(image*in.H+y)*in.W + x, tap})
+			}
+		}
+		visit(pixel, cells)
+	}
+}
+
+// product computes a convolution or dense layer, or one of their gradients.
+func (op *Op) product(out []float64, in [][]float64) {
+	x, w, dy := in[0], in[1], in[len(in)-1]
+	channels, filters := op.Layer.In[0].Out.C, op.Layer.Out.C
+	op.windows(func(pixel int, cells []cell) {
+		for k := range filters {
+			y := pixel*filters + k
+			if op.Layer.Op == arch.Dense && op.Of == Forward {
+				out[y] = in[2][k]
+			} else if op.Of == 2 {
+				out[k] += dy[y]
+				continue
+			}
+			for _, cell := range cells {
+				xi, wi := cell.pixel*channels, k*len(w)/filters+cell.tap*channels
+				for c := range channels {
+					switch op.Of {
+					case Forward:
+						out[y] += x[xi+c] * w[wi+c]
+					case 0:
+						out[xi+c] += dy[y] * w[wi+c]
+					case 1:
+						out[wi+c] += dy[y] * x[xi+c]
+					}
+				}
+			}
+		}
+	})
+}
+
+// links visits each term, output[y] += weight * in[operand][x], of a layer without tensors.
+// ReLU and max pooling have such terms too, once their input is known.
+func (op *Op) links(in [][]float64, visit func(operand, x, y int, weight float64)) {
+	layer, first := op.Layer, 0
+	if layer.Op == arch.MaxPool || layer.Op == arch.AvgPool || layer.Op == arch.GlobalPool {
+		op.poolLinks(in[0], visit)
+		return
+	}
+	key, threshold := random.Key(op.graph.Seed, layer.ID), random.Threshold(layer.Rate)
+	for operand, source := range layer.In {
+		for i, value := range in[operand] {
+			switch {
+			case layer.Op == arch.Concat:
+				visit(operand, i, i/source.Out.C*layer.Out.C+first+i%source.Out.C, 1)
+			case layer.Op == arch.ReLU && value <= 0:
+			case layer.Op != arch.Dropout || !op.graph.Training:
+				visit(operand, i, i, 1)
+			case random.Keep(key, uint32(i), threshold):
+				visit(operand, i, i, 1/(1-layer.Rate))
+			}
+		}
+		first += source.Out.C
+	}
+}
+
+func (op *Op) poolLinks(x []float64, visit func(operand, x, y int, weight float64)) {
+	channels := op.Layer.Out.C
+	op.windows(func(pixel int, cells []cell) {
+		for c := range channels {
+			best := cells[0].pixel*channels + c
+			for _, cell := range cells {
+				if i := cell.pixel*channels + c; op.Layer.Op != arch.MaxPool {
+					visit(0, i, pixel*channels+c, 1/float64(len(cells)))
+				} else if x[i] > x[best] {
+					best = i
+				}
+			}
+			if op.Layer.Op == arch.MaxPool {
+				visit(0, best, pixel*channels+c, 1)
+			}
+		}
+	})
+}
+
+// moments returns the mean and biased variance of channel c.
+func moments(x []float64, c, channels int) (mean, variance float64) {
+	rows := float64(len(x) / channels)
+	for i := c; i < len(x); i += channels {
+		mean += x[i] / rows
+	}
+	for i := c; i < len(x); i += channels {
+		variance += (x[i] - mean) * (x[i] - mean) / rows
+	}
+	return mean, variance
+}
+
+// norm computes batch normalisation or one of its gradients.
+func (op *Op) norm(out []float64, in [][]float64) {
+	x, gain, shift, dy := in[0], in[1], in[2], in[len(in)-1]
+	channels := len(gain)
+	rows := float64(len(x) / channels)
+	for c := range channels {
+		mean, variance := in[3][c], in[4][c]
+		if op.graph.Training {
+			mean, variance = moments(x, c, channels)
+		}
+		deviation := math.Sqrt(variance + arch.NormEpsilon)
+		var dGain, dShift float64
+		for i := c; i < len(x); i += channels {
+			if normal := (x[i] - mean) / deviation; op.Of == Forward {
+				out[i] = gain[c]*normal + shift[c]
+			} else {
+				dGain, dShift = dGain+dy[i]*normal, dShift+dy[i]
+			}
+		}
+		switch op.Of {
+		case 0:
+			for i := c; i < len(x); i += channels {
+				out[i] = gain[c] / deviation * (dy[i] - (dShift+dGain*(x[i]-mean)/deviation)/rows)
+			}
+		case 1:
+			out[c] = dGain
+		case 2:
+			out[c] = dShift
+		}
+	}
+}
+
+// loss computes the batch's mean softmax cross-entropy, or its gradient.
+func (op *Op) loss(out []float64, in [][]float64) {
+	batch, classes := float64(op.graph.Batch), len(in[0])/op.graph.Batch
+	for n, label := range in[1] {
+		logits := in[0][n*classes:][:classes]
+		top, total := slices.Max(logits), 0.0
+		for _, logit := range logits {
+			total += math.Exp(logit - top)
+		}
+		for k, logit := range logits {
+			logP, target := logit-top-math.Log(total), op.graph.Smoothing/float64(classes)
+			if k == int(label) {
+				target += 1 - op.graph.Smoothing
+			}
+			if op.Of == Forward {
+				out[0] -= target * logP / batch
+			} else {
+				out[n*classes+k] = in[2][0] * (math.Exp(logP) - target) / batch
+			}
+		}
+	}
+}
