@@ -1,0 +1,106 @@
+// Package model saves, loads, runs and exports trained image classifiers.
+//
+// A model is one safetensors file that holds its architecture, weights, preprocessing
+// and class names, and says what it was trained on. No device affects the file.
+package model
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/nasgpu/nasgpu/data"
+	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/engine/model/container"
+	"github.com/nasgpu/nasgpu/engine/train"
+)
+
+// version is the format of image models that this program writes.
+const version = 1
+
+// A Model is a trained image classifier.
+type Model struct {
+	Network *arch.Network `json:"architecture"`
+	Labels  []string      `json:"labels"` // class names, in the order of the network's outputs
+	// An image is fitted to Network.Input by data.Fit; channel c then becomes (pixel - Mean[c]) / Std[c].
+	Mean     []float32   `json:"mean"`
+	Std      []float32   `json:"std"`
+	Origin   data.Origin `json:"data"`
+	Training Training    `json:"training"`
+	Weights  arch.Values `json:"-"`
+}
+
+// Training records how a model was made. Nothing in prediction depends on it.
+type Training struct {
+	Recipe       train.Recipe `json:"recipe"`
+	Seed         uint64       `json:"seed"`
+	Device       string       `json:"device,omitempty"`
+	ValAccuracy  float64      `json:"val_accuracy"`
+	TestAccuracy float64      `json:"test_accuracy"`
+}
+
+// New returns the model of a network whose weights were trained on d.
+func New(net *arch.Network, weights arch.Values, d *train.Data, t Training) *Model {
+	return &Model{Network: net, Labels: d.Set.Classes, Mean: d.Mean, Std: d.Std, Origin: d.Set.Origin, Training: t, Weights: weights}
+}
+
+// Load reads the model at path.
+func Load(path string) (*Model, error) {
+	m := &Model{Weights: arch.Values{}}
+	f := container.File{Kind: container.Image, Version: version, Header: m}
+	if err := f.Load(path); err != nil {
+		return nil, err
+	}
+	nodes, err := m.resolve()
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	for _, t := range nodes.Tensors() {
+		if m.Weights[t.Name], err = f.Values(t.Name, t.Dims...); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	return m, nil
+}
+
+// Save writes the model to path, which never holds a part of one.
+func (m *Model) Save(path string) error {
+	nodes, err := m.check()
+	if err != nil {
+		return fmt.Errorf("saving %s: %w", path, err)
+	}
+	f := container.File{Kind: container.Image, Version: version, Header: m, Tensors: map[string]container.Tensor{}}
+	for _, t := range nodes.Tensors() {
+		f.Tensors[t.Name] = container.Tensor{Dims: t.Dims, Values: m.Weights[t.Name]}
+	}
+	return f.Save(path)
+}
+
+// resolve checks all but the weights.
+func (m *Model) resolve() (arch.Nodes, error) {
+	net := m.Network
+	switch {
+	case net == nil:
+		return nil, errors.New("the model has no architecture")
+	case net.Version > arch.Version:
+		return nil, fmt.Errorf("its architecture has version %d, but this nasgpu reads up to %d; upgrade nasgpu", net.Version, arch.Version)
+	case len(m.Labels) != net.Classes:
+		return nil, fmt.Errorf("the model has %d labels for %d classes", len(m.Labels), net.Classes)
+	case net.Input.C != 1 && net.Input.C != 3:
+		return nil, fmt.Errorf("the model takes %d channels, where images have 1 or 3", net.Input.C)
+	case len(m.Mean) != net.Input.C || len(m.Std) != net.Input.C || slices.Min(m.Std) <= 0:
+		return nil, fmt.Errorf("the model needs a mean and a positive deviation for each of %d channels", net.Input.C)
+	}
+	return net.Resolve()
+}
+
+// check is resolve for a model with all its weights.
+func (m *Model) check() (arch.Nodes, error) {
+	nodes, err := m.resolve()
+	for _, t := range nodes.Tensors() {
+		if n := len(m.Weights[t.Name]); n != t.Len() {
+			return nil, fmt.Errorf("tensor %q has %d values, but the network needs %d", t.Name, n, t.Len())
+		}
+	}
+	return nodes, err
+}

@@ -1,0 +1,242 @@
+package model
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"image"
+	"iter"
+	"math"
+	"slices"
+
+	"github.com/nasgpu/nasgpu/data"
+	"github.com/nasgpu/nasgpu/engine"
+	"github.com/nasgpu/nasgpu/engine/devices"
+	"github.com/nasgpu/nasgpu/engine/plan"
+	"github.com/nasgpu/nasgpu/engine/train"
+)
+
+const (
+	cpuBatch, gpuBatch = 64, 512
+	// Files are read so many at a time, or as many as give so many bytes of pixels.
+	groupFiles, groupBytes = 1024, 64 << 20
+)
+
+// A Prediction is a model's answer for one image.
+type Prediction struct {
+	Input         string // the file, if the image came from one
+	Label         string
+	Probabilities []float32 // in the order of Model.Labels
+}
+
+// A FileError says why one file could not be read.
+type FileError struct {
+	Path string
+	Err  error
+}
+
+func (e *FileError) Error() string { return e.Path + ": " + e.Err.Error() }
+func (e *FileError) Unwrap() error { return e.Err }
+
+// A Predictor runs a model on a device. It serves one goroutine at a time.
+type Predictor struct {
+	*Model
+	dev     engine.Device
+	ownsDev bool
+	session engine.Session // opened for the number of images first asked for, and again for more
+	batch   int
+	limit   int // on batch
+}
+
+// Open loads the model at path to run on the CPU in float32.
+func Open(path string) (*Predictor, error) {
+	m, err := Load(path)
+	if err != nil {
+		return nil, err
+	}
+	devs, _, err := devices.Open("cpu", devices.Options{Precision: engine.FP32})
+	if err != nil {
+		return nil, err
+	}
+	p := m.On(devs[0])
+	p.ownsDev = true
+	return p, nil
+}
+
+// On returns a predictor that runs m on dev, which must outlive it.
+func (m *Model) On(dev engine.Device) *Predictor {
+	if train.IsGPU(dev) {
+		return &Predictor{Model: m, dev: dev, limit: gpuBatch}
+	}
+	return &Predictor{Model: m, dev: dev, limit: cpuBatch}
+}
+
+// Close frees what the predictor holds.
+func (p *Predictor) Close() error {
+	err := p.closeSession()
+	if p.ownsDev {
+		err, p.ownsDev = errors.Join(err, p.dev.Close()), false
+	}
+	return err
+}
+
+func (p *Predictor) closeSession() error {
+	s := p.session
+	if p.session, p.batch = nil, 0; s != nil {
+		return s.Close()
+	}
+	return nil
+}
+
+// prepare makes sure of a session suited to n images, with as large a batch as memory allows.
+func (p *Predictor) prepare(ctx context.Context, n int) error {
+	for p.batch < min(n, p.limit) {
+		if err := p.closeSession(); err != nil {
+			return err
+		}
+		batch := min(n, p.limit)
+		if err := p.open(ctx, batch); errors.Is(err, engine.ErrNoMemory) && batch > 1 {
+			p.limit = batch / 2
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Predictor) open(ctx context.Context, batch int) error {
+	planned, err := plan.New(p.Network, p.dev, plan.Options{PredictBatch: batch, Mean: p.Mean, Std: p.Std})
+	if err != nil {
+		return err
+	}
+	session, err := p.dev.Open(ctx, planned)
+	if err != nil {
+		return err
+	}
+	stored := make([]float32, planned.Params.Len)
+	if err = planned.Params.Pack(stored, p.Weights); err == nil {
+		err = session.Write(engine.Weights, stored)
+	}
+	if err != nil {
+		return errors.Join(err, session.Close())
+	}
+	p.session, p.batch = session, batch
+	return nil
+}
+
+// with calls use while the device holds the images.
+func (p *Predictor) with(ctx context.Context, pixels []byte, use func(images engine.Data, n int) error) error {
+	size := p.Network.Input.Size()
+	if len(pixels) == 0 || len(pixels)%size != 0 {
+		return fmt.Errorf("%d bytes are not one or more images of %v", len(pixels), p.Network.Input)
+	}
+	images, err := p.dev.Load(engine.Images{Shape: p.Network.Input, Pixels: pixels})
+	if err != nil {
+		return err
+	}
+	if err = p.prepare(ctx, len(pixels)/size); err == nil {
+		err = use(images, len(pixels)/size)
+	}
+	return errors.Join(err, images.Close())
+}
+
+// Pixels labels images that already have the network's input shape, as (image, row, column, channel).
+func (p *Predictor) Pixels(ctx context.Context, pixels []byte) ([]Prediction, error) {
+	var logits []float32
+	err := p.with(ctx, pixels, func(images engine.Data, n int) error {
+		picks := make([]engine.Pick, n)
+		for i := range picks {
+			picks[i].Index = int32(i)
+		}
+		logits = make([]float32, n*len(p.Labels))
+		return p.session.Predict(ctx, images, picks, logits)
+	})
+	if err != nil {
+		return nil, err
+	}
+	var predictions []Prediction
+	for row := range slices.Chunk(logits, len(p.Labels)) {
+		best, logSum := train.Softmax(row)
+		if math.IsNaN(logSum) {
+			return nil, errors.New("the model's output is not finite; its weights are damaged")
+		}
+		predictions = append(predictions, Prediction{Label: p.Labels[best], Probabilities: row})
+	}
+	return predictions, nil
+}
+
+// Image labels an image of any size and colour type.
+func (p *Predictor) Image(ctx context.Context, img image.Image) (Prediction, error) {
+	pixels := make([]byte, p.Network.Input.Size())
+	data.Fit(pixels, img, data.Shape(p.Network.Input))
+	predictions, err := p.Pixels(ctx, pixels)
+	if err != nil {
+		return Prediction{}, err
+	}
+	return predictions[0], nil
+}
+
+// Files labels image files, and the images at any depth under folders, in order and in bounded memory.
+// An unreadable file gives a *FileError and the sequence goes on; any other error ends it.
+func (p *Predictor) Files(ctx context.Context, paths ...string) iter.Seq2[Prediction, error] {
+	return func(yield func(Prediction, error) bool) {
+		limit := min(groupFiles, max(1, groupBytes/p.Network.Input.Size()))
+		var group []string
+		for path, err := range data.Walk(paths...) {
+			if err == nil {
+				group = append(group, path)
+			}
+			if err != nil || len(group) == limit {
+				if !p.group(ctx, group, yield) || err != nil && !yield(Prediction{Input: path}, &FileError{path, err}) {
+					return
+				}
+				group = group[:0]
+			}
+		}
+		p.group(ctx, group, yield)
+	}
+}
+
+// group yields the predictions of some files, and reports whether to go on.
+func (p *Predictor) group(ctx context.Context, paths []string, yield func(Prediction, error) bool) bool {
+	if len(paths) == 0 {
+		return true
+	}
+	var predictions []Prediction
+	pixels, unread, err := data.ReadImages(ctx, paths, data.Shape(p.Network.Input))
+	if err == nil {
+		predictions, err = p.Pixels(ctx, pixels)
+	}
+	if err != nil {
+		yield(Prediction{}, err)
+		return false
+	}
+	for i, prediction := range predictions {
+		var err error
+		if prediction.Input = paths[i]; unread[i] != nil {
+			prediction, err = Prediction{Input: paths[i]}, &FileError{paths[i], unread[i]}
+		}
+		if !yield(prediction, err) {
+			return false
+		}
+	}
+	return true
+}
+
+// Evaluate scores the model on examples that have its input shape and its classes.
+func (p *Predictor) Evaluate(ctx context.Context, e data.Examples) (result train.Evaluation, err error) {
+	err = p.with(ctx, e.Pixels, func(images engine.Data, n int) error {
+		if n != e.Len() {
+			return fmt.Errorf("%d images of %v have %d labels", n, p.Network.Input, e.Len())
+		}
+		all := make([]int32, n)
+		for i, label := range e.Labels {
+			if all[i] = int32(i); label < 0 || int(label) >= len(p.Labels) {
+				return fmt.Errorf("image %d has label %d, but the model has %d classes", i, label, len(p.Labels))
+			}
+		}
+		result, err = train.Evaluate(ctx, p.session, images, e.Labels, len(p.Labels), all)
+		return err
+	})
+	return result, err
+}

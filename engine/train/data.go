@@ -1,0 +1,102 @@
+package train
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/nasgpu/nasgpu/data"
+	"github.com/nasgpu/nasgpu/engine"
+	"github.com/nasgpu/nasgpu/engine/arch"
+)
+
+// Data is a data set ready for any number of runs at once. It is loaded onto each device
+// once, at first use. Examples are named by index: training, then validation, then test.
+type Data struct {
+	Set              *data.Set
+	Images           engine.Images
+	Train, Val, Test []int32   // the first n of Train or Val are a fair sample
+	Mean, Std        []float32 // of each channel, over Train alone
+
+	mu     sync.Mutex
+	loaded map[engine.Device]*placement
+}
+
+type placement struct {
+	sync.Mutex
+	data engine.Data
+}
+
+// NewData prepares a data set for training. Close it before its devices.
+func NewData(set *data.Set) *Data {
+	d := &Data{Set: set, loaded: map[engine.Device]*placement{}}
+	d.Images = engine.Images{
+		Shape:  arch.Shape(set.Shape),
+		Pixels: slices.Concat(set.Train.Pixels, set.Val.Pixels, set.Test.Pixels),
+		Labels: slices.Concat(set.Train.Labels, set.Val.Labels, set.Test.Labels),
+	}
+	all := make([]int32, len(d.Images.Labels))
+	for i := range all {
+		all[i] = int32(i)
+	}
+	a, b := set.Train.Len(), set.Train.Len()+set.Val.Len()
+	d.Train, d.Val, d.Test = all[:a:a], all[a:b:b], all[b:]
+	d.Mean, d.Std = moments(set.Train.Pixels, set.Shape.C)
+	return d
+}
+
+// moments returns each channel's mean and standard deviation. A constant channel gets deviation 1.
+func moments(pixels []byte, channels int) (mean, std []float32) {
+	n := float64(len(pixels) / channels)
+	for c := range channels {
+		var sum, squares uint64
+		for i := c; i < len(pixels); i += channels {
+			v := uint64(pixels[i])
+			sum, squares = sum+v, squares+v*v
+		}
+		m := float64(sum) / n
+		deviation := 1.0
+		if variance := float64(squares)/n - m*m; variance > 1e-6 {
+			deviation = math.Sqrt(variance)
+		}
+		mean, std = append(mean, float32(m)), append(std, float32(deviation))
+	}
+	return mean, std
+}
+
+// TrainVal returns the training and validation examples together.
+func (d *Data) TrainVal() []int32 { return slices.Concat(d.Train, d.Val) }
+
+func (d *Data) on(dev engine.Device) (engine.Data, error) {
+	d.mu.Lock()
+	if d.loaded[dev] == nil {
+		d.loaded[dev] = &placement{}
+	}
+	p := d.loaded[dev]
+	d.mu.Unlock()
+
+	p.Lock()
+	defer p.Unlock()
+	if p.data == nil {
+		images, err := dev.Load(d.Images)
+		if err != nil {
+			return nil, fmt.Errorf("loading %d images onto %s: %w", len(d.Images.Labels), dev.Info().Name, err)
+		}
+		p.data = images
+	}
+	return p.data, nil
+}
+
+// Close frees the images on every device. No run may be open.
+func (d *Data) Close() error {
+	var errs []error
+	for _, p := range d.loaded {
+		if p.data != nil {
+			errs = append(errs, p.data.Close())
+		}
+	}
+	clear(d.loaded)
+	return errors.Join(errs...)
+}

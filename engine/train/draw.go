@@ -1,0 +1,66 @@
+package train
+
+import (
+	"math"
+	"math/rand/v2"
+
+	"github.com/nasgpu/nasgpu/engine"
+	"github.com/nasgpu/nasgpu/engine/plan"
+	"github.com/nasgpu/nasgpu/engine/random"
+)
+
+// key folds the job's seed into the 32 bits that devices take, differently for each use.
+func (j *Job) key(use int) uint32 {
+	return random.Key(uint32(j.Seed)^random.Mix(uint32(j.Seed>>32)), use)
+}
+
+const (
+	useWeights = iota
+	useFlips
+	useDropout
+)
+
+// batch returns the examples in a step: at least two, since batch norm needs a variance.
+func (j *Job) batch() int { return max(2, min(j.Recipe.Batch, len(j.Examples))) }
+
+func (j *Job) stepsPerEpoch() int { return (len(j.Examples) + j.batch() - 1) / j.batch() }
+
+// picks returns one epoch's examples, shuffled and augmented. The first ones come again to fill the last batch.
+//
+// Each image is mirrored in every second epoch, which shows the network more distinct
+// images than a coin would (Jordan, "94% on CIFAR-10 in 3.29 Seconds on a Single GPU", 2024).
+func (j *Job) picks(epoch int) []engine.Pick {
+	rng := rand.New(rand.NewPCG(j.Seed, uint64(epoch)+1))
+	order := rng.Perm(len(j.Examples))
+	picks := make([]engine.Pick, j.stepsPerEpoch()*j.batch())
+	crop, flips := j.Recipe.Crop, j.key(useFlips)
+	for i := range picks {
+		p := &picks[i]
+		p.Index = j.Examples[order[i%len(order)]]
+		if crop > 0 {
+			p.DY, p.DX = int8(rng.IntN(2*crop+1)-crop), int8(rng.IntN(2*crop+1)-crop)
+		}
+		p.Flip = j.Recipe.Flip && (random.Mix(flips^uint32(p.Index))+uint32(epoch))%2 == 1
+	}
+	return picks
+}
+
+// steps returns n steps, the first being number done (from 0), that would carry the schedule from
+// position to its end in left steps. It also returns the position that they reach.
+func (j *Job) steps(done, n, left int, position float64) ([]engine.Step, float64) {
+	steps, seed := make([]engine.Step, n), j.key(useDropout)
+	for i := range steps {
+		stride, t := (1-position)/float64(left-i), float64(done+i+1)
+		steps[i] = engine.Step{
+			Rate:    float32(j.Recipe.rate(position + stride/2)),
+			Unbias1: float32(1 / (1 - math.Pow(float64(j.Recipe.Optimizer.Momentum), t))),
+			Unbias2: float32(1 / (1 - math.Pow(plan.AdamBeta2, t))),
+			Seed:    random.Key(seed, done+i),
+		}
+		position += stride
+	}
+	if n == left {
+		position = 1
+	}
+	return steps, position
+}

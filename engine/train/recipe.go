@@ -1,0 +1,124 @@
+// Package train trains and scores one network on one device.
+//
+// A Recipe says how, Data holds the images for any number of runs and devices, and a Run
+// advances epoch by epoch. Everything random is drawn from the seed and the epoch or step,
+// so a run that goes on from a checkpoint ends exactly like an unbroken one.
+package train
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/nasgpu/nasgpu/data"
+	"github.com/nasgpu/nasgpu/engine/plan"
+)
+
+// A Schedule is the course of the learning rate over a run.
+type Schedule string
+
+// The schedules.
+const (
+	Constant Schedule = "constant"
+	Step     Schedule = "step"      // a tenth from epoch ceil(E/6) of E, a hundredth from ceil(E/2), neither before epoch 2
+	OneCycle Schedule = "one-cycle" // rises in a line for a fifth of the run, then falls in a line to zero
+)
+
+const warmUp = 0.2
+
+// Limits on a recipe, far above real use.
+const (
+	MaxEpochs = 100_000
+	MaxBatch  = 1 << 16
+	MaxCrop   = 127
+)
+
+// A Recipe says how to train.
+type Recipe struct {
+	Optimizer plan.Optimizer `json:"optimizer"`
+	Rate      float64        `json:"rate"` // the highest learning rate
+	Schedule  Schedule       `json:"schedule"`
+	Epochs    int            `json:"epochs"`
+	Batch     int            `json:"batch"` // fewer if there are fewer examples
+	Smoothing float64        `json:"smoothing,omitempty"`
+	Crop      int            `json:"crop,omitempty"` // the largest random shift, in pixels
+	Flip      bool           `json:"flip,omitempty"` // mirror left and right
+	// Steps, if not 0, is the length of the run in place of Epochs. Its last epoch may be a short one.
+	Steps int `json:"steps,omitempty"`
+	// Seconds, if not 0, shortens the run as far as is needed for the schedule to reach its end
+	// within that time, as Run.Elapsed counts it. The result then depends on timing.
+	Seconds float64 `json:"seconds,omitempty"`
+}
+
+// Default returns a strong recipe for a data set.
+func Default(set *data.Set) Recipe {
+	shape, examples := set.Shape, set.Train.Len()
+	r := Recipe{
+		Optimizer: plan.Optimizer{Momentum: 0.9, Decay: 5e-4},
+		Rate:      0.1, Schedule: OneCycle, Batch: 64, Smoothing: 0.1,
+		Crop: min((min(shape.H, shape.W)+8)/16, MaxCrop), Flip: set.Flip,
+		Epochs: min(max(300_000/max(examples, 1), 5), 40),
+	}
+	for r.Batch > 16 && examples < 16*r.Batch {
+		r.Batch, r.Rate = r.Batch/2, r.Rate/2
+	}
+	return r
+}
+
+// PaperDNA returns the recipe of the DNA paper, which trains for 10 epochs on MNIST,
+// and for 60 with augmentation on CIFAR-10.
+func PaperDNA(epochs int, augment bool) Recipe {
+	r := Recipe{Optimizer: plan.Optimizer{Momentum: 0.9, Decay: 1e-4}, Rate: 0.1, Schedule: Step, Epochs: epochs, Batch: 128}
+	if augment {
+		r.Crop, r.Flip = 4, true
+	}
+	return r
+}
+
+// PaperPBIL returns the recipe for the PBIL paper: 1 epoch for a candidate, 10 for the winner.
+func PaperPBIL(epochs int) Recipe {
+	return Recipe{Optimizer: plan.Optimizer{Adam: true, Momentum: 0.9}, Rate: 1e-3, Schedule: Constant, Epochs: epochs, Batch: 64}
+}
+
+// Check returns an error that names the first setting out of range.
+func (r Recipe) Check() error {
+	if r.Schedule != Constant && r.Schedule != Step && r.Schedule != OneCycle {
+		return fmt.Errorf("unknown schedule %q; use %s, %s or %s", r.Schedule, OneCycle, Step, Constant)
+	}
+	for _, s := range []struct {
+		name             string
+		value, low, high float64
+	}{
+		{"epochs", float64(r.Epochs), 1, MaxEpochs},
+		{"steps", float64(r.Steps), 0, math.MaxInt32},
+		{"seconds", r.Seconds, 0, math.MaxFloat64},
+		{"batch", float64(r.Batch), 2, MaxBatch},
+		{"rate", r.Rate, 1e-12, 1e12},
+		{"momentum", float64(r.Optimizer.Momentum), 0, 0.9999},
+		{"weight decay", float64(r.Optimizer.Decay), 0, 1},
+		{"smoothing", r.Smoothing, 0, 0.9},
+		{"crop", float64(r.Crop), 0, MaxCrop},
+	} {
+		if within := s.value >= s.low && s.value <= s.high; !within {
+			return fmt.Errorf("%s must be %g to %g, not %g", s.name, s.low, s.high, s.value)
+		}
+	}
+	return nil
+}
+
+// rate returns the learning rate at a position in the run, from 0 to 1.
+func (r Recipe) rate(position float64) float64 {
+	switch r.Schedule {
+	case OneCycle:
+		return r.Rate * min(position/warmUp, (1-position)/(1-warmUp))
+	case Step:
+		rate, epoch := r.Rate, int(position*float64(r.Epochs))+1
+		for _, part := range []int{6, 2} {
+			if epoch >= max(2, (r.Epochs+part-1)/part) {
+				rate /= 10
+			}
+		}
+		return rate
+	default:
+		return r.Rate
+	}
+}
