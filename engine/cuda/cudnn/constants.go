@@ -93,6 +93,7 @@ const (
 	dataFloat            = 0  // CUDNN_DATA_FLOAT
 	dataBFloat16         = 9  // CUDNN_DATA_BFLOAT16
 	crossCorrelation     = 1  // CUDNN_CROSS_CORRELATION
+	modeB                = 1  // CUDNN_HEUR_MODE_B
 	modeFallback         = 2  // CUDNN_HEUR_MODE_FALLBACK
 	modeA                = 3  // CUDNN_HEUR_MODE_A
 	noteTensorCore       = 0  // CUDNN_NUMERICAL_NOTE_TENSOR_CORE

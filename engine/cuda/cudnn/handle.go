@@ -54,6 +54,9 @@ func (l *Library) NewHandle(stream *driver.Stream) (*Handle, error) {
 
 // explain adds to an error of cuDNN's that the card is lost, if it is. The status does not tell.
 func (h *Handle) explain(err error) error {
+	if h.card == nil { // planning from a description of a card
+		return err
+	}
 	if _, _, fault := h.card.Memory(); errors.Is(fault, engine.ErrDeviceLost) {
 		return fmt.Errorf("%w; %w", err, fault)
 	}

@@ -44,6 +44,7 @@ type Library struct {
 
 	calls    *C.calls
 	creating sync.Mutex // cuDNN asks that its first handle be made alone
+	ranking  sync.Mutex // its heuristics of mode B are not thread-safe
 }
 
 // Load finds cuDNN 9, once for the process: at NASGPU_CUDNN if that is set, and otherwise on the

@@ -5,6 +5,7 @@ package cudnn
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"sync"
 )
@@ -14,7 +15,7 @@ type Mode int32
 
 // The modes.
 const (
-	Heuristic Mode = modeA        // likely fastest first; then the fallback list, if none of those builds
+	Heuristic Mode = modeA        // likely fastest first
 	Fallback  Mode = modeFallback // plain engines that serve any shape
 )
 
@@ -36,8 +37,32 @@ func (p *Plan) Close() error {
 	return p.builder.Close()
 }
 
+// A demand is how particular an attempt is about engines whose arithmetic suits the problem.
+type demand int
+
+const (
+	anyEngine demand = iota
+	cheap            // needs no compiling, which takes a second or so, and no outsize workspace
+	fast             // also uses tensor cores for bf16
+)
+
+// An attempt is one of cuDNN's lists and what is asked of the engines on it.
+type attempt struct {
+	mode   Mode
+	demand demand
+}
+
+// attempts lists what to try until something builds. Mode A answers in a tenth of a millisecond, but for
+// some wide 7x7 to 11x11 kernels on Hopper it names no engine that can run them. The fallback list has no
+// tensor cores, so mode B, which takes 10 ms, comes between.
+func (m Mode) attempts() []attempt {
+	if m == Fallback {
+		return []attempt{{modeFallback, cheap}, {modeA, cheap}, {modeFallback, anyEngine}}
+	}
+	return []attempt{{modeA, fast}, {modeB, fast}, {modeA, cheap}, {modeFallback, cheap}, {modeA, anyEngine}, {modeFallback, anyEngine}}
+}
+
 // Plans builds between 1 and n plans, best first, from engines whose arithmetic suits p.
-// Engines that compile for a second or so, or want an outsize workspace, are a last resort.
 func (h *Handle) Plans(p Problem, mode Mode, n int) ([]*Plan, error) {
 	s := scope{lib: h.lib}
 	defer s.close()
@@ -46,27 +71,32 @@ func (h *Handle) Plans(p Problem, mode Mode, n int) ([]*Plan, error) {
 		return nil, fmt.Errorf("describing the %v: %w", p, h.explain(s.err))
 	}
 	cause := errors.New("cuDNN has no engine for it")
-	for _, thrifty := range []bool{true, false} {
-		for _, mode := range slices.Compact([]Mode{mode, Fallback}) {
-			plans, err := h.search(p, graph, mode, n, thrifty)
-			if len(plans) > 0 {
-				return plans, nil
-			}
-			if err != nil {
-				cause = err
-			}
+	for _, a := range mode.attempts() {
+		plans, err := h.search(p, graph, a, n)
+		if len(plans) > 0 {
+			return plans, nil
 		}
-		n = 1
+		if err != nil {
+			cause = err
+		}
 	}
 	return nil, fmt.Errorf("planning the %v: %w", p, h.explain(cause))
 }
 
-// search builds up to n plans from one mode's list. It also returns why the last that failed did so.
-func (h *Handle) search(p Problem, graph descriptor, mode Mode, n int, thrifty bool) (plans []*Plan, failure error) {
+// search builds up to n plans. It also returns why the last that failed did so.
+func (h *Handle) search(p Problem, graph descriptor, a attempt, n int) (plans []*Plan, failure error) {
+	if a.mode == modeB {
+		h.lib.ranking.Lock()
+		defer h.lib.ranking.Unlock()
+	}
 	s := scope{lib: h.lib}
 	defer s.close()
-	for _, config := range s.configs(graph, mode, h.target.heuristics) {
-		plan, err := h.build(p, config, thrifty)
+	heuristics := s.build(kindHeuristics, append([]attribute{
+		attr(heuristicsGraph, typeDescriptor, graph),
+		attr(heuristicsMode, typeHeuristicsMode, a.mode),
+	}, h.target.heuristics...)...)
+	for config := range s.configs(heuristics, n) {
+		plan, err := h.build(p, config, a.demand)
 		if err != nil {
 			failure = err
 		}
@@ -81,20 +111,27 @@ func (h *Handle) search(p Problem, graph descriptor, mode Mode, n int, thrifty b
 	return plans, errors.Join(s.err, failure)
 }
 
-// configs lists a mode's engine configurations for a graph.
-func (s *scope) configs(graph descriptor, mode Mode, target []attribute) []descriptor {
-	heuristics := s.build(kindHeuristics, append([]attribute{
-		attr(heuristicsGraph, typeDescriptor, graph),
-		attr(heuristicsMode, typeHeuristicsMode, mode),
-	}, target...)...)
-	configs := make([]descriptor, s.get(heuristics, attr[descriptor](heuristicsResults, typeDescriptor)))
-	if len(configs) == 0 {
-		return nil
+// configs yields the engine configurations that heuristics rank, best first. cuDNN spends most of
+// a plan's time checking each one that is asked for, so it is asked for few at first.
+func (s *scope) configs(heuristics descriptor, few int) iter.Seq[descriptor] {
+	return func(yield func(descriptor) bool) {
+		most := s.get(heuristics, attr[descriptor](heuristicsResults, typeDescriptor))
+		for seen, want := 0, max(few, 1); seen < most; seen, want = want, 6*want {
+			configs := make([]descriptor, min(want, most))
+			for i := range configs {
+				configs[i] = s.create(kindConfig)
+			}
+			got := s.get(heuristics, attr(heuristicsResults, typeDescriptor, configs...))
+			for _, config := range configs[min(seen, got):got] {
+				if !yield(config) {
+					return
+				}
+			}
+			if got < want {
+				return
+			}
+		}
 	}
-	for i := range configs {
-		configs[i] = s.create(kindConfig)
-	}
-	return configs[:s.get(heuristics, attr(heuristicsResults, typeDescriptor, configs...))]
 }
 
 // notes returns the numerical and behavioural notes of a configuration's engine.
@@ -107,18 +144,19 @@ func (s *scope) notes(config descriptor) (numerics, behavior []int32) {
 }
 
 // build makes the plan of a configuration, or nil if its engine is not wanted.
-func (h *Handle) build(p Problem, config descriptor, thrifty bool) (*Plan, error) {
+func (h *Handle) build(p Problem, config descriptor, d demand) (*Plan, error) {
 	s := scope{lib: h.lib}
 	defer s.close()
 	numerics, behavior := s.notes(config)
 	if slices.ContainsFunc(numerics, func(note int32) bool { return !p.allows(note) }) ||
-		thrifty && slices.Contains(behavior, noteCompiles) {
+		d >= cheap && slices.Contains(behavior, noteCompiles) ||
+		d >= fast && p.BF16 && !slices.Contains(numerics, noteTensorCore) {
 		return nil, s.err
 	}
 	built := s.build(kindPlan, append([]attribute{attr(planConfig, typeDescriptor, config)}, h.target.plan...)...)
 	workspace := []int64{0}
 	s.get(built, attr(planWorkspace, typeInt64, workspace...))
-	if s.err != nil || thrifty && int(workspace[0]) > p.modestWorkspace() {
+	if s.err != nil || d >= cheap && int(workspace[0]) > p.modestWorkspace() {
 		return nil, s.err
 	}
 	plan := &Plan{Workspace: int(workspace[0]), problem: p, builder: h, scope: scope{lib: h.lib}, plan: built}

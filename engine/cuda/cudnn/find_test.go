@@ -7,14 +7,13 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
 )
 
 // installed returns a file of the cuDNN under CUDA_HOME, or skips the test.
-func installed(t *testing.T, name string) string {
+func installed(t testing.TB, name string) string {
 	t.Helper()
 	path := filepath.Join(os.Getenv("CUDA_HOME"), name)
 	if _, err := os.Stat(path); err != nil || os.Getenv("CUDA_HOME") == "" {
@@ -46,42 +45,6 @@ func TestConstantsMatchTheHeader(t *testing.T) {
 		if !regexp.MustCompile(c[2] + `( +CUDNN_DEPRECATED_ENUM)? += ` + c[1] + `\b`).MatchString(header) {
 			t.Errorf("%s is not %s in the header", c[2], c[1])
 		}
-	}
-}
-
-// NVIDIA's library checks tensors, convolutions, operations and packs without a card.
-func TestRealLibraryAcceptsDescriptors(t *testing.T) {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	t.Setenv("NASGPU_CUDNN", installed(t, "lib/"+soname))
-	lib, err := load()
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Logf("cuDNN %s for CUDA %d at %s", lib.Version, lib.CUDA, lib.Path)
-	s := scope{lib: lib}
-	defer s.close()
-	for _, p := range []Problem{
-		{N: 128, H: 32, W: 32, C: 8, K: 64, KH: 3, KW: 3, Stride: 1},
-		{N: 3, H: 7, W: 10, C: 24, K: 8, KH: 5, KW: 5, Stride: 2},
-		{N: 1, H: 2, W: 1, C: 1, K: 120, KH: 11, KW: 11, Stride: 1},
-		{N: 16, H: 9, W: 14, C: 16, K: 16, KH: 1, KW: 7, Stride: 1},
-		{N: 64, H: 1, W: 1, C: 512, K: 16, KH: 1, KW: 1, Stride: 2},
-	} {
-		for _, p.Pass = range []Pass{Forward, Data, Weights} {
-			for _, p.BF16 = range []bool{false, true} {
-				if s.operation(p); s.err != nil {
-					t.Fatalf("%v: %v", p, s.err)
-				}
-			}
-		}
-	}
-	if s.pack(1<<20, 2<<20, 3<<20, 0); s.err != nil {
-		t.Fatal(s.err)
-	}
-	s.operation(Problem{N: 0, H: 4, W: 4, C: 8, K: 8, KH: 3, KW: 3, Stride: 1})
-	if s.err == nil || !strings.Contains(s.err.Error(), "BAD_PARAM") {
-		t.Errorf("an empty batch gave %v", s.err)
 	}
 }
 

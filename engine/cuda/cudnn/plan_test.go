@@ -1,0 +1,149 @@
+//go:build gpu
+
+package cudnn
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"unsafe"
+)
+
+// A model is a card as cuDNN is told of it. With that in place of a handle, NVIDIA's library
+// checks descriptors, ranks engines and builds plans on a machine that has no card.
+type model struct {
+	name                             string
+	capability, sms, shared, threads int
+}
+
+var models = []model{
+	{"Tesla T4", 750, 40, 64 << 10, 1024},
+	{"NVIDIA A100-SXM4-80GB", 800, 108, 163 << 10, 2048},
+	{"NVIDIA GeForce RTX 4090", 890, 128, 99 << 10, 1536},
+	{"NVIDIA H100 80GB HBM3", 900, 132, 227 << 10, 2048},
+}
+
+// handle returns a Handle of the real library that can plan for the model but not run.
+func (m model) handle(tb testing.TB) *Handle {
+	tb.Helper()
+	runtime.LockOSThread()
+	tb.Cleanup(runtime.UnlockOSThread)
+	tb.Setenv("NASGPU_CUDNN", installed(tb, "lib/"+soname))
+	lib, err := load()
+	if err != nil {
+		tb.Fatal(err)
+	}
+	const kindDevice, deviceJSON, heuristicsDevice, planDevice, typeChar = 38, 2702, 204, 407, 24
+	text := fmt.Appendf(nil, `{"deviceName":%q,"deviceVer":%d,"multiProcessorCount":%d,
+		"maxSharedMemoryPerBlockOptin":%d,"maxThreadsPerSM":%d,"warpSize":32,"maxSharedMemoryPerBlock":49152,
+		"reservedSharedMemoryPerBlock":1024,"maxRegistersPerSM":65536,"maxCtasPerSM":16,"maxThreadsPerBlock":1024,
+		"regsPerBlock":65536,"totalGlobalMem":16000000000,"smClockRateKHz":1700000,"l2CacheSize":41943040,
+		"maxBlockSize":[1024,1024,64],"memClockRateKHz":2600000,"maxGridSize":[2147483647,65535,65535],
+		"supportCoopLaunch":1,"pciDeviceId":0,"isTccDriver":0,"cudaDeviceId":0,"driverVer":13000}`+"\x00",
+		m.name, m.capability, m.sms, m.shared, m.threads)
+	s := scope{lib: lib}
+	tb.Cleanup(s.close)
+	device := s.build(kindDevice, attribute{deviceJSON, typeChar, len(text) - 1, unsafe.Pointer(&text[0])})
+	if s.err != nil {
+		tb.Fatal(s.err)
+	}
+	h := &Handle{lib: lib}
+	h.users.Store(1)
+	h.target.heuristics = []attribute{attr(heuristicsDevice, typeDescriptor, device)}
+	h.target.plan = []attribute{attr(planDevice, typeDescriptor, device)}
+	return h
+}
+
+func drawProblem(r *rand.Rand) Problem {
+	pick := func(values ...int) int { return values[r.IntN(len(values))] }
+	k := pick(1, 3, 5, 7, 9, 11)
+	return Problem{
+		Pass: Pass(r.IntN(3)), N: pick(1, 17, 128), H: pick(1, 2, 7, 28), W: pick(1, 3, 14, 32),
+		C: pick(4, 8, 24, 120, 216, 640), K: pick(8, 48, 120, 256), KH: k, KW: k, Stride: pick(1, 1, 2),
+	}
+}
+
+// checkPlans plans p and returns the numerical notes of the best engine.
+func checkPlans(t *testing.T, h *Handle, p Problem, mode Mode) []int32 {
+	t.Helper()
+	plans, err := h.Plans(p, mode, 2)
+	if err != nil || len(plans) == 0 || len(plans) > 2 {
+		t.Fatalf("%d plans: %v", len(plans), err)
+	}
+	s := scope{lib: h.lib}
+	defer s.close()
+	var notes []int32
+	for _, plan := range slices.Backward(plans) {
+		notes, _ = s.notes(plan.scope.owned[0])
+		if !p.BF16 && slices.Contains(notes, noteTensorCore) || p.Deterministic && slices.Contains(notes, noteNondeterministic) ||
+			slices.Contains(notes, noteReducedSums) || slices.Contains(notes, noteDownConverts) {
+			t.Errorf("%v: an engine has the notes %v", p, notes)
+		}
+		if err := plan.Close(); err != nil || s.err != nil {
+			t.Fatal(err, s.err)
+		}
+	}
+	return notes
+}
+
+func TestRealLibraryPlans(t *testing.T) {
+	for _, m := range models {
+		t.Run(m.name, func(t *testing.T) {
+			h, r := m.handle(t), rand.New(rand.NewPCG(1, uint64(m.capability)))
+			for range 60 {
+				p := drawProblem(r)
+				p.BF16, p.Deterministic = m.capability >= 800 && r.IntN(3) > 0, r.IntN(2) == 0
+				checkPlans(t, h, p, Fallback)
+				if notes := checkPlans(t, h, p, Heuristic); p.BF16 && p.C%8 == 0 && !slices.Contains(notes, noteTensorCore) {
+					t.Errorf("%v: no tensor cores", p)
+				}
+			}
+			if n := h.users.Load(); n != 1 {
+				t.Errorf("the handle has %d users after its plans have closed", n)
+			}
+		})
+	}
+}
+
+// For these, mode A names only engines that cannot run them.
+func TestWideKernelsKeepTensorCoresOnHopper(t *testing.T) {
+	h := models[3].handle(t)
+	for _, p := range []Problem{
+		{Pass: Forward, N: 128, H: 14, W: 14, C: 216, K: 120, KH: 7, KW: 7, Stride: 1, BF16: true},
+		{Pass: Weights, N: 128, H: 14, W: 14, C: 512, K: 256, KH: 11, KW: 11, Stride: 1, BF16: true},
+	} {
+		if !slices.Contains(checkPlans(t, h, p, Heuristic), noteTensorCore) {
+			t.Errorf("%v: no tensor cores", p)
+		}
+	}
+}
+
+func TestRealLibraryChecksDescriptors(t *testing.T) {
+	s := scope{lib: models[0].handle(t).lib}
+	defer s.close()
+	if s.pack(1<<20, 2<<20, 3<<20, 0); s.err != nil {
+		t.Fatal(s.err)
+	}
+	s.operation(Problem{N: 0, H: 4, W: 4, C: 8, K: 8, KH: 3, KW: 3, Stride: 1})
+	if s.err == nil || !strings.Contains(s.err.Error(), "BAD_PARAM") {
+		t.Errorf("an empty batch gave %v", s.err)
+	}
+}
+
+func BenchmarkPlans(b *testing.B) {
+	h, r := models[3].handle(b), rand.New(rand.NewPCG(2, 2))
+	for b.Loop() {
+		p := drawProblem(r)
+		p.N, p.C, p.BF16 = 128, max(p.C, 8), true
+		plans, err := h.Plans(p, Heuristic, 1)
+		if err != nil {
+			b.Fatal(err)
+		}
+		if err := plans[0].Close(); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
