@@ -28,7 +28,7 @@ $(OUT)/%.cuh: $(KERNELS)/%.cuh
 
 # A card faults on a misaligned access, which x86 allows.
 $(OUT)/%.kernels: $(OUT)/%.cu $(KERNELS)/%.ptx $(headers) device.cuh bf16.h module.h threads.h | $(OUT)/libcuda.so.1
-	{ printf '#include "%s"\n' device.cuh $< module.h; echo 'MODULE('; \
-	  sed -nE 's/^\.visible \.entry (\w+).*/KERNEL(\1)/p' $(KERNELS)/$*.ptx; echo ')'; } | \
-	$(CXX) $(CXXFLAGS) -O1 -march=native -Wno-unknown-pragmas -Wno-error -fno-strict-aliasing -fvisibility=hidden -fno-threadsafe-statics \
+	{ printf '#include "%s"\n' device.cuh $< module.h; echo 'STANDIN_MODULE('; \
+	  sed -nE 's/^\.visible \.entry (\w+).*/STANDIN_KERNEL(\1)/p' $(KERNELS)/$*.ptx; echo ')'; } | \
+	$(CXX) $(CXXFLAGS) -O1 -march=native -w -fno-strict-aliasing -fvisibility=hidden -fno-threadsafe-statics \
 	  -fsanitize=alignment,bounds -fsanitize-undefined-trap-on-error -shared -nostartfiles -Wl,-z,defs -x c++ - -x none $| -o $@

@@ -24,11 +24,11 @@ struct Entry<kernel> {
 
 }  // namespace standin
 
-#define KERNEL(name) {#name, standin::Entry<name>::kinds, standin::Entry<name>::call},
+#define STANDIN_KERNEL(name) {#name, standin::Entry<name>::kinds, standin::Entry<name>::call},
 
 // A module's only zero-initialised variables are its __shared__ ones, which the linker puts between these symbols.
 extern "C" __attribute__((visibility("hidden"))) char __bss_start[], _end[];
 
-#define MODULE(...)                                             \
+#define STANDIN_MODULE(...) \
   static const standin::Kernel standin_kernels[] = {__VA_ARGS__{}}; \
   extern "C" __attribute__((visibility("default"))) const standin::Module module = {standin_kernels, __bss_start, _end};
