@@ -46,18 +46,31 @@ func New(net *arch.Network, weights arch.Values, d *train.Data, t Training) *Mod
 
 // Load reads the model at path.
 func Load(path string) (*Model, error) {
+	b, err := container.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	m, err := Decode(b)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return m, nil
+}
+
+// Decode reads a model from the bytes of its file.
+func Decode(b []byte) (*Model, error) {
 	m := &Model{Weights: arch.Values{}}
 	f := container.File{Kind: container.Image, Version: version, Header: m}
-	if err := f.Load(path); err != nil {
+	if err := f.Decode(b); err != nil {
 		return nil, err
 	}
 	nodes, err := m.resolve()
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, err
 	}
 	for _, t := range nodes.Tensors() {
 		if m.Weights[t.Name], err = f.Values(t.Name, t.Dims...); err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
+			return nil, err
 		}
 	}
 	return m, nil
@@ -65,15 +78,29 @@ func Load(path string) (*Model, error) {
 
 // Save writes the model to path, which never holds a part of one.
 func (m *Model) Save(path string) error {
-	nodes, err := m.check()
+	f, err := m.file()
 	if err != nil {
 		return fmt.Errorf("saving %s: %w", path, err)
 	}
-	f := container.File{Kind: container.Image, Version: version, Header: m, Tensors: map[string]container.Tensor{}}
+	return f.Save(path)
+}
+
+// Encode returns the bytes that Save writes.
+func (m *Model) Encode() ([]byte, error) {
+	f, err := m.file()
+	if err != nil {
+		return nil, err
+	}
+	return f.Encode()
+}
+
+func (m *Model) file() (*container.File, error) {
+	nodes, err := m.check()
+	f := &container.File{Kind: container.Image, Version: version, Header: m, Tensors: map[string]container.Tensor{}}
 	for _, t := range nodes.Tensors() {
 		f.Tensors[t.Name] = container.Tensor{Dims: t.Dims, Values: m.Weights[t.Name]}
 	}
-	return f.Save(path)
+	return f, err
 }
 
 // resolve checks all but the weights.

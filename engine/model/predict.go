@@ -11,7 +11,6 @@ import (
 
 	"github.com/nasgpu/nasgpu/data"
 	"github.com/nasgpu/nasgpu/engine"
-	"github.com/nasgpu/nasgpu/engine/devices"
 	"github.com/nasgpu/nasgpu/engine/plan"
 	"github.com/nasgpu/nasgpu/engine/train"
 )
@@ -54,13 +53,7 @@ func Open(path string) (*Predictor, error) {
 	if err != nil {
 		return nil, err
 	}
-	devs, _, err := devices.Open("cpu", devices.Options{Precision: engine.FP32})
-	if err != nil {
-		return nil, err
-	}
-	p := m.On(devs[0])
-	p.ownsDev = true
-	return p, nil
+	return m.onFloat32("cpu")
 }
 
 // On returns a predictor that runs m on dev, which must outlive it.

@@ -18,8 +18,12 @@ const (
 	weightsPrefix     = "weights/"
 )
 
-// ErrOtherJob means that a checkpoint belongs to another network, recipe, seed or set of images.
-var ErrOtherJob = errors.New("the checkpoint comes from a run with other settings or data")
+var (
+	// ErrCheckpoint means that a checkpoint cannot be used.
+	ErrCheckpoint = errors.New("cannot use the checkpoint")
+	// ErrOtherJob is the ErrCheckpoint of another network, recipe, seed or set of images.
+	ErrOtherJob = fmt.Errorf("%w: it comes from a run with other settings or data", ErrCheckpoint)
+)
 
 type checkpointHeader struct {
 	Job string `json:"job"`
@@ -39,7 +43,7 @@ func (r *Run) regions() map[string]engine.Region {
 // another, a run spreads the rest of its schedule over what remains.
 func (r *Run) fingerprint() (string, error) {
 	recipe := r.job.Recipe
-	recipe.Epochs, recipe.Steps, recipe.Seconds = 0, 0, 0
+	recipe.Epochs, recipe.Steps = 0, 0
 	h := sha256.New()
 	err := json.NewEncoder(h).Encode([]any{r.job.Network.Layers, r.job.Network.Input, recipe, r.job.Seed, r.job.Examples, r.data.Set.Origin})
 	return hex.EncodeToString(h.Sum(nil)), err
@@ -76,7 +80,7 @@ func decode(checkpoint []byte) (checkpointHeader, map[string]container.Tensor, e
 	var header checkpointHeader
 	f := container.File{Kind: container.Checkpoint, Version: checkpointVersion, Header: &header}
 	if err := f.Decode(checkpoint); err != nil {
-		return header, nil, fmt.Errorf("checkpoint: %w", err)
+		return header, nil, fmt.Errorf("%w: %w", ErrCheckpoint, err)
 	}
 	return header, f.Tensors, nil
 }
@@ -102,11 +106,11 @@ func (r *Run) restore(checkpoint []byte) error {
 		return ErrOtherJob
 	}
 	if s := header.state; s.Seen < 0 || s.Seen%r.job.batch() != 0 || s.Position < 0 || s.Position > 1 {
-		return errors.New("checkpoint: its place in the run is damaged")
+		return fmt.Errorf("%w: its place in the run is damaged", ErrCheckpoint)
 	}
 	for prefix, region := range r.regions() {
 		if err := r.write(region, under(prefix, tensors)); err != nil {
-			return fmt.Errorf("checkpoint: %w", err)
+			return fmt.Errorf("restoring the checkpoint: %w", err)
 		}
 	}
 	r.state = header.state

@@ -26,7 +26,11 @@ var Stop = errors.New("stop training") //nolint:staticcheck,revive,errname // no
 // Hooks may call the run's Checkpoint, Evaluate and Weights; an error from one ends Train.
 type Control struct {
 	// Until, if not 0, is the epoch after which to pause. The schedule stays that of the whole run.
-	Until    int
+	Until int
+	// Deadline, if not zero, shortens the run as far as is needed for the schedule to reach its end
+	// by then, with time left to score Reserve more images. The result then depends on timing.
+	Deadline time.Time
+	Reserve  int
 	Progress func(Progress) error // called several times a second, or after each step if steps are slower
 	Epoch    func(Epoch) error
 }
@@ -44,7 +48,7 @@ type Progress struct {
 type pace struct {
 	calls          int
 	steps, seconds float64 // of recent calls, fading
-	validation     float64 // seconds
+	scoring        float64 // seconds for one image
 }
 
 func (p *pace) add(steps int, took time.Duration) {
@@ -63,15 +67,13 @@ func (p *pace) stretch() int {
 }
 
 // stepsLeft returns how many steps the rest of the schedule gets.
-func (r *Run) stepsLeft() int {
+func (r *Run) stepsLeft(c Control) int {
 	perEpoch := r.job.stepsPerEpoch()
 	left := cmp.Or(r.job.Recipe.Steps, r.job.Recipe.Epochs*perEpoch) - r.state.Steps
-	if seconds := r.job.Recipe.Seconds - r.state.Seconds; r.job.Recipe.Seconds > 0 && r.pace.calls > 0 {
-		step, validation := r.pace.seconds/r.pace.steps, r.pace.validation
-		if validation == 0 { // A forward pass is about a third of a step.
-			validation = step / 3 * float64(len(r.job.Val)) / float64(r.job.batch())
-		}
-		fit := (seconds - validation) / (step + validation/float64(perEpoch))
+	if !c.Deadline.IsZero() && r.pace.calls > 0 {
+		seconds, step, val := time.Until(c.Deadline).Seconds(), r.pace.seconds/r.pace.steps, float64(len(r.job.Val))
+		scoring := cmp.Or(r.pace.scoring, step/3/float64(r.job.batch())) // A forward pass is about a third of a step.
+		fit := (seconds - scoring*(val+float64(c.Reserve))) / (step + scoring*val/float64(perEpoch))
 		if r.pace.calls == 1 && seconds > step { // That one call also warmed up, so do not end on its word.
 			fit = max(fit, 2)
 		}
@@ -119,7 +121,7 @@ func (r *Run) trainEpoch(ctx, patient context.Context, c Control) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		left := r.stepsLeft()
+		left := r.stepsLeft(c)
 		n := min(r.pace.stretch(), left, (len(picks)-s.Seen)/batch)
 		steps, position := r.job.steps(s.Steps, n, left, s.Position)
 		start := time.Now()
@@ -170,11 +172,11 @@ func (r *Run) closeEpoch(ctx context.Context, c Control) error {
 		if err != nil {
 			return err
 		}
-		r.pace.validation = time.Since(start).Seconds()
+		r.pace.scoring = time.Since(start).Seconds() / float64(len(r.job.Val))
 		e.ValLoss, e.ValAccuracy = val.Loss, val.Accuracy
 	}
 	r.tick()
-	e.Seconds = s.Seconds
+	e.Images, e.Seconds = int64(s.Steps)*int64(r.job.batch()), s.Seconds
 	s.Curve, s.Seen, s.Loss, s.Correct = append(s.Curve, e), 0, 0, 0
 	if c.Epoch != nil {
 		return c.Epoch(e)

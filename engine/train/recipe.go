@@ -44,9 +44,6 @@ type Recipe struct {
 	Flip      bool           `json:"flip,omitempty"` // mirror left and right
 	// Steps, if not 0, is the length of the run in place of Epochs. Its last epoch may be a short one.
 	Steps int `json:"steps,omitempty"`
-	// Seconds, if not 0, shortens the run as far as is needed for the schedule to reach its end
-	// within that time, as Run.Elapsed counts it. The result then depends on timing.
-	Seconds float64 `json:"seconds,omitempty"`
 }
 
 // Default returns a strong recipe for a data set.
@@ -90,7 +87,6 @@ func (r Recipe) Check() error {
 	}{
 		{"epochs", float64(r.Epochs), 1, MaxEpochs},
 		{"steps", float64(r.Steps), 0, math.MaxInt32},
-		{"seconds", r.Seconds, 0, math.MaxFloat64},
 		{"batch", float64(r.Batch), 2, MaxBatch},
 		{"rate", r.Rate, 1e-12, 1e12},
 		{"momentum", float64(r.Optimizer.Momentum), 0, 0.9999},

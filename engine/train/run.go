@@ -39,7 +39,8 @@ type Epoch struct {
 	Accuracy    float64 `json:"accuracy"`
 	ValLoss     float64 `json:"val_loss"`
 	ValAccuracy float64 `json:"val_accuracy"`
-	Seconds     float64 `json:"seconds"` // spent on the run so far, set-up excluded
+	Images      int64   `json:"images"`  // trained on so far
+	Seconds     float64 `json:"seconds"` // spent so far, set-up excluded
 }
 
 // state is what a checkpoint holds beside tensors.

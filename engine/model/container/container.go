@@ -161,12 +161,17 @@ func (f *File) Decode(b []byte) error {
 	return nil
 }
 
-// Load is Decode for the file at path. It refuses a foreign file without reading all of it.
-func (f *File) Load(path string) error {
+// Read returns the bytes of the file at path. It refuses a foreign file without reading all of it.
+func Read(path string) ([]byte, error) {
 	if _, err := KindOf(path); err != nil {
-		return err
+		return nil, err
 	}
-	b, err := os.ReadFile(path)
+	return os.ReadFile(path)
+}
+
+// Load is Decode for the file at path.
+func (f *File) Load(path string) error {
+	b, err := Read(path)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,158 @@
+package model
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+
+	"github.com/nasgpu/nasgpu/engine"
+	"github.com/nasgpu/nasgpu/engine/train"
+)
+
+const (
+	checkpointEvery = 10 * time.Second
+	checkpointShare = 50 // training lasts at least so many times as long as saving it
+)
+
+// ErrSaved is wrapped by the error of a training that was stopped with its checkpoint saved.
+var ErrSaved = errors.New("training was stopped and saved")
+
+// A Trainer trains one network into a model file. Until that is written it keeps a checkpoint
+// beside it, from which the same job goes on after a signal or a crash.
+type Trainer struct {
+	Path string // of the model
+	// Restart discards a checkpoint that is damaged or comes from another job, which is otherwise an error.
+	Restart bool
+	// Deadline, if not zero, is when the model should be saved. The time
+	// that the job had been trained for before a checkpoint brings it forward.
+	Deadline time.Time
+
+	// Each hook may be nil.
+	Resumed  func(trained time.Duration)
+	Progress func(train.Progress)
+	Epoch    func(train.Epoch)
+}
+
+// Checkpoint returns the path of the checkpoint.
+func (t Trainer) Checkpoint() string { return t.Path + ".checkpoint" }
+
+// Train trains the job, scores the model on d's validation and test splits, and saves it.
+func (t Trainer) Train(ctx context.Context, dev engine.Device, d *train.Data, job train.Job) (*Model, error) {
+	lock := flock.New(t.Path + ".lock")
+	if locked, err := lock.TryLock(); err != nil {
+		return nil, err
+	} else if !locked {
+		return nil, fmt.Errorf("another process is training %s", t.Path)
+	}
+	defer lock.Close()
+	defer os.Remove(lock.Path())
+
+	m, err := t.fit(ctx, dev, d, job)
+	if err != nil {
+		return nil, err
+	}
+	scores, err := m.Score(ctx, dev, d.Set.Val, d.Set.Test)
+	if err != nil {
+		return nil, t.stopped(ctx, err)
+	}
+	m.Training.ValAccuracy, m.Training.TestAccuracy = scores[0].Accuracy, scores[1].Accuracy
+	if err := m.Save(t.Path); err != nil {
+		return nil, err
+	}
+	return m, os.Remove(t.Checkpoint())
+}
+
+// stopped says so if err comes from the end of ctx.
+func (t Trainer) stopped(ctx context.Context, err error) error {
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		return fmt.Errorf("%w in %s: %w", ErrSaved, t.Checkpoint(), context.Cause(ctx))
+	}
+	return err
+}
+
+// fit trains to the end of the schedule, and leaves a checkpoint of that.
+func (t Trainer) fit(ctx context.Context, dev engine.Device, d *train.Data, job train.Job) (m *Model, err error) {
+	run, err := t.start(ctx, dev, d, job)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, run.Close()) }()
+
+	switch err := run.Train(ctx, t.control(run, d)); {
+	case errors.Is(err, train.ErrDiverged): // Going on from before it would only diverge again.
+		_ = os.Remove(t.Checkpoint())
+		return nil, err
+	case err != nil && ctx.Err() == nil:
+		return nil, err
+	}
+	if err := t.save(run); errors.Is(err, train.ErrTorn) {
+		return nil, fmt.Errorf("%w, so the last checkpoint stands: %w", err, context.Cause(ctx))
+	} else if err != nil {
+		return nil, err
+	}
+	if !run.Done() {
+		return nil, t.stopped(ctx, ctx.Err())
+	}
+	weights, err := run.Weights()
+	return New(job.Network, weights, d, Training{Recipe: job.Recipe, Seed: job.Seed, Device: dev.Info().Name}), err
+}
+
+func (t Trainer) start(ctx context.Context, dev engine.Device, d *train.Data, job train.Job) (*train.Run, error) {
+	checkpoint, err := os.ReadFile(t.Checkpoint())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	run, err := train.Start(ctx, dev, d, job, checkpoint)
+	if errors.Is(err, train.ErrCheckpoint) && t.Restart {
+		return train.Start(ctx, dev, d, job, nil)
+	} else if errors.Is(err, train.ErrCheckpoint) {
+		return nil, fmt.Errorf("%s: %w", t.Checkpoint(), err)
+	}
+	if err == nil && len(checkpoint) > 0 && t.Resumed != nil {
+		t.Resumed(run.Elapsed())
+	}
+	return run, err
+}
+
+func (t Trainer) control(run *train.Run, d *train.Data) train.Control {
+	c := train.Control{Reserve: 2 * (len(d.Val) + len(d.Test))} // float32 may take twice as long
+	if !t.Deadline.IsZero() {
+		c.Deadline = t.Deadline.Add(-run.Elapsed())
+	}
+	c.Epoch = func(e train.Epoch) error {
+		if t.Epoch != nil {
+			t.Epoch(e)
+		}
+		return nil
+	}
+	due := time.Now().Add(checkpointEvery)
+	c.Progress = func(p train.Progress) (err error) {
+		if t.Progress != nil {
+			t.Progress(p)
+		}
+		if now := time.Now(); now.After(due) {
+			err = t.save(run)
+			due = time.Now().Add(max(checkpointEvery, checkpointShare*time.Since(now)))
+		}
+		return err
+	}
+	return c
+}
+
+func (t Trainer) save(run *train.Run) error {
+	checkpoint, err := run.Checkpoint()
+	if err != nil {
+		return err
+	}
+	if err := renameio.WriteFile(t.Checkpoint(), checkpoint, 0o666, renameio.WithTempDir(filepath.Dir(t.Path))); err != nil {
+		return fmt.Errorf("saving the checkpoint: %w", err)
+	}
+	return nil
+}
