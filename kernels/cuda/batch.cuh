@@ -1,0 +1,61 @@
+// The two ends of a program: images in, and loss or logits out.
+
+// feed writes y (batch, H, W, C) from images of `real` channels. A thread makes eight channels.
+KERNEL(feed)(Cursor *cursor, T *y, const float *mean, const float *deviation, i64 batch, i64 H, i64 W, i64 C, i64 real) {
+  unsigned i = thread_index(), groups = C / 8, height = H, width = W;
+  if (i == 0) cursor->current = cursor->next;
+  unsigned pixel = i / groups, n = pixel / (height * width);
+  if (n >= batch) return;
+  Eight x = {};
+  if (i64 at = cursor->next * batch + n; at < cursor->count) {
+    Pick pick = cursor->picks[at];
+    unsigned column = pixel % width, first = i % groups * 8;
+    unsigned row = pixel / width % height + pick.dy;
+    column = (pick.flip ? width - 1 - column : column) + pick.dx;
+    if (row < height && column < width) {
+      const unsigned char *from = cursor->pixels + ((pick.index * H + row) * W + column) * real;
+      EACH(j, 8) if (first + j < real) x[j] = (from[first + j] - mean[first + j]) / deviation[first + j];
+    }
+  }
+  store(y + 8ll * i, x);
+}
+
+// output takes logits x (batch, C), a warp for each example. With dx it scores them, else it hands them out.
+KERNEL(output)(Cursor *cursor, const T *x, T *dx, i64 batch, i64 C, i64 classes, double smoothing) {
+  int n = thread_index() / 32, lane = threadIdx.x % 32;
+  i64 at = cursor->current * batch + n;
+  if (thread_index() == 0) cursor->next = cursor->current + 1;
+  if (n >= batch || at >= cursor->count) return;
+  x += n * C;
+  if (!dx) {
+    for (int k = lane; k < classes; k += 32) cursor->results[at * classes + k] = widen(x[k]);
+    return;
+  }
+  float top = widen(x[0]), total = 0, loss = 0;
+  int answer = 0, label = cursor->labels[cursor->picks[at].index];
+  for (int k = lane; k < classes; k += 32) {
+    if (widen(x[k]) > top) top = widen(x[k]), answer = k;
+  }
+  for (int step = 16; step; step /= 2) {
+    float other = __shfl_xor_sync(~0u, top, step);
+    int index = __shfl_xor_sync(~0u, answer, step);
+    if (other > top || (other == top && index < answer)) top = other, answer = index;
+  }
+  for (int k = lane; k < classes; k += 32) total += expf(widen(x[k]) - top);
+  for (int step = 16; step; step /= 2) total += __shfl_xor_sync(~0u, total, step);
+  float spread = smoothing;
+  for (int k = lane; k < C; k += 32) {
+    float gradient = 0;
+    if (k < classes) {
+      float log_p = widen(x[k]) - top - logf(total), target = spread / classes + (k == label ? 1 - spread : 0);
+      loss -= target * log_p;
+      gradient = (expf(log_p) - target) / batch;
+    }
+    narrow(dx + n * C + k, gradient);
+  }
+  for (int step = 16; step; step /= 2) loss += __shfl_xor_sync(~0u, loss, step);
+  if (lane == 0) {
+    cursor->results[2 * n] += loss;
+    cursor->results[2 * n + 1] += answer == label;
+  }
+}
