@@ -18,5 +18,6 @@ func commands(ui *console) []*cli.Command {
 		// Speed.
 
 		// Hardware.
+		doctorCommand(ui),
 	}
 }

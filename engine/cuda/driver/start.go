@@ -18,6 +18,7 @@ static const char *start(int *result) {
 import "C"
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"sync"
@@ -28,14 +29,22 @@ import (
 // oldestDriver is CUDA 12.0, in the form of cuDriverGetVersion. It came with driver 525.
 const oldestDriver = 12000
 
+// ErrNoGPU is wrapped by the error of a machine that has no NVIDIA driver or no card, as opposed to a broken one.
+var ErrNoGPU = errors.New("no GPU")
+
+// An absence is an ErrNoGPU that says only what is missing.
+type absence struct{ error }
+
+func (absence) Unwrap() error { return ErrNoGPU }
+
 // start opens the driver. The driver allows one attempt in a process.
 var start = sync.OnceValue(func() error {
 	runtime.LockOSThread() // the loader's complaint belongs to the thread
 	defer runtime.UnlockOSThread()
 	var result C.int
 	if complaint := C.start(&result); complaint != nil {
-		return fmt.Errorf("no NVIDIA driver was found (%s); install driver 525 or later, or start the container with --gpus all",
-			C.GoString(complaint))
+		return absence{fmt.Errorf("no NVIDIA driver was found (%s); install driver 525 or later, or start the container with --gpus all",
+			C.GoString(complaint))}
 	}
 	if result != C.CUDA_SUCCESS {
 		return startError(C.CUresult(result))
@@ -51,7 +60,7 @@ func startError(result C.CUresult) error {
 	var advice string
 	switch result {
 	case C.CUDA_ERROR_NO_DEVICE:
-		advice = "the NVIDIA driver sees no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES, or start the container with --gpus all"
+		return absence{errors.New("the NVIDIA driver sees no card; check nvidia-smi and CUDA_VISIBLE_DEVICES, or start the container with --gpus all")}
 	case C.CUDA_ERROR_INVALID_DEVICE:
 		advice = "CUDA_VISIBLE_DEVICES is not a valid list of GPUs; correct or unset it"
 	case C.CUDA_ERROR_SYSTEM_DRIVER_MISMATCH:
