@@ -1,0 +1,157 @@
+//go:build gpu
+
+package cuda
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+	"unsafe"
+
+	"github.com/nasgpu/nasgpu/engine"
+	"github.com/nasgpu/nasgpu/engine/cuda/driver"
+)
+
+// cursor is the kernels' Cursor.
+type cursor struct {
+	pixels, labels, picks, steps, results driver.Ptr
+	count                                 int64
+	_                                     [2]int64 // the step counters
+}
+
+const cursorBytes = int(unsafe.Sizeof(cursor{}))
+
+// lead is how many steps the host queues between looks at the card and at its context.
+const lead = 4
+
+// A program is the launches of one step.
+type program struct {
+	prepare []task // once before a run of steps
+	tasks   []task
+	graph   *driver.Graph // of tasks, once they have been needed
+}
+
+func (p *program) close() error {
+	if p.graph == nil {
+		return nil
+	}
+	return p.graph.Close()
+}
+
+// Train implements engine.Session.
+func (s *session) Train(ctx context.Context, d engine.Data, picks []engine.Pick, steps []engine.Step) (score engine.Score, err error) {
+	batch := s.plan.Batch
+	if batch == 0 || len(picks) != batch*len(steps) {
+		return score, fmt.Errorf("%d picks do not make %d training steps of batch %d", len(picks), len(steps), batch)
+	}
+	results := make([]float32, 2*batch)
+	err = s.run(ctx, &s.train, len(steps), d.(*data), picks, steps, results)
+	for n := range batch {
+		score.Loss += float64(results[2*n])
+		score.Correct += int(results[2*n+1])
+	}
+	return score, err
+}
+
+// Predict implements engine.Session.
+func (s *session) Predict(ctx context.Context, d engine.Data, picks []engine.Pick, logits []float32) error {
+	batch, want := s.plan.PredictBatch, len(picks)*s.plan.Network.Classes
+	if batch == 0 || len(logits) < want {
+		return fmt.Errorf("cannot predict %d images at batch %d into %d logits", len(picks), batch, len(logits))
+	}
+	return s.run(ctx, &s.predict, ceilDiv(len(picks), batch), d.(*data), picks, nil, logits[:want])
+}
+
+// run points the cursor at the picks and steps, runs p so many times, and only then reads the results.
+func (s *session) run(ctx context.Context, p *program, times int, set *data, picks []engine.Pick, steps []engine.Step, results []float32) error {
+	if err := set.check(s.plan.Network.Input, picks, steps != nil); err != nil || times == 0 {
+		return err
+	}
+	return s.device.card.Do(func() (err error) {
+		c := cursor{pixels: set.pixels, labels: set.labels, count: int64(len(picks))}
+		defer func() {
+			err = errors.Join(err, s.stream.Free(c.picks), s.stream.Free(c.steps), s.stream.Free(c.results), s.stream.Sync())
+		}()
+		if c.picks, err = upload(s.stream, picks); err != nil {
+			return err
+		}
+		if c.steps, err = upload(s.stream, steps); err != nil {
+			return err
+		}
+		if c.results, err = upload(s.stream, results); err != nil {
+			return err
+		}
+		if err := driver.Upload(s.stream, s.cursor.at, []cursor{c}); err != nil {
+			return err
+		}
+		if err := s.repeat(ctx, p, times); err != nil {
+			return err
+		}
+		return driver.Download(s.stream, c.results, results)
+	})
+}
+
+// repeat keeps the card between one and two leads behind the host, so that it is never idle and stops soon when asked.
+func (s *session) repeat(ctx context.Context, p *program, times int) error {
+	if err := queueAll(p.prepare); err != nil {
+		return err
+	}
+	for i := range times {
+		if mark := s.marks[i/lead%2]; i%lead == 0 {
+			if err := errors.Join(s.stream.Record(mark), s.marks[1-i/lead%2].Wait()); err != nil {
+				return err
+			}
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := s.step(p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *session) step(p *program) (err error) {
+	switch {
+	case s.profile != nil:
+		return s.timeEach(p.tasks)
+	case s.device.NoGraphs:
+		return queueAll(p.tasks)
+	case p.graph == nil:
+		if p.graph, err = s.capture(p.tasks); err != nil {
+			return err
+		}
+	}
+	return s.stream.Run(p.graph)
+}
+
+// SetProfiling makes steps run a kernel at a time, each timed. That is slower.
+func (s *session) SetProfiling(on bool) {
+	s.profile = nil
+	if on {
+		s.profile = map[string]time.Duration{}
+	}
+}
+
+// Profile returns the time in each kind of kernel since profiling began.
+func (s *session) Profile() map[string]time.Duration { return s.profile }
+
+func (s *session) timeEach(tasks []task) error {
+	events, err := s.device.newEvents(len(tasks) + 1)
+	if err != nil {
+		return err
+	}
+	err = s.stream.Record(events[0])
+	for i := 0; i < len(tasks) && err == nil; i++ {
+		err = errors.Join(tasks[i].queue(), s.stream.Record(events[i+1]))
+	}
+	err = errors.Join(err, s.stream.Sync())
+	for i := 0; i < len(tasks) && err == nil; i++ {
+		var took time.Duration
+		took, err = events[i+1].Since(events[i])
+		s.profile[tasks[i].kind] += took
+	}
+	return errors.Join(err, closeEvents(events))
+}
