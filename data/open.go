@@ -2,23 +2,24 @@ package data
 
 import (
 	"context"
-	"embed"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"slices"
 )
-
-// Sample names the built-in data set: 6,000 + 1,000 digits of MNIST, by Yann LeCun,
-// Corinna Cortes and Christopher Burges (CC BY-SA 3.0).
-const Sample = "mnist-sample"
-
-//go:embed sample/*.gz
-var sample embed.FS
 
 // Open loads and splits a data set, given its name or path.
 func Open(ctx context.Context, nameOrPath string, o Options) (*Set, error) {
+	set, err := Inspect(ctx, nameOrPath, o)
+	if err != nil {
+		return nil, err
+	}
+	if err := set.Usable(); err != nil {
+		return nil, fmt.Errorf("%s: %w", nameOrPath, err)
+	}
+	return set, nil
+}
+
+// Inspect is Open, but also returns a set that is too small to fill every split.
+func Inspect(ctx context.Context, nameOrPath string, o Options) (*Set, error) {
 	s, err := load(ctx, nameOrPath, o)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", nameOrPath, err)
@@ -38,7 +39,7 @@ func New(ctx context.Context, name string, shape Shape, classes []string, e Exam
 	if shape.C != 1 && shape.C != 3 || len(e.Pixels) != e.Len()*shape.Size() {
 		return nil, fmt.Errorf("%d bytes are not %d grey or colour images of %v", len(e.Pixels), e.Len(), shape)
 	}
-	a := array{shape: shape, pixels: slices.Clone(e.Pixels)}
+	a := array{shape: shape, fill: copyOf(e.Pixels)}
 	for i, label := range e.Labels {
 		if label < 0 || int(label) >= len(classes) {
 			return nil, fmt.Errorf("example %d has label %d, but there are %d classes", i, label, len(classes))
@@ -50,7 +51,11 @@ func New(ctx context.Context, name string, shape Shape, classes []string, e Exam
 		return nil, err
 	}
 	s.number()
-	return s.split(name, o)
+	set, err := s.split(name, o)
+	if err != nil {
+		return nil, err
+	}
+	return set, set.Usable()
 }
 
 // A TestSet is examples to score a model on, fitted to its input and labelled by its classes.
@@ -68,14 +73,15 @@ func OpenTest(ctx context.Context, nameOrPath string, trained Origin, classes []
 	}
 	same := trained.Options()
 	same.Cache, same.Mirror, same.Progress = o.Cache, o.Mirror, o.Progress
+	same.preferTest = true
 	s, err := load(ctx, nameOrPath, same)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", nameOrPath, err)
 	}
 	t := &TestSet{Findings: s.Findings}
 	switch {
-	case s.piles[testRole].Len() > 0:
-		t.Examples, t.Which = s.piles[testRole].Examples, "the data's test split"
+	case s.has(testRole):
+		t.Examples, t.Which = s.Slice(s.span(testRole)), "the data's test split"
 	case s.hash() == trained.Hash:
 		set, err := s.split(nameOrPath, same)
 		if err != nil {
@@ -83,7 +89,7 @@ func OpenTest(ctx context.Context, nameOrPath string, trained Origin, classes []
 		}
 		t.Examples, t.Which = set.Test, "the examples that were held out when the model was trained"
 	default:
-		t.Examples, t.Which = s.piles[trainRole].Examples, "all of the data, which has no test split and differs from the model's training data"
+		t.Examples, t.Which = s.Examples, "all of the data, which has no test split and differs from the model's training data"
 	}
 	labels := make(map[string]int32, len(classes))
 	for i, name := range classes {
@@ -107,25 +113,21 @@ func load(ctx context.Context, nameOrPath string, o Options) (*source, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.number()
-	if len(s.classes) == 0 {
+	if len(s.names) == 0 {
 		return nil, errors.New("there are no examples in it")
 	}
-	if s.piles[testRole].Len() == 0 && s.piles[valRole].Len() > 0 {
-		s.piles[testRole], s.piles[valRole] = s.piles[valRole], pile{}
+	s.number()
+	switch {
+	case s.testOnly:
+		s.recast(valRole, testRole)
+	case s.roles[0] == s.roles[len(s.roles)-1]: // a lone split is unsplit data, whatever it is called
+		s.recast(s.roles[0], trainRole)
+	case !s.has(trainRole):
+		s.recast(valRole, trainRole)
+		s.note("there is no training split, so the validation split serves as one")
+	case !s.has(testRole):
+		s.recast(valRole, testRole)
 		s.note("there is no test split, so the validation split serves as one")
 	}
 	return s, nil
-}
-
-func read(ctx context.Context, nameOrPath string, o Options) (*source, error) {
-	files := os.DirFS(nameOrPath)
-	if nameOrPath == Sample {
-		files, _ = fs.Sub(sample, "sample")
-	}
-	arrays, err := readIDX(files)
-	if err != nil {
-		return nil, err
-	}
-	return fromArrays(ctx, arrays, o.Shape)
 }

@@ -6,10 +6,7 @@
 // set's [Origin], from which [OpenTest] finds the same held-out examples again.
 package data
 
-import (
-	"fmt"
-	"slices"
-)
+import "fmt"
 
 // A Shape is an image's height, width and channels (1 or 3). It converts to arch.Shape.
 type Shape struct {
@@ -49,9 +46,12 @@ func (e Examples) Slice(from, to int) Examples {
 	return s
 }
 
-// Join returns a copy of a followed by b.
-func Join(a, b Examples) Examples {
-	return Examples{slices.Concat(a.Pixels, b.Pixels), slices.Concat(a.Labels, b.Labels), slices.Concat(a.Files, b.Files)}
+// Join returns a copy of the parts, end to end.
+func Join(parts ...Examples) (all Examples) {
+	for _, e := range parts {
+		all = Examples{append(all.Pixels, e.Pixels...), append(all.Labels, e.Labels...), append(all.Files, e.Files...)}
+	}
+	return all
 }
 
 // An Origin records which data a set holds and how it was fitted and split.
@@ -74,7 +74,7 @@ func (o Origin) Options() Options {
 	return Options{Shape: o.Shape, Seed: o.Seed, Val: o.Val, Test: o.Test}
 }
 
-// A Set is a data set, split three ways. No split is empty.
+// A Set is a data set, split three ways.
 type Set struct {
 	Name    string   // the name or path that was opened
 	Classes []string // as given; in numeric order if all are numbers, else alphabetical
@@ -84,6 +84,43 @@ type Set struct {
 	Origin           Origin
 	Flip             bool // mirroring is known to keep the labels true
 	Findings
+
+	all Examples // the array in which the three splits lie
+}
+
+// Usable returns an error if a split is empty, as only Inspect can leave it.
+func (s *Set) Usable() error {
+	if min(s.Train.Len(), s.Val.Len(), s.Test.Len()) > 0 {
+		return nil
+	}
+	return fmt.Errorf("too few distinct images to train, validate and test on (%d are duplicates%s); give each class at least three",
+		len(s.Duplicates), s.unreadableHint())
+}
+
+// All returns Train, Val and Test end to end. It copies them only if the caller has replaced one.
+func (s *Set) All() Examples {
+	rest := s.all.Pixels
+	for _, e := range []Examples{s.Train, s.Val, s.Test} {
+		if len(e.Pixels) == 0 || len(rest) < len(e.Pixels) || &rest[0] != &e.Pixels[0] {
+			return Join(s.Train, s.Val, s.Test)
+		}
+		rest = rest[len(e.Pixels):]
+	}
+	return s.all.Slice(0, s.Train.Len()+s.Val.Len()+s.Test.Len())
+}
+
+// divide cuts all into the three splits.
+func (s *Set) divide(all Examples, train, val int) {
+	s.all, s.Train, s.Val, s.Test = all, all.Slice(0, train), all.Slice(train, train+val), all.Slice(train+val, all.Len())
+}
+
+// Counts returns how many of the examples each class has.
+func (s *Set) Counts(e Examples) []int {
+	counts := make([]int, len(s.Classes))
+	for _, label := range e.Labels {
+		counts[label]++
+	}
+	return counts
 }
 
 // Findings are what a user should hear about the data before relying on it.
@@ -91,6 +128,14 @@ type Findings struct {
 	Unreadable []string // "path: cause" for each file that was left out
 	Duplicates []Duplicate
 	Notes      []string // choices made and anything else passed over, a sentence each
+}
+
+// unreadableHint is a clause for errors that unreadable files may have caused.
+func (f Findings) unreadableHint() string {
+	if len(f.Unreadable) == 0 {
+		return ""
+	}
+	return "; unreadable: " + some(f.Unreadable)
 }
 
 // A Duplicate is an image whose fitted pixels repeat another's.
@@ -117,4 +162,12 @@ type Options struct {
 	Mirror   string // URL of a folder that holds NAME/FILE, to download from instead
 	// Progress, if set, hears how many files have been decoded or bytes downloaded. Calls do not overlap.
 	Progress func(task string, done, total int64)
+
+	preferTest bool // only the test split is needed, if there is one
+}
+
+func (o Options) progress(task string, done, total int64) {
+	if o.Progress != nil {
+		o.Progress(task, done, total)
+	}
 }

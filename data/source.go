@@ -28,79 +28,59 @@ const (
 
 func (r role) String() string { return [...]string{"train", "val", "test"}[r] }
 
-type digest = [sha256.Size]byte
-
-// A pile is the examples of one role.
-type pile struct {
-	Examples
-	names []string // each example's class, until Labels are numbered
-	// digests identify the examples as stored, before any decoding or fitting that could vary between machines.
-	digests []digest
+// roleWord recognises the usual names of the splits, in lower case.
+func roleWord(word string) (role, bool) {
+	switch word {
+	case "train", "training", "trn":
+		return trainRole, true
+	case "val", "valid", "validate", "validation", "dev":
+		return valRole, true
+	case "test", "testing", "t10k", "tst", "eval", "evaluation", "holdout":
+		return testRole, true
+	}
+	return trainRole, false
 }
 
-// A source is data as it was given: fitted to one shape, but not yet split.
+type digest = [sha256.Size]byte
+
+// A source is data as it was given: fitted to one shape, but not yet split. Its examples are in order of role.
 type source struct {
-	shape   Shape
-	piles   [roles]pile
-	classes []string
-	flip    bool
+	Examples
+	shape Shape
+	roles []role
+	names []string // each example's class
+	// digests identify the examples as stored, before any decoding or fitting that could vary between machines.
+	digests  []digest
+	classes  []string
+	flip     bool
+	testOnly bool // the other splits were not read
 	Findings
+}
+
+// span returns where the examples of a role begin and end.
+func (s *source) span(r role) (from, to int) {
+	from, _ = slices.BinarySearch(s.roles, r)
+	to, _ = slices.BinarySearch(s.roles, r+1)
+	return from, to
+}
+
+func (s *source) has(r role) bool { return slices.Contains(s.roles, r) }
+
+func (s *source) recast(from, to role) {
+	for i, end := s.span(from); i < end; i++ {
+		s.roles[i] = to
+	}
 }
 
 func (s *source) note(format string, args ...any) {
 	s.Notes = append(s.Notes, fmt.Sprintf(format, args...))
 }
 
-// An array is labelled images that are stored at one shape.
-type array struct {
-	shape  Shape
-	pixels []byte
-	names  []string
-}
-
-// fromArrays fits each role's array to want. The source takes over their memory.
-func fromArrays(ctx context.Context, arrays [roles]array, want Shape) (*source, error) {
-	s := new(source)
-	for r, a := range arrays {
-		n := len(a.names)
-		if n == 0 {
-			continue
-		}
-		if s.shape == (Shape{}) {
-			s.shape = defaultShape(want, a.shape)
-			if s.shape != a.shape {
-				s.note("images of %v are fitted to %v", a.shape, s.shape)
-			}
-		}
-		p := pile{Examples: Examples{Pixels: a.pixels}, names: a.names, digests: make([]digest, n)}
-		if a.shape != s.shape {
-			if err := checkSize(n, s.shape); err != nil {
-				return nil, err
-			}
-			p.Pixels = make([]byte, n*s.shape.Size())
-		}
-		err := parallel(ctx, n, func(i int) {
-			stored := a.pixels[i*a.shape.Size():][:a.shape.Size()]
-			p.digests[i] = sha256.Sum256(stored)
-			if a.shape != s.shape {
-				Fit(p.Pixels[i*s.shape.Size():], ToImage(stored, a.shape), s.shape)
-			}
-		})
-		if err != nil {
-			return nil, err
-		}
-		s.piles[r] = p
-	}
-	return s, nil
-}
-
 // number orders the class names and turns each example's name into a label.
 func (s *source) number() {
 	labels := map[string]int32{}
-	for _, p := range s.piles {
-		for _, name := range p.names {
-			labels[name] = 0
-		}
+	for _, name := range s.names {
+		labels[name] = 0
 	}
 	s.classes = slices.Sorted(maps.Keys(labels))
 	values, numeric := map[string]float64{}, true
@@ -114,23 +94,19 @@ func (s *source) number() {
 	for i, name := range s.classes {
 		labels[name] = int32(i)
 	}
-	for r := range s.piles {
-		p := &s.piles[r]
-		p.Labels = make([]int32, len(p.names))
-		for i, name := range p.names {
-			p.Labels[i] = labels[name]
-		}
-		p.names = nil
+	s.Labels = make([]int32, len(s.names))
+	for i, name := range s.names {
+		s.Labels[i] = labels[name]
 	}
 }
 
 // hash identifies the content, whatever its files are called and whichever order they come in.
 func (s *source) hash() string {
 	h := sha256.New()
-	for r, p := range s.piles {
+	for r := range roles {
 		byClass := make([][]digest, len(s.classes))
-		for i, label := range p.Labels {
-			byClass[label] = append(byClass[label], p.digests[i])
+		for i, end := s.span(r); i < end; i++ {
+			byClass[s.Labels[i]] = append(byClass[s.Labels[i]], s.digests[i])
 		}
 		for label, digests := range byClass {
 			fmt.Fprintf(h, "%d %q %d\n", r, s.classes[label], len(digests))

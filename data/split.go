@@ -9,7 +9,7 @@ import (
 	"slices"
 )
 
-// A group is the examples of one pile that have the same pixels. It is never divided between splits.
+// A group is the examples of one role that have the same pixels. It is never divided between splits.
 type group struct {
 	members []int
 	label   int32
@@ -18,17 +18,14 @@ type group struct {
 // split makes a Set, reordering the source's examples in place.
 func (s *source) split(name string, o Options) (*Set, error) {
 	if len(s.classes) < 2 {
-		return nil, fmt.Errorf("a classifier needs two classes or more, but there is only %q", some(s.classes))
-	}
-	if s.piles[trainRole].Len() == 0 {
-		return nil, fmt.Errorf("there are no training examples, only held-out ones")
+		return nil, fmt.Errorf("a classifier needs two classes or more, but there is only %q%s", s.classes[0], s.unreadableHint())
 	}
 	origin := Origin{Version: originVersion, Hash: s.hash(), Shape: s.shape, Seed: o.Seed}
 	groups := s.group(o.Seed)
 	rest, val, test := groups[trainRole], groups[valRole], groups[testRole]
 	if len(test) == 0 {
 		origin.Test = cmp.Or(o.Test, defaultHoldOut(count(rest), 10000))
-		if origin.Test >= count(rest) {
+		if o.Test > 0 && origin.Test >= count(rest) {
 			return nil, fmt.Errorf("cannot hold out %d test examples from %d", origin.Test, count(rest))
 		}
 		rest, test = holdOut(rest, origin.Test, len(s.classes))
@@ -48,30 +45,21 @@ func (s *source) split(name string, o Options) (*Set, error) {
 	} else if o.Val != 0 {
 		s.note("the data has its own validation split, so none is held out")
 	}
-	if len(rest) == 0 || len(val) == 0 || len(test) == 0 {
-		return nil, fmt.Errorf("too few distinct images to train, validate and test on (%d are duplicates); give each class at least three", len(s.Duplicates))
-	}
 
-	set := &Set{Name: name, Classes: s.classes, Shape: s.shape, Origin: origin, Flip: s.flip, Test: s.piles[testRole].Examples}
-	order := members(rest)
-	if origin.Val > 0 {
-		order = append(order, members(val)...)
-	} else {
-		set.Val = s.piles[valRole].reorder(members(val))
+	set := &Set{Name: name, Classes: s.classes, Shape: s.shape, Origin: origin, Flip: s.flip}
+	tested := members(test)
+	if origin.Test == 0 {
+		slices.Sort(tested) // a given test split keeps its order
 	}
-	if origin.Test > 0 {
-		order = append(order, members(test)...)
+	set.divide(s.reorder(slices.Concat(members(rest), members(val), tested)), count(rest), count(val))
+	var untrained []string
+	for label, n := range set.Counts(set.Train) {
+		if n == 0 {
+			untrained = append(untrained, s.classes[label])
+		}
 	}
-	all := s.piles[trainRole].reorder(order)
-	set.Train = all.Slice(0, count(rest))
-	if origin.Val > 0 {
-		set.Val = all.Slice(count(rest), count(rest)+count(val))
-	}
-	if origin.Test > 0 {
-		set.Test = all.Slice(all.Len()-count(test), all.Len())
-	}
-	if missing := set.absent(set.Train); len(missing) > 0 {
-		s.note("no training examples of %s", some(missing))
+	if len(untrained) > 0 {
+		s.note("these classes have no training examples: %s", some(untrained))
 	}
 	set.Findings = s.Findings
 	return set, nil
@@ -79,51 +67,50 @@ func (s *source) split(name string, o Options) (*Set, error) {
 
 func defaultHoldOut(n, most int) int { return max(1, min(max(n/10, 1000), n/5, most)) }
 
-// group gathers each pile's duplicates, in a seeded order that depends only on content.
-// An image that a later pile has too is left out.
+// group gathers each role's duplicates, in a seeded order that depends only on content.
+// An image that a later role has too is left out.
 func (s *source) group(seed uint64) (groups [roles][]group) {
+	order, ranks := make([]int, s.Len()), make([]uint64, s.Len())
+	key := binary.LittleEndian.AppendUint64(make([]byte, 0, 8+sha256.Size), seed)
+	for i := range order {
+		sum := sha256.Sum256(append(key, s.digests[i][:]...))
+		order[i], ranks[i] = i, binary.LittleEndian.Uint64(sum[:])
+	}
+	slices.SortFunc(order, func(a, b int) int {
+		return cmp.Or(cmp.Compare(s.roles[b], s.roles[a]), cmp.Compare(ranks[a], ranks[b]), cmp.Compare(s.Labels[a], s.Labels[b]), a-b)
+	})
 	type place struct {
 		role  role
 		group int
 	}
-	seen := map[digest]place{}
-	for r := testRole; r >= trainRole; r-- {
-		p := s.piles[r]
-		order, ranks := make([]int, p.Len()), make([]uint64, p.Len())
-		key := binary.LittleEndian.AppendUint64(make([]byte, 0, 8+sha256.Size), seed)
-		for i := range order {
-			sum := sha256.Sum256(append(key, p.digests[i][:]...))
-			order[i], ranks[i] = i, binary.LittleEndian.Uint64(sum[:])
+	seen := make(map[digest]place, s.Len())
+	for _, i := range order {
+		r, pixels := s.roles[i], sha256.Sum256(s.Image(i))
+		at, repeated := seen[pixels]
+		if !repeated {
+			seen[pixels] = place{r, len(groups[r])}
+			groups[r] = append(groups[r], group{[]int{i}, s.Labels[i]})
+			continue
 		}
-		slices.SortFunc(order, func(a, b int) int {
-			return cmp.Or(cmp.Compare(ranks[a], ranks[b]), cmp.Compare(p.Labels[a], p.Labels[b]))
+		first := &groups[at.role][at.group]
+		s.Duplicates = append(s.Duplicates, Duplicate{
+			Image: s.locate(i), Of: s.locate(first.members[0]),
+			Conflict: first.label != s.Labels[i], Dropped: at.role != r,
 		})
-		for _, i := range order {
-			pixels := sha256.Sum256(p.Image(i))
-			at, repeated := seen[pixels]
-			if !repeated {
-				seen[pixels] = place{r, len(groups[r])}
-				groups[r] = append(groups[r], group{[]int{i}, p.Labels[i]})
-				continue
-			}
-			first := &groups[at.role][at.group]
-			s.Duplicates = append(s.Duplicates, Duplicate{
-				Image: s.locate(r, i), Of: s.locate(at.role, first.members[0]),
-				Conflict: first.label != p.Labels[i], Dropped: at.role != r,
-			})
-			if at.role == r {
-				first.members = append(first.members, i)
-			}
+		if at.role == r {
+			first.members = append(first.members, i)
 		}
 	}
 	return groups
 }
 
-func (s *source) locate(r role, i int) string {
-	if files := s.piles[r].Files; files != nil {
-		return files[i]
+// locate tells a user where to find example i.
+func (s *source) locate(i int) string {
+	if s.Files != nil {
+		return s.Files[i]
 	}
-	return fmt.Sprintf("%s[%d]", r, i)
+	from, _ := s.span(s.roles[i])
+	return fmt.Sprintf("%s[%d]", s.roles[i], i-from)
 }
 
 // holdOut takes n examples from groups, each class in proportion to its size. Every class keeps
@@ -197,23 +184,4 @@ func (e Examples) reorder(order []int) Examples {
 		who[from], where[who[to]] = who[to], from
 	}
 	return e.Slice(0, len(order))
-}
-
-// Counts returns how many of the examples each class has.
-func (s *Set) Counts(e Examples) []int {
-	counts := make([]int, len(s.Classes))
-	for _, label := range e.Labels {
-		counts[label]++
-	}
-	return counts
-}
-
-// absent returns the classes of which e has no example.
-func (s *Set) absent(e Examples) (names []string) {
-	for label, n := range s.Counts(e) {
-		if n == 0 {
-			names = append(names, s.Classes[label])
-		}
-	}
-	return names
 }

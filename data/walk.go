@@ -1,6 +1,7 @@
 package data
 
 import (
+	"errors"
 	"io/fs"
 	"iter"
 	"os"
@@ -29,6 +30,28 @@ func isImage(name string) bool {
 	return false
 }
 
+// list returns the names in a folder that are not hidden, in order. Links count as what they lead to.
+func list(dir string) (files, folders []string, err error) {
+	entries, err := os.ReadDir(dir)
+	for _, e := range entries {
+		kind := e.Type()
+		if kind&fs.ModeSymlink != 0 {
+			kind = 0 // a broken link is a file, and is named when it cannot be read
+			if info, err := os.Stat(filepath.Join(dir, e.Name())); err == nil {
+				kind = info.Mode()
+			}
+		}
+		switch {
+		case hidden(e.Name()):
+		case kind.IsDir():
+			folders = append(folders, e.Name())
+		case kind.IsRegular():
+			files = append(files, e.Name())
+		}
+	}
+	return files, folders, withoutPath(err)
+}
+
 // Walk yields each path that is a file, and the image files at any depth under each that is a folder,
 // by name and without hidden ones. A path that cannot be listed comes with the cause.
 func Walk(paths ...string) iter.Seq2[string, error] {
@@ -53,22 +76,26 @@ func walk(path string, above []fs.FileInfo, visit func(string, error) bool) bool
 	if slices.ContainsFunc(above, func(a fs.FileInfo) bool { return os.SameFile(a, info) }) {
 		return true
 	}
-	entries, err := os.ReadDir(path)
+	files, folders, err := list(path)
 	if err != nil {
-		return visit(path, withoutPath(err))
+		return visit(path, err)
 	}
-	for _, e := range entries {
-		child, more := filepath.Join(path, e.Name()), true
-		switch {
-		case hidden(e.Name()):
-		case e.Type().IsRegular():
-			more = visit(child, nil)
-		case e.IsDir() || e.Type()&fs.ModeSymlink != 0:
-			more = walk(child, append(above, info), visit)
+	for _, name := range files {
+		if !visit(filepath.Join(path, name), nil) {
+			return false
 		}
-		if !more {
+	}
+	for _, name := range folders {
+		if !walk(filepath.Join(path, name), append(above, info), visit) {
 			return false
 		}
 	}
 	return true
+}
+
+func withoutPath(err error) error {
+	if e, ok := errors.AsType[*fs.PathError](err); ok {
+		return e.Err
+	}
+	return err
 }

@@ -3,32 +3,30 @@ package data
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"slices"
 )
 
 const wireVersion = 1
 
-// A wireHeader is the line of JSON that comes before the three splits' pixels.
+// A wireHeader is the line of JSON that comes before the pixels.
 type wireHeader struct {
-	Version int
-	Set     *Set
-	Labels  [roles][]int32
+	Version    int
+	Set        *Set
+	Labels     []int32
+	Train, Val int
 }
 
-func (s *Set) splits() [roles]*Examples { return [roles]*Examples{&s.Train, &s.Val, &s.Test} }
-
-// Encode writes the set, without its file names, for Decode to read on another machine.
+// Encode writes the set, without its examples' file names, for Decode to read on another machine.
 func (s *Set) Encode(w io.Writer) error {
-	if err := json.NewEncoder(w).Encode(wireHeader{wireVersion, s, [roles][]int32{s.Train.Labels, s.Val.Labels, s.Test.Labels}}); err != nil {
+	all := s.All()
+	if err := json.NewEncoder(w).Encode(wireHeader{wireVersion, s, all.Labels, s.Train.Len(), s.Val.Len()}); err != nil {
 		return err
 	}
-	for _, e := range s.splits() {
-		if _, err := w.Write(e.Pixels); err != nil {
-			return err
-		}
-	}
-	return nil
+	_, err := w.Write(all.Pixels)
+	return err
 }
 
 // Decode reads a set that Encode wrote.
@@ -38,28 +36,25 @@ func Decode(r io.Reader) (*Set, error) {
 	if err != nil {
 		return nil, fmt.Errorf("encoded data set: %w", cutShort(err))
 	}
-	h := wireHeader{Set: new(Set)}
+	var h wireHeader
 	err = json.Unmarshal(line, &h)
 	if h.Version > wireVersion {
 		return nil, fmt.Errorf("the data set was encoded by a newer nasgpu (format %d, not %d); upgrade", h.Version, wireVersion)
 	}
-	if err != nil || h.Version < 1 || h.Set == nil {
-		return nil, fmt.Errorf("not an encoded data set")
+	if err != nil || !h.valid() {
+		return nil, errors.New("not an encoded data set")
 	}
-	for r, e := range h.Set.splits() {
-		e.Labels = h.Labels[r]
-		for _, label := range e.Labels {
-			if label < 0 || int(label) >= len(h.Set.Classes) {
-				return nil, fmt.Errorf("encoded data set: label %d is not one of its %d classes", label, len(h.Set.Classes))
-			}
-		}
-		if err := checkSize(e.Len(), h.Set.Shape); err != nil {
-			return nil, fmt.Errorf("encoded data set: %w", err)
-		}
-		e.Pixels = make([]byte, e.Len()*h.Set.Shape.Size())
-		if _, err := io.ReadFull(buffered, e.Pixels); err != nil {
-			return nil, fmt.Errorf("encoded data set: %w", cutShort(err))
-		}
+	all := Examples{Pixels: make([]byte, len(h.Labels)*h.Set.Shape.Size()), Labels: h.Labels}
+	if err := readAll(buffered, all.Pixels); err != nil {
+		return nil, fmt.Errorf("encoded data set: %w", err)
 	}
-	return h.Set, atEnd(buffered)
+	h.Set.divide(all, h.Train, h.Val)
+	return h.Set, nil
+}
+
+func (h wireHeader) valid() bool {
+	n := len(h.Labels)
+	return h.Version == wireVersion && h.Set != nil && checkSize(n, h.Set.Shape) == nil &&
+		min(h.Train, h.Val) > 0 && h.Train < n-h.Val &&
+		slices.Min(h.Labels) >= 0 && int(slices.Max(h.Labels)) < len(h.Set.Classes)
 }

@@ -14,6 +14,7 @@ func commands(ui *console) []*cli.Command {
 		// PANN.
 
 		// Data.
+		dataCommand(ui),
 
 		// Speed.
 

@@ -141,6 +141,9 @@ func noteFindings(ui *console, name string, f data.Findings) {
 }
 
 func describeDuplicates(duplicates []data.Duplicate) string {
+	if len(duplicates) == 0 {
+		return "exact duplicates: 0"
+	}
 	var conflicts, dropped int
 	for _, d := range duplicates {
 		if d.Conflict {

@@ -1,15 +1,9 @@
 package data
 
 import (
-	"bytes"
 	"cmp"
-	"context"
-	"errors"
-	"fmt"
 	"image"
 	"image/draw"
-	"io/fs"
-	"os"
 
 	"github.com/kovidgoyal/imaging"
 )
@@ -57,47 +51,4 @@ func ToImage(pixels []byte, shape Shape) image.Image {
 		copy(img.Pix[4*i:], pixels[i*shape.C:][:shape.C])
 	}
 	return img
-}
-
-// ReadImages decodes image files on all cores and fits them to shape. Where errs[i] is not nil,
-// it says why paths[i] could not be read, without naming it, and that image is left black.
-func ReadImages(ctx context.Context, paths []string, shape Shape) (pixels []byte, errs []error, err error) {
-	pixels, errs = make([]byte, len(paths)*shape.Size()), make([]error, len(paths))
-	err = parallel(ctx, len(paths), func(i int) {
-		_, errs[i] = readImage(pixels[i*shape.Size():], paths[i], shape)
-	})
-	return pixels, errs, err
-}
-
-// readImage fits an image file to dst and returns the file's bytes.
-func readImage(dst []byte, path string, shape Shape) ([]byte, error) {
-	file, err := os.ReadFile(path)
-	if err != nil {
-		return nil, withoutPath(err)
-	}
-	img, err := decode(file)
-	if err != nil {
-		return nil, err
-	}
-	Fit(dst, img, shape)
-	return file, nil
-}
-
-// decode returns an image file's picture, upright.
-func decode(file []byte) (image.Image, error) {
-	config, _, err := image.DecodeConfig(bytes.NewReader(file))
-	if err != nil {
-		return nil, err
-	}
-	if config.Width*config.Height > MaxPixels {
-		return nil, fmt.Errorf("%dx%d is over the limit of %d million pixels", config.Width, config.Height, MaxPixels/1000000)
-	}
-	return imaging.Decode(bytes.NewReader(file), imaging.Backends(imaging.GO_IMAGE))
-}
-
-func withoutPath(err error) error {
-	if e, ok := errors.AsType[*fs.PathError](err); ok {
-		return e.Err
-	}
-	return err
 }

@@ -1,0 +1,90 @@
+package data
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Sample names the built-in data set: 6,000 + 1,000 digits of MNIST, by Yann LeCun,
+// Corinna Cortes and Christopher Burges (CC BY-SA 3.0).
+const Sample = "mnist-sample"
+
+//go:embed sample/*.gz
+var sample embed.FS
+
+// read chooses the reader for a name or path.
+func read(ctx context.Context, nameOrPath string, o Options) (*source, error) {
+	if nameOrPath == Sample {
+		dir, _ := fs.Sub(sample, "sample") // fails only on an invalid name
+		return readIDX(ctx, dir, o.Shape)
+	}
+	if named, ok := published()[nameOrPath]; ok {
+		return named.read(ctx, nameOrPath, o)
+	}
+	info, err := os.Stat(nameOrPath)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("no such file or folder, and not one of the image sets %s, %s", Sample, some(Downloads()))
+	case err != nil:
+		return nil, withoutPath(err)
+	case info.IsDir():
+		return readFolder(ctx, nameOrPath, o)
+	}
+	switch name := strings.ToLower(filepath.Base(nameOrPath)); {
+	case strings.HasSuffix(name, ".npz"):
+		return readNPZ(ctx, nameOrPath, o.Shape)
+	case isTarball(name):
+		return readCIFARArchive(ctx, nameOrPath, o.Shape)
+	case strings.HasSuffix(name, ".npy") || idxName.MatchString(name) || isBatch(name):
+		return nil, fmt.Errorf("this is only one part of a data set; give its folder, %s", filepath.Dir(nameOrPath))
+	}
+	return nil, errors.New("not a kind of image data that nasgpu reads; give a folder with a subfolder per class, " +
+		"an .npz file, or a folder of .npy, IDX or CIFAR-10 files")
+}
+
+// readFolder recognises what a folder holds.
+func readFolder(ctx context.Context, dir string, o Options) (*source, error) {
+	files, folders, err := list(dir)
+	if err != nil {
+		return nil, err
+	}
+	holds := func(match func(string) bool) bool {
+		return slices.ContainsFunc(files, func(name string) bool { return match(strings.ToLower(name)) })
+	}
+	archives := slices.DeleteFunc(slices.Clone(files), func(name string) bool {
+		return !isTarball(name) && !strings.EqualFold(filepath.Ext(name), ".npz")
+	})
+	switch {
+	case holds(idxName.MatchString):
+		return readIDX(ctx, os.DirFS(dir), o.Shape)
+	case holds(isBatch):
+		return readCIFARFolder(ctx, dir, files, o.Shape)
+	case len(folders) < 2 && holds(func(name string) bool { return strings.HasSuffix(name, ".npy") }):
+		return readNumPy(ctx, os.DirFS(dir), files, o.Shape)
+	case len(folders) == 0 && len(archives) == 1:
+		return read(ctx, filepath.Join(dir, archives[0]), o)
+	case len(folders) == 0 && len(archives) > 1:
+		return nil, fmt.Errorf("it holds several archives; name one of %s", some(archives))
+	case len(folders) == 1 && isWrapper(dir, folders[0]):
+		return readFolder(ctx, filepath.Join(dir, folders[0]), o)
+	}
+	return readImageFolder(ctx, dir, o)
+}
+
+// isWrapper reports whether a folder's only subfolder is just the way to the data, as unpacking often leaves it.
+func isWrapper(dir, name string) bool {
+	path := filepath.Join(dir, name)
+	info, err := os.Lstat(path)
+	if _, isSplit := folderRole(name); isSplit || err != nil || !info.IsDir() {
+		return false
+	}
+	files, folders, _ := list(path)
+	return len(folders) > 1 || !slices.ContainsFunc(files, isImage)
+}
