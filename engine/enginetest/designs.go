@@ -149,3 +149,25 @@ func inception() design {
 		return b.dense(b.dropout(b.global(module(x, arch.AvgPool, 9)), 0.2), 0)
 	}}
 }
+
+func fullSize() []design {
+	return []design{
+		{"dna on 32x32x3", shape(32, 32, 3), 10, 128, func(b builder, x string) string {
+			first := b.unit(x, 5, 32)
+			x = b.maxPool(b.unit(first, 7, 64), 2, 2)
+			x = b.add(b.unit(x, 3, 128), b.conv(first, 1, 2, 128))
+			return b.dense(b.unit(b.avgPool(b.unit(x, 5, 192), 3, 2), 7, 96), 0)
+		}},
+		{"dna on 28x28x1", shape(28, 28, 1), 10, 128, func(b builder, x string) string {
+			x = b.unit(x, 7, 96)
+			return b.dense(b.unit(b.add(x, b.unit(x, 5, 96)), 1, 160), 0)
+		}},
+		{"inception on 32x32x3", shape(32, 32, 3), 100, 64, func(b builder, x string) string {
+			x = b.unit(x, 3, 70)
+			x = b.concat(b.unit(x, 1, 118), b.unit(b.unit(x, 1, 42), 11, 50), b.unit(b.maxPool(x, 3, 1), 1, 27))
+			x = b.maxPool(x, 3, 2)
+			x = b.concat(b.unit(b.unit(x, 1, 118), 3, 210), b.unit(b.unit(x, 1, 61), 9, 99), b.unit(b.avgPool(x, 3, 1), 1, 45))
+			return b.dense(b.dropout(b.global(x), 0.2), 0)
+		}},
+	}
+}

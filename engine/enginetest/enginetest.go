@@ -49,10 +49,15 @@ func Check(t *testing.T, dev engine.Device, net *arch.Network, batch int) {
 	check(t, dev, net, batch, tapeMachine)
 }
 
-// Agree is Check for large networks, with a float32 device in place of the tape machine.
-func Agree(t *testing.T, dev, trusted engine.Device, net *arch.Network, batch int) {
-	t.Helper()
-	check(t, dev, net, batch, onDevice(trusted))
+// FullSize checks networks as large as those of a search, with a float32 device in place of the tape machine.
+func FullSize(t *testing.T, dev, trusted engine.Device) {
+	for _, d := range fullSize() {
+		net := d.network()
+		if dev.Info().Precision == engine.FP32 {
+			net, _ = smoothed(net) // among millions of values, some always flip
+		}
+		t.Run(d.name, func(t *testing.T) { check(t, dev, net, d.batch, onDevice(trusted)) })
+	}
 }
 
 func check(t *testing.T, dev engine.Device, net *arch.Network, batch int, want oracle) {

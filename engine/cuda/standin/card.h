@@ -33,7 +33,7 @@ struct Card {
   int references;
   size_t used;
   bool lost;
-  long allocations, refuse_every, kernels, lose_at;  // for injected faults
+  long allocations, refuse_at, kernels, lose_at;  // for injected faults
   std::map<const void*, const char*> objects;        // what must be destroyed before the context, by kind
 };
 

@@ -103,7 +103,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice d) SERVE({
   if (card.references++ == 0) {
     card.allocations = card.kernels = card.used = card.lost = 0;
     card.objects.clear();
-    card.refuse_every = fault("STANDIN_NO_MEMORY", d);
+    card.refuse_at = fault("STANDIN_NO_MEMORY", d);
     card.lose_at = fault("STANDIN_LOSE", d);
   }
   *context = reinterpret_cast<CUcontext>(&card);

@@ -37,7 +37,7 @@ char* allocate(size_t bytes, bool pinned, bool usable) {
   Card& card = current_card();
   if (bytes == 0) refuse(CUDA_ERROR_INVALID_VALUE, "no bytes");
   if (!pinned) {
-    bool injected = card.refuse_every && ++card.allocations % card.refuse_every == 0;
+    bool injected = card.refuse_at && (++card.allocations == card.refuse_at || card.allocations == card.refuse_at + 1);
     if (injected || bytes > memory_size() - card.used) throw Refusal{CUDA_ERROR_OUT_OF_MEMORY};
     card.used += bytes;
   }

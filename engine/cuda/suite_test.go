@@ -1,0 +1,94 @@
+//go:build gpu
+
+package cuda
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/nasgpu/nasgpu/engine"
+	"github.com/nasgpu/nasgpu/engine/cuda/driver"
+	"github.com/nasgpu/nasgpu/engine/enginetest"
+)
+
+// standIn reports whether the tests run on scripts/standin.sh's cards. It skips the test if there is no card at all.
+func standIn(t *testing.T) bool {
+	t.Helper()
+	cards, err := driver.Cards()
+	if err != nil {
+		t.Skipf("no card, and not run by scripts/standin.sh: %v", err)
+	}
+	return strings.HasPrefix(cards[0].Name, "Stand-in")
+}
+
+// openCard opens the first card, or the stand-in with this ordinal.
+func openCard(t *testing.T, standInOrdinal int, o Options) *Device {
+	t.Helper()
+	if !standIn(t) {
+		standInOrdinal = 0
+	}
+	d, err := Open(standInOrdinal, o)
+	if err != nil && strings.Contains(err.Error(), "has no bf16") {
+		t.Skip(err)
+	} else if err != nil {
+		t.Fatal(err)
+	}
+	t.Logf("on %s", d.Info().Hardware)
+	t.Cleanup(func() {
+		if err := d.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return d
+}
+
+// The stand-in's cards.
+const wide, narrow = 0, 1
+
+func TestSuite(t *testing.T) {
+	for _, c := range []struct {
+		name string
+		card int
+		Options
+	}{
+		{"fp32", wide, Options{Precision: engine.FP32}},
+		{"fp32-plain", narrow, Options{Precision: engine.FP32, NoGraphs: true, SimplePlans: true}},
+		{"fp32-deterministic-streamed", narrow, Options{Precision: engine.FP32, Deterministic: true, StreamData: true}},
+		{"bf16", narrow, Options{Precision: engine.BF16}},
+		{"bf16-plain", narrow, Options{Precision: engine.BF16, NoGraphs: true, SimplePlans: true}},
+		{"bf16-deterministic-streamed", narrow, Options{Precision: engine.BF16, Deterministic: true, StreamData: true}},
+		{"bf16-dft", wide, Options{Precision: engine.BF16, ForceDFT: true}},
+	} {
+		t.Run(c.name, func(t *testing.T) { enginetest.Run(t, openCard(t, c.card, c.Options)) })
+	}
+}
+
+func TestDeterministic(t *testing.T) {
+	for name, o := range map[string]Options{
+		"fp32":     {Precision: engine.FP32},
+		"bf16":     {Precision: engine.BF16},
+		"bf16-dft": {Precision: engine.BF16, ForceDFT: true},
+	} {
+		o.Deterministic = true
+		t.Run(name, func(t *testing.T) { enginetest.Repeatable(t, openCard(t, narrow, o)) })
+	}
+}
+
+func TestPyTorch(t *testing.T) {
+	enginetest.Peer(t, openCard(t, narrow, Options{Precision: engine.FP32}))
+}
+
+func TestFullSize(t *testing.T) {
+	if standIn(t) || testing.Short() {
+		t.Skip("needs a real card, and is not short")
+	}
+	for name, o := range map[string]Options{
+		"bf16":       {Precision: engine.BF16},
+		"bf16-cudnn": {Precision: engine.BF16, NoDFT: true},
+		"bf16-dft":   {Precision: engine.BF16, ForceDFT: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			enginetest.FullSize(t, openCard(t, 0, o), openCard(t, 0, Options{Precision: engine.FP32, NoGraphs: true}))
+		})
+	}
+}
