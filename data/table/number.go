@@ -1,0 +1,187 @@
+package table
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// A number is a cell read without knowing the file's decimal mark.
+type number struct {
+	value float64
+	mark  byte // the decimal mark that value was read with; 0 if it has none
+	// ambiguous is set for the like of 1,234 or 1.234, which is a thousand times more if the mark groups digits.
+	ambiguous bool
+}
+
+var (
+	grouped = map[byte]*regexp.Regexp{ // by decimal mark
+		'.': regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(,\d\d)*(,\d{3})+(\.\d*)?$`),
+		',': regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?$`),
+	}
+	spaced = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}([ '’\x{a0}\x{202f}]\d{3})+([.,]\d*)?$`)
+)
+
+// parsePlain reads a number as programs write it, with a point or comma.
+func parsePlain(cell string) (n number, ok bool) {
+	at, digits := 0, false
+	for i := range len(cell) {
+		switch c := cell[i]; {
+		case c >= '0' && c <= '9':
+			digits = true
+		case (c == '.' || c == ',') && n.mark == 0:
+			n.mark, at = c, i
+		case c != '-' && c != '+' && c != 'e' && c != 'E':
+			return n, false
+		}
+	}
+	if !digits {
+		return n, false
+	}
+	if whole := strings.TrimLeft(cell[:at], "+-"); len(cell)-at == 4 && len(whole) >= 1 && len(whole) <= 3 && whole[0] != '0' {
+		n.ambiguous = !strings.ContainsAny(cell[at:], "eE")
+	}
+	if n.mark == ',' {
+		cell = cell[:at] + "." + cell[at+1:]
+	}
+	var err error
+	n.value, err = strconv.ParseFloat(cell, 64)
+	return n, err == nil
+}
+
+// parseNumber also reads what spreadsheets show: grouped digits, currency, percent, and brackets for minus.
+func parseNumber(cell string) (number, bool) {
+	if n, ok := parsePlain(cell); ok || !strings.ContainsAny(cell, "0123456789") {
+		return n, ok
+	}
+	factor := 1.0
+	if inner, ok := strings.CutPrefix(cell, "("); ok && strings.HasSuffix(inner, ")") {
+		cell, factor = inner[:len(inner)-1], -1
+	}
+	if rest, ok := strings.CutPrefix(strings.Replace(cell, "−", "-", 1), "-"); ok {
+		cell, factor = rest, -factor
+	}
+	if rest, ok := strings.CutSuffix(cell, "%"); ok {
+		cell, factor = rest, factor/100
+	}
+	cell = strings.TrimFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Sc, r) })
+	if spaced.MatchString(cell) {
+		cell = strings.Join(strings.FieldsFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || r == '\'' || r == '’' }), "")
+	}
+	n, ok := parsePlain(cell)
+	for mark, group := range map[byte]string{'.': ",", ',': "."} {
+		if !ok && grouped[mark].MatchString(cell) {
+			n, ok = parsePlain(strings.ReplaceAll(cell, group, ""))
+			n.mark = mark
+		}
+	}
+	n.value *= factor
+	return n, ok
+}
+
+func isNumber(cell string) bool {
+	_, ok := parseNumber(cell)
+	return ok
+}
+
+// noNumber reports whether a cell stands for a missing number. Among text, a dash or None is a value.
+func noNumber(cell string) bool {
+	return missing(cell) || cell == "-" || cell == "–" || cell == "—" || cell == "." || strings.EqualFold(cell, "none")
+}
+
+// marks records which decimal marks some cells certainly use.
+type marks struct{ point, comma bool }
+
+// parsed is a column's cells as numbers.
+type parsed struct {
+	values         []float64 // NaN where a cell is not a number
+	numbers, words int       // how many cells are numbers, and how many text
+	firstWord      int       // its row
+	marks          marks
+	unsure         marks // the marks in its ambiguous numbers
+	doubt          error // about those
+}
+
+func (t *Table) parseNumbers(decimal byte) {
+	var work errgroup.Group
+	work.SetLimit(runtime.GOMAXPROCS(0))
+	for _, c := range t.Columns {
+		work.Go(func() error { c.parse(); return nil })
+	}
+	_ = work.Wait() // no call fails
+	for _, c := range t.Columns {
+		if c.Numeric() {
+			t.marks = marks{t.marks.point || c.marks.point, t.marks.comma || c.marks.comma}
+		}
+	}
+	for _, c := range t.Columns {
+		known := c.marks
+		switch {
+		case decimal != 0:
+			known = marks{decimal == '.', decimal == ','}
+		case known == marks{}:
+			known = t.marks
+		}
+		if c.unsure.comma || c.unsure.point && known.comma {
+			c.settle(known)
+		}
+	}
+}
+
+func (m *marks) add(mark byte) { *m = marks{m.point || mark == '.', m.comma || mark == ','} }
+
+func (c *Column) parse() {
+	c.values = make([]float64, c.table.Len())
+	for row := range c.values {
+		cell := c.Cell(row)
+		n, ok := parseNumber(cell)
+		switch {
+		case ok && n.ambiguous:
+			c.unsure.add(n.mark)
+		case ok:
+			c.marks.add(n.mark)
+		case !noNumber(cell):
+			if c.words++; c.words == 1 {
+				c.firstWord = row
+			}
+		}
+		if c.values[row] = math.NaN(); ok {
+			c.values[row] = n.value
+			c.numbers++
+		}
+	}
+}
+
+// settle reads the ambiguous numbers by the decimal mark that is known, if just one is.
+func (c *Column) settle(known marks) {
+	for row := range c.values {
+		n, ok := parseNumber(c.Cell(row))
+		switch {
+		case !ok || !n.ambiguous:
+		case known.point == known.comma:
+			c.doubt = fmt.Errorf("line %d, %v: %q may have three decimals or be in the thousands; say --decimal comma or --decimal point",
+				c.table.Line(row), c, c.Cell(row))
+			return
+		case known.point != (n.mark == '.'):
+			c.values[row] = math.Round(n.value*1e6) / 1e3
+		}
+	}
+}
+
+// Numeric reports whether the column is meant as numbers: it has some, and a tenth as many words at most.
+func (c *Column) Numeric() bool { return c.numbers > 0 && 10*c.words <= c.numbers }
+
+// Numbers returns the column's values, with NaN for missing ones. The error names a cell that is not a number.
+func (c *Column) Numbers() ([]float64, error) {
+	if c.words > 0 {
+		return nil, fmt.Errorf("line %d, %v: %q is not a number; mend it, or write NA if the value is missing",
+			c.table.Line(c.firstWord), c, c.Cell(c.firstWord))
+	}
+	return c.values, c.doubt
+}

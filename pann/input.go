@@ -1,0 +1,158 @@
+package pann
+
+import (
+	"math"
+	"slices"
+	"sync"
+)
+
+// MaxIntervals is the most intervals that an input may have. With the slot for a missing value they fill a byte.
+const MaxIntervals = 255
+
+// An Input is the paper's distributor: it sends a value to one of Intervals equal parts of [Min, Max].
+// Values outside the range go to the nearest end. A text input's value is the index of its interval.
+type Input struct {
+	Min       float64 `json:"min"`
+	Max       float64 `json:"max"`
+	Intervals int     `json:"intervals"`
+	Text      bool    `json:"text,omitempty"`
+}
+
+// locate returns the slot of x, which is 0 for a missing value and else its interval plus 1,
+// and x's distance from the middle of that interval, in intervals.
+// kernels/cuda/pann.cu does the same arithmetic, so that every device picks the same slot.
+func (in *Input) locate(x float64) (slot int, offset float32) {
+	position := x
+	if !in.Text {
+		position = float64((x - in.Min) / (in.Max - in.Min) * float64(in.Intervals)) // the conversion forbids a fused multiply-add
+	}
+	switch {
+	case math.IsNaN(x):
+		return 0, 0
+	case position >= float64(in.Intervals):
+		return in.Intervals, 0.5
+	case position >= 0:
+		interval := int(position)
+		return interval + 1, float32(position - float64(interval) - 0.5)
+	}
+	return 1, -0.5
+}
+
+// reach is how many intervals a value spreads to on each side: the Gaussian is cut at 3 sigma.
+const reach = 3
+
+// spread writes the coefficients of the slots that x selects, from slot first on, and returns their count.
+// They follow a Gaussian of one interval's width at the intervals' midpoints, and sum to 1.
+func (in *Input) spread(x float64, coefficients []float32) (first, count int) {
+	slot, f := in.locate(x)
+	if slot == 0 || in.Text {
+		coefficients[0] = 1
+		return slot, 1
+	}
+	// exp(-(j-f)²/2) is proportional to exp(-j²/2)·exp(f)^j, and as |f| <= 1/2 a short series gives exp(±f).
+	f2 := f * f
+	cosh := 1 + f2*(1./2+f2*(1./24+f2*(1./720)))
+	sinh := f * (1 + f2*(1./6+f2*(1./120+f2*(1./5040))))
+	up, down := cosh+sinh, cosh-sinh
+	const g1, g2, g3 = 0.60653066, 0.13533528, 0.011108997
+	bell := [2*reach + 1]float32{g3 * down * down * down, g2 * down * down, g1 * down, 1, g1 * up, g2 * up * up, g3 * up * up * up}
+
+	below, above := reach, reach
+	if f > 0 {
+		below--
+	}
+	if f < 0 {
+		above--
+	}
+	below, above = min(below, slot-1), min(above, in.Intervals-slot)
+	taps := bell[reach-below : reach+above+1]
+	var total float32
+	for _, c := range taps {
+		total += c
+	}
+	scale := 1 / total
+	for j, c := range taps {
+		coefficients[j] = c * scale
+	}
+	return slot - below, len(taps)
+}
+
+// ranges returns each input's range over the rows of x. The intervals of numeric inputs are left at 0.
+func ranges(x *Examples) []Input {
+	inputs := make([]Input, x.Inputs)
+	low, high := extremes(x.Values, x.Inputs, math.Inf(1), math.Inf(-1))
+	if x.Bytes != nil {
+		lowBytes, highBytes := extremes(x.Bytes, x.Inputs, 255, 0)
+		for i := range inputs {
+			low[i], high[i] = float64(lowBytes[i]), float64(highBytes[i])
+		}
+	}
+	for i := range inputs {
+		switch {
+		case x.Categories != nil && x.Categories[i] > 0:
+			inputs[i] = Input{Intervals: x.Categories[i], Text: true}
+		case low[i] < high[i]:
+			inputs[i] = Input{Min: low[i], Max: high[i]}
+		default:
+			inputs[i] = Input{Max: 1, Intervals: 1}
+		}
+	}
+	return inputs
+}
+
+// extremes returns the least and greatest finite value in each column, starting from top and bottom.
+func extremes[T byte | float64](values []T, columns int, top, bottom T) (low, high []T) {
+	low, high = slices.Repeat([]T{top}, columns), slices.Repeat([]T{bottom}, columns)
+	var mu sync.Mutex
+	inChunks(len(values)/columns, columns, func(from, to int) {
+		mu.Lock()
+		lo, hi := slices.Clone(low), slices.Clone(high)
+		mu.Unlock()
+		for row := from; row < to; row++ {
+			for i, v := range values[row*columns:][:columns] {
+				if (v < lo[i] || v > hi[i]) && finite(float64(v)) {
+					lo[i], hi[i] = min(lo[i], v), max(hi[i], v)
+				}
+			}
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		for i := range low {
+			low[i], high[i] = min(low[i], lo[i]), max(high[i], hi[i])
+		}
+	})
+	return low, high
+}
+
+// encode looks up the slot of every value of x.
+func encode(x *Examples, inputs []Input) []byte {
+	n := x.Inputs
+	slots := make([]byte, x.Len()*n)
+	if x.Bytes == nil || x.Len() < 256 {
+		inChunks(x.Len(), n, func(from, to int) {
+			for row := from; row < to; row++ {
+				for i := range inputs {
+					slot, _ := inputs[i].locate(x.value(row, i))
+					slots[row*n+i] = byte(slot)
+				}
+			}
+		})
+		return slots
+	}
+	tables := make([][256]byte, n)
+	for i := range tables {
+		for v := range 256 {
+			slot, _ := inputs[i].locate(float64(v))
+			tables[i][v] = byte(slot)
+		}
+	}
+	inChunks(x.Len(), n, func(from, to int) {
+		for row := from; row < to; row++ {
+			src, dst := x.Bytes[row*n:][:len(tables)], slots[row*n:][:len(tables)]
+			for i := range tables {
+				dst[i] = tables[i][src[i]]
+			}
+		}
+	})
+	return slots
+}

@@ -1,0 +1,36 @@
+package pann
+
+import (
+	"runtime"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// grain is about the number of values whose work repays starting a goroutine.
+const grain = 1 << 16
+
+// inParallel calls do for 0 to n-1, on all processors if the work, in values, is worth it.
+func inParallel(n, work int, do func(i int)) {
+	if n == 1 || work < grain {
+		for i := range n {
+			do(i)
+		}
+		return
+	}
+	var g errgroup.Group
+	g.SetLimit(runtime.GOMAXPROCS(0))
+	for i := range n {
+		g.Go(func() error { do(i); return nil })
+	}
+	_ = g.Wait() // no call fails
+}
+
+// inChunks shares rows of the given width among the processors.
+func inChunks(rows, width int, do func(from, to int)) {
+	if rows*width < 2*grain {
+		do(0, rows)
+		return
+	}
+	n := min(runtime.GOMAXPROCS(0), rows*width/grain)
+	inParallel(n, rows*width, func(i int) { do(rows*i/n, rows*(i+1)/n) })
+}
