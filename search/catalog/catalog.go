@@ -1,0 +1,108 @@
+// Package catalog turns any of the ways to name an architecture into a network: a genome, an
+// architecture JSON file, a model file, or one of the names "baseline" and "pbil-paper".
+package catalog
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"syscall"
+
+	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/engine/model"
+	"github.com/nasgpu/nasgpu/search/dna"
+	"github.com/nasgpu/nasgpu/search/pbil"
+)
+
+// maxJSON limits an architecture file, at far more than arch.MaxLayers layers need.
+const maxJSON = 16 << 20
+
+var errUnknown = errors.New("not a genome or a known name")
+
+// Resolve returns the checked network that arg names, for the given images and classes, with its
+// channels scaled by width. Where input or classes is zero, a file keeps its own; failing that they
+// are MNIST's. A width of zero means 1. A genome or name comes before a file that is called the same.
+func Resolve(arg string, input arch.Shape, classes int, width float64) (*arch.Network, error) {
+	width = cmp.Or(width, 1)
+	mnist := arch.Network{Input: arch.Shape{H: 28, W: 28, C: 1}, Classes: 10}
+	net, err := Decode(arg, cmp.Or(input, mnist.Input), cmp.Or(classes, mnist.Classes), width)
+	if !errors.Is(err, errUnknown) {
+		return net, err
+	}
+	if net, err = read(arg); err != nil {
+		return nil, err
+	}
+	net = net.Fit(cmp.Or(input, net.Input, mnist.Input), cmp.Or(classes, net.Classes, mnist.Classes), width)
+	if _, err := net.Resolve(); err != nil {
+		return nil, fmt.Errorf("%s: %w", arg, err)
+	}
+	return net, nil
+}
+
+// Decode is Resolve for a genome or a name, with no defaults. It never opens a file.
+func Decode(text string, input arch.Shape, classes int, width float64) (*arch.Network, error) {
+	var genome interface {
+		Network(input arch.Shape, classes int, width float64) *arch.Network
+	}
+	var net *arch.Network
+	var err error
+	switch name := strings.ToLower(strings.TrimSpace(text)); {
+	case name == "baseline":
+		net = arch.Baseline(input, classes, width)
+	case name == "pbil-paper":
+		genome, err = pbil.Parse(pbil.Paper)
+	case strings.HasPrefix(name, pbil.Prefix):
+		genome, err = pbil.Parse(text)
+	case strings.HasPrefix(name, dna.Prefix):
+		genome, err = dna.Parse(text)
+	default:
+		err = fmt.Errorf("%.80q is %w", text, errUnknown)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if genome != nil {
+		net = genome.Network(input, classes, width)
+	}
+	if _, err := net.Resolve(); err != nil {
+		return nil, err
+	}
+	return net, nil
+}
+
+func read(path string) (*arch.Network, error) {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENAMETOOLONG) {
+		return nil, fmt.Errorf("no architecture %.80q: give a genome (dna:... or pbil:...), a JSON or model file, baseline or pbil-paper", path)
+	} else if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, maxJSON+1))
+	switch {
+	case err != nil:
+		return nil, err
+	case isSafetensors(text):
+		m, err := model.Load(path)
+		if err != nil {
+			return nil, err
+		}
+		return m.Network, nil
+	case len(text) > maxJSON:
+		return nil, fmt.Errorf("%s is not a model, and is past the limit of %d MiB for an architecture", path, maxJSON>>20)
+	}
+	net, err := arch.Parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return net, nil
+}
+
+// isSafetensors looks for a 64-bit length, whose upper half is zero, before a JSON header.
+func isSafetensors(start []byte) bool {
+	return len(start) > 8 && string(start[4:9]) == "\x00\x00\x00\x00{"
+}
