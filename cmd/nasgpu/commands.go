@@ -8,6 +8,7 @@ func commands(ui *console) []*cli.Command {
 		// Searching.
 
 		// Looking at results.
+		showCommand(ui),
 
 		// Training and using models.
 
@@ -17,6 +18,7 @@ func commands(ui *console) []*cli.Command {
 		dataCommand(ui),
 
 		// Speed.
+		benchCommand(ui),
 
 		// Hardware.
 		doctorCommand(ui),

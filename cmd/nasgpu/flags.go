@@ -89,6 +89,7 @@ func deviceFlags() []cli.Flag {
 func deviceOptions(c *cli.Context) devices.Options {
 	return devices.Options{
 		Precision:     engine.Precision(c.String("precision")),
+		ISA:           strings.TrimPrefix(c.String("isa"), "auto"),
 		Deterministic: c.Bool("deterministic"),
 		Slots:         c.Int("per-device"),
 		NoGraphs:      c.Bool("no-graphs"),

@@ -18,11 +18,12 @@ import (
 // Options apply to every device opened. The zero value is the default.
 type Options struct {
 	Precision     engine.Precision
-	Slots         int  // sessions to run at once on each device; 0 leaves it to the device
-	First         bool // open only the first of the devices named
-	Deterministic bool // on a GPU, use only algorithms that repeat to the bit
-	NoGraphs      bool // on a GPU, launch kernels one by one
-	SimplePlans   bool // on a GPU, use only the plainest convolution algorithms
+	Slots         int    // sessions to run at once on each device; 0 leaves it to the device
+	ISA           string // of the CPU's kernels; empty for the best
+	First         bool   // open only the first of the devices named
+	Deterministic bool   // on a GPU, use only algorithms that repeat to the bit
+	NoGraphs      bool   // on a GPU, launch kernels one by one
+	SimplePlans   bool   // on a GPU, use only the plainest convolution algorithms
 }
 
 // parse returns a spec's kind (auto, cpu or cuda) and the cards that it lists.
@@ -51,6 +52,12 @@ func parse(spec string) (kind string, cards []int, err error) {
 func Check(spec string) error {
 	_, _, err := parse(spec)
 	return err
+}
+
+// IsAuto reports whether spec leaves the choice to this package.
+func IsAuto(spec string) bool {
+	kind, _, _ := parse(spec)
+	return kind == "auto"
 }
 
 // Cards returns the numbers of the GPUs that spec names. With none it means the CPU,
@@ -101,14 +108,13 @@ func open(spec string, o Options, count func() (int, error), openCard func(int, 
 	if missing != "" {
 		reasons = append(reasons, missing)
 	}
-	kind, _, _ := parse(spec)
 	for _, card := range cards {
 		if o.First && len(devs) > 0 {
 			break
 		}
 		if dev, err := openCard(card, o); err == nil {
 			devs = append(devs, dev)
-		} else if kind == "auto" {
+		} else if IsAuto(spec) {
 			reasons = append(reasons, fmt.Sprintf("cannot use cuda:%d: %v", card, err))
 		} else {
 			return nil, "", errors.Join(fmt.Errorf("cannot use cuda:%d: %w", card, err), Close(devs))
