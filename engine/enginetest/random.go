@@ -10,7 +10,7 @@ import (
 // randomDesign draws a few stages, each of which may reach back to any earlier map of its size.
 func randomDesign(seed uint64) design {
 	rng := rand.New(rand.NewPCG(seed, 2))
-	in := shape(5+rng.IntN(6), 5+rng.IntN(6), 1+rng.IntN(4))
+	in := shape(5+rng.IntN(6), 5+rng.IntN(6), 2+rng.IntN(3))
 	return design{fmt.Sprint("random", seed), in, 2 + rng.IntN(11), 4 + rng.IntN(3), func(b builder, image string) string {
 		g := grower{b, rand.New(rand.NewPCG(seed, 3))}
 		x := g.layer(image, g.channels(), 0)

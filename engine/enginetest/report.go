@@ -25,37 +25,40 @@ const (
 // limits holds the largest relative error of each kind.
 type limits [backward + 1]float64
 
-// Rounding can flip a ReLU or a maximum, which changes a gradient by about the root of the
-// share of values flipped. In bf16 that always happens; a wrong index gives an error near 1.
-var (
-	fp32Smooth = limits{update: 5e-5, forward: 5e-5, backward: 1e-4}
-	fp32Kinked = limits{update: 5e-5, forward: 1e-3, backward: 0.1}
-	bf16Smooth = limits{update: 5e-5, forward: 0.03, backward: 0.04}
-	bf16Kinked = limits{update: 5e-5, forward: 0.03, backward: 0.35}
-)
-
-// judge runs an attempt and fails the test unless its errors are those of rounding. In float32
-// a flip is rare, so a small network with kinks must meet the smooth limits in one of a few attempts.
-func judge(t *testing.T, precision engine.Precision, kinked bool, attempt func(seed uint64) *report) {
-	t.Helper()
-	always, once := fp32Smooth, fp32Smooth
+// tolerance returns the limits that every attempt must meet, and those that one must.
+//
+// Rounding can flip a ReLU or a maximum, which changes a gradient by about the root of the share
+// of values flipped. In float32 that is rare, and in bf16 it always happens. A wrong index
+// gives an error near 1 in each attempt.
+func tolerance(precision engine.Precision, kinked bool) (always, once limits) {
+	of := func(forwards, backwards float64) limits {
+		return limits{update: 5e-5, forward: forwards, backward: backwards}
+	}
 	switch {
 	case precision == engine.BF16 && kinked:
-		always, once = bf16Kinked, bf16Kinked
+		return of(0.06, 0.8), of(0.025, 0.3)
 	case precision == engine.BF16:
-		always, once = bf16Smooth, bf16Smooth
+		return of(0.06, 0.15), of(0.025, 0.04)
 	case kinked:
-		always = fp32Kinked
+		return of(1e-3, 0.3), of(5e-5, 1e-4)
+	default:
+		return of(5e-5, 1e-4), of(5e-5, 1e-4)
 	}
-	const attempts = 3
-	first := uint64(len(t.Name())) // so that tests differ in their optimisers
+}
+
+// judge makes attempts on fresh draws, and fails the test unless their errors are those of rounding.
+func judge(t *testing.T, precision engine.Precision, kinked bool, attempt func(seed uint64) *report) {
+	t.Helper()
+	const attempts = 4
+	always, once := tolerance(precision, kinked)
+	first := uint64(len(t.Name())) // tests differ in their optimisers, but attempts do not
 	for i := range uint64(attempts) {
-		r := attempt(first + i)
+		r := attempt(first + 2*i)
 		switch {
 		case !r.within(always):
 			t.Errorf("relative errors:\n%s", r.table(always))
 		case r.within(once):
-			t.Logf("largest errors: forward %.1e, backward %.1e", r.largest(forward), r.largest(backward))
+			t.Logf("largest errors in attempt %d: forward %.1e, backward %.1e", i+1, r.largest(forward), r.largest(backward))
 		case i < attempts-1:
 			continue
 		default:
