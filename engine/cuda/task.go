@@ -91,6 +91,6 @@ func (s *session) capture(tasks []task) (*driver.Graph, error) {
 				return fmt.Errorf("capturing a step (--no-graphs runs without): %w", err)
 			}
 		}
-		return nil
+		return s.stream.After(slices.Concat(tails...))
 	})
 }

@@ -37,12 +37,19 @@ func (op *Op) Do(values ...G.Value) (G.Value, error) {
 	if op.shape == nil {
 		return G.NewF64(out[0]), nil
 	}
-	return tensor.New(tensor.WithShape(op.shape...), tensor.WithBacking(out)), nil
+	return dense(op.shape, out), nil
+}
+
+// dense copies values into a tensor. tensor.WithBacking would hide them from the garbage collector for a moment.
+func dense(shape tensor.Shape, values []float64) *tensor.Dense {
+	t := tensor.New(tensor.WithShape(shape...), tensor.Of(tensor.Float64))
+	copy(t.Float64s(), values)
+	return t
 }
 
 func floats(v G.Value) []float64 {
-	if dense, ok := v.(*tensor.Dense); ok {
-		return dense.Float64s()
+	if t, ok := v.(*tensor.Dense); ok {
+		return t.Float64s()
 	}
 	return []float64{v.Data().(float64)}
 }

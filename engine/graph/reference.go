@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	G "gorgonia.org/gorgonia"
-	"gorgonia.org/tensor"
 
 	"github.com/nasgpu/nasgpu/engine/arch"
 )
@@ -78,5 +77,5 @@ func let(node *G.Node, values []float64) error {
 	if want := node.Shape().TotalSize(); len(values) != want {
 		return fmt.Errorf("%s has %d values, not %d", node.Name(), len(values), want)
 	}
-	return G.Let(node, tensor.New(tensor.WithShape(node.Shape()...), tensor.WithBacking(values)))
+	return G.Let(node, dense(node.Shape(), values))
 }
