@@ -55,7 +55,7 @@ Stream& stream_of(CUstream s) {
 
 void await_card() {
   for (auto& [handle, s] : streams) {
-    if (s->card == &current_card()) uncaptured(handle).run_until(s->end());
+    if (current_card().objects.count(handle)) uncaptured(handle).run_until(s->end());
   }
 }
 
