@@ -7,7 +7,6 @@ import "C"
 
 import (
 	"fmt"
-	"math"
 	"runtime"
 	"unsafe"
 
@@ -18,13 +17,14 @@ import (
 type Ptr uint64
 
 // openPool makes the card's pool keep freed memory, which it would return at each wait.
+// It keeps no more than leaves room for the driver's own allocations, such as graphs and cuDNN's kernels.
 func (c *Card) openPool() error {
 	var pool C.CUmemoryPool
 	if err := check("opening the card's memory pool", C.cuDeviceGetDefaultMemPool(&pool, C.CUdevice(c.device))); err != nil {
 		return err
 	}
 	c.pool = pool
-	keep := C.cuuint64_t(math.MaxUint64)
+	keep := C.cuuint64_t(c.CardInfo.Memory / 10 * 8)
 	return check("setting up the card's memory pool",
 		C.cuMemPoolSetAttribute(pool, C.CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, unsafe.Pointer(&keep)))
 }
