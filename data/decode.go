@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"image"
-	"os"
+	"io"
+"os"
+"syscall"
 
 	"github.com/kovidgoyal/imaging" // also registers the decoders of every format that is read
 	"github.com/kovidgoyal/imaging/prism/meta/autometa"
@@ -40,10 +42,7 @@ func (d decoder) decode(ctx context.Context, path string, use func(img image.Ima
 			err = fmt.Errorf("the image is damaged (%v)", fault)
 		}
 	}()
-	if info, err := os.Stat(path); err == nil && info.Size() > maxFileBytes {
-		return fmt.Errorf("the file is over the limit of %d MiB", maxFileBytes>>20)
-	}
-	file, err := os.ReadFile(path)
+	file, err := readFile(path)
 	if err != nil {
 		return withoutPath(err)
 	}
@@ -71,6 +70,27 @@ func (d decoder) decode(ctx context.Context, path string, use func(img image.Ima
 	}
 	use(upright(img, orientation(exifOf(file, format))), file)
 	return nil
+}
+
+// readFile is os.ReadFile with a limit and half the system calls, which are most of the cost of a small image.
+func readFile(path string) ([]byte, error) {
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // or package os would set and clear that flag
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	switch {
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, errors.New("not a regular file")
+	case info.Size() > maxFileBytes:
+		return nil, fmt.Errorf("the file is over the limit of %d MiB", maxFileBytes>>20)
+	}
+	file := make([]byte, info.Size())
+	_, err = io.ReadFull(f, file)
+	return file, err
 }
 
 // exifOf returns a file's EXIF block, which is laid out as a TIFF file.
