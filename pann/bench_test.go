@@ -57,7 +57,7 @@ func benchmarkSweep(b *testing.B, d Device, x *Examples, epochs int) {
 			candidates = append(candidates, Settings{Intervals: intervals, Rate: rate, Epochs: epochs})
 		}
 	}
-	var trials []Trial
+	trials := must(Sweep(b.Context(), d, x, candidates))(b) // the first call grows the memory pools
 	for b.Loop() {
 		trials = must(Sweep(b.Context(), d, x, candidates))(b)
 	}
