@@ -2,7 +2,19 @@
 
 package driver
 
-// #include <cuda.h>
+/*
+#include <cuda.h>
+
+// launch stands in for gorgonia.org/cu's Launch, which assigns Go pointers in uninitialised C memory.
+// The garbage collector's write barrier then follows whatever was there, and can crash the program.
+static CUresult launch(CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
+		unsigned shared, CUstream stream, uint64_t *words, int n) {
+	void *arguments[n + 1];
+	for (int i = 0; i < n; i++) arguments[i] = &words[i];
+	arguments[n] = NULL;
+	return cuLaunchKernel(f, gx, gy, gz, bx, by, bz, shared, stream, arguments, NULL);
+}
+*/
 import "C"
 
 import (
@@ -42,7 +54,7 @@ func (m *Module) Close() error {
 // A Kernel is a function of a module. Several streams may launch it at once.
 type Kernel struct {
 	name     string
-	function cu.Function
+	function C.CUfunction
 	arity    int
 }
 
@@ -61,7 +73,7 @@ func (m *Module) Kernel(name string) (Kernel, error) {
 	result := C.cuFuncSetAttribute(raw, C.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, C.int(m.card.SharedMemory-static))
 	_, parameters, _ := strings.Cut(m.ptx, ".entry "+name+"(")
 	parameters, _, _ = strings.Cut(parameters, ")")
-	return Kernel{name, function, strings.Count(parameters, ".param ")}, check(doing, result)
+	return Kernel{name, raw, strings.Count(parameters, ".param ")}, check(doing, result)
 }
 
 // A Dim is the size of a grid or block. A Y or Z of 0 means 1.
@@ -74,18 +86,17 @@ func (s *Stream) Launch(k Kernel, grid, block Dim, sharedBytes int, args ...any)
 		return fmt.Errorf("launching %s: it takes %d arguments, not %d", k.name, k.arity, len(args))
 	}
 	words := make([]uint64, len(args))
-	pointers := make([]unsafe.Pointer, len(args))
 	for i, arg := range args {
 		var ok bool
 		if words[i], ok = widen(arg); !ok {
 			return fmt.Errorf("launching %s: argument %d is a %T, which a kernel cannot take", k.name, i, arg)
 		}
-		pointers[i] = unsafe.Pointer(&words[i])
 	}
-	err := k.function.Launch(grid.X, max(grid.Y, 1), max(grid.Z, 1), block.X, max(block.Y, 1), max(block.Z, 1),
-		sharedBytes, s.stream, pointers)
-	if err != nil {
-		return wrap(fmt.Sprintf("launching %s (grid %v, block %v, %d bytes shared)", k.name, grid, block, sharedBytes), err)
+	result := C.launch(k.function, C.uint(grid.X), C.uint(max(grid.Y, 1)), C.uint(max(grid.Z, 1)),
+		C.uint(block.X), C.uint(max(block.Y, 1)), C.uint(max(block.Z, 1)),
+		C.uint(sharedBytes), s.c(), (*C.uint64_t)(unsafe.SliceData(words)), C.int(len(words)))
+	if result != C.CUDA_SUCCESS {
+		return check(fmt.Sprintf("launching %s (grid %v, block %v, %d bytes shared)", k.name, grid, block, sharedBytes), result)
 	}
 	return nil
 }
