@@ -50,7 +50,9 @@ def parse_arguments() -> argparse.Namespace:
     add("--cases", help="names from `nasgpu bench --list`, joined by commas (default: all)")
     add("--tasks", help="of train,predict,predict1 (default: all on the CPU, train on a GPU)")
     add("--sides", default="nasgpu,pytorch", help="default: nasgpu,pytorch")
-    add("--modes", help="fp32, bf16 or onnx, with any of +compile, +graph, +tuned, joined by commas")
+    add(
+        "--modes", help="fp32, bf16 or onnx, with any of +compile, +graph, +tuned, joined by commas"
+    )
     add("--candidates", type=int, default=0, metavar="N", help="time searches of N candidates")
     add("--processes", help="PyTorch processes that share a search (default: 1; 4 on a GPU)")
     add("--time", type=float, default=1, help="least seconds for each figure (default: 1)")
@@ -58,7 +60,12 @@ def parse_arguments() -> argparse.Namespace:
     add("--limit", type=float, default=300, help="seconds to wait for any one thing (default: 300)")
     add("--threads", type=int, default=cores, help="for both sides (default: every core)")
     add("--avx2", action="store_true", help="keep both sides from using AVX-512")
-    add("--reuse", type=Path, metavar="FILE", help="take figures not measured now from an --out file")
+    add(
+        "--reuse",
+        type=Path,
+        metavar="FILE",
+        help="take figures not measured now from an --out file",
+    )
     add("--out", type=Path, metavar="FILE", help="write JSON to this new file after every figure")
     add("--json", action="store_true", help="print JSON in place of tables")
     add("bench_flags", nargs="*", help=argparse.SUPPRESS)
@@ -143,7 +150,9 @@ def main() -> int:
             print(tables.describe(record), file=sys.stderr, flush=True)
             status |= "error" in record
             records = itertools.chain(report["records"], [record])
-            report["records"] = list({(r["case"], r["task"], r["mode"]): r for r in records}.values())
+            report["records"] = list(
+                {(r["case"], r["task"], r["mode"]): r for r in records}.values()
+            )
             report["ratios"] = tables.ratios(report["records"])
             if o.out:
                 o.out.write_text(json.dumps(report, indent=1))

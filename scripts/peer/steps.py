@@ -195,10 +195,11 @@ def predictor(case: Record, mode: Mode, device: torch.device, batch: int) -> Cal
 
 
 def onnx_predictor(network: Network, images: Tensor) -> Callable[[int], None]:
-    import onnxruntime  # type: ignore[import-untyped]
+    import onnxruntime
 
     file = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
         torch.onnx.export(
             network,
             (images[:1],),

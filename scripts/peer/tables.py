@@ -104,9 +104,13 @@ def render(report: Record) -> str:
     parts = [", ".join([f"{k} {v}" for k, v in report["settings"].items()] + list(facts))]
     for task in TITLES:
         if of_task := [r for r in records if r["task"] == task]:
-            parts.append(rate_table(task, of_task, [s for s in report["ratios"] if s["task"] == task]))
+            parts.append(
+                rate_table(task, of_task, [s for s in report["ratios"] if s["task"] == task])
+            )
     parts.append(cost_table([r for r in records if r["task"] == "train"], machine))
     parts.append("\n".join(describe(r) for r in records if "error" in r))
     if "reused" in report:
-        parts.append(f"Some figures were not measured in this run; they come from {report['reused']}.")
+        parts.append(
+            f"Some figures were not measured in this run; they come from {report['reused']}."
+        )
     return "\n\n".join(part for part in parts if part)

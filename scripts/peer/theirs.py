@@ -28,7 +28,9 @@ def time_cases(cases: list[Record], o: Namespace, folder: str) -> Iterator[Recor
     for group in [jobs] if o.gpu else [[job] for job in jobs]:
         with ExitStack() as stack:
             workers = [
-                stack.enter_context(closing(Worker("steady", *job, clock, o.device, o.threads, lock)))
+                stack.enter_context(
+                    closing(Worker("steady", *job, clock, o.device, o.threads, lock))
+                )
                 for job in group
             ]
             deadline = time.monotonic() + o.limit

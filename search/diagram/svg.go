@@ -79,7 +79,7 @@ func (g *grid) drawEdge(svg *strings.Builder, e edge) {
 	case e.lane >= 0:
 		colours := [...]string{"#2563eb", "#d97706", "#059669", "#db2777", "#7c3aed", "#0891b2"}
 		colour = colours[e.lane%len(colours)]
-		if g.last[e.from.row] != e.from.col {
+		if g.last[e.from.row] != e.from.col || e.from.isSum() {
 			path += fmt.Sprintf("V%d", below-2)
 		}
 		path += fmt.Sprintf("H%d", g.laneX(e.lane))
