@@ -130,12 +130,12 @@ func (s *session) perFrequency(f dft, kernel string, a, b, c span, m, n, k int) 
 
 func (s *session) toSpectrum(f dft, x signal, spectrum span) task {
 	m, columns := s.matrices(dftKey{f.U, f.V, x.extent, false}), x.n*x.c
-	size := shape{driver.Dim{X: ceilDiv(columns, 32)}, tune("THREADS", 224), transformShared(x.h, f.V)}
+	size := shape{driver.Dim{X: ceilDiv(columns, 32)}, tune("THREADS", 256), transformShared(x.h, f.V)}
 	return s.launch("transform", size, in(x.span), in{}, out(spectrum), m[0], m[1], columns, x.h, x.w, x.c, f.V, 2*f.U, columns)
 }
 
 func (s *session) fromSpectrum(f dft, spectrum span, x signal, add span) task {
 	m, columns := s.matrices(dftKey{f.U, f.V, x.extent, true}), x.n*x.c
-	size := shape{driver.Dim{X: ceilDiv(columns, 32)}, tune("THREADS", 224), transformShared(f.V, x.h)}
+	size := shape{driver.Dim{X: ceilDiv(columns, 32)}, tune("THREADS", 256), transformShared(f.V, x.h)}
 	return s.launch("transform", size, in(spectrum), in(add), out(x.span), m[0], m[1], columns, f.V, 2*f.U, columns, x.h, x.w, x.c)
 }

@@ -60,7 +60,7 @@ INLINE void multiply_lines(const uint4 *__restrict__ matrix, int M, Lines lines,
 
 // transform writes out, plus add if given. It needs lines * (128 * out_lines + 32) bytes of shared memory;
 // the odd 32 keep its reads and writes free of bank conflicts.
-extern "C" __global__ void __launch_bounds__(224, 3)
+extern "C" __global__ void __launch_bounds__(256, 3)
 transform(const bf16 *__restrict__ in, const bf16 *__restrict__ add, bf16 *__restrict__ out, const uint4 *first, const uint4 *second,
           i64 columns, i64 lines, i64 rows, i64 in_C, i64 out_lines, i64 out_rows, i64 out_C) {
   bf16 *between = reinterpret_cast<bf16 *>(dynamic_shared());
