@@ -11,6 +11,10 @@ func commands(ui *console) []*cli.Command {
 		showCommand(ui),
 
 		// Training and using models.
+		trainCommand(ui),
+		evalCommand(ui),
+		predictCommand(ui),
+		exportCommand(ui),
 
 		// PANN.
 

@@ -100,6 +100,7 @@ func (t Trainer) fit(ctx context.Context, dev engine.Device, d *train.Data, job 
 	if !run.Done() {
 		return nil, t.stopped(ctx, ctx.Err())
 	}
+	job.Recipe.Epochs = len(run.Curve()) // fewer, after a deadline
 	weights, err := run.Weights()
 	return New(job.Network, weights, d, Training{Recipe: job.Recipe, Seed: job.Seed, Device: dev.Info().Name}), err
 }

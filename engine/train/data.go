@@ -32,11 +32,8 @@ type placement struct {
 // NewData prepares a data set for training. Close it before its devices.
 func NewData(set *data.Set) *Data {
 	d := &Data{Set: set, loaded: map[engine.Device]*placement{}}
-	d.Images = engine.Images{
-		Shape:  arch.Shape(set.Shape),
-		Pixels: slices.Concat(set.Train.Pixels, set.Val.Pixels, set.Test.Pixels),
-		Labels: slices.Concat(set.Train.Labels, set.Val.Labels, set.Test.Labels),
-	}
+	images := set.All()
+	d.Images = engine.Images{Shape: arch.Shape(set.Shape), Pixels: images.Pixels, Labels: images.Labels}
 	all := make([]int32, len(d.Images.Labels))
 	for i := range all {
 		all[i] = int32(i)

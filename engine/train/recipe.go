@@ -27,9 +27,11 @@ const warmUp = 0.2
 
 // Limits on a recipe, far above real use.
 const (
-	MaxEpochs = 100_000
-	MaxBatch  = 1 << 16
-	MaxCrop   = 127
+	MaxEpochs        = 100_000
+	MaxBatch         = 1 << 16
+	MaxCrop          = 127
+	MinRate, MaxRate = 1e-12, 1e12
+	MaxSmoothing     = 0.9
 )
 
 // A Recipe says how to train.
@@ -88,10 +90,10 @@ func (r Recipe) Check() error {
 		{"epochs", float64(r.Epochs), 1, MaxEpochs},
 		{"steps", float64(r.Steps), 0, math.MaxInt32},
 		{"batch", float64(r.Batch), 2, MaxBatch},
-		{"rate", r.Rate, 1e-12, 1e12},
+		{"rate", r.Rate, MinRate, MaxRate},
 		{"momentum", float64(r.Optimizer.Momentum), 0, 0.9999},
 		{"weight decay", float64(r.Optimizer.Decay), 0, 1},
-		{"smoothing", r.Smoothing, 0, 0.9},
+		{"smoothing", r.Smoothing, 0, MaxSmoothing},
 		{"crop", float64(r.Crop), 0, MaxCrop},
 	} {
 		if within := s.value >= s.low && s.value <= s.high; !within {

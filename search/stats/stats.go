@@ -74,6 +74,11 @@ func KruskalWallis(samples ...[]float64) Test {
 // Wilcoxon is the two-sided signed-rank test of the pairs (x[i], y[i]), as far as both reach.
 // Pairs that are equal are left out. The statistic is the smaller of the two rank sums.
 func Wilcoxon(x, y []float64) Test {
+	t, _ := wilcoxon(x, y)
+	return t
+}
+
+func wilcoxon(x, y []float64) (t Test, xHigher bool) {
 	pairs := min(len(x), len(y))
 	var differences, sizes []float64
 	for i := range pairs {
@@ -82,7 +87,7 @@ func Wilcoxon(x, y []float64) Test {
 		}
 	}
 	if len(sizes) == 0 {
-		return Test{P: 1}
+		return Test{P: 1}, false
 	}
 	rank, ties := ranks(sizes)
 	n, w := float64(len(rank)), 0.0
@@ -91,12 +96,12 @@ func Wilcoxon(x, y []float64) Test {
 			w += rank[i]
 		}
 	}
-	w = min(w, n*(n+1)/2-w)
+	w, xHigher = min(w, n*(n+1)/2-w), w > n*(n+1)/4
 	if pairs <= exactTiedPairs || pairs <= exactPairs && ties == 0 && len(rank) == pairs {
-		return Test{w, min(1, 2*chanceOfAtMost(w, rank))}
+		return Test{w, min(1, 2*chanceOfAtMost(w, rank))}, xHigher
 	}
 	deviation := math.Sqrt((n*(n+1)*(2*n+1) - ties/2) / 24)
-	return Test{w, 2 * distuv.UnitNormal.CDF((w-n*(n+1)/4)/deviation)}
+	return Test{w, 2 * distuv.UnitNormal.CDF((w-n*(n+1)/4)/deviation)}, xHigher
 }
 
 // chanceOfAtMost returns the chance that the ranks that fair coins choose sum to no more than w.
@@ -117,6 +122,7 @@ type Pair struct {
 	B int `json:"b"` // of a later one
 	Test
 	Adjusted float64 `json:"p_adjusted"` // by Bonferroni: P times the number of pairs, at most 1
+	AHigher  bool    `json:"a_higher"`   // A's wins have the larger rank sum
 }
 
 // Pairwise runs Wilcoxon's test on every two of the samples.
@@ -124,8 +130,8 @@ func Pairwise(samples ...[]float64) []Pair {
 	var pairs []Pair
 	for a := range samples {
 		for b := a + 1; b < len(samples); b++ {
-			t := Wilcoxon(samples[a], samples[b])
-			pairs = append(pairs, Pair{a, b, t, min(1, t.P*pairCount(len(samples)))})
+			t, higher := wilcoxon(samples[a], samples[b])
+			pairs = append(pairs, Pair{a, b, t, min(1, t.P*pairCount(len(samples))), higher})
 		}
 	}
 	return pairs

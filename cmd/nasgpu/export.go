@@ -1,0 +1,57 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+	"github.com/urfave/cli/v2"
+
+	"github.com/nasgpu/nasgpu/engine/model"
+	"github.com/nasgpu/nasgpu/engine/model/container"
+)
+
+func exportCommand(ui *console) *cli.Command {
+	return &cli.Command{
+		Name:      "export",
+		Usage:     "write an image model as ONNX",
+		ArgsUsage: "MODEL",
+		Description: "The ONNX model takes \"image\", float32 N x C x H x W raw pixels from 0 to 255, and gives\n" +
+			"\"probabilities\". Its metadata \"labels\" is a JSON array of the class names.",
+		Flags:  []cli.Flag{&cli.StringFlag{Name: "onnx", Usage: "write to `FILE`"}, forceFlag(), jsonFlag()},
+		Action: func(c *cli.Context) error { return runExport(c, ui, c.Args().First(), c.String("onnx")) },
+	}
+}
+
+func runExport(c *cli.Context, ui *console, from, to string) error {
+	if to == "" {
+		return usagef("--onnx is missing; name the file to write")
+	}
+	if kind, _ := container.KindOf(from); kind == container.PANN {
+		return fmt.Errorf("%s is a PANN, and only networks from train and search export to ONNX", from)
+	}
+	m, err := model.Load(from)
+	if err != nil {
+		return err
+	}
+	source, _ := os.Stat(from)
+	if target, err := os.Stat(to); err == nil && os.SameFile(source, target) {
+		return usagef("%s is the model itself; name another file after --onnx", to)
+	}
+	if err := outputFile(c, to); err != nil {
+		return err
+	}
+	content, err := m.ONNX()
+	if err != nil {
+		return err
+	}
+	if err := renameio.WriteFile(to, content, 0o666, renameio.WithTempDir(filepath.Dir(to))); err != nil {
+		return fmt.Errorf("saving %s: %w", to, err)
+	}
+	in := m.Network.Input
+	return ui.result(map[string]any{"onnx": to, "bytes": len(content), "input": []int{in.C, in.H, in.W}, "labels": m.Labels}, func(w io.Writer) {
+		fmt.Fprintf(w, "Wrote %s: \"image\" (N x %d x %d x %d, 0 to 255) gives \"probabilities\" (N x %d).\n", printable(to), in.C, in.H, in.W, len(m.Labels))
+	})
+}

@@ -1,0 +1,137 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/nasgpu/nasgpu/engine/model"
+)
+
+// fewFiles is the most that the CPU labels sooner than a GPU starts.
+const fewFiles = 16
+
+func predictCommand(ui *console) *cli.Command {
+	return &cli.Command{
+		Name:      "predict",
+		Usage:     "label images, folders of images or the rows of tables",
+		ArgsUsage: "MODEL PATH...",
+		Description: "Writes CSV: the input, its label and each class's probability. A file that cannot\n" +
+			"be read is named on standard error, and the exit status is 1 once the rest are done.",
+		Flags: append([]cli.Flag{jsonFlag()}, inferenceFlags()...),
+		Action: func(c *cli.Context) error {
+			return predictImages(c, ui, c.Args().First(), c.Args().Tail())
+		},
+	}
+}
+
+func predictImages(c *cli.Context, ui *console, path string, inputs []string) error {
+	m, err := model.Load(path)
+	if err != nil {
+		return err
+	}
+	if !c.IsSet("device") && len(inputs) <= fewFiles && !slices.ContainsFunc(inputs, isFolder) {
+		if err := c.Set("device", "cpu"); err != nil {
+			return err
+		}
+	}
+	dev, err := openDevice(c, ui)
+	if err != nil {
+		return err
+	}
+	defer dev.Close()
+	predictor := m.On(dev)
+	defer predictor.Close()
+
+	out, unreadable := newPredictionWriter(ui, m.Labels), 0
+	for p, err := range predictor.Files(c.Context, inputs...) {
+		if bad, ok := errors.AsType[*model.FileError](err); ok {
+			ui.event("unreadable: "+printable(bad.Error()), "input", bad.Path)
+			unreadable++
+			continue
+		} else if err == nil {
+			err = out.write(p.Input, p.Probabilities)
+		}
+		if err != nil {
+			return errors.Join(err, out.close())
+		}
+	}
+	switch err := out.close(); {
+	case err != nil:
+		return err
+	case unreadable > 0:
+		return fmt.Errorf("%d of %d files could not be read", unreadable, unreadable+out.rows)
+	case out.rows == 0:
+		return fmt.Errorf("there are no images in %s", strings.Join(inputs, ", "))
+	}
+	return nil
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// A predictionWriter streams predictions to standard output, as CSV or as a JSON array.
+type predictionWriter struct {
+	w       *bufio.Writer
+	json    bool
+	classes []string
+	rows    int
+	pending [][]string // of CSV
+}
+
+func newPredictionWriter(ui *console, classes []string) *predictionWriter {
+	header := []string{"input", "label"}
+	for _, class := range classes {
+		header = append(header, "p_"+class)
+	}
+	return &predictionWriter{w: bufio.NewWriter(ui.out), json: ui.json, classes: classes, pending: [][]string{header}}
+}
+
+// write adds an input with its probabilities, of which the first largest gives the label.
+func (p *predictionWriter) write(input string, probabilities []float32) error {
+	label := p.classes[max(0, slices.Index(probabilities, slices.Max(probabilities)))]
+	p.rows++
+	if p.json {
+		row, err := json.Marshal(map[string]any{"input": input, "label": label, "probabilities": probabilities})
+		if err != nil {
+			return err
+		}
+		before := ",\n"
+		if p.rows == 1 {
+			before = "[\n"
+		}
+		_, err = fmt.Fprintf(p.w, "%s  %s", before, row)
+		return err
+	}
+	row := []string{input, label}
+	for _, probability := range probabilities {
+		row = append(row, strconv.FormatFloat(float64(probability), 'f', 6, 32))
+	}
+	if p.pending = append(p.pending, row); len(p.pending) < 64 {
+		return nil
+	}
+	defer func() { p.pending = p.pending[:0] }()
+	return writeCSV(p.w, p.pending)
+}
+
+func (p *predictionWriter) close() (err error) {
+	switch {
+	case !p.json:
+		err = writeCSV(p.w, p.pending)
+	case p.rows == 0:
+		_, err = p.w.WriteString("[]\n")
+	default:
+		_, err = p.w.WriteString("\n]\n")
+	}
+	return cmp.Or(err, p.w.Flush())
+}

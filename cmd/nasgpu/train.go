@@ -1,0 +1,144 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/nasgpu/nasgpu/data"
+	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/engine/model"
+	"github.com/nasgpu/nasgpu/engine/train"
+	"github.com/nasgpu/nasgpu/search/catalog"
+)
+
+// budgetEpochs multiplies the recipe's epochs when a budget, not --epochs, is to end the run.
+const budgetEpochs = 20
+
+func trainCommand(ui *console) *cli.Command {
+	return &cli.Command{
+		Name:  "train",
+		Usage: "train one network and save it as a model",
+		Description: "A stopped or killed run goes on when the command is repeated with the same --out.\n\n" +
+			"   nasgpu train --arch baseline --data photos/ --out model.safetensors",
+		Flags: slices.Concat([]cli.Flag{
+			&cli.StringFlag{Name: "arch", Usage: "the network `ARCH`: baseline, pbil-paper, a genome, an architecture file or a model"},
+			widthFlag(), dataFlag(data.Sample),
+			&cli.StringFlag{Name: "out", EnvVars: env("out"), DefaultText: "a new folder under runs/", Usage: "write the model to `FILE`"},
+			forceFlag(), seedFlag(), jsonFlag(),
+			&cli.DurationFlag{Name: "budget", EnvVars: env("budget"), DefaultText: "none", Usage: "fit the run into `TIME`, such as 5m"},
+		}, recipeFlags(), dataFlags(), singleDeviceFlags()),
+		Action: func(c *cli.Context) error { return runTrain(c, ui) },
+	}
+}
+
+// singleDeviceFlags are deviceFlags for a command that runs one network at a time.
+func singleDeviceFlags() []cli.Flag {
+	return slices.DeleteFunc(deviceFlags(), func(f cli.Flag) bool { return f.Names()[0] == "per-device" })
+}
+
+func runTrain(c *cli.Context, ui *console) error {
+	start, budget := time.Now(), c.Duration("budget")
+	if c.String("arch") == "" {
+		return usagef("--arch is missing; --arch baseline is a good start")
+	}
+	if c.IsSet("budget") && budget <= 0 {
+		return usagef("--budget must be more than 0, not %v", budget)
+	}
+	if c.String("out") != "" { // Refuse before loading data; outFile below makes no folder for a run that cannot start.
+		if err := outputFile(c, c.String("out")); err != nil {
+			return err
+		}
+	}
+	dev, err := openDevice(c, ui)
+	if err != nil {
+		return err
+	}
+	defer dev.Close()
+	set, err := openData(c, ui, c.String("data"), dataOptions(c))
+	if err != nil {
+		return err
+	}
+	net, err := catalog.Resolve(c.String("arch"), arch.Shape(set.Shape), len(set.Classes), c.Float64("width"))
+	if err != nil {
+		return err
+	}
+	d := train.NewData(set)
+	defer d.Close()
+	job := train.Job{Network: net, Recipe: recipe(c, set), Seed: c.Uint64("seed"), Val: d.Val}
+	trainer := model.Trainer{Restart: c.Bool("force")}
+	if budget > 0 {
+		if trainer.Deadline = start.Add(budget); !c.IsSet("epochs") {
+			job.Recipe.Epochs *= budgetEpochs
+		}
+	}
+	if trainer.Path, err = outFile(c, "train", "model.safetensors"); err != nil {
+		return err
+	}
+	showTraining(ui, &trainer)
+	m, err := trainer.Train(c.Context, dev, d, job)
+	if err != nil {
+		return trainRemedy(err, trainer.Path)
+	}
+	return printTrained(ui, m, trainer.Path, set, time.Since(start))
+}
+
+// showTraining makes t show a bar, and a line for each epoch, at most about once a second.
+func showTraining(ui *console, t *model.Trainer) {
+	bar, before, noted := ui.progress("training"), -1, time.Time{}
+	t.Resumed = func(trained time.Duration) {
+		ui.note("going on from %s, after %v of training", t.Checkpoint(), trained.Round(time.Second))
+	}
+	t.Progress = func(p train.Progress) {
+		if before < 0 { // The time left follows from this process's steps alone.
+			before = p.Step - 1
+		}
+		bar.set(float64(p.Step-before), float64(p.Steps-before), fmt.Sprintf("epoch %d, loss %.3f, %.0f images/s", p.Epoch, p.Loss, p.ImagesPerSecond))
+	}
+	t.Epoch = func(e train.Epoch) {
+		if ui.log != nil || time.Since(noted) > time.Second {
+			noted = time.Now()
+			ui.event(fmt.Sprintf("epoch %d: loss %.4f, validation loss %.4f, accuracy %s", e.Epoch, e.Loss, e.ValLoss, percent(e.ValAccuracy)),
+				"epoch", e.Epoch, "loss", e.Loss, "val_loss", e.ValLoss, "val_accuracy", e.ValAccuracy)
+		}
+	}
+}
+
+func trainRemedy(err error, path string) error {
+	switch {
+	case errors.Is(err, model.ErrSaved), errors.Is(err, train.ErrTorn):
+		return fmt.Errorf("%w; to go on, repeat the command with --out %s", err, path)
+	case errors.Is(err, train.ErrCheckpoint):
+		return fmt.Errorf("%w; repeat the first command, choose another --out, or add --force to start over", err)
+	case errors.Is(err, train.ErrDiverged):
+		return fmt.Errorf("%w; try a lower --rate", err)
+	default:
+		return err
+	}
+}
+
+func printTrained(ui *console, m *model.Model, path string, set *data.Set, took time.Duration) error {
+	nodes, err := m.Network.Resolve()
+	if err != nil {
+		return err
+	}
+	params, macs := nodes.Cost()
+	t := m.Training
+	return ui.result(map[string]any{
+		"model": path, "val_accuracy": t.ValAccuracy, "test_accuracy": t.TestAccuracy, "seconds": took.Seconds(),
+		"params": params, "macs": macs, "device": t.Device, "seed": t.Seed, "recipe": t.Recipe,
+	}, func(w io.Writer) {
+		writeTable(w, [][]string{
+			{"Network", fmt.Sprintf("%s parameters, %s multiply-adds per image", count(params), count(macs))},
+			{"Epochs", fmt.Sprintf("%d, in %v", t.Recipe.Epochs, took.Round(time.Second/10))},
+			{"Validation", fmt.Sprintf("%s of %d images", percent(t.ValAccuracy), set.Val.Len())},
+			{"Test", fmt.Sprintf("%s of %d images", percent(t.TestAccuracy), set.Test.Len())},
+			{"Model", path},
+		})
+		fmt.Fprintf(w, "\nNext: nasgpu predict %s IMAGE...\n", printable(path))
+	})
+}
