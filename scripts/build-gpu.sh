@@ -18,6 +18,7 @@ fail() {
 	exit 1
 }
 
+# shellcheck disable=SC2016 # the user expands it
 install_headers='Install the headers in one of these ways (nvcc and a GPU are not needed):
   conda:   conda create -p ./cuda -c conda-forge cuda-cudart-dev && export CUDA_HOME=$PWD/cuda
   Ubuntu:  sudo apt install cuda-cudart-dev-13-0   (from the CUDA repository of NVIDIA)

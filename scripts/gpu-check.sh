@@ -81,7 +81,7 @@ sanitize() {
 	# Some tests run out of memory on purpose, which is an API error.
 	local tool=(compute-sanitizer --error-exitcode 1 --report-api-errors no --print-limit 10 "$@")
 	PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin
-	tests "${tool[@]}" ./cuda.test -test.run 'TestSuite/bf16/' -test.short
+	tests "${tool[@]}" ./cuda.test -test.run 'TestSuite/^bf16(-dft)?$' -test.short
 	tests "${tool[@]}" ./pann.test -test.run 'TestCUDA'
 }
 

@@ -91,3 +91,26 @@ func TestPlaces(t *testing.T) {
 		t.Errorf("got neighbours %q, want %q", got, want)
 	}
 }
+
+// A library stays open once it is opened, so this runs in a new process.
+func TestIncompleteLibraryIsRefused(t *testing.T) {
+	const child = "NASGPU_TEST_INCOMPLETE_CUDNN"
+	if os.Getenv(child) != "" {
+		if _, err := load(); err == nil || !strings.Contains(err.Error(), "is incomplete") {
+			t.Errorf("got %v", err)
+		}
+		return
+	}
+	if exec.CommandContext(t.Context(), "sh", "-c", "ldconfig -p | grep libcudnn_graph").Run() == nil {
+		t.Skip("the system's cuDNN would supply the missing parts")
+	}
+	alone := filepath.Join(t.TempDir(), soname)
+	if err := os.WriteFile(alone, []byte(read(t, installed(t, "lib/"+soname))), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+	cmd.Env = append(os.Environ(), child+"=1", "NASGPU_CUDNN="+alone, "LD_LIBRARY_PATH=")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Errorf("%v: %.500s", err, out)
+	}
+}

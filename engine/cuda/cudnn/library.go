@@ -20,6 +20,8 @@ static const char *bind(void *library, calls *c, const char **path) {
 	if (dladdr(c->GetVersion, &info)) *path = info.dli_fname;
 	return NULL;
 }
+
+static int hasParts(void *library) { return dlsym(library, "cudnnGraphVersionCheck") != NULL; }
 */
 import "C"
 
@@ -27,6 +29,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
@@ -82,6 +85,11 @@ func open(path string) (*Library, error) {
 		return nil, errors.New(C.GoString(complaint))
 	}
 	lib.Path = C.GoString(file)
+	// NVIDIA's file only forwards to its parts, and aborts the process if it cannot open the main one.
+	const mainPart = "libcudnn_graph.so.9"
+	if C.hasParts(library) != 0 && dlopen(filepath.Join(filepath.Dir(lib.Path), mainPart)) == nil && dlopen(mainPart) == nil {
+		return nil, fmt.Errorf("%s is incomplete: %s", lib.Path, C.GoString(C.dlerror()))
+	}
 	for _, neighbour := range pipNeighbours(lib.Path) {
 		dlopen(neighbour) // an engine that needs a missing one does not build
 	}
