@@ -1,9 +1,8 @@
 package devices
 
 import (
-	"errors"
-
 	"github.com/nasgpu/nasgpu/engine"
+	"github.com/nasgpu/nasgpu/engine/cpu"
 )
 
-func openCPU(Options) (engine.Device, error) { return nil, errors.New("this build has no CPU device") }
+func openCPU(o Options) (engine.Device, error) { return cpu.Open(cpu.Options{Precision: o.Precision}) }

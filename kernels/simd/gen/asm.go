@@ -84,6 +84,52 @@ func (a *asm) repeat(count operand.Op, step int, body func()) {
 	a.JG(top)
 }
 
+// scalar fills vector register i with a four-byte field.
+func (a *asm) scalar(field string, i int) reg.Physical {
+	a.VBROADCASTSS(a.field(field), a.vec(i))
+	return a.vec(i)
+}
+
+func (a *asm) advance(bytes int, pointers ...reg.Register) {
+	for _, p := range pointers {
+		a.ADDQ(imm(bytes), p)
+	}
+}
+
+// unlessZero emits body, to be skipped when the eight-byte field is zero.
+func (a *asm) unlessZero(field string, body func()) {
+	skip := a.label("skip")
+	a.CMPQ(a.field(field), operand.U8(0))
+	a.JEQ(skip)
+	body()
+	a.mark(skip)
+}
+
+// blocks emits loops that use up count in blocks of the given sizes, largest first.
+func (a *asm) blocks(count operand.Op, sizes []int, body func(size int)) {
+	for _, size := range sizes {
+		top, next := a.label("block"), a.label("smaller")
+		a.mark(top)
+		a.CMPQ(count, imm(size))
+		a.JLT(next)
+		body(size)
+		a.SUBQ(imm(size), count)
+		a.JMP(top)
+		a.mark(next)
+	}
+}
+
+// local copies a field to the stack, for a counter that does not merit a register.
+func (a *asm) local(field string) operand.Mem {
+	m := a.AllocLocal(8)
+	a.MOVQ(a.get(a.field(field)), m)
+	return m
+}
+
 func imm(n int) operand.Constant { return operand.I32(n) }
 
 func at(base reg.Register) operand.Mem { return operand.Mem{Base: base} }
+
+func indexed(base, index reg.Register, scale uint8) operand.Mem {
+	return operand.Mem{Base: base, Index: index, Scale: scale}
+}

@@ -18,8 +18,15 @@ import (
 
 // Each family becomes NAME_amd64.s, NAME_amd64.go and NAME_other.go.
 var families = map[string]func(*family){
+	"complex":   complexProduct,
+	"norm":      norm,
 	"optimizer": optimizer,
+	"pack":      pack,
 	"pann":      pann,
+	"pointwise": pointwise,
+	"product":   product,
+	"transform": transform,
+	"window":    window,
 }
 
 func main() {

@@ -1,7 +1,5 @@
 package main
 
-import "github.com/mmcloughlin/avo/reg"
-
 func optimizer(f *family) {
 	f.kernel("sgd", "Update", floats, func(a *asm) {
 		decay, momentum, rate := a.scalar("Decay", 4), a.scalar("Momentum", 5), a.scalar("Rate", 6)
@@ -44,16 +42,4 @@ func optimizer(f *family) {
 			a.advance(a.bytes(), pw, pg, pm, pv)
 		})
 	})
-}
-
-// scalar fills vector register i with a four-byte field.
-func (a *asm) scalar(field string, i int) reg.Physical {
-	a.VBROADCASTSS(a.field(field), a.vec(i))
-	return a.vec(i)
-}
-
-func (a *asm) advance(bytes int, pointers ...reg.Register) {
-	for _, p := range pointers {
-		a.ADDQ(imm(bytes), p)
-	}
 }

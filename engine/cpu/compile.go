@@ -1,0 +1,195 @@
+package cpu
+
+import (
+	"fmt"
+	"time"
+	"unsafe"
+
+	"github.com/nasgpu/nasgpu/engine"
+	"github.com/nasgpu/nasgpu/engine/plan"
+	"github.com/nasgpu/nasgpu/kernels/simd"
+)
+
+// cacheLine is the boundary on which each piece of a step's memory starts.
+const cacheLine = 64
+
+// A phase is tasks that may run in any order, all of which end before the next phase starts.
+type phase struct {
+	kind     string
+	count    func() int // may depend on the batch in hand
+	task     task
+	prepares bool // it reads only weights, so prediction need not repeat it
+	spent    time.Duration
+}
+
+// A compiler turns one step into phases. When it only measures the step's needs the session
+// has no memory, and every address is nil.
+type compiler struct {
+	*session
+	scratch, keep, fixed space
+	replaces             bool
+	phases               []phase
+}
+
+func newCompiler(s *session, step plan.Step) *compiler {
+	w := step.Workspace()
+	return &compiler{session: s, scratch: s.space(w.Scratch), keep: s.space(w.Keep), fixed: s.space(w.Fixed)}
+}
+
+func (s *session) compile(steps []plan.Step) (program []phase, err error) {
+	for _, step := range steps {
+		c := newCompiler(s, step)
+		if err := c.compile(step); err != nil {
+			return nil, err
+		}
+		if w := step.Workspace(); !c.scratch.fits(w.Scratch) || !c.keep.fits(w.Keep) || !c.fixed.fits(w.Fixed) {
+			return nil, fmt.Errorf("layer %q was planned for another device", w.Layer)
+		}
+		program = append(program, c.phases...)
+	}
+	return program, nil
+}
+
+func (c *compiler) compile(step plan.Step) error {
+	switch s := step.(type) {
+	case *plan.Feed:
+		c.feed(s)
+	case *plan.Conv:
+		c.conv(s)
+	case *plan.ConvGrad:
+		c.convGrad(s)
+	case *plan.Dense:
+		c.dense(s)
+	case *plan.DenseGrad:
+		c.denseGrad(s)
+	case *plan.Norm:
+		c.norm(s)
+	case *plan.NormGrad:
+		c.normGrad(s)
+	case *plan.Pool:
+		c.pool(s)
+	case *plan.PoolGrad:
+		c.poolGrad(s)
+	case *plan.Pointwise:
+		c.pointwise(s)
+	case *plan.Output:
+		c.output(s)
+	default:
+		return fmt.Errorf("the processor has no kernel for a %T", step)
+	}
+	return nil
+}
+
+// add appends a phase.
+func (c *compiler) add(kind string, count func() int, do task) {
+	c.phases = append(c.phases, phase{kind: kind, count: count, task: do})
+}
+
+// prepare appends a phase that reads only weights, and writes to what derived returned.
+func (c *compiler) prepare(kind string, count func() int, do task) {
+	c.phases = append(c.phases, phase{kind: kind, count: count, task: do, prepares: true})
+}
+
+// derived returns the space for what a step derives from its weights.
+func (c *compiler) derived(training bool) *space {
+	if training {
+		return &c.scratch
+	}
+	return &c.fixed
+}
+
+// private returns scratch memory with a row for each worker.
+func (c *compiler) private(bytes int) simd.Rows { return c.scratch.rows(c.threads, bytes) }
+
+func exactly(n int) func() int { return func() int { return n } }
+
+// batch returns the number of images in hand. In prediction it may be fewer than planned.
+func (s *session) batch() int { return len(s.picks) }
+
+// A space hands out the pieces of a buffer.
+type space struct {
+	base unsafe.Pointer
+	used int
+}
+
+func (s *session) space(b *plan.Buffer) space {
+	if b == nil {
+		return space{}
+	}
+	return space{base: simd.Offset(s.arena, b.Offset)}
+}
+
+func (s *space) fits(b *plan.Buffer) bool { return s.used == 0 || b != nil && s.used <= b.Bytes }
+
+func (s *space) take(bytes int) unsafe.Pointer {
+	at := simd.Offset(s.base, s.used)
+	s.used += roundUp(bytes, cacheLine)
+	return at
+}
+
+func (s *space) rows(n, bytes int) simd.Rows {
+	stride := roundUp(bytes, cacheLine)
+	return simd.Rows{At: s.take(n * stride), Stride: stride}
+}
+
+func (s *space) floats(n int) []float32 { return floats(s.take(4*n), n) }
+
+func slice[T any](at unsafe.Pointer, n int) []T {
+	if at == nil {
+		return nil
+	}
+	return unsafe.Slice((*T)(at), n)
+}
+
+func floats(at unsafe.Pointer, n int) []float32 { return slice[float32](at, n) }
+
+func address(values []float32) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(values)) }
+
+func zero(at unsafe.Pointer, bytes int) { clear(slice[byte](at, bytes)) }
+
+// values returns a parameter's part of a region.
+func (s *session) values(r engine.Region, p *plan.Param) []float32 {
+	if s.regions[r] == nil {
+		return nil
+	}
+	return p.Of(s.regions[r])
+}
+
+// matrix is values with a row for each output channel.
+func (s *session) matrix(r engine.Region, p *plan.Param) simd.Rows {
+	return simd.Rows{At: address(s.values(r, p)), Stride: 4 * p.Len() / len(p.Out.Index)}
+}
+
+// A grid is a batch of maps in memory. Distances are in bytes.
+type grid struct {
+	at                unsafe.Pointer // nil for an absent operand
+	h, w, c           int
+	image, row, pixel int
+}
+
+func (s *session) grid(v plan.View) grid {
+	size := s.kernels.ElementBytes()
+	pixel := v.Stride * size
+	return grid{simd.Offset(s.space(v.Buffer).base, v.First*size), v.H, v.W, v.C, v.H * v.W * pixel, v.W * pixel, pixel}
+}
+
+// pixels returns a view with a row for each pixel.
+func (s *session) pixels(v plan.View) simd.Rows { return s.grid(v).from(0, 0, 0) }
+
+func (g grid) cell(n, y, x int) unsafe.Pointer { return simd.Offset(g.at, n*g.image+y*g.row+x*g.pixel) }
+
+// from returns the pixels from one on.
+func (g grid) from(n, y, x int) simd.Rows { return simd.Rows{At: g.cell(n, y, x), Stride: g.pixel} }
+
+// perWord returns how many elements make a word of a product.
+func perWord(k simd.Kernels) int { return 4 / k.ElementBytes() }
+
+func ceilDiv(n, d int) int { return (n + d - 1) / d }
+
+func roundUp(n, multiple int) int { return ceilDiv(n, multiple) * multiple }
+
+// piece returns the start and length of piece i when total is cut into pieces of the given size.
+func piece(total, size, i int) (first, n int) { return i * size, min(size, total-i*size) }
+
+// share returns the bounds of share i when total is cut into parts nearly equal ones.
+func share(total, parts, i int) (first, end int) { return total * i / parts, total * (i + 1) / parts }

@@ -1,0 +1,176 @@
+package cpu
+
+import (
+	"unsafe"
+
+	"github.com/nasgpu/nasgpu/engine"
+	"github.com/nasgpu/nasgpu/engine/plan"
+	"github.com/nasgpu/nasgpu/kernels/simd"
+)
+
+// tileRows is a multiple of the height of every tile of a product.
+const tileRows = 24
+
+// A direct is a convolution computed as products over its windows, less the taps that see padding.
+// A 1x1 convolution of stride 1 takes each pixel for an image.
+type direct struct {
+	*compiler
+	of           *plan.Conv
+	down, across slide
+	area         int // how many of its images make a real one
+	kind         string
+}
+
+func (c *compiler) direct(s *plan.Conv) direct {
+	d := direct{compiler: c, of: s, area: 1, kind: "direct convolution"}
+	if d.down, d.across = slides(s.Window, s.X, s.Y); s.KH*s.KW*s.Stride == 1 {
+		d.down = slide{in: 1, out: 1, size: 1, stride: 1}
+		d.across, d.area, d.kind = d.down, s.X.H*s.X.W, "1x1 convolution"
+	}
+	return d
+}
+
+func (d direct) grid(v plan.View) grid {
+	if d.area > 1 {
+		v.H, v.W = 1, 1
+	}
+	return d.session.grid(v)
+}
+
+func (d direct) forward() {
+	s, k := d.of, d.kernels
+	depth, lanes := s.KH*s.KW*s.X.C, k.ISA.Lanes()
+	packed, strip := d.derived(s.Training).rows(depth/perWord(k), 4*s.Y.C), d.private(stripBytes)
+	weights := d.matrix(engine.Weights, s.W)
+	d.prepare(d.kind, exactly(s.Y.C/lanes), func(worker, i int) {
+		transposeWeights(k, shifted(packed, 4*i*lanes), weights.From(i*lanes), lanes, depth, strip.Row(worker))
+	})
+	d.sweep(d.kind, sweep{
+		source: d.grid(s.X), result: d.grid(s.Y), add: d.grid(s.Add), weights: packed,
+		rows: d.down.forward(), runs: runsOf(d.across.forward(), 1, true), tapStep: 1,
+	})
+}
+
+func (d direct) backward(g *plan.ConvGrad) {
+	d.kind += " gradient"
+	d.weightGradient(g)
+	if !g.DX.Present() {
+		return
+	}
+	s, k := d.of, d.kernels
+	// Each row's taps are stored in the order in which successive outputs meet them.
+	slots, next := make([]int, s.KW), 0
+	for phase := range min(s.Stride, s.KW) {
+		for tap := s.KW - 1 - phase; tap >= 0; tap -= s.Stride {
+			slots[tap], next = next, next+1
+		}
+	}
+	words, weights := s.Y.C/perWord(k), d.matrix(engine.Weights, s.W)
+	packed := d.scratch.rows(s.KH*s.KW*words, 4*s.X.C)
+	d.add(d.kind, exactly(s.KH*s.KW), func(_, tap int) {
+		to := packed.From((tap - tap%s.KW + slots[tap%s.KW]) * words)
+		k.Words(&simd.Pack{From: shifted(weights, 4*tap*s.X.C), To: to, Rows: s.Y.C, Columns: s.X.C, Float: true})
+	})
+	runs := runsOf(d.across.backward(), s.Stride, true)
+	for i := range runs {
+		runs[i].tap = slots[runs[i].tap]
+	}
+	d.sweep(d.kind, sweep{
+		source: d.grid(g.DY), result: d.grid(g.DX), add: d.grid(g.Add), weights: packed,
+		rows: d.down.backward(), runs: runs, tapStep: -s.Stride,
+	})
+}
+
+// A sweep computes each cell of a result from a rectangle of its source.
+type sweep struct {
+	source, result, add grid
+	weights             simd.Rows // (tap, word of the source's channels), each a row of the result's channels
+	rows                []reach
+	runs                []run
+	tapStep             int // from one row of the source to the next
+}
+
+// sweep's task is one row of a block of images. Each product runs along the row or across the images, whichever is longer.
+func (d direct) sweep(kind string, s sweep) {
+	words := s.source.c / perWord(d.kernels)
+	block := tileRows * ceilDiv(taskValues/tileRows, s.result.w*(s.source.c+s.result.c))
+	tapRow := d.of.KW * words
+	d.add(kind, func() int { return ceilDiv(d.batch()*d.area, block) * len(s.rows) }, func(_, i int) {
+		first, images := piece(d.batch()*d.area, block, i/len(s.rows))
+		y := i % len(s.rows)
+		down := s.rows[y]
+		p := simd.Product{
+			N: s.result.c, Segments: down.count, AStep: 4, BStep: s.weights.Stride,
+			ASegment: s.source.row, BSegment: s.tapStep * tapRow * s.weights.Stride,
+		}
+		multiply := func(n, x, from int) {
+			p.A, p.C, p.Add = s.source.cell(n, down.from, from), s.result.cell(n, y, x), s.add.cell(n, y, x)
+			d.kernels.Multiply(&p)
+		}
+		for _, r := range s.runs {
+			p.B, p.K = s.weights.Row(down.tap*tapRow+r.tap*words), r.count*words
+			if r.cells >= min(images, tileRows/2) {
+				p.M, p.ARow, p.CRow = r.cells, r.fromShift*s.source.pixel, r.period*s.result.pixel
+				for n := range images {
+					multiply(first+n, r.first, r.from)
+				}
+				continue
+			}
+			p.M, p.ARow, p.CRow = images, s.source.image, s.result.image
+			for x := range r.cells {
+				multiply(first, r.first+x*r.period, r.from+x*r.fromShift)
+			}
+		}
+	})
+}
+
+// weightGradient sums over the batch in parts, each with its own transposed gradient, and then adds those up.
+// The operands are copied into words a row at a time, which pairs neighbouring images and pads the input.
+func (d direct) weightGradient(g *plan.ConvGrad) {
+	const depth, partPixels, stripRows = 128, 512, 32
+	s, k := d.of, d.kernels
+	x, dy, images, rows := d.grid(s.X), d.grid(g.DY), s.X.N*d.area, d.down.forward()
+	words := min(ceilDiv(depth, dy.w), ceilDiv(images, perWord(k)))
+	block, taps := words*perWord(k), s.KW*x.c
+	units := ceilDiv(images, block) * dy.h
+	parts := min(maxParts/2, units, ceilDiv(g.DY.Rows(), partPixels))
+	splits := min(s.KH, ceilDiv(maxParts/4, parts)) // of the kernel's rows
+	sums := d.scratch.rows(parts, 4*s.KH*taps*dy.c)
+	xRow, dyRow := 4*(x.w+2*s.Left)*x.c, 4*dy.w*dy.c
+	xWords, dyWords := d.private(words*xRow), d.private(words*dyRow)
+	d.add(d.kind, exactly(parts*splits), func(worker, i int) {
+		sum := simd.Rows{At: sums.Row(i / splits), Stride: 4 * taps * dy.c}
+		top, bottom := share(s.KH, splits, i%splits)
+		zero(sum.Row(top), (bottom-top)*sum.Stride)
+		a, b := simd.Rows{At: xWords.Row(worker), Stride: xRow}, simd.Rows{At: dyWords.Row(worker), Stride: dyRow}
+		if s.Left > 0 {
+			zero(a.At, words*xRow)
+		}
+		for unit, end := share(units, parts, i/splits); unit < end; unit++ {
+			first, n := piece(images, block, unit/dy.h)
+			down := rows[unit%dy.h]
+			k.Words(&simd.Pack{From: simd.Rows{At: dy.cell(first, unit%dy.h, 0), Stride: dy.image}, To: b, Rows: n, Columns: dy.w * dy.c})
+			p := simd.Product{
+				A: a.At, B: b.At, M: taps, N: dy.c, ARow: 4, CRow: 4 * dy.c, Float: true,
+				K: dy.w, AStep: 4 * s.Stride * x.c, BStep: 4 * dy.c,
+				Segments: ceilDiv(n, perWord(k)), ASegment: xRow, BSegment: dyRow,
+			}
+			if p.Segments > p.K {
+				p.K, p.AStep, p.BStep, p.Segments, p.ASegment, p.BSegment = p.Segments, p.ASegment, p.BSegment, p.K, p.AStep, p.BStep
+			}
+			for tap := max(top, down.tap); tap < min(bottom, down.tap+down.count); tap++ {
+				from := simd.Rows{At: x.cell(first, down.from+tap-down.tap, 0), Stride: x.image}
+				k.Words(&simd.Pack{From: from, To: shifted(a, 4*s.Left*x.c), Rows: n, Columns: x.w * x.c})
+				p.C, p.Add = sum.Row(tap), sum.Row(tap)
+				k.Multiply(&p)
+			}
+		}
+	})
+	gradients := d.matrix(engine.Gradients, s.W)
+	d.add(d.kind, exactly(ceilDiv(s.KH*taps, stripRows)), func(_, i int) {
+		first, n := piece(s.KH*taps, stripRows, i)
+		strip := simd.Rows{At: unsafe.Add(sums.At, 4*first*dy.c), Stride: 4 * dy.c}
+		sumParts(k, strip, n, dy.c, parts, sums.Stride)
+		k.Transpose(&simd.Pack{From: strip, To: shifted(gradients, 4*first), Rows: n, Columns: dy.c})
+	})
+}

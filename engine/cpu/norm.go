@@ -1,0 +1,148 @@
+package cpu
+
+import (
+	"math"
+
+	"github.com/nasgpu/nasgpu/engine"
+	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/engine/plan"
+	"github.com/nasgpu/nasgpu/kernels/simd"
+)
+
+// maxParts bounds the pieces into which a sum over the batch is cut, and so the threads that it can use.
+const maxParts = 128
+
+// A norm is what batch normalisation and its gradient share.
+type norm struct {
+	*compiler
+	simd.Norm
+	x       plan.View
+	inverse []float32 // of the standard deviation
+}
+
+func (c *compiler) newNorm(s *plan.Norm, kept *space) *norm {
+	n := &norm{compiler: c, x: s.X, inverse: kept.floats(s.X.C)}
+	n.X, n.Channels, n.Floor = c.pixels(s.X), s.X.C, float32(math.Inf(-1))
+	n.Mean, n.Scale, n.Shift = kept.floats(s.X.C), kept.floats(s.X.C), kept.floats(s.X.C)
+	if s.ReLU {
+		n.Floor = 0
+	}
+	return n
+}
+
+// A normPass is one of the kernels.
+type normPass int
+
+const (
+	moments normPass = iota
+	normalise
+	gradientSums
+	gradient
+)
+
+// sweep runs a pass over some pixels, a block that fits the first-level cache at a time.
+func (n *norm) sweep(pass normPass, args *simd.Norm, first, end int) {
+	const blockValues = 2048
+	for size := max(8, blockValues/n.Channels); first < end; first += size {
+		args.X, args.Y, args.DY, args.Add = n.X.From(first), n.Y.From(first), n.DY.From(first), n.Add.From(first)
+		switch args.Rows = min(size, end-first); pass {
+		case moments:
+			n.kernels.Moments(args)
+		case normalise:
+			n.kernels.Normalise(args)
+		case gradientSums:
+			n.kernels.GradientSums(args)
+		case gradient:
+			n.kernels.Gradient(args)
+		}
+	}
+}
+
+// apply appends a phase that writes a map.
+func (n *norm) apply(kind string, pass normPass) {
+	n.eachPixels(kind, n.x, func(first, count int) {
+		args := n.Norm
+		n.sweep(pass, &args, first, first+count)
+	})
+}
+
+// reduce appends phases that take a pass's two sums over the batch, and hand each channel's to finish.
+func (n *norm) reduce(kind string, pass normPass, finish func(channel int, sum, weighted float64)) {
+	rows, channels, lanes := n.x.Rows(), n.Channels, n.kernels.ISA.Lanes()
+	parts := min(maxParts, rows, ceilDiv(rows*channels, 2*taskValues))
+	sums := n.scratch.rows(parts, 2*4*channels)
+	n.add(kind, exactly(parts), func(_, i int) {
+		args, both := n.Norm, floats(sums.Row(i), 2*channels)
+		clear(both)
+		args.Sum, args.Weighted = both[:channels], both[channels:]
+		first, end := share(rows, parts, i)
+		n.sweep(pass, &args, first, end)
+	})
+	n.add(kind, exactly(channels/lanes), func(_, i int) {
+		for c := i * lanes; c < (i+1)*lanes; c++ {
+			var sum, weighted float64
+			for part := range parts {
+				both := floats(sums.Row(part), 2*channels)
+				sum, weighted = sum+float64(both[c]), weighted+float64(both[channels+c])
+			}
+			finish(c, sum, weighted)
+		}
+	})
+}
+
+func (c *compiler) norm(s *plan.Norm) {
+	const kind = "batch norm"
+	kept := &c.fixed
+	if s.Training {
+		kept = &c.keep
+	}
+	n := c.newNorm(s, kept)
+	n.Y = c.pixels(s.Y)
+	gain, shift := c.values(engine.Weights, s.Gain), c.values(engine.Weights, s.Shift)
+	means, variances := c.values(engine.Weights, s.Mean), c.values(engine.Weights, s.Variance)
+	set := func(i int, mean, variance float64) {
+		inverse := 1 / math.Sqrt(variance+arch.NormEpsilon)
+		n.Mean[i], n.inverse[i], n.Scale[i] = float32(mean), float32(inverse), float32(float64(gain[i])*inverse)
+		n.Shift[i] = float32(float64(shift[i]) - mean*float64(n.Scale[i]))
+	}
+	if !s.Training {
+		c.prepare(kind, exactly(1), func(_, _ int) {
+			for i := range means {
+				set(i, float64(means[i]), float64(variances[i]))
+			}
+		})
+		n.apply(kind, normalise)
+		return
+	}
+	// Moments about a typical value do not cancel as moments about zero can.
+	c.add(kind, exactly(1), func(_, _ int) {
+		for i := range n.Mean {
+			n.Mean[i] = c.kernels.Load(n.X.Row(s.X.H/2*s.X.W+s.X.W/2), i)
+		}
+	})
+	rows := float64(s.X.Rows())
+	n.reduce(kind, moments, func(i int, sum, squares float64) {
+		mean, variance := float64(n.Mean[i])+sum/rows, max(0, squares-sum*sum/rows)/rows
+		set(i, mean, variance)
+		means[i] += arch.NormMomentum * (float32(mean) - means[i])
+		variances[i] += arch.NormMomentum * (float32(variance*rows/max(1, rows-1)) - variances[i])
+	})
+	n.apply(kind, normalise)
+}
+
+func (c *compiler) normGrad(s *plan.NormGrad) {
+	const kind = "batch norm gradient"
+	kept := c.space(s.Of.Keep)
+	n, rows := c.newNorm(s.Of, &kept), float64(s.DY.Rows())
+	n.DY, n.Y, n.Add = c.pixels(s.DY), c.pixels(s.DX), c.pixels(s.Add)
+	n.Slope, n.Offset = c.scratch.floats(n.Channels), c.scratch.floats(n.Channels)
+	gain, shift := c.values(engine.Gradients, s.Of.Gain), c.values(engine.Gradients, s.Of.Shift)
+	n.reduce(kind, gradientSums, func(i int, sum, weighted float64) {
+		inverse, scale := float64(n.inverse[i]), float64(n.Scale[i])
+		gain[i], shift[i] = float32(weighted*inverse), float32(sum)
+		n.Slope[i], n.Offset[i] = float32(-scale*weighted*inverse*inverse/rows), float32(-scale*sum/rows)
+	})
+	if s.DX.Present() {
+		n.apply(kind, gradient)
+	}
+}

@@ -1,0 +1,46 @@
+package cpu
+
+import (
+	"github.com/nasgpu/nasgpu/engine/plan"
+	"github.com/nasgpu/nasgpu/engine/random"
+	"github.com/nasgpu/nasgpu/kernels/simd"
+)
+
+// taskValues is the size of a task that only streams through a map.
+const taskValues = 1 << 14
+
+// eachPixels appends a phase that cuts the pixels of the batch in hand, shaped like v, into runs.
+func (c *compiler) eachPixels(kind string, v plan.View, do func(first, n int)) {
+	size, area := ceilDiv(taskValues, v.C), v.H*v.W
+	c.add(kind, func() int { return ceilDiv(c.batch()*area, size) }, func(_, i int) { do(piece(c.batch()*area, size, i)) })
+}
+
+func (c *compiler) pointwise(s *plan.Pointwise) {
+	all := simd.Pointwise{X: c.pixels(s.X), Y: c.pixels(s.Y), Gate: c.pixels(s.Gate), Add: c.pixels(s.Add), Channels: s.Y.C}
+	if d := s.Drop; d != nil {
+		all.Index, all.Span = d.Channels.Index, uint32(d.Channels.Real)
+		all.Threshold, all.Scale = random.Threshold(d.Rate), float32(1/(1-d.Rate))
+	}
+	c.eachPixels("pointwise", s.Y, func(first, n int) {
+		p := all
+		p.X, p.Y, p.Gate, p.Add, p.Rows = p.X.From(first), p.Y.From(first), p.Gate.From(first), p.Add.From(first), n
+		if s.Drop != nil {
+			p.Key, p.First = random.Key(c.step.Seed, s.Drop.Layer), uint32(first)*p.Span
+		}
+		c.kernels.Pointwise(&p)
+	})
+}
+
+// fill sets n rows of y to those of add, or to zero if there is no add.
+func fill(k simd.Kernels, y, add simd.Rows, n, channels int) {
+	if y.At != add.At {
+		k.WindowSum(&simd.Window{Y: y, Add: add, Pixels: n, Channels: channels})
+	}
+}
+
+// sumParts adds up n rows of float32 from each of several parts, into those of the first.
+func sumParts(k simd.Kernels, first simd.Rows, n, columns, parts, partBytes int) {
+	if parts > 1 {
+		k.Float().WindowSum(&simd.Window{X: first, Y: first, Pixels: n, Channels: columns, Height: 1, Width: parts, Right: partBytes, Scale: 1})
+	}
+}

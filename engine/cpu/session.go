@@ -1,0 +1,198 @@
+package cpu
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+	"unsafe"
+
+	"github.com/nasgpu/nasgpu/engine"
+	"github.com/nasgpu/nasgpu/engine/plan"
+)
+
+// A session is a plan with its memory and its two compiled programs.
+type session struct {
+	*Device
+	plan           *plan.Plan
+	pages          []byte
+	arena          unsafe.Pointer
+	regions        [engine.Moment2 + 1][]float32
+	team           *team
+	train, predict []phase
+	prepared       bool // the arena holds what prediction derives from the weights
+
+	// The batch in hand.
+	images *data
+	picks  []engine.Pick
+	step   engine.Step
+	score  engine.Score
+	logits []float32
+}
+
+func (s *session) open() (err error) {
+	if s.pages, err = allocate(int(s.plan.Bytes())); err != nil {
+		return fmt.Errorf("%w: the system refused %d MiB: %w", engine.ErrNoMemory, s.plan.Bytes()>>20, err)
+	}
+	s.arena = unsafe.Pointer(&s.pages[0])
+	rest := floats(unsafe.Add(s.arena, s.plan.Arena), (len(s.pages)-s.plan.Arena)/4)
+	for r, n := 0, s.plan.Params.Len; len(rest) > 0; r, n = r+1, s.plan.Params.Trained {
+		s.regions[r], rest = rest[:n], rest[n:]
+	}
+	s.team = newTeam(s.threads)
+	if s.train, err = s.compile(s.plan.Train); err != nil {
+		return err
+	}
+	s.train = append(s.train, s.optimizer())
+	s.predict, err = s.compile(s.plan.Predict)
+	return err
+}
+
+// Close implements engine.Session.
+func (s *session) Close() (err error) {
+	if s.plan == nil {
+		return nil
+	}
+	if s.pages != nil {
+		s.team.close()
+		err = release(s.pages)
+	}
+	s.free.Release(s.plan.Bytes())
+	*s = session{Device: s.Device}
+	return err
+}
+
+var errClosed = errors.New("the session is closed")
+
+// Init implements engine.Session.
+func (s *session) Init(seed uint32) error {
+	if s.plan == nil {
+		return errClosed
+	}
+	s.prepared = false
+	params := s.plan.Params.List
+	s.team.run(s.threads, len(params), func(_, i int) { params[i].Init(s.regions[engine.Weights], seed) })
+	return nil
+}
+
+func (s *session) region(r engine.Region, length int) ([]float32, error) {
+	if r < 0 || int(r) >= len(s.regions) || s.regions[r] == nil {
+		return nil, fmt.Errorf("this session has no region %d", r)
+	}
+	if length != len(s.regions[r]) {
+		return nil, fmt.Errorf("region %d has %d values, not %d", r, len(s.regions[r]), length)
+	}
+	return s.regions[r], nil
+}
+
+// Read implements engine.Session.
+func (s *session) Read(r engine.Region, dst []float32) error {
+	values, err := s.region(r, len(dst))
+	copy(dst, values)
+	return err
+}
+
+// Write implements engine.Session.
+func (s *session) Write(r engine.Region, src []float32) error {
+	values, err := s.region(r, len(src))
+	copy(values, src)
+	s.prepared = false
+	return err
+}
+
+// use checks everything of the caller's that the kernels rely on, and makes d the images in hand.
+func (s *session) use(d engine.Data, picks []engine.Pick, labelled bool) error {
+	images, ok := d.(*data)
+	switch {
+	case s.plan == nil:
+		return errClosed
+	case !ok:
+		return errors.New("the images were not loaded on the processor")
+	case images.Shape != s.plan.Network.Input:
+		return fmt.Errorf("the images are %v but the network takes %v", images.Shape, s.plan.Network.Input)
+	case labelled && images.Labels == nil:
+		return errors.New("training needs labels")
+	}
+	count, classes := len(images.Pixels)/images.Shape.Size(), s.plan.Network.Classes
+	for _, p := range picks {
+		if p.Index < 0 || int(p.Index) >= count {
+			return fmt.Errorf("there is no image %d among %d", p.Index, count)
+		}
+		if labelled && (images.Labels[p.Index] < 0 || int(images.Labels[p.Index]) >= classes) {
+			return fmt.Errorf("image %d has label %d, but the network has %d classes", p.Index, images.Labels[p.Index], classes)
+		}
+	}
+	s.images = images
+	return nil
+}
+
+// Train implements engine.Session.
+func (s *session) Train(ctx context.Context, d engine.Data, picks []engine.Pick, steps []engine.Step) (engine.Score, error) {
+	if err := s.use(d, picks, true); err != nil {
+		return engine.Score{}, err
+	}
+	batch := s.plan.Batch
+	if batch == 0 || len(picks) != batch*len(steps) {
+		return engine.Score{}, fmt.Errorf("cannot train %d steps of batch %d on %d images", len(steps), batch, len(picks))
+	}
+	s.score, s.prepared = engine.Score{}, false
+	for i, step := range steps {
+		s.picks, s.step = picks[i*batch:][:batch], step
+		if err := s.run(ctx, s.train); err != nil {
+			return engine.Score{}, err
+		}
+	}
+	return s.score, nil
+}
+
+// Predict implements engine.Session.
+func (s *session) Predict(ctx context.Context, d engine.Data, picks []engine.Pick, logits []float32) error {
+	if err := s.use(d, picks, false); err != nil {
+		return err
+	}
+	batch, classes := s.plan.PredictBatch, s.plan.Network.Classes
+	if batch == 0 || len(logits) != classes*len(picks) {
+		return fmt.Errorf("cannot predict %d logits for %d images of %d classes at batch %d", len(logits), len(picks), classes, batch)
+	}
+	for first := 0; first < len(picks); first += batch {
+		s.picks, s.logits = picks[first:min(first+batch, len(picks))], logits[first*classes:]
+		if err := s.run(ctx, s.predict); err != nil {
+			return err
+		}
+		s.prepared = true
+	}
+	return nil
+}
+
+// run runs a program on the batch in hand, with this session's share of the threads.
+func (s *session) run(ctx context.Context, program []phase) error {
+	s.running.Add(1)
+	defer s.running.Add(-1)
+	start, before := time.Now(), time.Duration(0)
+	for i := range program {
+		p := &program[i]
+		if p.prepares && s.prepared {
+			continue
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		s.team.run(max(1, s.threads/int(s.running.Load())), p.count(), p.task)
+		now := time.Since(start)
+		p.spent, before = p.spent+now-before, now
+	}
+	return nil
+}
+
+// Profile returns the time that each kind of work has taken so far.
+func (s *session) Profile() map[string]time.Duration {
+	spent := map[string]time.Duration{}
+	for _, program := range [][]phase{s.train, s.predict} {
+		for _, p := range program {
+			spent[p.kind] += p.spent
+		}
+	}
+	maps.DeleteFunc(spent, func(_ string, d time.Duration) bool { return d == 0 })
+	return spent
+}

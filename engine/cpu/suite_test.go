@@ -1,0 +1,58 @@
+package cpu
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/nasgpu/nasgpu/engine"
+	"github.com/nasgpu/nasgpu/engine/enginetest"
+	"github.com/nasgpu/nasgpu/engine/plan"
+	"github.com/nasgpu/nasgpu/kernels/simd"
+)
+
+func open(t testing.TB, o Options) *Device {
+	t.Helper()
+	d, err := Open(o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return d
+}
+
+// eachKernels runs test on every instruction set and precision, skipping those that the processor lacks.
+func eachKernels(t *testing.T, test func(*testing.T, Options)) {
+	for _, k := range []simd.Kernels{{}, {ISA: simd.AVX2}, {ISA: simd.AVX512}, {ISA: simd.AVX512, BF16: true}} {
+		o := Options{ISA: k.ISA.String(), Precision: engine.FP32, Threads: 3}
+		if k.BF16 {
+			o.Precision = engine.BF16
+		}
+		t.Run(fmt.Sprint(o.ISA, " ", o.Precision), func(t *testing.T) {
+			if best := simd.Best(); k.ISA > best.ISA || k.BF16 && !best.BF16 {
+				t.Skip("the processor lacks it")
+			}
+			if got := open(t, o).kernels; got != k {
+				t.Fatalf("opened %+v, want %+v", got, k)
+			}
+			test(t, o)
+		})
+	}
+}
+
+// forced makes a device use one tiling wherever it can.
+func forced(d *Device, t tiling) *Device {
+	d.choose = func(k simd.Kernels, s *plan.Conv) tiling {
+		if !transformable(k, s) {
+			return tiling{}
+		}
+		return t
+	}
+	return d
+}
+
+func TestSuite(t *testing.T) {
+	eachKernels(t, func(t *testing.T, o Options) {
+		t.Run("direct", func(t *testing.T) { enginetest.Run(t, forced(open(t, o), tiling{})) })
+		t.Run("fourier", func(t *testing.T) { enginetest.Run(t, forced(open(t, o), tiling{1, 1})) })
+		t.Run("tiled", func(t *testing.T) { enginetest.Run(t, forced(open(t, o), tiling{4, 3})) })
+	})
+}

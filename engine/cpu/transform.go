@@ -1,0 +1,178 @@
+package cpu
+
+import (
+	"math"
+	"unsafe"
+
+	"github.com/nasgpu/nasgpu/kernels/simd"
+)
+
+// termBytes bounds what a tile holds between its two passes, to stay in the second-level cache.
+const termBytes = 320 << 10
+
+// A transform takes maps to their spectra, or back, a tile and a block of channels at a time.
+//
+// Its frequencies are the odd multiples of pi/period. Those come in conjugate pairs with none left over, so a
+// real tile has exactly half as many complex numbers as a period has cells. Positions count from a
+// tile's centre, which its input, output and kernel share.
+type transform struct {
+	*compiler
+	format       simd.Kernels // of the maps
+	count        func() int   // of maps
+	maps, addend grid
+	spectrum     spectrum
+	y, x         axis
+
+	h, w           int // of a tile with its halo
+	yTable, xTable []float32
+	block          int       // channels
+	terms, staging simd.Rows // private memory: between the passes, and for a tile that crosses the map's edge
+}
+
+// table returns the weights of one axis's pass: (sample, frequency) for analysis, (frequency, sample) for synthesis.
+func table(samples, period int, synthesis bool) []float32 {
+	pairs, frequencies := (samples+1)/2, period/2
+	weights := make([]float32, 2*pairs*frequencies)
+	for i := range pairs {
+		for u := range frequencies {
+			sin, cos := math.Sincos(math.Pi * float64((2*u+1)*(samples-1-2*i)) / float64(2*period))
+			at, scale := i*frequencies+u, 1.0
+			if synthesis {
+				at, scale = u*pairs+i, math.Sqrt2/float64(period)
+			} else if 2*i+1 == samples { // the middle sample is added to itself
+				scale = 0.5
+			}
+			weights[2*at], weights[2*at+1] = float32(scale*cos), float32(scale*sin)
+		}
+	}
+	return weights
+}
+
+// setUp makes the tables and takes private memory. It returns how many blocks of channels there are.
+func (t *transform) setUp(synthesis bool) (blocks int) {
+	t.h, t.w = t.y.window(true), t.x.window(true)
+	if t.arena != nil {
+		t.yTable, t.xTable = table(t.h, t.y.period, synthesis), table(t.w, t.x.period, synthesis)
+	}
+	lanes := t.kernels.ISA.Lanes()
+	vectors, vectorBytes := t.maps.c/lanes, t.x.period/2*t.termRow()
+	blocks = ceilDiv(vectors, max(1, termBytes/vectorBytes))
+	t.block = ceilDiv(vectors, blocks) * lanes
+	t.terms = t.private(t.block / lanes * vectorBytes)
+	if t.y.tiles*t.x.tiles > 1 {
+		t.staging = t.private(t.h * t.w * t.block * t.format.ElementBytes())
+	}
+	return ceilDiv(t.maps.c, t.block)
+}
+
+// termRow is the size of one vector's terms at one frequency of the first pass: (row, cosine and sine), and a gap.
+func (t *transform) termRow() int { return (2*t.h + 1) * 4 * t.kernels.ISA.Lanes() }
+
+// A tile is one task's piece of a map.
+type tile struct {
+	index, image, top, left int // its corner may lie outside the map
+	channel, channels       int
+	terms                   unsafe.Pointer
+	staging                 grid
+}
+
+func (t *transform) tile(worker, index, block int) tile {
+	in, p := index%(t.y.tiles*t.x.tiles), tile{index: index, image: index / (t.y.tiles * t.x.tiles), terms: t.terms.Row(worker)}
+	p.top, p.left = in/t.x.tiles*t.y.tile-t.y.halo, in%t.x.tiles*t.x.tile-t.x.halo
+	p.channel, p.channels = piece(t.maps.c, t.block, block)
+	if p.top < 0 || p.left < 0 || p.top+t.h > t.maps.h || p.left+t.w > t.maps.w {
+		pixel := p.channels * t.format.ElementBytes()
+		p.staging = grid{at: t.staging.Row(worker), row: t.w * pixel, pixel: pixel}
+	}
+	return p
+}
+
+// window returns the part of g that starts at a tile's corner, or as near to it as lies inside.
+func (t *transform) window(g grid, p *tile) grid {
+	g.at = simd.Offset(g.cell(p.image, max(0, p.top), max(0, p.left)), p.channel*t.format.ElementBytes())
+	return g
+}
+
+// inside returns the part of a tile's staging memory that lies inside the map.
+func (t *transform) inside(p *tile) grid {
+	g := p.staging
+	g.at = g.cell(0, max(0, -p.top), max(0, -p.left))
+	g.h, g.w = min(t.maps.h, p.top+t.h)-max(0, p.top), min(t.maps.w, p.left+t.w)-max(0, p.left)
+	return g
+}
+
+func (t *transform) copy(to, from, add grid, h, w, channels int) {
+	for y := range h {
+		t.format.Pointwise(&simd.Pointwise{X: from.from(0, y, 0), Y: to.from(0, y, 0), Add: add.from(0, y, 0), Rows: w, Channels: channels})
+	}
+}
+
+// passes returns the analysis of a tile whose samples are in g. The synthesis is the same backwards.
+func (t *transform) passes(p *tile, g grid) (rows, columns simd.Transform) {
+	lanes, s := t.kernels.ISA.Lanes(), t.spectrum
+	v, row := 4*lanes, t.termRow()
+	plane := t.x.period / 2 * row
+	rows = simd.Transform{
+		From:  simd.Quads{At: g.at, Mate: (t.w - 1) * g.pixel, Twin: g.row, Step: g.pixel, MateStep: -g.pixel, Vector: lanes * t.format.ElementBytes(), Next: 2 * g.row},
+		To:    simd.Quads{At: p.terms, Mate: v, Twin: 2 * v, Step: row, MateStep: row, Vector: plane, Next: 4 * v},
+		Table: &t.xTable[0], In: (t.w + 1) / 2, Out: t.x.period / 2, Count: t.h, Vectors: p.channels / lanes,
+	}
+	columns = simd.Transform{
+		From: simd.Quads{At: p.terms, Mate: (t.h - 1) * 2 * v, Twin: v, Step: 2 * v, MateStep: -2 * v, Vector: plane, Next: row},
+		To: simd.Quads{
+			At: unsafe.Add(s.at, p.index*s.row+4*p.channel), Mate: s.frequency, Twin: s.imag,
+			Step: 2 * s.frequency, MateStep: 2 * s.frequency, Vector: v, Next: t.y.period * s.frequency,
+		},
+		Table: &t.yTable[0], In: (t.h + 1) / 2, Out: t.y.period / 2, Count: t.x.period / 2, Vectors: rows.Vectors,
+	}
+	return rows, columns
+}
+
+func (t *transform) analysis(kind string) (string, func() int, task) {
+	blocks := t.setUp(false)
+	return kind, func() int { return t.count() * t.y.tiles * t.x.tiles * blocks }, func(worker, i int) {
+		p := t.tile(worker, i/blocks, i%blocks)
+		g := t.window(t.maps, &p)
+		if p.staging.at != nil {
+			inside := t.inside(&p)
+			zero(p.staging.at, t.h*p.staging.row)
+			t.copy(inside, g, grid{}, inside.h, inside.w, p.channels)
+			g = p.staging
+		}
+		rows, columns := t.passes(&p, g)
+		t.format.AnalyseRows(&rows)
+		t.kernels.AnalyseColumns(&columns)
+	}
+}
+
+// synthesis adds tiles up where their halos overlap, so then one task does all of an image's.
+func (t *transform) synthesis(kind string) (string, func() int, task) {
+	blocks, together, add := t.setUp(true), 1, t.addend
+	if t.y.halo+t.x.halo > 0 {
+		together, add = t.y.tiles*t.x.tiles, t.maps
+	}
+	return kind, func() int { return t.count() * t.y.tiles * t.x.tiles / together * blocks }, func(worker, i int) {
+		for j := range together {
+			p := t.tile(worker, i/blocks*together+j, i%blocks)
+			to := t.window(t.maps, &p)
+			if j == 0 && together > 1 {
+				fill(t.format, to.from(0, 0, 0), t.window(t.addend, &p).from(0, 0, 0), to.h*to.w, p.channels)
+			}
+			if p.staging.at == nil {
+				t.synthesise(&p, to, t.window(add, &p).at)
+				continue
+			}
+			t.synthesise(&p, p.staging, nil)
+			inside := t.inside(&p)
+			t.copy(to, inside, t.window(add, &p), inside.h, inside.w, p.channels)
+		}
+	}
+}
+
+func (t *transform) synthesise(p *tile, to grid, add unsafe.Pointer) {
+	rows, columns := t.passes(p, to)
+	columns.From, columns.To, columns.In, columns.Out = columns.To, columns.From, columns.Out, columns.In
+	t.kernels.SynthesiseColumns(&columns)
+	rows.From, rows.To, rows.In, rows.Out, rows.Add = rows.To, rows.From, rows.Out, rows.In, add
+	t.format.SynthesiseRows(&rows)
+}

@@ -1,0 +1,40 @@
+package simd
+
+// A Pointwise is Y = X, zeroed where Gate <= 0, then masked by dropout, plus Add.
+type Pointwise struct {
+	X, Y, Gate, Add Rows
+	Rows, Channels  int
+	// If there is an Index, channel c of row r is multiplied by Scale when MurmurHash3's
+	// finaliser of Key ^ (First + r*Span + Index[c]) is at least Threshold, and otherwise by 0.
+	Index                       []int32
+	Key, First, Span, Threshold uint32
+	Scale                       float32
+}
+
+// Pointwise computes p. It is slow unless Channels is a multiple of Lanes.
+func (k Kernels) Pointwise(p *Pointwise) { k.fitting(p.Channels).pointwise(p) }
+
+func (k Kernels) pointwiseGo(p *Pointwise) {
+	for r := range p.Rows {
+		for c := range p.Channels {
+			v := k.Load(p.X.Row(r), c)
+			if p.Gate.At != nil && k.Load(p.Gate.Row(r), c) <= 0 {
+				v = 0
+			}
+			if p.Index != nil {
+				v *= p.dropout(uint32(r)*p.Span + uint32(p.Index[c]))
+			}
+			k.storeSum(p.Y.Row(r), p.Add.From(r).At, c, v)
+		}
+	}
+}
+
+func (p *Pointwise) dropout(index uint32) float32 {
+	h := p.Key ^ (p.First + index)
+	h = (h ^ h>>16) * 0x85ebca6b
+	h = (h ^ h>>13) * 0xc2b2ae35
+	if h^h>>16 < p.Threshold {
+		return 0
+	}
+	return p.Scale
+}
