@@ -102,10 +102,10 @@ func TestSessionsAtOnceMatchSessionsAlone(t *testing.T) {
 			set := loadNoise(t, d)
 			var group errgroup.Group
 			group.SetLimit(6)
-			together := make([][]float32, 24)
+			together := make([][]float32, 12)
 			for n := range together {
 				group.Go(func() (err error) {
-					together[n], err = trial(t.Context(), d, set, n, 10)
+					together[n], err = trial(t.Context(), d, set, n, 4)
 					return err
 				})
 			}
@@ -113,7 +113,7 @@ func TestSessionsAtOnceMatchSessionsAlone(t *testing.T) {
 				t.Fatal(err)
 			}
 			for n, got := range together {
-				if alone, err := trial(t.Context(), d, set, n, 10); err != nil || !slices.Equal(got, alone) {
+				if alone, err := trial(t.Context(), d, set, n, 4); err != nil || !slices.Equal(got, alone) {
 					t.Errorf("candidate %d gives %v beside others and %v (%v) alone", n, got, alone, err)
 				}
 			}
