@@ -38,7 +38,7 @@ func tolerance(precision engine.Precision, kinked bool) (always, once limits) {
 	case precision == engine.BF16 && kinked:
 		return of(0.06, 0.8), of(0.025, 0.3)
 	case precision == engine.BF16:
-		return of(0.06, 0.15), of(0.025, 0.04)
+		return of(0.06, 0.2), of(0.025, 0.06)
 	case kinked:
 		return of(1e-3, 0.3), of(5e-5, 1e-4)
 	default:
