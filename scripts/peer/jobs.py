@@ -90,14 +90,14 @@ def steady(
 ) -> Job:
     """Replies when ready, then once for each task. On a GPU, slow set-up comes before ready."""
     device = start(device_name, threads, mode.tuned)
-    ready = {}
+    ready: dict[str, tuple[Callable[[int], None], Record]] = {}
     if device.type == "cuda":
         warm_up(case, mode, device)
         if mode.compile or mode.tuned:
             ready = {task: prepare(case, task, mode, device, lock) for task in tasks}
     yield {}
     for task in tasks:
-        work, facts = ready.pop(task, None) or prepare(case, task, mode, device, lock)
+        work, facts = ready.pop(task) if ready else prepare(case, task, mode, device, lock)
         facts |= clock.measure(PREDICT_BATCH.get(task, case["recipe"]["batch"]), work)
         if device.type == "cpu" and task == "train":
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
