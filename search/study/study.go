@@ -138,6 +138,7 @@ type Outcome struct {
 	Val     *Score  `json:"val,omitempty"`
 	Seconds float64 `json:"seconds"` // all of this run
 	Setup   float64 `json:"setup"`   // the part of Seconds before training got under way
+	Speed   float64 `json:"speed"`   // images per second after that
 }
 
 // A Point is one measurement on a trial's learning curve.

@@ -30,6 +30,7 @@ type Writer struct {
 //
 // Holding the lock and before it changes anything, Open calls describe with the study as it
 // stands, or with nil for a new one. It stores the Info that describe returns, or fails with its error.
+// The study is then unfinished until SetResult.
 func Open(dir string, since time.Time, describe func(old *Study) (Info, error)) (*Writer, error) {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, fmt.Errorf("making the study's folder: %w", err)
@@ -79,7 +80,7 @@ func (w *Writer) open(describe func(*Study) (Info, error)) error {
 				return err
 			}
 		}
-		return setNote(tx, infoNote, info)
+		return errors.Join(setNote(tx, infoNote, info), setNote(tx, resultNote, nil))
 	})
 }
 
@@ -159,7 +160,7 @@ func (w *Writer) Note(name string, value any) (bool, error) {
 // SetPlan stores the plan, as sentences for the user.
 func (w *Writer) SetPlan(lines []string) error { return w.SetNote(planNote, lines) }
 
-// SetResult marks the study as finished, or with nil as unfinished.
+// SetResult marks the study as finished.
 func (w *Writer) SetResult(r *Result) error { return w.SetNote(resultNote, r) }
 
 // AddTrials records the fields of each trial from ID to Round.

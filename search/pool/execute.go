@@ -1,0 +1,260 @@
+package pool
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"time"
+
+	"github.com/nasgpu/nasgpu/engine"
+	"github.com/nasgpu/nasgpu/engine/model"
+	"github.com/nasgpu/nasgpu/engine/train"
+	"github.com/nasgpu/nasgpu/search/study"
+)
+
+const (
+	saveInterval = 10 * time.Second // the least between checkpoints
+	saveShare    = 30               // training lasts at least so many times as long as saving
+	saveSpeed    = 300e6            // bytes of checkpoint per second: a cautious guess
+	longestSave  = 5 * time.Second  // that a signal may wait for
+	curvePoints  = 200              // about the most that a job with a Limit reports
+)
+
+// An outside error comes from the store or the caller, and so is not the job's fault.
+type outside struct{ error }
+
+func blameOutside(err error) error {
+	if err == nil {
+		return nil
+	}
+	return outside{err}
+}
+
+// An execution is one attempt at a job.
+type execution struct {
+	Job
+	device  engine.Device
+	data    *train.Data
+	store   Store
+	report  func(Event) error
+	run     *train.Run
+	outcome study.Outcome
+
+	saveTime time.Duration // that a checkpoint is expected to take
+	// When the attempt started, and when it last saved and last reported a point.
+	started, saved, plotted time.Time
+	firstStep               int // reached at the end of set-up
+}
+
+// Execute runs a job on a device, from its checkpoint if the store has one, and reports its start, progress
+// and points. Divergence, lack of memory and any other failure of the job itself are outcomes. The error is ctx's,
+// the store's or report's, or wraps engine.ErrDeviceLost; the job can then be run again.
+func Execute(ctx context.Context, device engine.Device, data *train.Data, job Job, store Store, report func(Event) error) (study.Outcome, error) {
+	e := &execution{Job: job, device: device, data: data, store: store, started: time.Now(), outcome: study.Outcome{State: study.Done}}
+	e.report = func(event Event) error {
+		event.Job, event.Device = job.Name, device.Info().Name
+		return blameOutside(report(event))
+	}
+	err := e.execute(ctx)
+	e.outcome.Seconds = time.Since(e.started).Seconds()
+	if err == nil {
+		return e.outcome, nil
+	}
+	if cause, ok := errors.AsType[outside](err); ok {
+		return study.Outcome{}, cause.error
+	}
+	switch {
+	case errors.Is(err, engine.ErrDeviceLost):
+		return study.Outcome{}, err
+	case ctx.Err() != nil:
+		return study.Outcome{}, ctx.Err()
+	case errors.Is(err, train.ErrDiverged):
+		e.outcome.State = study.Diverged
+	case errors.Is(err, engine.ErrNoMemory):
+		e.outcome.State = study.TooLarge
+	default:
+		e.outcome.State = study.Failed
+	}
+	e.outcome.Error, e.outcome.Val = err.Error(), nil
+	return e.outcome, nil
+}
+
+func (e *execution) execute(ctx context.Context) (err error) {
+	if err := e.report(Event{}); err != nil {
+		return err
+	}
+	if err := e.start(ctx); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, e.run.Close()) }()
+	if e.Test {
+		return e.test(ctx)
+	}
+	if err := e.train(ctx); err != nil {
+		return err
+	}
+	if curve := e.run.Curve(); len(curve) > 0 {
+		last := curve[len(curve)-1]
+		p := e.point(last)
+		e.outcome.Epochs, e.outcome.Images, e.outcome.Val = p.Epoch, last.Images, p.Val
+		if err := e.report(Event{Point: p}); err != nil {
+			return err
+		}
+	}
+	if e.Keep {
+		return e.keep()
+	}
+	return nil
+}
+
+func (e *execution) start(ctx context.Context) error {
+	nodes, err := e.Network.Resolve()
+	if err != nil {
+		return err
+	}
+	params, _ := nodes.Cost()
+	e.saveTime, e.saved = time.Duration(12*float64(params)/saveSpeed*float64(time.Second)), time.Now()
+
+	examples := e.data.TrainVal()
+	if e.Train < 1 || e.Train > len(examples) || e.Val < 0 || e.Val > len(e.data.Val) {
+		return fmt.Errorf("the data lacks %d images to train on and %d to validate on", e.Train, e.Val)
+	}
+	job := train.Job{Network: e.Network, Recipe: e.Recipe, Seed: e.Seed, Examples: examples[:e.Train], Val: e.data.Val[:e.Val]}
+	if checkpoint, err := e.store.Get(CheckpointFile(e.Name)); err == nil {
+		// A checkpoint only saves time, so one that cannot be used is passed over.
+		if e.run, err = train.Start(ctx, e.device, e.data, job, checkpoint); err == nil || errors.Is(err, engine.ErrDeviceLost) {
+			return err
+		}
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return outside{err}
+	}
+	if e.From != "" {
+		m, err := Model(e.store, e.From)
+		if err != nil {
+			return outside{err}
+		}
+		job.Weights = m.Weights
+	}
+	e.run, err = train.Start(ctx, e.device, e.data, job, nil)
+	return err
+}
+
+// Model returns the model that a job kept.
+func Model(store Store, job string) (*model.Model, error) {
+	content, err := store.Get(ModelFile(job))
+	if err != nil {
+		return nil, err
+	}
+	m, err := model.Decode(content)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", ModelFile(job), err)
+	}
+	return m, nil
+}
+
+func (e *execution) train(ctx context.Context) error {
+	control := train.Control{Progress: e.progress, Epoch: e.epoch}
+	if e.Limit > 0 {
+		control.Deadline = e.started.Add(time.Duration(e.Limit * float64(time.Second)))
+	}
+	err := e.run.Train(ctx, control)
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) && e.Probe == 0 && e.saveTime < min(longestSave, time.Since(e.saved)) {
+		return errors.Join(err, e.save())
+	}
+	return err
+}
+
+func (e *execution) progress(p train.Progress) error {
+	now, o := time.Since(e.started).Seconds(), &e.outcome
+	if o.Setup == 0 {
+		o.Setup, o.Speed, e.firstStep = now, p.ImagesPerSecond, p.Step
+	} else if now > o.Setup {
+		o.Speed = float64((p.Step-e.firstStep)*min(e.Recipe.Batch, e.Train)) / (now - o.Setup)
+	}
+	if e.Probe > 0 && now-o.Setup >= e.Probe {
+		return train.Stop
+	}
+	if p.Step < p.Steps && time.Since(e.saved) > max(saveInterval, saveShare*e.saveTime) {
+		if err := e.save(); err != nil {
+			return err
+		}
+	}
+	return e.report(Event{Progress: float64(p.Step) / float64(p.Steps)})
+}
+
+func (e *execution) epoch(epoch train.Epoch) error {
+	if e.run.Done() || e.Probe > 0 {
+		return nil
+	}
+	if slices.ContainsFunc(e.Gates, func(g Gate) bool { return g.Epoch == epoch.Epoch && epoch.ValAccuracy < g.Accuracy }) {
+		e.outcome.State = study.Stopped
+		return train.Stop
+	}
+	if time.Since(e.plotted).Seconds() < e.Limit/curvePoints {
+		return nil
+	}
+	e.plotted = time.Now()
+	return e.report(Event{Point: e.point(epoch)})
+}
+
+func (e *execution) point(epoch train.Epoch) *study.Point {
+	p := &study.Point{
+		Epoch: min(float64(epoch.Epoch), float64(epoch.Epoch-1)+e.share(epoch)),
+		Train: study.Score{Accuracy: epoch.Accuracy, Loss: epoch.Loss},
+	}
+	if e.Val > 0 {
+		p.Val = &study.Score{Accuracy: epoch.ValAccuracy, Loss: epoch.ValLoss}
+	}
+	return p
+}
+
+// share returns how much of the training images an epoch covered: less than all if the schedule ended inside it.
+func (e *execution) share(epoch train.Epoch) float64 {
+	images := epoch.Images
+	if epoch.Epoch > 1 {
+		images -= e.run.Curve()[epoch.Epoch-2].Images
+	}
+	return float64(images) / float64(e.Train)
+}
+
+func (e *execution) save() error {
+	start := time.Now()
+	checkpoint, err := e.run.Checkpoint()
+	if err != nil {
+		return err
+	}
+	err = e.store.Put(CheckpointFile(e.Name), checkpoint)
+	e.saveTime, e.saved = time.Since(start), time.Now()
+	return blameOutside(err)
+}
+
+func (e *execution) keep() error {
+	weights, err := e.run.Weights()
+	if err != nil {
+		return err
+	}
+	training := model.Training{Recipe: e.Recipe, Seed: e.Seed, Device: e.device.Info().Hardware}
+	if e.Recipe.Steps == 0 {
+		training.Recipe.Epochs = len(e.run.Curve())
+	}
+	content, err := model.New(e.Network, weights, e.data, training).Encode()
+	if err != nil {
+		return err
+	}
+	return blameOutside(e.store.Put(ModelFile(e.Name), content))
+}
+
+func (e *execution) test(ctx context.Context) error {
+	evaluation, err := e.run.Evaluate(ctx, e.data.Test)
+	if err != nil {
+		return err
+	}
+	content, err := json.Marshal(evaluation)
+	if err != nil {
+		return err
+	}
+	return blameOutside(e.store.Put(TestFile(e.Name), content))
+}
