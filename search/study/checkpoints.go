@@ -74,3 +74,15 @@ func (w *Writer) Prune(needed func(name string) bool) error {
 	_ = os.Remove(dir) // fails unless it is empty
 	return w.failed(err)
 }
+
+// Delete removes a checkpoint that no record depends on, if there is one.
+func (w *Writer) Delete(name string) error {
+	path, err := w.checkpoint(name)
+	if err == nil {
+		err = os.Remove(path)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return w.failed(err)
+}

@@ -13,8 +13,12 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// ErrBusy means that another process is writing to a study.
-var ErrBusy = errors.New("another search is running")
+var (
+	// ErrBusy means that another process is writing to a study.
+	ErrBusy = errors.New("another search is running")
+	// ErrWrite means that a record could not be stored, as on a full disk. Earlier records are whole.
+	ErrWrite = errors.New("cannot write the study")
+)
 
 // A Writer records a search. Each call is one transaction, which outlives the process as soon as
 // the call returns. Recording the same thing again is harmless, so a resumed search can retrace its steps.
@@ -113,7 +117,7 @@ func (w *Writer) failed(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("writing the study in %s: %w", w.dir, err)
+	return fmt.Errorf("%w in %s: %w", ErrWrite, w.dir, err)
 }
 
 func (w *Writer) write(f func(*sql.Tx) error) error {

@@ -1,0 +1,194 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/nasgpu/nasgpu/data"
+	"github.com/nasgpu/nasgpu/engine/devices"
+	"github.com/nasgpu/nasgpu/engine/train"
+	"github.com/nasgpu/nasgpu/search"
+	"github.com/nasgpu/nasgpu/search/pool"
+	"github.com/nasgpu/nasgpu/search/study"
+)
+
+func searchCommand(ui *console) *cli.Command {
+	method := func(name, usage string, own []cli.Flag) *cli.Command {
+		return &cli.Command{
+			Name: name, Usage: usage,
+			Flags:  slices.Concat(searchFlags(), own, trainingFlags(), dataFlags(), deviceFlags()),
+			Action: func(c *cli.Context) error { return startSearch(c, ui, name) },
+		}
+	}
+	return &cli.Command{
+		Name: "search", Usage: "find a network for a data set, train it and save it",
+		Subcommands: []*cli.Command{
+			method(search.DNA, "search chains of layers, mixed as strands of DNA", dnaFlags()),
+			method(search.PBIL, "search Inception modules by population-based incremental learning", pbilFlags()),
+		},
+	}
+}
+
+func resumeCommand(ui *console) *cli.Command {
+	moved := dataFlag("")
+	moved.Usage, moved.EnvVars = "where the study's data `D` is now, if it has moved", nil
+	return &cli.Command{
+		Name: "resume", Usage: "go on with a search that was stopped, or extend its budget", ArgsUsage: "DIR",
+		Flags:  slices.Concat([]cli.Flag{budgetFlag(), moved, jsonFlag()}, downloadFlags(), deviceFlags()),
+		Action: func(c *cli.Context) error { return resumeSearch(c, ui) },
+	}
+}
+
+// A source says how to open a study's data again.
+type source struct {
+	Name  string     `json:"name"` // as it was typed
+	Path  string     `json:"path"` // the same from any working folder
+	Shape data.Shape `json:"shape"`
+	Val   int        `json:"val"`
+	Test  int        `json:"test"`
+	Seed  uint64     `json:"seed"`
+}
+
+func (s *source) locate(name string) {
+	s.Name, s.Path = name, name
+	if _, err := os.Stat(name); err == nil {
+		s.Path, _ = filepath.Abs(name)
+	}
+}
+
+func startSearch(c *cli.Context, ui *console, method string) error {
+	o := search.Options{Settings: searchSettings(c, method), Dir: c.String("out"), Budget: c.Duration("budget"), Started: time.Now()}
+	if err := o.Check(); err != nil {
+		return usagef("%w", err)
+	}
+	given := dataOptions(c)
+	from := source{Shape: given.Shape, Val: given.Val, Test: given.Test, Seed: given.Seed}
+	if from.locate(c.String("data")); o.Preset == search.Paper && !c.IsSet("data") {
+		from.locate("mnist")
+	}
+	return runSearch(c, ui, o, from, from.Name)
+}
+
+func resumeSearch(c *cli.Context, ui *console) error {
+	o := search.Options{Dir: c.Args().First(), Budget: c.Duration("budget"), Started: time.Now()}
+	old, err := study.Read(o.Dir)
+	if err != nil {
+		return err
+	}
+	var from source
+	if o.Settings, err = search.SettingsOf(old); err == nil && len(old.Source) > 0 {
+		err = json.Unmarshal(old.Source, &from)
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("the settings of the study in %s: %w", o.Dir, err)
+	case o.Budget != 0 && old.Budget == 0:
+		return usagef("the study in %s follows the %s preset, so it has no budget to change", o.Dir, old.Preset)
+	case o.Budget == 0:
+		o.Budget = time.Duration(old.Budget * float64(time.Second)).Round(time.Millisecond)
+	}
+	if err := o.Check(); err != nil {
+		return usagef("%w", err)
+	}
+	if o.Finished(old) {
+		return summarize(ui, old, false)
+	}
+	if c.IsSet("data") {
+		from.locate(c.String("data"))
+	} else if from.Path == "" {
+		return usagef("the study in %s does not say where its data is; add --data", o.Dir)
+	}
+	return runSearch(c, ui, o, from, from.Path)
+}
+
+func runSearch(c *cli.Context, ui *console, o search.Options, from source, dataName string) (err error) {
+	open := dataOptions(c)
+	open.Shape, open.Val, open.Test, open.Seed = from.Shape, from.Val, from.Test, from.Seed
+	set, err := openData(c, ui, dataName, o.DataOptions(open))
+	if err != nil {
+		return err
+	}
+	set.Name = from.Name
+	p, release, err := openPool(c, ui, set)
+	if err != nil {
+		return err
+	}
+	defer release()
+	if o.Dir == "" {
+		if o.Dir, err = newRunDir(o.Method); err != nil {
+			return err
+		}
+	}
+	if o.Source, err = json.Marshal(from); err != nil {
+		return err
+	}
+	var bar *progress
+	o.Command, o.Log = commandLine(o, from), ui.event
+	o.Progress = func(stage string, share float64) {
+		if bar == nil || bar.label != stage {
+			ui.closeBars()
+			bar = ui.progress(stage)
+		}
+		bar.set(share, 1, "")
+	}
+	finished, err := search.Run(c.Context, set, p, o)
+	if c.Context.Err() != nil && errors.Is(err, c.Context.Err()) {
+		return fmt.Errorf("stopped with the study saved; go on with: nasgpu resume %s", shellWord(o.Dir))
+	} else if errors.Is(err, pool.ErrNoDevice) || errors.Is(err, study.ErrWrite) {
+		return fmt.Errorf("%w; what was finished is saved, so once that is mended go on with: nasgpu resume %s", err, shellWord(o.Dir))
+	} else if err != nil {
+		return err
+	}
+	return summarize(ui, finished, bar != nil)
+}
+
+// openPool returns the pool that runs a search's trials.
+func openPool(c *cli.Context, ui *console, set *data.Set) (p pool.Pool, release func(), err error) {
+	devs, err := openDevices(c, ui)
+	if err != nil {
+		return nil, nil, err
+	}
+	loaded := train.NewData(set)
+	// The study is closed by then, and a lost device has already been reported.
+	return pool.NewLocal(devs, loaded), func() { _, _ = loaded.Close(), devices.Close(devs) }, nil
+}
+
+// commandLine returns the command that repeats a search.
+func commandLine(o search.Options, from source) string {
+	flags := o.Flags()
+	delete(flags, "method")
+	if o.Sampler != search.Random {
+		delete(flags, "sampler")
+	}
+	flags["data"], flags["budget"] = from.Name, o.Budget.String()
+	flags["val"], flags["test"], flags["split-seed"] = fmt.Sprint(from.Val), fmt.Sprint(from.Test), fmt.Sprint(from.Seed)
+	flags["size"] = strings.TrimSuffix(from.Shape.String(), "x0")
+	words := []string{"nasgpu", "search", o.Method}
+	for _, name := range slices.Sorted(maps.Keys(flags)) {
+		switch value := flags[name]; {
+		case name == "flip":
+			words = append(words, "--flip")
+		case name == "data" || name == "seed" || value != "0" && value != "0s" && value != "0x0":
+			words = append(words, "--"+name, shellWord(value))
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// shellWord quotes text as one word of a POSIX shell, if it needs that.
+func shellWord(text string) string {
+	if regexp.MustCompile(`^[\w./:,+@%-]+$`).MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

@@ -1,0 +1,110 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/nasgpu/nasgpu/search/dna"
+	"github.com/nasgpu/nasgpu/search/pbil"
+	"github.com/nasgpu/nasgpu/search/study"
+)
+
+func trialsCommand(ui *console) *cli.Command {
+	return &cli.Command{
+		Name: "trials", Usage: "list a study's trials, also while it runs", ArgsUsage: "DIR",
+		Flags: []cli.Flag{jsonFlag(), &cli.BoolFlag{Name: "csv", Usage: "print the table as CSV", DisableDefaultText: true}},
+		Action: func(c *cli.Context) error {
+			if c.Bool("csv") && ui.json {
+				return usagef("choose one of --csv and --json")
+			}
+			s, err := study.Read(c.Args().First())
+			if err != nil {
+				return err
+			}
+			rows := make([]trialRow, len(s.Trials))
+			for i, t := range s.Trials {
+				rows[i] = newTrialRow(t)
+			}
+			if c.Bool("csv") {
+				return writeCSV(ui.out, trialsCSV(rows))
+			}
+			return ui.result(rows, func(w io.Writer) { writeTable(w, trialsTable(rows, s.Result)) })
+		},
+	}
+}
+
+type trialRow struct {
+	ID          int         `json:"id"`
+	Role        study.Role  `json:"role"`
+	Round       int         `json:"round"`
+	State       study.State `json:"state"`
+	ValAccuracy *float64    `json:"val_accuracy"`
+	ValLoss     *float64    `json:"val_loss"`
+	Epochs      float64     `json:"epochs"`
+	Width       float64     `json:"width"`
+	Params      int64       `json:"params"`
+	MACs        int64       `json:"macs"`
+	Seconds     float64     `json:"seconds"`
+	Genome      string      `json:"genome"`
+	Error       string      `json:"error,omitempty"`
+}
+
+func newTrialRow(t study.Trial) trialRow {
+	row := trialRow{
+		ID: t.ID, Role: t.Role, Round: t.Round, State: t.State, Epochs: t.Epochs, Width: t.Width,
+		Params: t.Params, MACs: t.MACs, Seconds: t.Seconds, Genome: t.Genome, Error: t.Error,
+	}
+	if t.Val != nil {
+		row.ValAccuracy, row.ValLoss = &t.Val.Accuracy, &t.Val.Loss
+	}
+	return row
+}
+
+// layers is a readable form of the genome.
+func (t trialRow) layers() string {
+	if g, err := dna.Parse(t.Genome); err == nil {
+		return g.Key(t.Width)
+	}
+	if g, err := pbil.Parse(t.Genome); err == nil {
+		return g.Key(t.Width)
+	}
+	return t.Genome
+}
+
+func trialsTable(trials []trialRow, result *study.Result) [][]string {
+	rows := [][]string{{"ID", "ROLE", "STATE", "VAL", "LOSS", "EPOCHS", "PARAMS", "MACS", "SECONDS", "LAYERS"}}
+	for _, t := range trials {
+		role, accuracy, loss := string(t.Role), "-", "-"
+		if t.ValAccuracy != nil {
+			accuracy, loss = percent(*t.ValAccuracy), fmt.Sprintf("%.4f", *t.ValLoss)
+		}
+		if result != nil && t.ID == result.Best {
+			role = "best"
+		}
+		rows = append(rows, []string{
+			strconv.Itoa(t.ID), role, string(t.State), accuracy, loss, fmt.Sprintf("%.1f", t.Epochs),
+			count(t.Params), count(t.MACs), fmt.Sprintf("%.1f", t.Seconds), cmp.Or(t.Error, t.layers()),
+		})
+	}
+	return rows
+}
+
+func trialsCSV(trials []trialRow) [][]string {
+	rows := [][]string{{"id", "role", "round", "state", "val_accuracy", "val_loss", "epochs", "width", "params", "macs", "seconds", "genome", "error"}}
+	for _, t := range trials {
+		var accuracy, loss any = "", ""
+		if t.ValAccuracy != nil {
+			accuracy, loss = *t.ValAccuracy, *t.ValLoss
+		}
+		var row []string
+		for _, cell := range []any{t.ID, t.Role, t.Round, t.State, accuracy, loss, t.Epochs, t.Width, t.Params, t.MACs, t.Seconds, t.Genome, t.Error} {
+			row = append(row, fmt.Sprint(cell))
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}

@@ -1,0 +1,232 @@
+package search
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/engine/train"
+	"github.com/nasgpu/nasgpu/search/pbil"
+	"github.com/nasgpu/nasgpu/search/pool"
+)
+
+// A design is a search with every choice made. It is stored, so a study keeps its course if a preset changes.
+type design struct {
+	Space      space
+	Candidates int      // in all; under a budget, as many as are expected to fit
+	Population int      // of PBIL
+	First      pool.Job // each candidate's first training, less its name and network
+	Rungs      []int    // how many candidates go on to each further training
+	Final      pool.Job
+
+	// Under a budget:
+	Measured string  // what the devices were found to do
+	Start    float64 // the clock when the candidates began
+}
+
+const (
+	quickCandidates  = 16
+	quickDepth       = 10
+	quickGenerations = 5
+	quickPopulation  = 8
+	quickWidth       = 0.25
+	quickImages      = 3200   // in a candidate's first training
+	quickFinalImages = 60_000 // in the final training
+	quickSide        = 8      // PBIL's stem shrinks images to this
+
+	keptShare = 0.25 // of a space, counted from its cheap end
+	thinning  = 4    // successive halving keeps one in so many
+	finalists = 3    // of PBIL
+)
+
+// preset returns the design that the settings give. That of a budget has still to be fitted.
+func (s *search) preset() (design, error) {
+	d := design{Space: space{Input: arch.Shape(s.set.Shape), Classes: len(s.set.Classes), limits: s.limits()}}
+	generations := quickGenerations
+	switch {
+	case s.Preset != Paper:
+		s.quick(&d)
+	case s.Method == DNA:
+		s.paperDNA(&d)
+	default:
+		generations = pbil.PaperGenerations
+		s.paperPBIL(&d)
+	}
+	d.Space.Width = cmp.Or(s.Width, d.Space.Width)
+	if s.Method == DNA {
+		d.Space.Depth, d.Space.Yield = cmp.Or(s.Depth, d.Space.Depth), cmp.Or(s.Yield, 1)
+		d.Candidates = cmp.Or(s.Candidates, d.Candidates)
+	} else {
+		d.Space.Form.Stride = cmp.Or(s.Stride, d.Space.Form.Stride)
+		d.Space.Form.Global = s.Head == Average || s.Head == "" && d.Space.Form.Global
+		d.Population = cmp.Or(s.Population, d.Population)
+		d.Candidates = d.Population * cmp.Or(s.Generations, generations)
+	}
+	s.override(&d)
+	if len(d.Space.sample(1)) == 0 {
+		return d, fmt.Errorf("no network of width %g fits %s; raise the limits or lower the width", d.Space.Width, s.limits().describe())
+	}
+	if s.Preset != Paper {
+		s.narrow(&d)
+	}
+	return d, nil
+}
+
+func (s *search) limits() limits { return limits{s.MaxParams, s.MaxMACs} }
+
+func (s *search) quick(d *design) {
+	examples := s.set.Train.Len()
+	recipe := train.Default(s.set)
+	d.First = pool.Job{Recipe: recipe, Train: examples, Val: min(s.set.Val.Len(), 1000), Keep: true}
+	d.First.Recipe.Steps = ceil(min(quickImages, 8*examples), cmp.Or(s.Batch, recipe.Batch))
+	d.Final = pool.Job{Recipe: recipe, Train: examples + s.set.Val.Len()}
+	d.Final.Recipe.Epochs = min(max(quickFinalImages/d.Final.Train, 3), recipe.Epochs)
+	d.Space.Width = quickWidth
+	if s.Method == DNA {
+		d.Candidates, d.Space.Depth, d.Space.Sift = quickCandidates, quickDepth, true
+	} else {
+		d.Population, d.Space.Form = quickPopulation, pbil.Form{Stride: s.strideFor(quickSide), Global: true}
+		d.Space.Width /= 2
+	}
+}
+
+// strideFor returns the least stride that leaves images at most so large.
+func (s *search) strideFor(side int) int {
+	stride := 1
+	for stride < pbil.MaxStride && max(s.set.Shape.H, s.set.Shape.W) > stride*side {
+		stride *= 2
+	}
+	return stride
+}
+
+func (s *search) paperDNA(d *design) {
+	d.Candidates, d.Space.Width, d.Space.Depth = 100, 1, 24
+	d.First = pool.Job{Recipe: train.PaperDNA(10, false), Train: s.set.Train.Len(), Val: s.set.Val.Len()}
+	if s.cifar() {
+		d.Space.Depth, d.First.Recipe = 48, train.PaperDNA(60, true)
+		d.First.Gates = []pool.Gate{{Epoch: 10, Accuracy: 0.80}, {Epoch: 20, Accuracy: 0.85}, {Epoch: 45, Accuracy: 0.90}}
+	}
+	d.Final = pool.Job{Recipe: d.First.Recipe, Train: s.set.Train.Len() + s.set.Val.Len()}
+	d.Final.Recipe.Epochs = cmp.Or(s.Epochs, d.Final.Recipe.Epochs)
+}
+
+// cifar recognises CIFAR-10 in any of its forms. The paper's gates and augmentation suit no other data.
+func (s *search) cifar() bool {
+	return arch.Shape(s.set.Shape) == arch.Shape{H: 32, W: 32, C: 3} && slices.Equal(s.set.Classes,
+		[]string{"airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"})
+}
+
+func (s *search) paperPBIL(d *design) {
+	examples := s.set.Train.Len()
+	d.Population, d.Space.Width = pbil.PaperPopulation, 1
+	// The paper takes 10,000 of 50,000. Dropping a few duplicates should not make that 9,999.
+	subset := min(examples, max(2, examples/5))
+	if subset > 9900 {
+		subset = 10_000
+	}
+	d.First = pool.Job{Recipe: train.PaperPBIL(1), Train: subset, Val: s.set.Val.Len()}
+	d.Final = pool.Job{Recipe: train.PaperPBIL(10), Train: examples, Val: s.set.Val.Len()}
+}
+
+// override applies the settings on training.
+func (s *search) override(d *design) {
+	for _, r := range []*train.Recipe{&d.First.Recipe, &d.Final.Recipe} {
+		r.Batch, r.Rate, r.Flip = cmp.Or(s.Batch, r.Batch), cmp.Or(s.Rate, r.Rate), s.Flip || r.Flip
+	}
+	d.First.Train = min(cmp.Or(s.Images, d.First.Train), s.set.Train.Len())
+	if s.Epochs > 0 {
+		d.First.Recipe.Epochs, d.First.Recipe.Steps = s.Epochs, 0
+	}
+	d.Final.Recipe.Epochs = cmp.Or(s.FinalEpochs, d.Final.Recipe.Epochs)
+	// All candidates see the same images in the same order, which takes that noise out of their ranking.
+	d.First.Seed, d.Final.Seed, d.Final.Keep = s.Seed, s.Seed, true
+}
+
+// narrow keeps the cheap part of the space, unless the settings limit it, and lays out the rungs.
+func (s *search) narrow(d *design) {
+	if d.Space.limits = s.limits(); s.MaxMACs == 0 {
+		d.Space.MaxMACs = d.Space.cheapest(keptShare)
+	}
+	d.Rungs = nil
+	if s.Method == PBIL && d.Candidates > finalists {
+		d.Rungs = []int{finalists}
+	}
+	for n := d.Candidates; s.Method == DNA && n > 2; {
+		n = max(n/thinning, 2)
+		d.Rungs = append(d.Rungs, n)
+	}
+	d.First.Keep = len(d.Rungs) > 0
+}
+
+func ceil(a, b int) int { return (a + b - 1) / b }
+
+// steps returns the length of a job's training.
+func steps(j pool.Job) int {
+	return cmp.Or(j.Recipe.Steps, j.Recipe.Epochs*ceil(j.Train, batch(j)))
+}
+
+func batch(j pool.Job) int { return min(j.Recipe.Batch, j.Train) }
+
+func length(j pool.Job) string {
+	if j.Recipe.Steps > 0 {
+		return fmt.Sprintf("%s of %d images", several(j.Recipe.Steps, "step"), batch(j))
+	}
+	return fmt.Sprintf("%s on %d images", several(j.Recipe.Epochs, "epoch"), j.Train)
+}
+
+func several(n int, thing string) string {
+	if n == 1 {
+		return "1 " + thing
+	}
+	return fmt.Sprintf("%d %ss", n, thing)
+}
+
+func (l limits) describe() string {
+	var parts []string
+	if l.MaxParams > 0 {
+		parts = append(parts, fmt.Sprintf("%d parameters", l.MaxParams))
+	}
+	if l.MaxMACs > 0 {
+		parts = append(parts, fmt.Sprintf("%d multiply-adds an image", l.MaxMACs))
+	}
+	if len(parts) == 0 {
+		return "these images"
+	}
+	return "at most " + strings.Join(parts, " and ")
+}
+
+// describe returns the plan's sentences up to the final training.
+func (d design) describe(o Options) []string {
+	var lines []string
+	what := fmt.Sprintf("%s of up to %d layers", several(d.Candidates, "candidate"), d.Space.Depth)
+	if d.Population > 0 {
+		what = fmt.Sprintf("%s of %d with a stem of stride %d", several(d.Candidates/d.Population, "generation"), d.Population, max(d.Space.Form.Stride, 1))
+	}
+	if o.Budget > 0 {
+		lines = append(lines, d.Measured)
+		if o.Candidates == 0 && o.Generations == 0 {
+			what = "about " + what
+		}
+	}
+	if what += fmt.Sprintf(" at width %g", d.Space.Width); d.Space.limits != (limits{}) {
+		what += ", with " + d.Space.describe()
+	}
+	lines = append(lines, what, fmt.Sprintf("each trains for %s and is scored on %d", length(d.First), d.First.Val))
+	for _, g := range d.First.Gates {
+		lines = append(lines, fmt.Sprintf("a candidate stops if it is under %g%% after epoch %d", 100*g.Accuracy, g.Epoch))
+	}
+	if len(d.Rungs) > 0 {
+		var counts []string
+		for _, n := range d.Rungs {
+			counts = append(counts, strconv.Itoa(n))
+		}
+		lines = append(lines, "the best "+strings.Join(counts, ", then the best ")+" train further")
+	}
+	if o.Budget > 0 {
+		return append(lines, fmt.Sprintf("from about %v, the winner and the baseline share the rest of the %v", duration(d.end(o, 1)), o.Budget))
+	}
+	return append(lines, "the winner trains afresh for "+length(d.Final))
+}
