@@ -134,7 +134,7 @@ func (s *search) paperPBIL(d *design) {
 // override applies the settings on training.
 func (s *search) override(d *design) {
 	for _, r := range []*train.Recipe{&d.First.Recipe, &d.Final.Recipe} {
-		r.Batch, r.Rate, r.Flip = cmp.Or(s.Batch, r.Batch), cmp.Or(s.Rate, r.Rate), s.Flip || r.Flip
+		r.Batch, r.Rate, r.Flip = cmp.Or(s.Batch, r.Batch), cmp.Or(s.Rate, r.Rate), *cmp.Or(s.Flip, &r.Flip)
 	}
 	d.First.Train = min(cmp.Or(s.Images, d.First.Train), s.set.Train.Len())
 	if s.Epochs > 0 {

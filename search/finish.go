@@ -112,10 +112,7 @@ func (s *search) test(ctx context.Context, trials []*trial) ([]train.Evaluation,
 	var jobs []pool.Job
 	for _, t := range trials {
 		if _, err := s.w.Get(pool.TestFile(testJob(t))); errors.Is(err, fs.ErrNotExist) {
-			jobs = append(jobs, pool.Job{
-				Name: testJob(t), From: t.from, Test: true, Recipe: s.design.Final.Recipe, Train: s.design.Final.Train,
-				Network: t.genome.Network(s.design.Space.Input, s.design.Space.Classes, t.record.Width),
-			})
+			jobs = append(jobs, pool.Job{Name: testJob(t), From: t.from, Test: true})
 		}
 	}
 	outcomes, err := s.aside(ctx, "testing", jobs)

@@ -61,7 +61,7 @@ func (s *search) lineUp(ctx context.Context, best *trial, genomes []genome) (lin
 	l := lineup{Reserve: reportSeconds}
 	for _, f := range fittings {
 		if l.Widths = append(l.Widths, f.width); f.speed > 0 {
-			l.Reserve += (f.setup + float64(s.set.Test.Len())/(3*f.speed)) * turns / float64(len(fittings))
+			l.Reserve += (f.setup + float64(s.set.Test.Len())/(1.5*f.speed)) * turns / float64(len(fittings))
 		}
 	}
 	return l, err

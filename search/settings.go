@@ -66,7 +66,7 @@ type Settings struct {
 	FinalEpochs int     `json:"final-epochs,omitempty"`
 	Batch       int     `json:"batch,omitempty"`
 	Rate        float64 `json:"rate,omitempty"`
-	Flip        bool    `json:"flip,omitempty"` // mirroring an image keeps its label
+	Flip        *bool   `json:"flip,omitempty"` // whether mirroring an image keeps its label
 }
 
 // Check reports the first option that is out of range or contradicts another.
@@ -167,7 +167,7 @@ func (s Settings) Flags() map[string]string {
 	flags, value := map[string]string{}, reflect.ValueOf(s)
 	for field, v := range value.Fields() {
 		if name, _, optional := strings.Cut(field.Tag.Get("json"), ","); !optional || !v.IsZero() {
-			flags[name] = fmt.Sprint(v)
+			flags[name] = fmt.Sprint(reflect.Indirect(v))
 		}
 	}
 	return flags

@@ -6,8 +6,11 @@ import "github.com/urfave/cli/v2"
 func commands(ui *console) []*cli.Command {
 	return []*cli.Command{
 		// Searching.
+		searchCommand(ui),
+		resumeCommand(ui),
 
 		// Looking at results.
+		trialsCommand(ui),
 		showCommand(ui),
 
 		// Training and using models.

@@ -177,7 +177,7 @@ func commandLine(o search.Options, from source) string {
 	for _, name := range slices.Sorted(maps.Keys(flags)) {
 		switch value := flags[name]; {
 		case name == "flip":
-			words = append(words, "--flip")
+			words = append(words, "--flip="+value)
 		case name == "data" || name == "seed" || value != "0" && value != "0s" && value != "0x0":
 			words = append(words, "--"+name, shellWord(value))
 		}

@@ -18,7 +18,7 @@ const presetDecides = "by the preset or budget"
 func budgetFlag() cli.Flag {
 	return &cli.DurationFlag{
 		Name: "budget", EnvVars: env("budget"), DefaultText: "none",
-		Usage: "plan the search to take this `TIME` in all, such as 90s, 10m or 2h",
+		Usage:  "plan the search to take this `TIME` in all, such as 90s, 10m or 2h",
 		Action: func(_ *cli.Context, budget time.Duration) error { return positive("budget", budget) },
 	}
 }
@@ -96,19 +96,23 @@ func trainingFlags() []cli.Flag {
 		settingFlag("final-epochs", "train the winner for `N` epochs"),
 		settingFlag("batch", "take `N` images in each step"),
 		shareFlag("rate", "the highest learning `RATE`"),
-		switchFlag("flip", "mirror images at random; right for most photographs, wrong for digits, letters and arrows"),
+		flipFlag(),
 	}
 }
 
 // searchSettings reads the flags. Those of the other method read as zero.
 func searchSettings(c *cli.Context, method string) search.Settings {
-	return search.Settings{
+	s := search.Settings{
 		Method: method, Preset: strings.ToLower(c.String("preset")), Seed: c.Uint64("seed"),
 		Candidates: c.Int("candidates"), Depth: c.Int("depth"), Yield: c.Float64("yield"),
 		Sampler: c.String("sampler"), Generations: c.Int("generations"), Population: c.Int("population"),
 		Stride: c.Int("stride"), Head: strings.ToLower(c.String("head")),
 		Width: c.Float64("width"), MaxParams: parseCount(c.String("max-params")), MaxMACs: parseCount(c.String("max-macs")),
 		Epochs: c.Int("epochs"), Images: c.Int("images"), FinalEpochs: c.Int("final-epochs"),
-		Batch: c.Int("batch"), Rate: c.Float64("rate"), Flip: c.Bool("flip"),
+		Batch: c.Int("batch"), Rate: c.Float64("rate"),
 	}
+	if c.IsSet("flip") {
+		s.Flip = new(c.Bool("flip"))
+	}
+	return s
 }

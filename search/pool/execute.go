@@ -86,13 +86,13 @@ func (e *execution) execute(ctx context.Context) (err error) {
 	if err := e.report(Event{}); err != nil {
 		return err
 	}
+	if e.Test {
+		return e.test(ctx)
+	}
 	if err := e.start(ctx); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, e.run.Close()) }()
-	if e.Test {
-		return e.test(ctx)
-	}
 	if err := e.train(ctx); err != nil {
 		return err
 	}
@@ -248,11 +248,15 @@ func (e *execution) keep() error {
 }
 
 func (e *execution) test(ctx context.Context) error {
-	evaluation, err := e.run.Evaluate(ctx, e.data.Test)
+	m, err := Model(e.store, e.From)
+	if err != nil {
+		return outside{err}
+	}
+	scores, err := m.Score(ctx, e.device, e.data.Set.Test)
 	if err != nil {
 		return err
 	}
-	content, err := json.Marshal(evaluation)
+	content, err := json.Marshal(scores[0])
 	if err != nil {
 		return err
 	}

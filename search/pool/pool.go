@@ -44,6 +44,7 @@ type Job struct {
 	// Probe, if not 0, ends the job so many seconds after its first step, for the sake of its Outcome's Speed.
 	Probe float64 `json:"probe,omitempty"`
 	// Test, in place of training, leaves From's train.Evaluation on the test split as JSON in TestFile(Name).
+	// It reads no other field.
 	Test bool `json:"test,omitempty"`
 	// Faults counts the devices that were lost under this job so far.
 	Faults int `json:"faults,omitempty"`
