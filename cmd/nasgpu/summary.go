@@ -37,7 +37,7 @@ func summarize(ui *console, s *study.Study, changed bool) error {
 		Study: s.Dir, Trials: len(s.Trials), Candidates: len(s.Candidates()), Generations: len(s.Generations), CacheSaved: r.Saved,
 		Plan: s.Plan, Best: newTrialRow(s.Trial(r.Best)), Delivered: newTrialRow(s.Trial(r.Delivered)),
 		TestAccuracy: r.Test.Accuracy, TestLoss: r.Test.Loss, Comparison: r.Comparison, Seconds: s.Seconds,
-		Model: filepath.Join(s.Dir, study.ModelFile), Report: filepath.Join(s.Dir, study.ReportFile),
+		Model: filepath.Join(s.Dir, study.ModelFile),
 	}
 	var names []string
 	for _, d := range s.Devices {
@@ -46,12 +46,6 @@ func summarize(ui *console, s *study.Study, changed bool) error {
 	sum.Device = strings.Join(names, ",")
 	if _, err := os.Stat(sum.Model); err != nil {
 		ui.note("the study's model has been moved or deleted: %v", err)
-	}
-	if _, err := os.Stat(sum.Report); err != nil || changed {
-		if err := saveReport(sum.Report, s); err != nil { // The search itself has succeeded.
-			sum.Report = ""
-			ui.note("the report could not be written: %v", err)
-		}
 	}
 	return ui.result(sum, sum.write)
 }
