@@ -18,6 +18,7 @@ func commands(ui *console) []*cli.Command {
 		evalCommand(ui),
 		predictCommand(ui),
 		exportCommand(ui),
+		compareCommand(ui),
 
 		// PANN.
 
