@@ -12,8 +12,8 @@ import (
 	"github.com/nasgpu/nasgpu/engine"
 )
 
-// inject sets one of the stand-in's variables for the cards that are opened next.
-func inject(t *testing.T, variable, value string) {
+// Inject sets one of the stand-in's variables for the cards that are opened next.
+func Inject(t *testing.T, variable, value string) {
 	t.Helper()
 	if !standIn(t) {
 		t.Skip("needs the stand-in")
@@ -22,7 +22,7 @@ func inject(t *testing.T, variable, value string) {
 }
 
 func TestSessionsWaitForRoom(t *testing.T) {
-	inject(t, "STANDIN_MEMORY_MIB", "8")
+	Inject(t, "STANDIN_MEMORY_MIB", "8")
 	d := openCard(t, narrow, Options{})
 	open := func(ctx context.Context, share float64) (engine.Session, error) {
 		for batch := 64; ; batch += batch / 8 {
@@ -62,7 +62,7 @@ func TestOutOfMemoryAnywhere(t *testing.T) {
 	for n, failed := 3, true; failed; n++ { // loading the images takes two
 		failed = false
 		t.Run(fmt.Sprint("allocation ", n), func(t *testing.T) {
-			inject(t, "STANDIN_NO_MEMORY", fmt.Sprintf("%d:%d", narrow, n))
+			Inject(t, "STANDIN_NO_MEMORY", fmt.Sprintf("%d:%d", narrow, n))
 			d := openCard(t, narrow, Options{ForceDFT: true})
 			set := loadNoise(t, d)
 			start := used(t, d)
@@ -78,7 +78,7 @@ func TestOutOfMemoryAnywhere(t *testing.T) {
 func TestLostCardSaysSo(t *testing.T) {
 	for _, kernel := range []int{1, 12, 30} {
 		t.Run(fmt.Sprint("kernel ", kernel), func(t *testing.T) {
-			inject(t, "STANDIN_LOSE", fmt.Sprintf("%d:%d", narrow, kernel))
+			Inject(t, "STANDIN_LOSE", fmt.Sprintf("%d:%d", narrow, kernel))
 			d, err := Open(narrow, Options{})
 			if err != nil {
 				t.Fatal(err)

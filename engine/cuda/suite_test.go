@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/nasgpu/nasgpu/engine"
+	"github.com/nasgpu/nasgpu/engine/cpu"
 	"github.com/nasgpu/nasgpu/engine/cuda/driver"
 	"github.com/nasgpu/nasgpu/engine/enginetest"
 )
@@ -82,6 +83,14 @@ func TestFullSize(t *testing.T) {
 	if standIn(t) || testing.Short() {
 		t.Skip("needs a real card, and is not short")
 	}
+	t.Run("fp32", func(t *testing.T) {
+		host, err := cpu.Open(cpu.Options{Precision: engine.FP32})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer host.Close()
+		enginetest.FullSize(t, openCard(t, 0, Options{Precision: engine.FP32}), host)
+	})
 	for name, o := range map[string]Options{
 		"bf16":       {Precision: engine.BF16},
 		"bf16-cudnn": {Precision: engine.BF16, NoDFT: true},

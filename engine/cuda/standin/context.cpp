@@ -21,12 +21,11 @@ Card& card_at(CUdevice d) {
   return cards[d];
 }
 
-// fault returns N if the variable is ORDINAL:N for this card, and otherwise 0.
+// fault returns this card's N in a variable of the form CARD:N,CARD:N, or else 0.
 long fault(const char* variable, CUdevice d) {
   const char* value = getenv(variable);
-  int ordinal;
-  long n;
-  return value && sscanf(value, "%d:%ld", &ordinal, &n) == 2 && ordinal == d ? n : 0;
+  const char* mine = value ? strstr(value, (std::to_string(d) + ":").c_str()) : nullptr;
+  return mine ? atol(mine + 2) : 0;
 }
 
 void check_leaks(const Card& card) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "card.h"
 
@@ -37,7 +38,8 @@ char* allocate(size_t bytes, bool pinned, bool usable) {
   Card& card = current_card();
   if (bytes == 0) refuse(CUDA_ERROR_INVALID_VALUE, "no bytes");
   if (!pinned) {
-    bool injected = card.refuse_at && (++card.allocations == card.refuse_at || card.allocations == card.refuse_at + 1);
+    thread_local bool retrying;
+    bool injected = std::exchange(retrying, ++card.allocations == card.refuse_at) || retrying;
     if (injected || bytes > memory_size() - card.used) throw Refusal{CUDA_ERROR_OUT_OF_MEMORY};
     card.used += bytes;
   }
