@@ -18,7 +18,8 @@
 #         races       compute-sanitizer's racecheck on our kernels
 #         pann-speed  PANN's benchmarks, on the card and the CPU
 #
-# It goes on past a failure and ends with a table. PYTHON names the interpreter that has PyTorch.
+# =SECONDS replaces a stage's limit. The run goes on past a failure and ends with a table.
+# PYTHON names the interpreter that has PyTorch.
 set -uo pipefail
 
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
@@ -107,7 +108,7 @@ stage_pann-speed() { ./pann.test -test.run '^$' -test.bench 'MNIST|Agreement' -t
 
 stage_search() {
 	local found=$logs/search.json model device
-	./nasgpu search dna --device cuda --data "$data" --budget 20s --seed "$seed" --out dna --json | tee "$found"
+	./nasgpu search dna --device cuda --data "$data" --budget 20s --seed "$seed" --out dna --json >"$found"
 	above "the test accuracy" "$(field test_accuracy "$found")" 0.95
 	model=$(field model "$found")
 	for device in cuda cpu; do
@@ -142,15 +143,20 @@ run_stage() {
 	local began=$SECONDS result=ok output
 	echo "== $1" | tee -a "$logs/log.txt"
 	output=$(($(wc -l <"$logs/log.txt") + 1))
-	timeout --kill-after 2 "$2" bash -euo pipefail -c "$(declare -f); stage_$1" >>"$logs/log.txt" 2>&1 </dev/null &
+	timeout "$2" bash -euo pipefail -c "$(declare -f); stage_$1" >>"$logs/log.txt" 2>&1 </dev/null &
 	wait $!
 	case $? in
 	0) ;;
-	124 | 137) result="TIME OUT" ;;
+	124)
+		result="TIME OUT"
+		sleep 2 # programs may save or print what they have
+		kill -KILL -- -$! 2>/dev/null # timeout leads the stage's process group
+		;;
 	*) result=FAILED ;;
 	esac
-	tail -n +"$output" "$logs/log.txt" | grep -vE '^ *(=== |--- PASS|$)' | cut -c1-200 >output.txt
-	tail -n 16 output.txt
+	tail -n +"$output" "$logs/log.txt" | grep -vE '^ *(=== |--- PASS|\w+_test.go:[0-9]+: on |$)' | cut -c1-200 >output.txt
+	[[ $result == ok ]] || head -n -14 output.txt | head -n 6
+	tail -n 14 output.txt
 	printf '%-11s %-9s %4d s  %s\n' "$1" "$result" $((SECONDS - began)) "$(tail -n 1 output.txt | cut -c1-90)" >>"$logs/summary.txt"
 	[[ $result == ok ]]
 }
@@ -167,7 +173,7 @@ run() {
 			;;
 		*)
 			[[ $1 =~ ^([a-z-]+)(=[1-9][0-9]*)?$ && -v limit[${BASH_REMATCH[1]}] ]] ||
-				fail "unknown stage '$1'; use ${!limit[*]}, each with =SECONDS if its limit should change"
+				fail "unknown stage '$1'; --help lists them"
 			stages+=("$1")
 			;;
 		esac
@@ -186,7 +192,7 @@ run() {
 		export data=$pack/mnist NASGPU_TEST_MNIST=$pack/mnist
 	fi
 
-	echo "$(./nasgpu --version), seed $seed, $(nvidia-smi --query-gpu=name,driver_version --format=csv,noheader 2>&1 | head -n 1)" >"$logs/summary.txt"
+	echo "$(./nasgpu --version), seed $seed, $(nvidia-smi --query-gpu=name,driver_version --format=csv,noheader 2>/dev/null | head -n 1)" >"$logs/summary.txt"
 	for stage in "${stages[@]}"; do
 		[[ $stage == *=* ]] || stage+="=${limit[$stage]}"
 		run_stage "${stage%=*}" "${stage#*=}" || status=1
