@@ -11,6 +11,7 @@ func commands(ui *console) []*cli.Command {
 
 		// Looking at results.
 		trialsCommand(ui),
+		reportCommand(ui),
 		showCommand(ui),
 
 		// Training and using models.

@@ -1,0 +1,144 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"html/template"
+	"image"
+	"math"
+	"slices"
+
+	"github.com/nasgpu/nasgpu/search/pbil"
+	"github.com/nasgpu/nasgpu/search/stats"
+	"github.com/nasgpu/nasgpu/search/study"
+)
+
+// mostBoxes is how many generations are drawn and compared in pairs.
+const mostBoxes = 30
+
+// An evolution shows how PBIL's generations differ.
+type evolution struct {
+	Boxes   template.HTML
+	Map     template.URL // a pixel for each generation (across) and bit (down)
+	Fields  []field
+	Last    int // the number of the last generation in Map
+	Overall *stats.Test
+	Differ  bool
+	Pairs   []stats.Pair // the most significant; A and B are generations' numbers
+	// Tested pairs, of which Significant are. None can be with fewer than Needed individuals each.
+	Tested, Significant, Needed int
+}
+
+// A field is a run of the genome's bits.
+type field struct {
+	Name string
+	Bits int
+}
+
+// A sample is the validation losses of one generation's individuals.
+type sample struct {
+	number int
+	losses []float64
+}
+
+func newEvolution(s *study.Study) *evolution {
+	if len(s.Generations) == 0 {
+		return nil
+	}
+	e := &evolution{Map: probabilityMap(s.Generations), Last: len(s.Generations), Fields: []field{
+		{"pool size", 2}, {"branch 1 filters", 7}, {"branch 2 filters", 7}, {"branch 3, layer 1", 7}, {"branch 3, layer 2", 7},
+		{"branch 4, layer 1", 7}, {"branch 4, layer 2", 7}, {"branch 4, layer 3", 7}, {"kernels", 6}, {"modules", 2},
+	}}
+	var samples []sample
+	for i, g := range s.Generations {
+		next := sample{number: i + 1}
+		for _, id := range g.Trials {
+			if t := s.Trial(id); scored(t) && t.State != study.Running && t.State != study.Waiting {
+				next.losses = append(next.losses, t.Val.Loss)
+			}
+		}
+		if len(next.losses) > 0 {
+			samples = append(samples, next)
+		}
+	}
+	if len(samples) > 0 {
+		e.Boxes = boxChart(spread(samples, mostBoxes))
+	}
+	if len(samples) > 1 {
+		e.test(samples)
+	}
+	return e
+}
+
+func losses(samples []sample) (all [][]float64) {
+	for _, s := range samples {
+		all = append(all, s.losses)
+	}
+	return all
+}
+
+func (e *evolution) test(samples []sample) {
+	overall := stats.KruskalWallis(losses(samples)...)
+	e.Overall, e.Differ = &overall, overall.P < stats.Level
+	samples = spread(samples, mostBoxes)
+	pairs := stats.Pairwise(losses(samples)...)
+	for i, p := range pairs {
+		pairs[i].A, pairs[i].B = samples[p.A].number, samples[p.B].number
+		if p.Adjusted < stats.Level {
+			e.Significant++
+		}
+	}
+	slices.SortStableFunc(pairs, func(a, b stats.Pair) int { return cmp.Compare(a.P, b.P) })
+	e.Pairs, e.Tested = first(pairs, 5), len(pairs)
+	if needed := stats.Needed(len(samples)); !slices.ContainsFunc(samples, func(s sample) bool { return len(s.losses) >= needed }) {
+		e.Needed = needed
+	}
+}
+
+// quantile interpolates in sorted values, as NumPy does by default.
+func quantile(sorted []float64, q float64) float64 {
+	at, part := math.Modf(q * float64(len(sorted)-1))
+	return sorted[int(at)]*(1-part) + sorted[min(int(at)+1, len(sorted)-1)]*part
+}
+
+// boxChart draws Tukey's boxes: quartiles, whiskers to the last values within 1.5 box heights, and dots beyond.
+func boxChart(samples []sample) template.HTML {
+	all := slices.Concat(losses(samples)...)
+	from, to := float64(samples[0].number), float64(samples[len(samples)-1].number)
+	pitch := (to - from + 1) / float64(len(samples))
+	x := linearAxis("generation", from-pitch/2, to+pitch/2, plain)
+	x.ticks = slices.DeleteFunc(x.ticks, func(v float64) bool { return v < from || v > to || math.Abs(v-math.Round(v)) > 1e-9 })
+	c := newChart(x, logAxis("validation loss", slices.Min(all), slices.Max(all), plain))
+	half := min(16, 0.3*(c.px(from+pitch/2)-c.px(from-pitch/2)))
+	var outliers []dot
+	for _, s := range samples {
+		sorted := slices.Sorted(slices.Values(s.losses))
+		low, median, high := quantile(sorted, 0.25), quantile(sorted, 0.5), quantile(sorted, 0.75)
+		bottom, top := low, high
+		for _, v := range sorted {
+			if reach := 1.5 * (high - low); v < low-reach || v > high+reach {
+				outliers = append(outliers, dot{point{float64(s.number), v}, "stopped", "loss " + figure(v)})
+			} else {
+				bottom, top = min(bottom, v), max(top, v)
+			}
+		}
+		at := c.px(float64(s.number))
+		c.printf(`<g class="box"><title>%s</title><path d="M%.1f %.1fV%.1f"/><path d="M%.1f %.1fH%.1fV%.1fH%.1[5]fz"/>`+
+			`<path class="median" d="M%.1[5]f %.1[9]fH%.1[7]f"/></g>`,
+			fmt.Sprintf("generation %d: median %s of %d", s.number, figure(median), len(sorted)),
+			at, c.py(bottom), c.py(top), at-half, c.py(low), at+half, c.py(high), c.py(median))
+	}
+	c.dots(outliers)
+	return c.html()
+}
+
+func probabilityMap(generations []study.Generation) template.URL {
+	generations = spread(generations, 400)
+	img := image.NewNRGBA(image.Rect(0, 0, len(generations), pbil.Length))
+	for x, g := range generations {
+		for y, p := range g.Probabilities {
+			img.SetNRGBA(x, y, tint(2*p-1))
+		}
+	}
+	return inline(img)
+}

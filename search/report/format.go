@@ -1,0 +1,100 @@
+package report
+
+import (
+	"bytes"
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"image"
+	"image/color"
+	"image/png"
+	"math"
+	"strconv"
+	"strings"
+)
+
+func percent(share float64) string { return fmt.Sprintf("%.2f%%", 100*share) }
+
+// figure writes a number to three significant figures, or as a whole number if it has more before the point.
+func figure(v float64) string {
+	if math.Abs(v) >= 999.5 && math.Abs(v) < 1e9 {
+		return whole(int(math.Round(v)))
+	}
+	return strconv.FormatFloat(v, 'g', 3, 64)
+}
+
+// compact writes a large number as 76.1M.
+func compact(n int64) string {
+	v, unit := float64(n), 0
+	for ; v >= 999.5; unit++ {
+		v /= 1000
+	}
+	return figure(v) + strings.TrimSpace(" kMGTPE"[unit:unit+1])
+}
+
+// whole writes a count as 10,000.
+func whole(n int) string {
+	if n < 1000 {
+		return strconv.Itoa(n)
+	}
+	return fmt.Sprintf("%s,%03d", whole(n/1000), n%1000)
+}
+
+func duration(seconds float64) string {
+	switch s := int(math.Round(seconds)); {
+	case seconds < 10:
+		return fmt.Sprintf("%.1f s", seconds)
+	case s < 120:
+		return fmt.Sprintf("%d s", s)
+	case s < 3600:
+		return fmt.Sprintf("%d min %d s", s/60, s%60)
+	default:
+		return fmt.Sprintf("%d h %d min", s/3600, s/60%60)
+	}
+}
+
+func pValue(p float64) string { return strconv.FormatFloat(p, 'g', 2, 64) }
+
+// margin gives Wilson's 95% interval for an accuracy measured on n images.
+func margin(accuracy float64, n int) string {
+	if n == 0 {
+		return ""
+	}
+	const z = 1.959964
+	k := z * z / float64(n)
+	centre, half := (accuracy+k/2)/(1+k), math.Sqrt(k*accuracy*(1-accuracy)+k*k/4)/(1+k)
+	return fmt.Sprintf("95%% interval: %.1f–%.1f%%", 100*math.Abs(centre-half), 100*(centre+half))
+}
+
+// spread returns at most n of the items, evenly spaced and with both ends.
+func spread[T any](items []T, n int) []T {
+	if len(items) <= n {
+		return items
+	}
+	kept := make([]T, n)
+	for i := range kept {
+		kept[i] = items[i*(len(items)-1)/(n-1)]
+	}
+	return kept
+}
+
+func first[T any](items []T, n int) []T { return items[:min(n, len(items))] }
+
+func finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }
+
+// inline returns an address that holds the picture itself.
+func inline(img image.Image) template.URL {
+	var file bytes.Buffer
+	_ = png.Encode(&file, img) // an empty picture fails, and shows as one
+	return template.URL("data:image/png;base64," + base64.StdEncoding.EncodeToString(file.Bytes()))
+}
+
+// tint blends white with blue for t up to 1, and with orange for t down to -1.
+func tint(t float64) color.NRGBA {
+	full := [3]float64{0x25, 0x63, 0xeb}
+	if t < 0 {
+		t, full = -t, [3]float64{0xea, 0x58, 0x0c}
+	}
+	blend := func(i int) uint8 { return uint8(math.Round(255 + min(t, 1)*(full[i]-255))) }
+	return color.NRGBA{blend(0), blend(1), blend(2), 255}
+}

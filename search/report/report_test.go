@@ -1,0 +1,202 @@
+package report
+
+import (
+	"errors"
+	"io"
+	"math"
+	"net/http"
+	"net/http/httptest"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/nasgpu/nasgpu/search/study"
+)
+
+func render(t *testing.T, s *study.Study) string {
+	t.Helper()
+	var page strings.Builder
+	if err := Write(&page, s); err != nil {
+		t.Fatal(err)
+	}
+	if bad := regexp.MustCompile(`.{0,40}(["M ,V]NaN[",. ]\d|"NaN"|Inf"|%!|ZgotmplZ).{0,40}`).FindString(page.String()); bad != "" {
+		t.Errorf("a value was not rendered: %s", bad)
+	}
+	return page.String()
+}
+
+func sections(page string) string {
+	var ids []string
+	for _, m := range regexp.MustCompile(`<section id="(\w+)"`).FindAllStringSubmatch(page, -1) {
+		ids = append(ids, m[1])
+	}
+	return strings.Join(ids, " ")
+}
+
+func TestEveryStageOfAStudy(t *testing.T) {
+	const scores = "progress cost leaderboard curves "
+	unfinished := func(s *study.Study) { s.Result, s.Trials = nil, s.Trials[:len(s.Trials)-1] }
+	for name, c := range map[string]struct {
+		method         string
+		change         func(*study.Study)
+		sections, says string
+	}{
+		"DNA":  {"dna", func(*study.Study) {}, scores + "final winner confusion mistakes devices failures reproduce", "95.7–97.9%"},
+		"PBIL": {"pbil", func(*study.Study) {}, scores + "final generations probabilities winner confusion mistakes devices failures reproduce", "Kruskal-Wallis"},
+		"running": {"dna", func(s *study.Study) { unfinished(s); s.Live = true },
+			scores + "winner devices failures reproduce", "The leader so far"},
+		"one score": {"dna", func(s *study.Study) { unfinished(s); s.Trials = s.Trials[:1] },
+			scores + "winner devices failures reproduce", "nasgpu resume"},
+		"all failed": {"pbil", func(s *study.Study) {
+			unfinished(s)
+			for i := range s.Trials {
+				s.Trials[i].State, s.Trials[i].Error, s.Trials[i].Val, s.Trials[i].Curve = study.TooLarge, "needs 9 GiB", nil, nil
+			}
+		}, "probabilities devices failures reproduce", "1, 2, 3, 4, 5, 6, 7, 8 and 22 more"},
+		"empty": {"dna", func(s *study.Study) { *s = study.Study{} }, "failures reproduce", "No candidate has a score"},
+		"baseline wins": {"dna", func(s *study.Study) {
+			s.Trials[30].Role, s.Result.Comparison = study.Baseline, &study.Comparison{Verdict: "The baseline is better.", P: 0.012}
+		}, scores + "final winner confusion mistakes devices failures reproduce", "delivered in its place"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := madeUp(c.method, 30, "a", "b", "c")
+			c.change(s)
+			page := render(t, s)
+			if got := sections(page); got != c.sections {
+				t.Errorf("sections are\n%s, want\n%s", got, c.sections)
+			}
+			if !strings.Contains(page, c.says) {
+				t.Errorf("the page does not say %q", c.says)
+			}
+		})
+	}
+}
+
+func manyClasses(n int) (names []string) {
+	for i := range n {
+		names = append(names, strconv.Itoa(i))
+	}
+	return names
+}
+
+func TestLargeStudiesStaySmall(t *testing.T) {
+	for _, method := range []string{"dna", "pbil"} {
+		if size := len(render(t, madeUp(method, 10000, manyClasses(200)...))); size > 1<<20 {
+			t.Errorf("%s: %d bytes for 10,000 trials", method, size)
+		}
+	}
+}
+
+func BenchmarkWrite(b *testing.B) {
+	s := madeUp("pbil", 10000, manyClasses(10)...)
+	for b.Loop() {
+		if err := Write(io.Discard, s); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
+func TestRanking(t *testing.T) {
+	trial := func(id, rung int, state study.State, accuracy, loss float64) study.Trial {
+		return study.Trial{ID: id, Role: study.Candidate, State: state, Val: &study.Score{Accuracy: accuracy, Loss: loss},
+			Runs: []study.Run{{Rung: rung, Outcome: new(study.Outcome)}}}
+	}
+	s := &study.Study{Trials: []study.Trial{
+		trial(1, 0, study.Stopped, 0.99, 0.1), trial(2, 1, study.Done, 0.9, 0.2), trial(3, 1, study.Done, 0.95, 0.3),
+		trial(4, 1, study.Done, 1, math.NaN()),
+	}}
+	for method, want := range map[string][]int{"dna": {3, 2, 1}, "pbil": {2, 3, 1}} {
+		s.Method = method
+		var got []int
+		for _, t := range rank(s) {
+			got = append(got, t.ID)
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s ranks %v, want %v", method, got, want)
+		}
+	}
+}
+
+func TestParetoFrontIsTheUnbeaten(t *testing.T) {
+	ranked := rank(madeUp("dna", 300, "a", "b"))
+	front := paretoFront(ranked)
+	for _, a := range ranked {
+		beaten := slices.ContainsFunc(ranked, func(b study.Trial) bool {
+			return b.ID != a.ID && b.MACs <= a.MACs && b.Val.Accuracy >= a.Val.Accuracy
+		})
+		if on := slices.ContainsFunc(front, func(f study.Trial) bool { return f.ID == a.ID }); on == beaten {
+			t.Errorf("trial %d: on the front %v, beaten %v", a.ID, on, beaten)
+		}
+	}
+}
+
+func TestDeviceUseCountsOverlapOnce(t *testing.T) {
+	run := func(from, to float64) study.Trial {
+		return study.Trial{Runs: []study.Run{{Device: "cuda:0", Started: from, Ended: to, Outcome: &study.Outcome{Images: 100, Seconds: to - from, Setup: 1}}}}
+	}
+	got := deviceUses(&study.Study{Seconds: 10, Trials: []study.Trial{run(2, 5), run(0, 4), run(9, 10)}})[0]
+	if want := []float64{0.6, 3.0 / 8, 50}; !reflect.DeepEqual([]float64{got.Busy, got.Setup, got.Speed}, want) {
+		t.Errorf("busy, set-up and speed of %+v, want %v", got, want)
+	}
+}
+
+func TestQuartilesMatchNumPy(t *testing.T) {
+	for q, want := range map[float64]float64{0.25: 1.75, 0.5: 3, 0.75: 5, 1: 8} {
+		if got := quantile([]float64{1, 2, 4, 8}, q); got != want {
+			t.Errorf("quantile %v is %v, want %v", q, got, want)
+		}
+	}
+}
+
+func TestAxesCanBeRead(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		n := rapid.IntRange(1, 10000).Draw(t, "images")
+		low := rapid.IntRange(0, n).Draw(t, "low")
+		high := rapid.IntRange(low, n).Draw(t, "high")
+		from, to := float64(low)/float64(n), float64(high)/float64(n)
+		for _, a := range []axis{accuracyAxis("", from, to, n), logAxis("", from, to, plain), linearAxis("", from, to, plain)} {
+			if len(a.ticks) < 2 || !finite(a.at(from)) || low < high && a.at(from) >= a.at(to) {
+				t.Fatalf("%v to %v lie at %v and %v, with ticks %v", from, to, a.at(from), a.at(to), a.ticks)
+			}
+		}
+	})
+}
+
+func TestHandlerFollowsAStudy(t *testing.T) {
+	dir := t.TempDir()
+	w, err := study.Open(dir, time.Now(), func(*study.Study) (study.Info, error) { return madeUp("dna", 1, "a", "b").Info, nil })
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer w.Close()
+	server := httptest.NewServer(Handler(dir))
+	defer server.Close()
+	get := func(path, host string, status int, says string) {
+		t.Helper()
+		request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL+path, nil)
+		request.Host = host
+		response, err := server.Client().Do(request)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer response.Body.Close()
+		body, _ := io.ReadAll(response.Body)
+		refreshes := response.Header.Get("Refresh") != ""
+		if response.StatusCode != status || !strings.Contains(string(body), says) || refreshes != (status == http.StatusOK) {
+			t.Errorf("%s%s gave %s, refreshing %v; want %d with %q", host, path, response.Status, refreshes, status, says)
+		}
+	}
+	get("/", "", http.StatusOK, "No candidate has a score yet")
+	if err := errors.Join(w.AddTrials(study.Trial{ID: 1, Role: study.Candidate}), w.AddPoint(1, study.Point{Epoch: 1, Val: &study.Score{Accuracy: 0.8125}})); err != nil {
+		t.Fatal(err)
+	}
+	get("/", "localhost:80", http.StatusOK, "81.25%")
+	get("/"+study.DatabaseFile, "", http.StatusNotFound, "")
+	get("/", "other.example", http.StatusForbidden, "localhost")
+}

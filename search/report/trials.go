@@ -1,0 +1,154 @@
+package report
+
+import (
+	"cmp"
+	"html/template"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/search/diagram"
+	"github.com/nasgpu/nasgpu/search/dna"
+	"github.com/nasgpu/nasgpu/search/pbil"
+	"github.com/nasgpu/nasgpu/search/study"
+)
+
+func scored(t study.Trial) bool { return t.Val != nil && finite(t.Val.Accuracy) && finite(t.Val.Loss) }
+
+// rank orders the candidates that have a score as the search does: by how far they
+// were trained, then by loss in PBIL and by accuracy otherwise. The winner is first.
+func rank(s *study.Study) []study.Trial {
+	ranked := slices.DeleteFunc(s.Candidates(), func(t study.Trial) bool { return !scored(t) })
+	stage := func(t study.Trial) int {
+		if s.Result != nil && t.ID == s.Result.Best {
+			return 1 << 30
+		}
+		n := 0
+		for _, r := range t.Runs {
+			if r.Outcome != nil {
+				n = 2 * (r.Rung + 1)
+			}
+		}
+		if t.State != study.Stopped {
+			n++
+		}
+		return n
+	}
+	slices.SortFunc(ranked, func(a, b study.Trial) int {
+		byScore := cmp.Compare(a.Val.Loss, b.Val.Loss)
+		if s.Method != "pbil" {
+			byScore = cmp.Or(cmp.Compare(b.Val.Accuracy, a.Val.Accuracy), byScore)
+		}
+		return cmp.Or(cmp.Compare(stage(b), stage(a)), byScore, cmp.Compare(a.ID, b.ID))
+	})
+	return ranked
+}
+
+// A board is the leaderboard: rows that show at once, and rows that unfold.
+type board struct {
+	Top, More, Finals []row
+	Hidden            int
+}
+
+type row struct {
+	study.Trial
+	Place, Kind string
+	Front       bool
+}
+
+func newBoard(s *study.Study, ranked, front []study.Trial) board {
+	const top, most = 10, 100
+	var rows []row
+	for i, t := range first(ranked, most) {
+		onFront := slices.ContainsFunc(front, func(f study.Trial) bool { return f.ID == t.ID })
+		rows = append(rows, row{t, strconv.Itoa(i + 1), kind(t.State), onFront})
+	}
+	b := board{Top: first(rows, top), More: rows[min(top, len(rows)):], Hidden: len(ranked) - len(rows)}
+	for _, t := range s.Trials {
+		if t.Role != study.Candidate {
+			b.Finals = append(b.Finals, row{Trial: t, Place: string(t.Role), Kind: kind(t.State)})
+		}
+	}
+	return b
+}
+
+// A winner is the best candidate, drawn.
+type winner struct {
+	study.Trial
+	Drawing template.HTML
+	Beaten  bool // the baseline was delivered in its place
+}
+
+func newWinner(s *study.Study, ranked []study.Trial) *winner {
+	if len(ranked) == 0 {
+		return nil
+	}
+	w := &winner{Trial: ranked[0]}
+	var net *arch.Network
+	if r := s.Result; r != nil {
+		if w.Beaten = s.Trial(r.Delivered).Role == study.Baseline; !w.Beaten {
+			net, w.Trial = r.Network, s.Trial(r.Delivered)
+		}
+	}
+	if net == nil {
+		net = decode(s.Data, w.Trial)
+	}
+	if net != nil {
+		svg, _ := diagram.SVG(net)     // a network that does not resolve is left undrawn
+		w.Drawing = template.HTML(svg) // diagram escapes its text
+	}
+	return w
+}
+
+// decode returns a trial's network, or nil if its genome is unknown.
+func decode(d study.Data, t study.Trial) *arch.Network {
+	if g, err := dna.Parse(t.Genome); err == nil {
+		return g.Network(d.Shape, len(d.Classes), t.Width)
+	}
+	if g, err := pbil.Parse(t.Genome); err == nil {
+		return g.Network(d.Shape, len(d.Classes), t.Width)
+	}
+	return nil
+}
+
+// A failure is the trials that ended with one message.
+type failure struct {
+	State   study.State
+	Message string
+	IDs     []string
+}
+
+// Trials lists the first few.
+func (f failure) Trials() string {
+	const most = 8
+	text := strings.Join(first(f.IDs, most), ", ")
+	if len(f.IDs) > most {
+		text += " and " + whole(len(f.IDs)-most) + " more"
+	}
+	return text
+}
+
+// failures returns the commonest messages, the number of failed trials, and how many of them have other messages.
+func failures(s *study.Study) (shown []failure, failed, others int) {
+	index := map[[2]string]int{}
+	for _, t := range s.Trials {
+		if !t.State.Failure() {
+			continue
+		}
+		key := [2]string{string(t.State), t.Error}
+		i, seen := index[key]
+		if !seen {
+			i, index[key] = len(shown), len(shown)
+			shown = append(shown, failure{State: t.State, Message: t.Error})
+		}
+		shown[i].IDs = append(shown[i].IDs, strconv.Itoa(t.ID))
+		failed++
+	}
+	slices.SortStableFunc(shown, func(a, b failure) int { return len(b.IDs) - len(a.IDs) })
+	shown, others = first(shown, 20), failed
+	for _, f := range shown {
+		others -= len(f.IDs)
+	}
+	return shown, failed, others
+}
