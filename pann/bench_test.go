@@ -39,7 +39,7 @@ func benchmarkEpoch(b *testing.B, d Device, x *Examples, s Settings) {
 	n, rows := must(newNetwork(x, ranges(x), s))(b), [][]int32{firstRows(x.Len())}
 	err := n.on(d, x, n.truth(x), func(t trainer) error {
 		for b.Loop() {
-			must(n.runEpochs(b.Context(), t, rows, 0))(b)
+			must(n.runEpochs(b.Context(), t, rows, func() (bool, error) { return false, nil }))(b)
 		}
 		return nil
 	})
@@ -61,8 +61,11 @@ func benchmarkSweep(b *testing.B, d Device, x *Examples, epochs int) {
 	for b.Loop() {
 		trials = must(Sweep(b.Context(), d, x, candidates))(b)
 	}
-	rank(trials)
-	b.ReportMetric(100*trials[0].Accuracy, "%best")
+	best := 0.0
+	for _, t := range trials {
+		best = max(best, t.Accuracy)
+	}
+	b.ReportMetric(100*best, "%best")
 }
 
 func BenchmarkMNISTEpoch(b *testing.B) {
@@ -107,7 +110,7 @@ func BenchmarkIris(b *testing.B) {
 	})
 	b.Run("tune", func(b *testing.B) {
 		for b.Loop() {
-			must(Tune(b.Context(), CPU(), x, Settings{}, false))(b)
+			must(Tune(b.Context(), CPU(), x, Tuning{}))(b)
 		}
 	})
 }

@@ -30,19 +30,31 @@ type cpuData struct {
 
 func (*cpuData) close() error { return nil }
 
+// keptBells is the most values whose coefficients are worked out once, not in every epoch. Each takes 32 bytes.
+const keptBells = 1 << 20
+
 type cpuTrainer struct {
 	*cpuData
 	net    *Network
 	runs   []run
-	slots  []byte      // (row, input); nil with spread, whose coefficients need the values themselves
-	count  int         // of panels in a run
-	panels [][]float32 // (run, panel), each (slot, input, lane)
+	slots  []byte       // (row, input); nil with spread, whose coefficients need the values themselves
+	tables []*[256]bell // with spread on bytes: by input and value
+	bells  []bell       // with spread on few values: (row, input)
+	count  int          // of panels in a run
+	panels [][]float32  // (run, panel), each (slot, input, lane)
 }
 
 func (d *cpuData) open(n *Network, runs []run) (trainer, error) {
 	t := &cpuTrainer{cpuData: d, net: n, runs: runs, count: (n.Outputs + lanes - 1) / lanes}
 	if !n.Settings.Spread {
 		t.slots = encode(d.x, n.Inputs)
+	} else if d.x.worthTabulating() {
+		t.tables = tabulate(n.Inputs, (*Input).spread)
+	} else if values := d.x.Len() * d.x.Inputs; values <= keptBells {
+		t.bells = make([]bell, values)
+		for i := range t.bells {
+			n.Inputs[i%d.x.Inputs].spread(d.x.value(i/d.x.Inputs, i%d.x.Inputs), &t.bells[i])
+		}
 	}
 	cells, initial := n.slots()*len(n.Inputs), n.initialWeight()
 	for i := range len(runs) * t.count {

@@ -1,6 +1,10 @@
 package pann
 
-import "github.com/nasgpu/nasgpu/kernels/simd"
+import (
+	"runtime"
+
+	"github.com/nasgpu/nasgpu/kernels/simd"
+)
 
 // tiny is the sum below which variant 2 cannot scale weights, and steps as variant 1 does.
 const tiny = 1e-12
@@ -8,7 +12,7 @@ const tiny = 1e-12
 // choose lists in s the cells (slot*inputs + input) that a row selects, with their coefficients.
 func (t *cpuTrainer) choose(s *simd.PANNSelection, row int32) {
 	inputs := t.net.Inputs
-	most := len(inputs) * (2*reach + 1)
+	most := len(inputs) * taps
 	if s.Cells == nil {
 		s.Cells, s.Coefficients = make([]int32, most), make([]float32, most)
 	}
@@ -20,15 +24,37 @@ func (t *cpuTrainer) choose(s *simd.PANNSelection, row int32) {
 		}
 		n = len(inputs)
 	} else {
+		var computed bell
+		step := int32(len(inputs))
 		for i := range inputs {
-			first, count := inputs[i].spread(t.x.value(int(row), i), coefficients[n:])
-			for j := range count {
-				cells[n+j] = int32((first+j)*len(inputs) + i)
+			b := &computed
+			if t.bells != nil {
+				b = &t.bells[int(row)*len(inputs)+i]
+			} else if t.tables != nil {
+				b = &t.tables[i][t.x.Bytes[int(row)*len(inputs)+i]]
+			} else {
+				inputs[i].spread(t.x.value(int(row), i), b)
 			}
-			n += count
+			// Writing all taps, to be overwritten past the count, leaves no branch to mispredict.
+			c, to, cell := &b.coefficients, (*[taps]int32)(cells[n:]), int32(b.first)*step+int32(i)
+			to[0], to[1], to[2], to[3], to[4], to[5], to[6] = cell, cell+step, cell+2*step, cell+3*step, cell+4*step, cell+5*step, cell+6*step
+			into := (*[taps]float32)(coefficients[n:])
+			into[0], into[1], into[2], into[3], into[4], into[5], into[6] = c[0], c[1], c[2], c[3], c[4], c[5], c[6]
+			n += int(b.count)
 		}
 	}
 	s.Cells, s.Coefficients = cells[:n], coefficients[:n]
+}
+
+const warmRows = 32
+
+// warm touches the ends of some rows, which come in random order, so that their cache misses overlap.
+func (t *cpuTrainer) warm(rows []int32) {
+	total, width := 0.0, len(t.truth)/t.x.Len()
+	for _, row := range rows {
+		total += t.x.value(int(row), 0) + t.x.value(int(row), t.x.Inputs-1) + float64(t.truth[int(row)*width])
+	}
+	runtime.KeepAlive(total)
 }
 
 // generalEpoch serves every rule. A row changes each weight W that it selects by C·(Add + Scale·W).
@@ -40,7 +66,10 @@ func (t *cpuTrainer) generalEpoch(w []float32, panel int, rate float32, rows []i
 	if rule.Batch {
 		s.Into, counts = make([]float32, len(w)), make([]int32, len(w)/lanes)
 	}
-	for _, row := range rows {
+	for k, row := range rows {
+		if k%warmRows == 0 {
+			t.warm(rows[k:min(k+warmRows, len(rows))])
+		}
 		t.choose(&s, row)
 		t.kernels.PANNGather(&s)
 		divisor, norm := float32(t.x.Inputs), &s.Sum // norm is the total of C²·W

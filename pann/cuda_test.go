@@ -44,7 +44,7 @@ func TestCUDAWithoutSharedMemory(t *testing.T) {
 func TestCUDACancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := Tune(ctx, cards(t)[0], sample{rows: 20, inputs: 3, outputs: 2}.make(1), Settings{}, false); !errors.Is(err, context.Canceled) {
+	if _, err := Tune(ctx, cards(t)[0], sample{rows: 20, inputs: 3, outputs: 2}.make(1), Tuning{}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -129,6 +129,7 @@ func TestSizes(t *testing.T) {
 				matchesReference(t, d, size.make(uint64(i)), Settings{Intervals: 4, Rate: 0.5})
 			})
 		}
+		matchesReference(t, d, sample{rows: 259, inputs: 3, outputs: 2, bytes: true}.make(0), Settings{Spread: true})
 		// These weights fit in no card's shared memory.
 		wide := sample{rows: 4, inputs: 1030, outputs: 2}.make(0)
 		matchesReference(t, d, wide, Settings{Intervals: MaxIntervals})

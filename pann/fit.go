@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 )
 
 // ErrDiverged means that training made weights that are not finite.
@@ -18,7 +17,6 @@ const sampleRows = 10_000
 const (
 	forOrder = iota
 	forFolds
-	forSplit
 	forSample
 )
 
@@ -70,7 +68,13 @@ func (n *Network) train(ctx context.Context, d Device, x *Examples) error {
 	truth := n.truth(x)
 	return n.on(d, x, truth, func(t trainer) error {
 		rows := firstRows(x.Len())
-		epochs, err := n.runEpochs(ctx, t, [][]int32{rows}, n.Settings.ErrorTarget)
+		epochs, err := n.runEpochs(ctx, t, [][]int32{rows}, func() (bool, error) {
+			if n.Settings.ErrorTarget == 0 {
+				return false, nil
+			}
+			tallies, err := t.score([][]int32{rows})
+			return err == nil && tallies[0].squares <= n.Settings.ErrorTarget*float64(len(rows)*n.Outputs), err
+		})
 		if err != nil {
 			return err
 		}
@@ -87,7 +91,7 @@ func (n *Network) train(ctx context.Context, d Device, x *Examples) error {
 			return err
 		}
 		n.Error = n.tally(sums, truth, rows).squares / float64(len(sums))
-		if !finite(n.Error) || slices.ContainsFunc(n.weights, func(w float32) bool { return !finite(float64(w)) }) {
+		if !finite(n.Error) || !n.finite() {
 			return fmt.Errorf("%w with %v; try a lower rate", ErrDiverged, n.Settings)
 		}
 		if x.Labels != nil {
@@ -114,8 +118,8 @@ func (n *Network) on(d Device, x *Examples, truth []float32, do func(trainer) er
 }
 
 // runEpochs trains on each fold's rows, which it reorders, and returns the number of epochs.
-// A target above 0 stops it once the first run's error is that low.
-func (n *Network) runEpochs(ctx context.Context, t trainer, folds [][]int32, target float64) (int, error) {
+// After each it asks whether that is enough.
+func (n *Network) runEpochs(ctx context.Context, t trainer, folds [][]int32, enough func() (bool, error)) (int, error) {
 	s := n.Settings
 	order := stream(s.Seed, forOrder, n.Epochs)
 	for epoch := 1; epoch <= s.Epochs; epoch++ {
@@ -130,11 +134,8 @@ func (n *Network) runEpochs(ctx context.Context, t trainer, folds [][]int32, tar
 		if err := t.epoch(folds); err != nil {
 			return 0, err
 		}
-		if target > 0 {
-			tallies, err := t.score(folds)
-			if err != nil || tallies[0].squares <= target*float64(len(folds[0])*n.Outputs) {
-				return epoch, err
-			}
+		if stop, err := enough(); stop || err != nil {
+			return epoch, err
 		}
 	}
 	return s.Epochs, nil

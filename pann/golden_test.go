@@ -108,8 +108,9 @@ func TestHandExample(t *testing.T) {
 
 func TestGaussianExample(t *testing.T) {
 	want := []float64{0.010443834060984392, 0.09425574338623402, 0.312940088681749, 0.3822258874547765, 0.17174516206884047, 0.02838928434741553}
-	got := make([]float32, 7)
-	first, count := (&Input{Max: 1, Intervals: 10}).spread(0.42, got)
+	var b bell
+	(&Input{Max: 1, Intervals: 10}).spread(0.42, &b)
+	got, first, count := b.coefficients, b.first, b.count
 	if first != 2 || !slices.EqualFunc(got[:count], want, func(g float32, w float64) bool { return within(float64(g), w, 1e-7) }) {
 		t.Errorf("got %v from interval %d, want %v from interval 1", got[:count], first-1, want)
 	}

@@ -41,13 +41,21 @@ func (in *Input) locate(x float64) (slot int, offset float32) {
 // reach is how many intervals a value spreads to on each side: the Gaussian is cut at 3 sigma.
 const reach = 3
 
-// spread writes the coefficients of the slots that x selects, from slot first on, and returns their count.
-// They follow a Gaussian of one interval's width at the intervals' midpoints, and sum to 1.
-func (in *Input) spread(x float64, coefficients []float32) (first, count int) {
+// taps is the most intervals that a value selects.
+const taps = 2*reach + 1
+
+// A bell is the slots that a value selects, from first on, with their coefficients.
+type bell struct {
+	coefficients [taps]float32
+	first, count uint8
+}
+
+// spread sets b for x. The coefficients follow a Gaussian of one interval's width at the intervals' midpoints, and sum to 1.
+func (in *Input) spread(x float64, b *bell) {
 	slot, f := in.locate(x)
 	if slot == 0 || in.Text {
-		coefficients[0] = 1
-		return slot, 1
+		b.coefficients[0], b.first, b.count = 1, uint8(slot), 1
+		return
 	}
 	// exp(-(j-f)²/2) is proportional to exp(-j²/2)·exp(f)^j, and as |f| <= 1/2 a short series gives exp(±f).
 	f2 := f * f
@@ -55,7 +63,7 @@ func (in *Input) spread(x float64, coefficients []float32) (first, count int) {
 	sinh := f * (1 + f2*(1./6+f2*(1./120+f2*(1./5040))))
 	up, down := cosh+sinh, cosh-sinh
 	const g1, g2, g3 = 0.60653066, 0.13533528, 0.011108997
-	bell := [2*reach + 1]float32{g3 * down * down * down, g2 * down * down, g1 * down, 1, g1 * up, g2 * up * up, g3 * up * up * up}
+	all := [taps]float32{g3 * down * down * down, g2 * down * down, g1 * down, 1, g1 * up, g2 * up * up, g3 * up * up * up}
 
 	below, above := reach, reach
 	if f > 0 {
@@ -65,17 +73,35 @@ func (in *Input) spread(x float64, coefficients []float32) (first, count int) {
 		above--
 	}
 	below, above = min(below, slot-1), min(above, in.Intervals-slot)
-	taps := bell[reach-below : reach+above+1]
+	kept := all[reach-below : reach+above+1]
 	var total float32
-	for _, c := range taps {
+	for _, c := range kept {
 		total += c
 	}
 	scale := 1 / total
-	for j, c := range taps {
-		coefficients[j] = c * scale
+	for j, c := range kept {
+		b.coefficients[j] = c * scale
 	}
-	return slot - below, len(taps)
+	b.first, b.count = uint8(slot-below), uint8(len(kept))
 }
+
+// tabulate returns for each input what fill makes of every byte. Inputs with the same range share a table, to spare the cache.
+func tabulate[T any](inputs []Input, fill func(in *Input, x float64, entry *T)) []*[256]T {
+	tables, made := make([]*[256]T, len(inputs)), map[Input]*[256]T{}
+	for i, in := range inputs {
+		if tables[i] = made[in]; tables[i] == nil {
+			tables[i] = new([256]T)
+			for v := range 256 {
+				fill(&inputs[i], float64(v), &tables[i][v])
+			}
+			made[in] = tables[i]
+		}
+	}
+	return tables
+}
+
+// worthTabulating reports whether x is bytes, and more rows than a table has entries.
+func (x *Examples) worthTabulating() bool { return x.Bytes != nil && x.Len() > 256 }
 
 // ranges returns each input's range over the rows of x. The intervals of numeric inputs are left at 0.
 func ranges(x *Examples) []Input {
@@ -128,7 +154,7 @@ func extremes[T byte | float64](values []T, columns int, top, bottom T) (low, hi
 func encode(x *Examples, inputs []Input) []byte {
 	n := x.Inputs
 	slots := make([]byte, x.Len()*n)
-	if x.Bytes == nil || x.Len() < 256 {
+	if !x.worthTabulating() {
 		inChunks(x.Len(), n, func(from, to int) {
 			for row := from; row < to; row++ {
 				for i := range inputs {
@@ -139,13 +165,10 @@ func encode(x *Examples, inputs []Input) []byte {
 		})
 		return slots
 	}
-	tables := make([][256]byte, n)
-	for i := range tables {
-		for v := range 256 {
-			slot, _ := inputs[i].locate(float64(v))
-			tables[i][v] = byte(slot)
-		}
-	}
+	tables := tabulate(inputs, func(in *Input, x float64, entry *byte) {
+		slot, _ := in.locate(x)
+		*entry = byte(slot)
+	})
 	inChunks(x.Len(), n, func(from, to int) {
 		for row := from; row < to; row++ {
 			src, dst := x.Bytes[row*n:][:len(tables)], slots[row*n:][:len(tables)]

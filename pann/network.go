@@ -10,6 +10,8 @@ import (
 // maxWeights bounds a network at 1 GiB.
 const maxWeights = 1 << 28
 
+var errUntrained = errors.New("the network is not trained; make it with Fit")
+
 // A Network is a trained p-network.
 type Network struct {
 	Settings Settings `json:"settings"`
@@ -98,6 +100,10 @@ func (n *Network) Weight(input, interval, output int) float32 {
 	return n.weights[((interval+1)*len(n.Inputs)+input)*n.Outputs+output]
 }
 
+func (n *Network) finite() bool {
+	return !slices.ContainsFunc(n.weights, func(w float32) bool { return !finite(float64(w)) })
+}
+
 // base is added to every target. A target of 0 would make variant 2 zero its weights for good.
 func (n *Network) base() float32 {
 	switch {
@@ -140,7 +146,7 @@ func (n *Network) accepts(x *Examples, answers bool) error {
 	case err != nil:
 		return err
 	case n.weights == nil:
-		return errors.New("the network is not trained; make it with Fit")
+		return errUntrained
 	case x.Inputs != len(n.Inputs):
 		return fmt.Errorf("the network has %d inputs but the examples have %d", len(n.Inputs), x.Inputs)
 	case answers && (x.Targets == nil) != (n.Scales == nil):

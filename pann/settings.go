@@ -28,7 +28,8 @@ type Settings struct {
 	// Batch replaces the paper's sequential rule: once per epoch, each weight
 	// takes the mean of the corrections of the examples that selected it.
 	Batch bool `json:"batch,omitempty"`
-	// Epochs is the most passes over the examples. 0 means 10, falling to 3 between 20,000 and 100,000 rows.
+	// Epochs is the most passes over the examples. 0 means 10, falling to 3 between 20,000 and 100,000 rows;
+	// with an ErrorTarget, 100.
 	Epochs int `json:"epochs"`
 	// ErrorTarget, if above 0, ends training after the first epoch whose [Network.Error] is no more than it.
 	ErrorTarget float64 `json:"error_target,omitempty"`
@@ -42,6 +43,9 @@ func (s Settings) complete(rows int) Settings {
 	s.Variant = cmp.Or(s.Variant, Additive)
 	s.Rate = cmp.Or(s.Rate, 1)
 	s.Exact = s.Exact && s.Variant == Additive // variant 2's step is exact as it is
+	if s.ErrorTarget > 0 {
+		s.Epochs = cmp.Or(s.Epochs, 100)
+	}
 	s.Epochs = cmp.Or(s.Epochs, min(max((200_000+rows-1)/rows, 3), 10))
 	return s
 }

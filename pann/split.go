@@ -1,42 +1,131 @@
 package pann
 
-import "slices"
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+)
 
-// deal returns the rows of x in a random order, sorted by class if it has classes,
-// so that rows taken at even steps hold each class in proportion.
-func deal(x *Examples, seed uint64, use int) []int32 {
-	rows := firstRows(x.Len())
-	shuffle(stream(seed, use, 0), rows)
+// mix is a bijection in which each input bit affects every output bit, with the constants of SplitMix64.
+func mix(h uint64) uint64 {
+	h = (h ^ h>>30) * 0xbf58476d1ce4e5b9
+	h = (h ^ h>>27) * 0x94d049bb133111eb
+	return h ^ h>>31
+}
+
+// digest identifies the content of a row. Saved models depend on it.
+func (x *Examples) digest(row int) (h uint64) {
+	add := func(v float64) {
+		if math.IsNaN(v) {
+			v = math.Inf(-1)
+		}
+		h = mix(h + 1 + math.Float64bits(v))
+	}
+	for i := range x.Inputs {
+		add(x.value(row, i))
+	}
+	if x.Labels != nil {
+		add(float64(x.Labels[row]))
+		return h
+	}
+	for _, v := range x.Targets[row*x.Outputs:][:x.Outputs] {
+		add(v)
+	}
+	return h
+}
+
+func (x *Examples) hash() string {
+	var sum uint64
+	for row := range x.Len() {
+		sum += x.digest(row)
+	}
+	return fmt.Sprintf("%016x", sum)
+}
+
+// byClass sorts rows by their class, if they have one, so that rows taken at even steps hold each class in proportion.
+func byClass(x *Examples, rows []int32) []int32 {
 	if x.Labels == nil {
 		return rows
 	}
-	byClass := make([][]int32, x.Outputs)
+	classes := make([][]int32, x.Outputs)
 	for _, row := range rows {
-		byClass[x.Labels[row]] = append(byClass[x.Labels[row]], row)
+		classes[x.Labels[row]] = append(classes[x.Labels[row]], row)
 	}
-	return slices.Concat(byClass...)
+	return slices.Concat(classes...)
 }
 
-// Split draws the given share of the rows of x for testing, from each class in proportion.
-// Both lists are in ascending order, and the first row of each class that is drawn goes to training.
-func Split(x *Examples, share float64, seed uint64) (train, test []int32, err error) {
+// Split holds out count rows of x for testing, from each class in proportion; fewer if a class would
+// otherwise be left with none to train on. Which rows they are depends on the seed and on their content,
+// not on their order. test is nil if it has no rows.
+func Split(x *Examples, count int, seed uint64) (train, test *Examples, err error) {
 	if err := x.check(); err != nil {
 		return nil, nil, err
 	}
-	held := make([]bool, x.Len())
-	rows, taken := deal(x, seed, forSplit), 0
+	if count < 0 || count >= x.Len() {
+		return nil, nil, fmt.Errorf("cannot hold out %d of %d rows", count, x.Len())
+	}
+	type keyed struct {
+		key uint64
+		row int32
+	}
+	keys := make([]keyed, x.Len())
+	for row := range keys {
+		keys[row] = keyed{mix(x.digest(row) ^ mix(seed)), int32(row)}
+	}
+	slices.SortFunc(keys, func(a, b keyed) int { return cmp.Compare(a.key, b.key) })
+	rows := make([]int32, len(keys))
+	for i, k := range keys {
+		rows[i] = k.row
+	}
+	rows = byClass(x, rows)
+	held, taken := make([]bool, len(rows)), 0
 	for k, row := range rows {
 		first := k == 0 || x.Labels != nil && x.Labels[row] != x.Labels[rows[k-1]]
-		if !first && float64(taken+1) <= float64(k+1)*share+1e-9 {
+		if !first && (taken+1)*len(rows) <= (k+1)*count {
 			held[row] = true
 			taken++
 		}
 	}
-	train, test = partition(held)
-	return train, test, nil
+	if taken == 0 {
+		return x, nil, nil
+	}
+	trainRows, testRows := partition(held)
+	return x.Subset(trainRows), x.Subset(testRows), nil
+}
+
+// A HoldOut records how a table was split, so that the same rows can be found again.
+type HoldOut struct {
+	Hash string `json:"hash"` // of its examples, in any order
+	Test int    `json:"test"`
+	Seed uint64 `json:"seed"`
+}
+
+// Split is the function [Split], and records how in HeldOut. If x has been split before, it is
+// split in the same way whatever the arguments, so that no row that was trained on is ever tested on.
+func (s *Schema) Split(x *Examples, count int, seed uint64) (train, test *Examples, err error) {
+	if err := x.check(); err != nil {
+		return nil, nil, err
+	}
+	h, known := s.Recall(x)
+	if !known {
+		h.Test, h.Seed = count, seed
+		s.HeldOut = append(s.HeldOut, h)
+	}
+	return Split(x, h.Test, h.Seed)
+}
+
+// Recall reports whether x, which [Model.FromTable] returned with labels, is a table that was trained on, and how it was split.
+func (s *Schema) Recall(x *Examples) (h HoldOut, known bool) {
+	h.Hash = x.hash()
+	if i := slices.IndexFunc(s.HeldOut, func(old HoldOut) bool { return old.Hash == h.Hash }); i >= 0 {
+		return s.HeldOut[i], true
+	}
+	return h, false
 }
 
 func partition(held []bool) (train, test []int32) {
+	train = make([]int32, 0, len(held))
 	for row, h := range held {
 		if h {
 			test = append(test, int32(row))
@@ -49,7 +138,9 @@ func partition(held []bool) (train, test []int32) {
 
 // cutFolds returns the rows that each fold trains and is tested on. x has at least two rows.
 func cutFolds(x *Examples, seed uint64) (train, test [][]int32) {
-	rows := deal(x, seed, forFolds)
+	rows := firstRows(x.Len())
+	shuffle(stream(seed, forFolds, 0), rows)
+	rows = byClass(x, rows)
 	n := min(folds, len(rows))
 	if len(rows) > oneFoldRows {
 		n = 1

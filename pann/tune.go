@@ -3,195 +3,108 @@ package pann
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"math"
-	"reflect"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
 )
-
-// A Trial is the cross-validated result of one set of settings.
-type Trial struct {
-	Settings Settings
-	Accuracy float64 // on the rows held out; 0 for real values
-	Error    float64 // as [Network.Error], on the rows held out; infinite if training diverged
-}
 
 const (
-	// folds is the number of parts that cross-validation cuts the rows into.
-	folds = 5
-	// With more rows than oneFoldRows, a single fold tells settings apart well enough.
-	oneFoldRows = 5000
-	// together is how many networks a sweep holds at once, each with all its rates and folds.
-	together = 8
+	tuneRows     = 100_000 // the most rows that Tune looks at
+	spreadValues = 500_000 // the most values on which it tries spread with every setting
 )
 
-// Sweep cross-validates each of the candidates on x and returns their trials in the same order.
-// It holds out each fifth of the rows in turn, or only one fifth if there are more than 5,000.
-// The first candidate's seed draws the folds. Error targets are ignored.
-// Candidates that differ only in rate share their interval look-up and, on a card, their launches.
-func Sweep(ctx context.Context, d Device, x *Examples, candidates []Settings) (trials []Trial, err error) {
-	if err := x.check(); err != nil {
-		return nil, err
-	}
-	if x.Len() < 2 || len(candidates) == 0 {
-		return nil, errors.New("cross-validation needs at least two rows and one candidate")
-	}
-	groups, err := groupByRate(x, candidates)
-	if err != nil {
-		return nil, err
-	}
-	data, err := d.load(x, groups[0].net.truth(x))
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, data.close()) }()
-
-	train, test := cutFolds(x, candidates[0].Seed)
-	trials = make([]Trial, len(candidates))
-	for i, s := range candidates {
-		trials[i].Settings = s.complete(x.Len())
-	}
-	work, ctx := errgroup.WithContext(ctx)
-	work.SetLimit(together)
-	for _, g := range groups {
-		work.Go(func() error { return g.validate(ctx, data, train, test, trials) })
-	}
-	if err := work.Wait(); err != nil {
-		return nil, err
-	}
-	return trials, nil
+// Tuning limits what Tune may choose. The zero value leaves it free.
+type Tuning struct {
+	Fixed    Settings // kept in every candidate, as are its Intervals, Rate and Spread if they are set
+	NoSpread bool
+	// Progress, if set, hears what share of the work is done. Calls do not overlap.
+	Progress func(share float64)
 }
 
-// A group is the candidates that share a network.
-type group struct {
-	net     *Network
-	members []int
-}
-
-func groupByRate(x *Examples, candidates []Settings) ([]group, error) {
-	var groups []group
-	inputs := ranges(x)
-	for i, s := range candidates {
-		if err := s.Check(); err != nil {
-			return nil, fmt.Errorf("candidate %d: %w", i, err)
-		}
-		s.Rate = 1
-		s = s.complete(x.Len())
-		at := slices.IndexFunc(groups, func(g group) bool { return reflect.DeepEqual(g.net.Settings, s) })
-		if at < 0 {
-			n, err := newNetwork(x, inputs, s)
-			if err != nil {
-				return nil, err
-			}
-			at, groups = len(groups), append(groups, group{net: n})
-		}
-		groups[at].members = append(groups[at].members, i)
-	}
-	return groups, nil
-}
-
-// validate trains the group's members on every fold, and fills in their trials.
-func (g group) validate(ctx context.Context, data loaded, train, test [][]int32, trials []Trial) (err error) {
-	var runs []run
-	for _, member := range g.members {
-		for fold := range train {
-			runs = append(runs, run{float32(trials[member].Settings.Rate), fold})
-		}
-	}
-	t, err := data.open(g.net, runs)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, t.close()) }()
-	orders, tested := make([][]int32, len(train)), 0.0
-	for fold := range train {
-		orders[fold] = slices.Clone(train[fold])
-		tested += float64(len(test[fold]))
-	}
-	if _, err := g.net.runEpochs(ctx, t, orders, 0); err != nil {
-		return err
-	}
-	tallies, err := t.score(test)
-	if err != nil {
-		return err
-	}
-	for k, member := range g.members {
-		trial := &trials[member]
-		for _, part := range tallies[k*len(train):][:len(train)] {
-			trial.Accuracy += part.correct
-			trial.Error += part.squares
-		}
-		trial.Accuracy /= tested
-		if trial.Error /= tested * float64(g.net.Outputs); !finite(trial.Error) {
-			trial.Accuracy, trial.Error = 0, math.Inf(1)
-		}
-	}
-	return nil
-}
-
-// Tune chooses intervals, rate and spread by cross-validation on x, and returns its trials, the best first.
-// It keeps the rest of fixed, including any of those three that fixed sets; noSpread rules spread out.
-func Tune(ctx context.Context, d Device, x *Examples, fixed Settings, noSpread bool) ([]Trial, error) {
+// Tune chooses intervals, rate and spread by cross-validation on x, as [Sweep] does it.
+// It returns its trials, the best first. Among those whose accuracy is within two standard errors
+// of the highest, it prefers spread, and then the least error.
+func Tune(ctx context.Context, d Device, x *Examples, o Tuning) ([]Trial, error) {
 	if err := x.check(); err != nil {
 		return nil, err
 	}
 	if x.Len() > tuneRows {
 		rows := firstRows(x.Len())
-		shuffle(stream(fixed.Seed, forSample, 0), rows)
+		shuffle(stream(o.Fixed.Seed, forSample, 0), rows)
 		x = x.Subset(rows[:tuneRows])
 	}
+	base := o.Fixed
+	if base.ErrorTarget > 0 { // its epochs are only a limit
+		base.Epochs, base.ErrorTarget = 0, 0
+	}
 	intervals, rates := []int{2, 3, 5, 8, 12, 20, 32}, []float64{1, 0.3, 0.1, 0.03, 0.01}
-	if fixed.Intervals != 0 {
-		intervals = []int{fixed.Intervals}
+	if base.Intervals != 0 {
+		intervals = []int{base.Intervals}
 	}
-	if fixed.Rate != 0 {
-		rates = []float64{fixed.Rate}
+	if base.Rate != 0 {
+		rates = []float64{base.Rate}
 	}
-	// Spread takes some ten times as long, so on much data it is only tried near the best plain settings.
-	spreadLater := !fixed.Spread && !noSpread && x.Len()*x.Inputs > spreadValues
+	// Spread takes some ten times as long, so on much data it is only tried near the best settings without it.
+	trySpread := !base.Spread && !o.NoSpread
+	later := trySpread && x.Len()*x.Inputs > spreadValues
 	var candidates []Settings
-	for _, s := range intervals {
+	for _, count := range intervals {
 		for _, rate := range rates {
-			c := fixed
-			c.Intervals, c.Rate = s, rate
-			candidates = append(candidates, c)
-			if !fixed.Spread && !noSpread && !spreadLater {
+			c := base
+			c.Intervals, c.Rate = count, rate
+			if candidates = append(candidates, c); trySpread && !later {
 				c.Spread = true
 				candidates = append(candidates, c)
 			}
 		}
 	}
-	trials, err := Sweep(ctx, d, x, candidates)
+	first := 1.0 // the share of the work in the first sweep
+	if later {
+		first = 0.6
+	}
+	trials, err := sweep(ctx, d, x, candidates, o.progress(0, first))
 	if err != nil {
 		return nil, err
 	}
 	rank(trials)
-	if spreadLater {
+	if later {
 		best := trials[0].Settings
 		best.Spread = true
 		finer := best
 		finer.Intervals = intervals[min(slices.Index(intervals, best.Intervals)+2, len(intervals)-1)]
 		candidates = slices.CompactFunc([]Settings{best, finer}, func(a, b Settings) bool { return a.Intervals == b.Intervals })
-		more, err := Sweep(ctx, d, x, candidates)
+		more, err := sweep(ctx, d, x, candidates, o.progress(first, 1))
 		if err != nil {
 			return nil, err
 		}
 		trials = append(trials, more...)
 		rank(trials)
 	}
+	for i := range trials {
+		trials[i].Settings.Epochs, trials[i].Settings.ErrorTarget = o.Fixed.Epochs, o.Fixed.ErrorTarget
+	}
 	return trials, nil
 }
 
-const (
-	tuneRows     = 100_000 // the most rows that Tune looks at
-	spreadValues = 500_000 // the most values on which Tune tries spread with every setting
-)
+// progress reports a stage's share as that between from and to.
+func (o Tuning) progress(from, to float64) func(float64) {
+	if o.Progress == nil {
+		return nil
+	}
+	return func(share float64) { o.Progress(from + share*(to-from)) }
+}
 
+// rank puts the best trial first. The highest of many noisy accuracies is partly luck,
+// so within two standard errors of it the smoother model wins.
 func rank(trials []Trial) {
+	top := slices.MaxFunc(trials, func(a, b Trial) int { return cmp.Compare(a.Accuracy, b.Accuracy) })
+	tied := top.Accuracy - 2*math.Sqrt(top.Accuracy*(1-top.Accuracy)/float64(top.Tested))
+	smoothness := func(t Trial) int {
+		if t.Settings.Spread && t.Accuracy > 0 && t.Accuracy >= tied { // real values go by their error alone
+			return 1
+		}
+		return 0
+	}
 	slices.SortStableFunc(trials, func(a, b Trial) int {
-		return cmp.Or(cmp.Compare(b.Accuracy, a.Accuracy), cmp.Compare(a.Error, b.Error))
+		return cmp.Or(cmp.Compare(min(b.Accuracy, tied), min(a.Accuracy, tied)), smoothness(b)-smoothness(a), cmp.Compare(a.Error, b.Error))
 	})
 }

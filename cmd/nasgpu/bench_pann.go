@@ -14,78 +14,61 @@ import (
 	"github.com/nasgpu/nasgpu/pann"
 )
 
-const (
-	pannCase   = "pann"
-	pannRows   = 60_000 // as many as MNIST has
-	pannEpochs = 10
-)
+const pannCase = "pann"
 
-// timePANN times the paper's sequential rule on r.Device. It takes real digits,
-// because which weights are in cache depends on the pixels.
+// timePANN times whole fits, interval look-up included, on the built-in digits repeated to MNIST's size.
 func (b benchRun) timePANN(ctx context.Context, r *benchResult) (err error) {
+	const images, epochs = 60_000, 4
 	set, err := data.Open(ctx, data.Sample, data.Options{})
 	if err != nil {
 		return err
 	}
-	r.Precision, r.Input, r.Batch = engine.FP32, arch.Shape(set.Shape), 1
-	size, copies := r.Input.Size(), pannRows/set.Train.Len()+1
-	pixels, labels := slices.Repeat(set.Train.Pixels, copies), slices.Repeat(set.Train.Labels, copies)
-	first := func(rows int) *pann.Examples {
-		return &pann.Examples{Inputs: size, Bytes: pixels[:rows*size], Outputs: len(set.Classes), Labels: labels[:rows]}
+	rows := make([]int32, images)
+	for i := range rows {
+		rows[i] = int32(i % set.Train.Len())
 	}
-	dev := pann.CPU()
-	if cards, _, err := devices.Cards(r.Device); err != nil {
+	x := new(pann.Model).FromImages(set.Train, set.Shape, set.Classes).Subset(rows)
+
+	start, dev := time.Now(), pann.CPU()
+	cards, _, err := devices.Cards(r.Device)
+	if err == nil && len(cards) > 0 {
+		dev, err = pann.OpenCUDA(cards[0])
+	}
+	if err != nil {
 		return err
-	} else if len(cards) > 0 {
-		if dev, err = pann.OpenCUDA(cards[0]); err != nil {
-			return err
-		}
 	}
 	defer func() { err = errors.Join(err, dev.Close()) }()
+	r.SetUp, r.Precision, r.Input, r.Batch = time.Since(start).Seconds(), engine.FP32, arch.Shape(set.Shape), 1
 
-	var net *pann.Network
-	fit := func(epochs int) (seconds float64, err error) {
-		start := time.Now()
-		net, err = pann.Fit(ctx, dev, first(pannRows), pann.Settings{Rate: 0.1, Epochs: epochs})
-		return time.Since(start).Seconds(), err
-	}
-	if r.WarmUp, err = fit(1); err != nil {
+	var n *pann.Network
+	fit := func() (err error) {
+		n, err = pann.Fit(ctx, dev, x, pann.Settings{Rate: 0.1, Epochs: epochs})
 		return err
 	}
+	repeated := func(units int, work func() error) (bench.Rate, error) {
+		return b.clock.Measure(units, func(times int) (err error) {
+			for i := 0; i < times && err == nil; i++ {
+				err = work()
+			}
+			return err
+		})
+	}
+	if err := fit(); err != nil {
+		return err
+	}
+	r.Params = int64(x.Inputs * n.Settings.Intervals * x.Outputs)
 	if slices.Contains(b.tasks, "train") {
-		if err := b.timeEpochs(r, fit); err != nil {
+		rate, err := repeated(images*epochs, fit)
+		if err != nil {
 			return err
 		}
+		r.Train, r.TrainSpread = rate.Median, rate.Spread
 	}
 	return b.timePredictions(r, func(batch int) (bench.Rate, error) {
-		return b.clock.Measure(batch, func(n int) error {
-			for range n {
-				if _, err := net.Predict(dev, first(batch)); err != nil {
-					return err
-				}
-			}
-			return ctx.Err()
+		some := x.Subset(rows[:batch])
+		return repeated(batch, func() error {
+			_, err := n.Predict(dev, some)
+			return err
 		})
 	})
-}
-
-// timeEpochs tells a fit's epochs from its set-up (ranges, loading, calibration) by timing a short fit and a long one.
-func (b benchRun) timeEpochs(r *benchResult, fit func(epochs int) (seconds float64, err error)) error {
-	var rates, setUps []float64
-	for start := time.Now(); len(rates) < b.clock.Samples || time.Since(start) < b.clock.Time; {
-		short, err := fit(1)
-		if err != nil {
-			return err
-		}
-		long, err := fit(1 + pannEpochs)
-		if err != nil {
-			return err
-		}
-		if epoch := (long - short) / pannEpochs; epoch > 0 {
-			rates, setUps = append(rates, pannRows/epoch), append(setUps, max(short-epoch, 0))
-		}
-	}
-	rate := bench.Summarise(rates)
-	r.Train, r.TrainSpread, r.SetUp = rate.Median, rate.Spread, bench.Summarise(setUps).Median
-	return nil
 }

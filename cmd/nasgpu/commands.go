@@ -22,6 +22,7 @@ func commands(ui *console) []*cli.Command {
 		compareCommand(ui),
 
 		// PANN.
+		pannCommand(ui),
 
 		// Data.
 		dataCommand(ui),

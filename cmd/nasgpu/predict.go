@@ -26,8 +26,11 @@ func predictCommand(ui *console) *cli.Command {
 		ArgsUsage: "MODEL PATH...",
 		Description: "Writes CSV: the input, its label and each class's probability. A file that cannot\n" +
 			"be read is named on standard error, and the exit status is 1 once the rest are done.",
-		Flags: append([]cli.Flag{jsonFlag()}, inferenceFlags()...),
+		Flags: slices.Concat([]cli.Flag{jsonFlag()}, tableFlags(), inferenceFlags()),
 		Action: func(c *cli.Context) error {
+			if isPANN(c.Args().First()) {
+				return predictPANN(c, ui, c.Args().First(), c.Args().Tail())
+			}
 			return predictImages(c, ui, c.Args().First(), c.Args().Tail())
 		},
 	}
@@ -64,12 +67,15 @@ func predictImages(c *cli.Context, ui *console, path string, inputs []string) er
 			return errors.Join(err, out.close())
 		}
 	}
-	switch err := out.close(); {
-	case err != nil:
-		return err
+	return cmp.Or(out.close(), predictionOutcome(inputs, out.rows, unreadable))
+}
+
+// predictionOutcome is the error of having labelled so many images and failed to read so many.
+func predictionOutcome(inputs []string, labelled, unreadable int) error {
+	switch {
 	case unreadable > 0:
-		return fmt.Errorf("%d of %d files could not be read", unreadable, unreadable+out.rows)
-	case out.rows == 0:
+		return fmt.Errorf("%d of %d files could not be read", unreadable, unreadable+labelled)
+	case labelled == 0:
 		return fmt.Errorf("there are no images in %s", strings.Join(inputs, ", "))
 	}
 	return nil

@@ -68,8 +68,10 @@ func list(columns []*Column) string {
 // ErrWhichLabel means that the user must say which column to predict.
 var ErrWhichLabel = errors.New("cannot tell which column to predict")
 
-// Label returns the column that is most likely the one to predict. The error wraps [ErrWhichLabel] if several may be.
-func (t *Table) Label() (*Column, error) {
+// Label returns the column that is most likely the one to predict, but for some.
+// The error wraps [ErrWhichLabel] if several may be.
+func (t *Table) Label(except ...*Column) (*Column, error) {
+	t = &Table{Columns: t.where(func(c *Column) bool { return !slices.Contains(except, c) })}
 	if len(t.Columns) < 2 {
 		return nil, errors.New("it has one column; separate inputs and label by commas, semicolons or tabs")
 	}
@@ -149,6 +151,9 @@ func (c *Column) NamesRows() bool {
 	}
 	if !named && rows < few || slices.ContainsFunc(c.values, func(v float64) bool { return v != math.Trunc(v) && (!named || !math.IsNaN(v)) }) {
 		return false
+	}
+	if !named && !first && slices.Max(c.values)-slices.Min(c.values)+1 != float64(rows) {
+		return false // which spares sorting it
 	}
 	sorted := slices.Compact(slices.Sorted(slices.Values(c.values)))
 	different, low, high := len(sorted), sorted[0], sorted[len(sorted)-1]

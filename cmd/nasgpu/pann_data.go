@@ -1,0 +1,216 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/nasgpu/nasgpu/data"
+	"github.com/nasgpu/nasgpu/data/table"
+	"github.com/nasgpu/nasgpu/pann"
+)
+
+// tableFlags are read by openTable.
+func tableFlags() []cli.Flag {
+	return []cli.Flag{
+		choiceFlag("header", "whether a table's first row names its columns", "auto", "yes", "no"),
+		choiceFlag("decimal", "a table's decimal mark", "auto", "point", "comma"),
+	}
+}
+
+// openTable reads a table, expecting the columns of schema if there is one, and says what it passed over.
+func openTable(c *cli.Context, ui *console, path string, schema *pann.Schema) (*table.Table, error) {
+	o := table.Options{Decimal: map[string]byte{"point": '.', "comma": ','}[c.String("decimal")]}
+	if c.String("header") != "auto" {
+		o.Header = new(c.String("header") == "yes")
+	}
+	if schema != nil {
+		o.Names = schema.Names()
+	}
+	t, err := table.Open(path, o)
+	if err == nil {
+		noteAll(ui, path, t.Notes)
+	}
+	return t, err
+}
+
+func noteAll(ui *console, path string, notes []string) {
+	for _, note := range notes {
+		ui.note("%s", printable(path+": "+note))
+	}
+}
+
+// tableExamples is Model.FromTable with its notes shown.
+func tableExamples(ui *console, m *pann.Model, path string, t *table.Table, use pann.Use) (*pann.Examples, error) {
+	x, notes, err := m.FromTable(t, use)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	noteAll(ui, path, notes)
+	return x, nil
+}
+
+// isTable tells a table from a set of images, which is a folder, an archive or a name.
+func isTable(name string) bool {
+	extension := strings.ToLower(filepath.Ext(name))
+	if _, err := os.Stat(name); isFolder(name) || err != nil && extension == "" {
+		return name == table.Iris && err != nil
+	}
+	return !slices.Contains([]string{".npz", ".npy", ".tar", ".tgz", ".bin"}, extension) && !strings.Contains(name, ".tar.") && !strings.Contains(name, "-ubyte")
+}
+
+// A pannJob is a model, new or loaded, with the examples to train and test it on.
+type pannJob struct {
+	model       *pann.Model
+	train, test *pann.Examples // test may be nil
+	table       *table.Table   // nil for images
+}
+
+// refuse reports the first of some flags that was given.
+func refuse(c *cli.Context, why string, flags ...string) error {
+	if i := slices.IndexFunc(flags, c.IsSet); i >= 0 {
+		return usagef("--%s %s", flags[i], why)
+	}
+	return nil
+}
+
+func openPANNJob(c *cli.Context, ui *console) (job *pannJob, err error) {
+	job = &pannJob{}
+	name := c.String("data")
+	if from := c.String("from"); from != "" {
+		if err := refuse(c, "does not go with --from, whose model settles it", "intervals", "variant", "preset", "task", "ignore", "keep", "text", "size"); err != nil {
+			return nil, err
+		}
+		if job.model, err = pann.Load(from); err != nil {
+			return nil, err
+		}
+		if (job.model.Table != nil) != isTable(name) {
+			return nil, fmt.Errorf("of %s and the data that %s was trained on, one is a table and the other images", name, from)
+		}
+	}
+	if isTable(name) {
+		return job, job.openTable(c, ui, name)
+	}
+	return job, job.openImages(c, ui, name)
+}
+
+func (job *pannJob) openTable(c *cli.Context, ui *console, path string) (err error) {
+	if err := refuse(c, "is for images, and "+path+" is a table", "size", "val"); err != nil {
+		return err
+	} else if c.Bool("all") && c.IsSet("test") {
+		return usagef("--all does not go with --test")
+	}
+	var schema *pann.Schema
+	if job.model != nil {
+		schema = job.model.Table
+	}
+	if job.table, err = openTable(c, ui, path, schema); err != nil {
+		return err
+	}
+	if job.model == nil {
+		var notes []string
+		job.model, notes, err = pann.NewModel(job.table, pann.Roles{
+			Labels: c.StringSlice("label"), Ignore: c.StringSlice("ignore"), Keep: c.StringSlice("keep"), Text: c.StringSlice("text"),
+			Task: map[string]pann.Task{"classes": pann.Classes, "values": pann.Values}[c.String("task")],
+		})
+		if err != nil {
+			return usagef("%s: %w", path, err)
+		}
+		noteAll(ui, path, notes)
+	} else if err := checkLabel(c, job.table, schema); err != nil {
+		return err
+	}
+	m := job.model
+	x, err := tableExamples(ui, m, path, job.table, pann.ToTrain)
+	if err != nil {
+		return err
+	}
+	kind := fmt.Sprintf("%d classes", len(m.Classes))
+	if m.Classes == nil {
+		kind = "real values"
+	}
+	var labels []string
+	for _, label := range m.Table.Labels {
+		labels = append(labels, label.String())
+	}
+	ui.note("%s: %d rows of %d inputs; the label is %s, with %s", path, x.Len(), x.Inputs, strings.Join(labels, " and "), kind)
+
+	held, seed := x.Len()/5, c.Uint64("seed")
+	if c.IsSet("test") || c.Bool("all") {
+		held = c.Int("test")
+	}
+	if c.IsSet("split-seed") {
+		seed = c.Uint64("split-seed")
+	}
+	if job.train, job.test, err = m.Table.Split(x, held, seed); err == nil && job.test == nil {
+		ui.note("no rows are held out, so there is no score")
+	}
+	return err
+}
+
+// labelCheckFlag is read by checkLabel.
+func labelCheckFlag() cli.Flag {
+	return &cli.StringSliceFlag{Name: "label", Usage: "make sure that this `COLUMN` of a table is what the model predicts"}
+}
+
+// checkLabel accepts --label with a trained model only if it names the model's own.
+func checkLabel(c *cli.Context, t *table.Table, schema *pann.Schema) error {
+	for _, spec := range c.StringSlice("label") {
+		column, err := t.Find(spec)
+		if err != nil {
+			return usagef("--label: %w", err)
+		}
+		if !slices.ContainsFunc(schema.Labels, func(l pann.Column) bool {
+			return table.SameName(l.Name, column.Name) && l.Name != "" || (l.Name == "" || !t.Header) && l.Position == column.Position
+		}) {
+			return usagef("--label is %v, but the model predicts %v", column, schema.Labels[0])
+		}
+	}
+	return nil
+}
+
+func (job *pannJob) openImages(c *cli.Context, ui *console, name string) error {
+	if err := refuse(c, "is for tables, and "+name+" is not one", "label", "task", "ignore", "keep", "text", "all"); err != nil {
+		return err
+	}
+	o := dataOptions(c)
+	if job.model == nil {
+		job.model = &pann.Model{}
+	} else if old := job.model.Images; old != nil { // split the same data in the same way
+		if o.Shape = old.Shape; !c.IsSet("split-seed") {
+			o.Seed = old.Seed
+		}
+		o.Val, o.Test = cmp.Or(o.Val, old.Val), cmp.Or(o.Test, old.Test)
+	}
+	set, err := openData(c, ui, name, o)
+	if err != nil {
+		return err
+	}
+	job.model.Images = &set.Origin
+	// Cross-validation draws its own folds, so the validation split is trained on too.
+	job.train = job.model.FromImages(data.Join(set.Train, set.Val), set.Shape, set.Classes)
+	job.test = job.model.FromImages(set.Test, set.Shape, set.Classes)
+	return nil
+}
+
+// numericInput returns the index of the input that a user names.
+func (job *pannJob) numericInput(spec string) (int, error) {
+	if job.table == nil {
+		return 0, errors.New("images have no columns")
+	}
+	column, err := job.table.Find(spec)
+	if err != nil {
+		return 0, err
+	}
+	i := slices.IndexFunc(job.model.Table.Inputs, func(c pann.Column) bool { return c.Position == column.Position && c.Values == nil })
+	if i < 0 {
+		return 0, fmt.Errorf("%v is not a numeric input", column)
+	}
+	return i, nil
+}

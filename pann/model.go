@@ -1,0 +1,87 @@
+package pann
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/nasgpu/nasgpu/data"
+	"github.com/nasgpu/nasgpu/engine/model/container"
+)
+
+// formatVersion is that of the files that Save writes.
+const formatVersion = 1
+
+// A Model is a network with what it takes to apply it to files.
+type Model struct {
+	Network *Network `json:"network"`
+	Classes []string `json:"classes,omitempty"` // nil for real values
+	// One of Table and Images says what the inputs are. With neither, the model only takes Examples.
+	Table  *Schema      `json:"table,omitempty"`
+	Images *data.Origin `json:"images,omitempty"`
+}
+
+// Save writes the model as one safetensors file, whole or not at all.
+func (m *Model) Save(path string) error {
+	if err := m.check(); err != nil {
+		return fmt.Errorf("saving %s: %w", path, err)
+	}
+	n := m.Network
+	if n.weights == nil {
+		return fmt.Errorf("saving %s: %w", path, errUntrained)
+	}
+	weights := container.Tensor{Dims: []int{n.slots(), len(n.Inputs), n.Outputs}, Values: n.weights}
+	file := container.File{Kind: container.PANN, Version: formatVersion, Header: m, Tensors: map[string]container.Tensor{"weights": weights}}
+	return file.Save(path)
+}
+
+// Load reads a model that Save wrote.
+func Load(path string) (*Model, error) {
+	m := &Model{}
+	file := container.File{Kind: container.PANN, Version: formatVersion, Header: m}
+	if err := file.Load(path); err != nil {
+		return nil, err
+	}
+	err := m.check()
+	if n := m.Network; err == nil {
+		if n.weights, err = file.Values("weights", n.slots(), len(n.Inputs), n.Outputs); err == nil && !n.finite() {
+			err = errors.New("its weights are not finite")
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	return m, nil
+}
+
+// check makes sure that the parts fit, since the kernels trust them.
+func (m *Model) check() error {
+	n := m.Network
+	if n == nil || len(n.Inputs) == 0 || n.Outputs < 1 {
+		return errors.New("it has no network")
+	}
+	switch {
+	case slices.ContainsFunc(n.Inputs, func(in Input) bool { return in.Intervals < 1 || in.Intervals > MaxIntervals }):
+		return fmt.Errorf("an input does not have 1 to %d intervals", MaxIntervals)
+	case n.Scales != nil && (len(n.Scales) != n.Outputs || m.Classes != nil), n.Scales == nil && len(m.Classes) != n.Outputs:
+		return fmt.Errorf("it has %d outputs for %d classes and %d real values", n.Outputs, len(m.Classes), len(n.Scales))
+	case m.Images != nil && (m.Images.Shape.Size() != len(n.Inputs) || m.Images.Shape.H < 1 || m.Images.Shape.W < 1 || n.Scales != nil):
+		return fmt.Errorf("its network does not suit images of %v", m.Images.Shape)
+	case m.Table != nil && (len(m.Table.Inputs) != len(n.Inputs) || len(m.Table.Labels) != max(len(n.Scales), 1)):
+		return errors.New("its network does not suit its columns")
+	}
+	return errors.Join(n.Settings.Check(), n.checkSize())
+}
+
+// FromImages returns images of a shape as examples for the model, whose pixels it shares.
+// Their labels index classes; any that the model lacks are added to its Classes.
+func (m *Model) FromImages(images data.Examples, shape data.Shape, classes []string) *Examples {
+	index := make([]int32, len(classes))
+	for i, name := range classes {
+		if !slices.Contains(m.Classes, name) {
+			m.Classes = append(m.Classes, name)
+		}
+		index[i] = int32(slices.Index(m.Classes, name))
+	}
+	return &Examples{Inputs: shape.Size(), Bytes: images.Pixels, Outputs: len(m.Classes), Labels: pick(index, 1, images.Labels)}
+}

@@ -1,0 +1,212 @@
+package pann
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nasgpu/nasgpu/data/table"
+)
+
+// maxClasses bounds the classes of a table, whose confusion matrix grows with their square.
+const maxClasses = 4096
+
+// A Use says what a table is read for.
+type Use int
+
+// The uses.
+const (
+	ToPredict Use = iota // every row, without labels
+	ToScore              // the rows that have a label, which must be a known class
+	ToTrain              // the rows that have a label; new classes and text values are added to the model
+)
+
+// FromTable returns the rows of a table as examples for the model, and notes on what it left out or could not place.
+// Columns are matched by name, in any order. A text value that the model has not seen counts as missing.
+func (m *Model) FromTable(t *table.Table, use Use) (x *Examples, notes []string, err error) {
+	s := m.Table
+	if s == nil {
+		return nil, nil, errors.New("the model was not trained on a table")
+	}
+	columns, notes, err := s.match(t, use != ToPredict)
+	if err != nil {
+		return nil, nil, err
+	}
+	x = &Examples{Inputs: len(s.Inputs), Categories: make([]int, len(s.Inputs))}
+	rows := firstRows(t.Len())
+	if use != ToPredict {
+		labels := columns[x.Inputs:]
+		if m.Classes != nil {
+			rows, err = m.readClasses(x, t, labels[0], use)
+		} else {
+			rows, err = readTargets(x, t, labels)
+		}
+		if err != nil {
+			return nil, nil, err
+		} else if len(rows) == 0 {
+			return nil, nil, fmt.Errorf("no row has a value in %v", labels[0])
+		} else if len(rows) < t.Len() {
+			notes = append(notes, fmt.Sprintf("%d of %d rows are left out: they have no label", t.Len()-len(rows), t.Len()))
+		}
+	}
+	values := make([][]float64, x.Inputs)
+	for i := range s.Inputs {
+		in, note := &s.Inputs[i], ""
+		if in.Values == nil {
+			if values[i], err = columns[i].Numbers(); err != nil {
+				return nil, nil, err
+			}
+			continue
+		}
+		if use == ToTrain {
+			in.learn(columns[i])
+		}
+		if values[i], note = in.indices(t, columns[i]); note != "" {
+			notes = append(notes, note)
+		}
+		if x.Categories[i] = len(in.Values); in.Merged {
+			x.Categories[i]++
+		}
+	}
+	x.Values = make([]float64, 0, len(rows)*x.Inputs)
+	for _, row := range rows {
+		for _, column := range values {
+			x.Values = append(x.Values, column[row])
+		}
+	}
+	return x, notes, nil
+}
+
+func readTargets(x *Examples, t *table.Table, labels []*table.Column) (rows []int32, err error) {
+	values := make([][]float64, len(labels))
+	for o, c := range labels {
+		if values[o], err = c.Numbers(); err != nil {
+			return nil, err
+		}
+	}
+	x.Outputs = len(labels)
+	for row := range t.Len() {
+		if !slices.ContainsFunc(values, func(column []float64) bool { return !finite(column[row]) }) {
+			rows = append(rows, int32(row))
+			for _, column := range values {
+				x.Targets = append(x.Targets, column[row])
+			}
+		}
+	}
+	return rows, nil
+}
+
+func (m *Model) readClasses(x *Examples, t *table.Table, c *table.Column, use Use) (rows []int32, err error) {
+	if use == ToTrain {
+		added := unknown(m.Classes, c.Counts())
+		if n := len(m.Classes) + len(added); n > maxClasses {
+			return nil, fmt.Errorf("%v has %d different values, more than the limit of %d classes; choose another --label, or --task values", c, n, maxClasses)
+		} else if n == 1 {
+			return nil, fmt.Errorf("%v has only the class %q; choose another --label", c, added[0])
+		}
+		m.Classes = append(m.Classes, added...)
+	}
+	x.Outputs = len(m.Classes)
+	known := newDictionary(m.Classes)
+	for row := range t.Len() {
+		if cell := c.Cell(row); cell != "" {
+			class, ok := known.find(cell)
+			if !ok {
+				return nil, fmt.Errorf("line %d: the model has no class %q; it knows %s", t.Line(row), cell, some(m.Classes))
+			}
+			rows, x.Labels = append(rows, int32(row)), append(x.Labels, int32(class))
+		}
+	}
+	return rows, nil
+}
+
+// learn adds the new values of a text column. If there are too many, the rarest share an interval.
+func (in *Column) learn(c *table.Column) {
+	if in.Merged {
+		return
+	}
+	counts := c.Counts()
+	added := unknown(in.Values, counts)
+	if room := MaxIntervals - len(in.Values); len(added) > room && room > 0 {
+		slices.SortStableFunc(added, func(a, b string) int { return cmp.Compare(counts[b], counts[a]) })
+		added, in.Merged = added[:room-1], true
+	} else if room == 0 {
+		return
+	}
+	in.Values = append(in.Values, added...)
+}
+
+// indices returns the interval of each cell of a text column, and a note if some have none.
+func (in *Column) indices(t *table.Table, c *table.Column) (values []float64, note string) {
+	known := newDictionary(in.Values)
+	values = make([]float64, t.Len())
+	for row := range values {
+		cell := c.Cell(row)
+		switch index, ok := known.find(cell); {
+		case ok:
+			values[row] = float64(index)
+		case cell != "" && in.Merged:
+			values[row] = float64(len(in.Values))
+		default:
+			if values[row] = math.NaN(); cell != "" && note == "" {
+				note = fmt.Sprintf("%v has values that the model has not seen, such as %q on line %d; they count as missing", c, cell, t.Line(row))
+			}
+		}
+	}
+	return values, note
+}
+
+// A dictionary finds a word as it is written or, if that leaves no doubt, in another letter case. 5.0 is 5.
+type dictionary struct{ exact, folded map[string]int }
+
+func newDictionary(words []string) dictionary {
+	d := dictionary{map[string]int{}, map[string]int{}}
+	for i, word := range words {
+		d.exact[whole(word)] = i
+		if _, taken := d.folded[strings.ToLower(word)]; taken {
+			i = -1
+		}
+		d.folded[strings.ToLower(word)] = i
+	}
+	return d
+}
+
+func (d dictionary) find(word string) (index int, ok bool) {
+	if index, ok = d.exact[whole(word)]; !ok {
+		index, ok = d.folded[strings.ToLower(word)]
+	}
+	return index, ok && index >= 0
+}
+
+// whole returns a whole number without the zero decimals that some programs add, and other words as they are.
+func whole(word string) string {
+	if at := strings.IndexAny(word, ".,"); at > 0 && (word[at+1:] == "0" || word[at+1:] == "00") && strings.Trim(word[:at], "-0123456789") == "" {
+		return word[:at]
+	}
+	return word
+}
+
+// unknown returns the words of counts that are not among known: numbers in their order, then the rest alphabetically.
+func unknown(known []string, counts map[string]int) []string {
+	d := newDictionary(known)
+	words := slices.DeleteFunc(slices.Collect(maps.Keys(counts)), func(word string) bool {
+		_, ok := d.find(word)
+		return ok
+	})
+	numbers := make(map[string]float64, len(words))
+	for _, word := range words {
+		var err error
+		if numbers[word], err = strconv.ParseFloat(whole(word), 64); err != nil {
+			numbers[word] = math.Inf(1)
+		}
+	}
+	slices.SortFunc(words, func(a, b string) int {
+		return cmp.Or(cmp.Compare(numbers[a], numbers[b]), strings.Compare(whole(a), whole(b)), strings.Compare(a, b))
+	})
+	return slices.CompactFunc(words, func(a, b string) bool { return whole(a) == whole(b) })
+}

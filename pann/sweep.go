@@ -1,0 +1,160 @@
+package pann
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// A Trial is the cross-validated result of one set of settings.
+type Trial struct {
+	Settings Settings
+	Tested   int     // rows held out, in all folds
+	Accuracy float64 // on those rows; 0 for real values
+	Error    float64 // as [Network.Error], on those rows; infinite if training diverged
+}
+
+const (
+	// folds is the number of parts that cross-validation cuts the rows into.
+	folds = 5
+	// With more rows than oneFoldRows, a single fold tells settings apart well enough.
+	oneFoldRows = 5000
+	// together is how many networks a sweep holds at once, each with all its rates and folds.
+	together = 8
+)
+
+// Sweep cross-validates each of the candidates on x and returns their trials in the same order.
+// It holds out each fifth of the rows in turn, or only one fifth if there are more than 5,000.
+// The first candidate's seed draws the folds. Error targets are ignored.
+// Candidates that differ only in rate share their interval look-up and, on a card, their launches.
+func Sweep(ctx context.Context, d Device, x *Examples, candidates []Settings) ([]Trial, error) {
+	return sweep(ctx, d, x, candidates, nil)
+}
+
+// sweep calls progress, if there is one, with the share of its work that is done.
+func sweep(ctx context.Context, d Device, x *Examples, candidates []Settings, progress func(float64)) (trials []Trial, err error) {
+	if err := x.check(); err != nil {
+		return nil, err
+	}
+	if x.Len() < 2 || len(candidates) == 0 {
+		return nil, errors.New("cross-validation needs at least two rows and one candidate")
+	}
+	groups, err := groupByRate(x, candidates)
+	if err != nil {
+		return nil, err
+	}
+	data, err := d.load(x, groups[0].net.truth(x))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, data.close()) }()
+
+	train, test := cutFolds(x, candidates[0].Seed)
+	trials = make([]Trial, len(candidates))
+	for i, s := range candidates {
+		trials[i].Settings = s.complete(x.Len())
+	}
+	work, ctx := errgroup.WithContext(ctx)
+	work.SetLimit(together)
+	var mu sync.Mutex
+	var done, total float64
+	for _, g := range groups {
+		total += g.cost() * float64(g.net.Settings.Epochs)
+	}
+	for _, g := range groups {
+		g.afterEpoch = func() {
+			mu.Lock()
+			defer mu.Unlock()
+			if done += g.cost(); progress != nil {
+				progress(done / total)
+			}
+		}
+		work.Go(func() error { return g.validate(ctx, data, train, test, trials) })
+	}
+	if err := work.Wait(); err != nil {
+		return nil, err
+	}
+	return trials, nil
+}
+
+// A group is the candidates that share a network.
+type group struct {
+	net        *Network
+	members    []int
+	afterEpoch func()
+}
+
+// cost is roughly proportional to the time of an epoch.
+func (g group) cost() float64 {
+	if g.net.Settings.Spread {
+		return 10 * float64(len(g.members))
+	}
+	return float64(len(g.members))
+}
+
+func groupByRate(x *Examples, candidates []Settings) ([]group, error) {
+	var groups []group
+	inputs := ranges(x)
+	for i, s := range candidates {
+		if err := s.Check(); err != nil {
+			return nil, fmt.Errorf("candidate %d: %w", i, err)
+		}
+		s.Rate = 1
+		s = s.complete(x.Len())
+		at := slices.IndexFunc(groups, func(g group) bool { return reflect.DeepEqual(g.net.Settings, s) })
+		if at < 0 {
+			n, err := newNetwork(x, inputs, s)
+			if err != nil {
+				return nil, err
+			}
+			at, groups = len(groups), append(groups, group{net: n})
+		}
+		groups[at].members = append(groups[at].members, i)
+	}
+	return groups, nil
+}
+
+// validate trains the group's members on every fold, and fills in their trials.
+func (g group) validate(ctx context.Context, data loaded, train, test [][]int32, trials []Trial) (err error) {
+	var runs []run
+	for _, member := range g.members {
+		for fold := range train {
+			runs = append(runs, run{float32(trials[member].Settings.Rate), fold})
+		}
+	}
+	t, err := data.open(g.net, runs)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, t.close()) }()
+	orders, tested := make([][]int32, len(train)), 0.0
+	for fold := range train {
+		orders[fold] = slices.Clone(train[fold])
+		tested += float64(len(test[fold]))
+	}
+	if _, err := g.net.runEpochs(ctx, t, orders, func() (bool, error) { g.afterEpoch(); return false, nil }); err != nil {
+		return err
+	}
+	tallies, err := t.score(test)
+	if err != nil {
+		return err
+	}
+	for k, member := range g.members {
+		trial := &trials[member]
+		for _, part := range tallies[k*len(train):][:len(train)] {
+			trial.Accuracy += part.correct
+			trial.Error += part.squares
+		}
+		trial.Tested, trial.Accuracy = int(tested), trial.Accuracy/tested
+		if trial.Error /= tested * float64(g.net.Outputs); !finite(trial.Error) {
+			trial.Accuracy, trial.Error = 0, math.Inf(1)
+		}
+	}
+	return nil
+}
