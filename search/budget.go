@@ -43,7 +43,7 @@ func (s *search) fitDesign(ctx context.Context, d design) (design, error) {
 	}
 	slots := s.slots()
 	sample := func() *fitting {
-		return &fitting{space: d.Space, genomes: d.Space.sample(max(slots, 3)), width: d.Space.Width, fixed: s.Width > 0}
+		return &fitting{space: d.Space, genomes: d.Space.sample(max(slots, 3)), width: d.Space.Width, least: d.Space.Width, fixed: s.Width > 0}
 	}
 	first := sample()
 	if err := s.probe(ctx, d.First, first); err != nil {
@@ -57,7 +57,7 @@ func (s *search) fitDesign(ctx context.Context, d design) (design, error) {
 
 	// The winner trains for about a sixth of the comparison.
 	f := sample()
-	f.pace = first.pace
+	f.pace, f.measured = first.pace, d.Space == first.space
 	if err := s.fitWidths(ctx, d.First, seconds/6, f); err != nil {
 		return d, err
 	}
@@ -85,10 +85,10 @@ func (s *search) enlarge(j *pool.Job, batch int) {
 // deepen opens the space to larger networks where there is the capacity to train them.
 func (s *search) deepen(d *design, capacity float64) {
 	depth, side := quickDepth, quickSide
-	if capacity > 5e6 {
-		depth, side = 16, 2*quickSide
-	} else if capacity > 5e5 {
-		depth = 12
+	if d.Cheapest = quickCheapest; capacity > 1e7 {
+		depth, side, d.Cheapest = 16, 2*quickSide, 0.6
+	} else if capacity > 1e6 {
+		depth, d.Cheapest = 12, 0.4
 	}
 	if s.Method == DNA {
 		d.Space.Depth = cmp.Or(s.Depth, depth)

@@ -16,6 +16,7 @@ import (
 // A design is a search with every choice made. It is stored, so a study keeps its course if a preset changes.
 type design struct {
 	Space      space
+	Cheapest   float64  // the share of the space, from its cheap end, that is searched
 	Candidates int      // in all; under a budget, as many as are expected to fit
 	Population int      // of PBIL
 	First      pool.Job // each candidate's first training, less its name and network
@@ -33,13 +34,13 @@ const (
 	quickGenerations = 5
 	quickPopulation  = 8
 	quickWidth       = 0.25
-	quickImages      = 3200   // in a candidate's first training
+	quickImages      = 6400   // in a candidate's first training
 	quickFinalImages = 60_000 // in the final training
-	quickSide        = 8      // PBIL's stem shrinks images to this
+	quickCheapest    = 0.25
+	quickSide        = 8 // PBIL's stem shrinks images to this
 
-	keptShare = 0.25 // of a space, counted from its cheap end
-	thinning  = 4    // successive halving keeps one in so many
-	finalists = 3    // of PBIL
+	thinning  = 4 // successive halving keeps one in so many
+	finalists = 3 // of PBIL
 )
 
 // preset returns the design that the settings give. That of a budget has still to be fitted.
@@ -84,7 +85,7 @@ func (s *search) quick(d *design) {
 	d.First.Recipe.Steps = ceil(min(quickImages, 8*examples), cmp.Or(s.Batch, recipe.Batch))
 	d.Final = pool.Job{Recipe: recipe, Train: examples + s.set.Val.Len()}
 	d.Final.Recipe.Epochs = min(max(quickFinalImages/d.Final.Train, 3), recipe.Epochs)
-	d.Space.Width = quickWidth
+	d.Space.Width, d.Cheapest = quickWidth, quickCheapest
 	if s.Method == DNA {
 		d.Candidates, d.Space.Depth, d.Space.Sift = quickCandidates, quickDepth, true
 	} else {
@@ -148,7 +149,7 @@ func (s *search) override(d *design) {
 // narrow keeps the cheap part of the space, unless the settings limit it, and lays out the rungs.
 func (s *search) narrow(d *design) {
 	if d.Space.limits = s.limits(); s.MaxMACs == 0 {
-		d.Space.MaxMACs = d.Space.cheapest(keptShare)
+		d.Space.MaxMACs = d.Space.cheapest(d.Cheapest)
 	}
 	d.Rungs = nil
 	if s.Method == PBIL && d.Candidates > finalists {
@@ -226,7 +227,7 @@ func (d design) describe(o Options) []string {
 		lines = append(lines, "the best "+strings.Join(counts, ", then the best ")+" train further")
 	}
 	if o.Budget > 0 {
-		return append(lines, fmt.Sprintf("from about %v, the winner and the baseline share the rest of the %v", duration(d.end(o, 1)), o.Budget))
+		return append(lines, "the winner and the baseline then share the rest of the budget, about two thirds")
 	}
 	return append(lines, "the winner trains afresh for "+length(d.Final))
 }

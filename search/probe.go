@@ -14,10 +14,10 @@ const (
 	probingShare = 0.03      // of the budget, after which no width is tried again
 	probeRounds  = 3
 	// Time per image grows as multiply-adds to this power: wider layers use a device better.
-	costExponent = 0.8
+	costExponent = 0.7
 	// A network is as wide as still lets it train on this many images per root of its
-	// multiply-adds (half a million at 15 million), or for enoughEpochs.
-	imagesPerRoot = 130
+	// multiply-adds (half a million at 100 million), or for enoughEpochs.
+	imagesPerRoot = 50
 	enoughEpochs  = 200
 	largestParams = 30_000_000
 )
@@ -34,8 +34,10 @@ type fitting struct {
 	space   space
 	genomes []genome
 	width   float64
+	least   float64 // narrower networks are hardly faster, so only the cost limits go below this
 	fixed   bool
 	pace
+	measured bool // the pace is of these genomes at this width
 }
 
 // probe trains all genomes at once for a moment.
@@ -66,6 +68,7 @@ func (s *search) probe(ctx context.Context, like pool.Job, fittings ...*fitting)
 			f.speed, f.setup = n/perImage, setup/n
 		}
 		f.macs, _ = s.meanCost(f, f.width)
+		f.measured = true
 	}
 	return err
 }
@@ -94,7 +97,7 @@ func (s *search) widest(f *fitting, seconds float64) float64 {
 		if f.speed == 0 { // It may have been too large.
 			enough = width <= f.width/2
 		}
-		if allowed && enough {
+		if allowed && (enough || width <= f.least) {
 			best = width
 		}
 	}
@@ -104,11 +107,11 @@ func (s *search) widest(f *fitting, seconds float64) float64 {
 // fitWidths chooses and measures widths in turn, until they settle. Each fitting ends at a width that was measured.
 func (s *search) fitWidths(ctx context.Context, like pool.Job, seconds float64, fittings ...*fitting) error {
 	start := s.w.Clock()
-	for round := 0; round < probeRounds && s.w.Clock()-start < probingShare*s.Budget.Seconds(); round++ {
-		settled := round > 0
+	for round := 0; round == 0 || round < probeRounds && s.w.Clock()-start < probingShare*s.Budget.Seconds(); round++ {
+		settled := true
 		for _, f := range fittings {
 			width := s.widest(f, seconds)
-			settled, f.width = settled && width == f.width, width
+			settled, f.width = settled && f.measured && width == f.width, width
 		}
 		if settled {
 			break

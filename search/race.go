@@ -50,7 +50,7 @@ func (s *search) race(ctx context.Context, best *trial) ([]*trial, error) {
 func (s *search) lineUp(ctx context.Context, best *trial, genomes []genome) (lineup, error) {
 	var fittings []*fitting
 	for i, g := range genomes {
-		f := &fitting{space: s.design.Space, genomes: []genome{g}, width: best.record.Width, fixed: i == 0 && s.Width > 0}
+		f := &fitting{space: s.design.Space, genomes: []genome{g}, width: best.record.Width, least: min(best.record.Width, quickWidth), fixed: i == 0 && s.Width > 0}
 		f.pace = pace{speed: best.last().Speed, macs: float64(best.record.MACs)}
 		if _, allowed := s.meanCost(f, s.widest(f, 0)); allowed || i == 0 {
 			fittings = append(fittings, f)

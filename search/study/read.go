@@ -131,8 +131,8 @@ func (s *Study) readRuns(tx *sql.Tx) error {
 	var id int
 	var r Run
 	var outcome []byte
-	err := each(tx, `SELECT trial, rung, device, started, ended, coalesce(outcome, 'null') FROM runs ORDER BY trial, rung`,
-		[]any{&id, &r.Rung, &r.Device, &r.Started, &r.Ended, &outcome}, func() error {
+	err := each(tx, `SELECT trial, rung, device, started, ended, earlier, coalesce(outcome, 'null') FROM runs ORDER BY trial, rung`,
+		[]any{&id, &r.Rung, &r.Device, &r.Started, &r.Ended, &r.Earlier, &outcome}, func() error {
 			r.Outcome = nil
 			if err := errors.Join(s.has(id), json.Unmarshal(outcome, &r.Outcome)); err != nil {
 				return err
@@ -152,7 +152,7 @@ func (t *Trial) sumUp(live bool) {
 		return
 	}
 	for _, r := range t.Runs {
-		if r.Outcome == nil {
+		if t.Seconds += r.Earlier; r.Outcome == nil {
 			t.Seconds += r.Ended - r.Started
 		} else {
 			t.Seconds += r.Outcome.Seconds

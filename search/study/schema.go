@@ -29,6 +29,7 @@ CREATE TABLE trials (
 CREATE TABLE runs (
 	trial INTEGER NOT NULL REFERENCES trials, rung INTEGER NOT NULL,
 	device TEXT NOT NULL, started REAL NOT NULL, ended REAL NOT NULL, outcome TEXT,
+	earlier REAL NOT NULL DEFAULT 0,
 	PRIMARY KEY (trial, rung)
 ) STRICT, WITHOUT ROWID;
 CREATE TABLE points (

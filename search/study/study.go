@@ -126,6 +126,7 @@ type Run struct {
 	Rung           int
 	Device         string
 	Started, Ended float64  // of an unfinished run, Ended is its last sign of life
+	Earlier        float64  // seconds of attempts that were interrupted
 	Outcome        *Outcome // nil while unfinished
 }
 

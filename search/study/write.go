@@ -28,6 +28,8 @@ type Writer struct {
 	lock  *flock.Flock
 	db    *sql.DB
 	start time.Time // when the study's clock would have read zero
+	// resumed is the clock at the end of earlier starts.
+	resumed float64
 }
 
 // Open starts a study in dir, or goes on with the one there. The clock counts from since.
@@ -70,7 +72,7 @@ func (w *Writer) open(describe func(*Study) (Info, error)) error {
 		return err
 	}
 	if old != nil {
-		w.start = w.start.Add(-time.Duration(old.Seconds * float64(time.Second)))
+		w.start, w.resumed = w.start.Add(-time.Duration(old.Seconds*float64(time.Second))), old.Seconds
 	}
 	if w.db, err = connect(w.dir, "rwc"); err != nil {
 		return w.failed(err)
@@ -110,8 +112,10 @@ func (w *Writer) Close() error {
 // Clock returns the seconds spent on the study so far.
 func (w *Writer) Clock() float64 { return time.Since(w.start).Seconds() }
 
-// Tick stores the clock, as every other record does.
-func (w *Writer) Tick() error { return w.write(func(*sql.Tx) error { return nil }) }
+// Tick stores the clock, as every other record does, and counts it towards the runs under way.
+func (w *Writer) Tick() error {
+	return w.exec(`UPDATE runs SET ended = ? WHERE outcome IS NULL AND started >= ?`, w.Clock(), w.resumed)
+}
 
 func (w *Writer) failed(err error) error {
 	if err == nil {
@@ -191,8 +195,8 @@ func (w *Writer) Stop(trials ...int) error {
 
 // StartRun records that a device has taken up a run, in place of any unfinished attempt.
 func (w *Writer) StartRun(trial, rung int, device string) error {
-	return w.exec(`INSERT INTO runs VALUES (?1, ?2, ?3, ?4, ?4, NULL)
-		ON CONFLICT DO UPDATE SET device = ?3, started = ?4, ended = ?4 WHERE outcome IS NULL`, trial, rung, device, w.Clock())
+	return w.exec(`INSERT INTO runs VALUES (?1, ?2, ?3, ?4, ?4, NULL, 0) ON CONFLICT DO UPDATE
+		SET device = ?3, earlier = earlier + ended - started, started = ?4, ended = ?4 WHERE outcome IS NULL`, trial, rung, device, w.Clock())
 }
 
 // AddPoint extends a trial's curve at the present time. It replaces any points from
@@ -203,8 +207,7 @@ func (w *Writer) AddPoint(trial int, p Point) error {
 		accuracy, loss = p.Val.Accuracy, p.Val.Loss
 	}
 	return w.exec(`DELETE FROM points WHERE trial = ?1 AND epoch >= ?2;
-		INSERT INTO points VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7);
-		UPDATE runs SET ended = ?3 WHERE trial = ?1 AND outcome IS NULL`,
+		INSERT INTO points VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)`,
 		trial, p.Epoch, w.Clock(), p.Train.Accuracy, p.Train.Loss, accuracy, loss)
 }
 
@@ -214,7 +217,7 @@ func (w *Writer) EndRun(trial, rung int, device string, o Outcome) error {
 	if err != nil {
 		return err
 	}
-	return w.exec(`INSERT INTO runs VALUES (?1, ?2, ?3, max(0, ?4 - ?5), ?4, ?6)
+	return w.exec(`INSERT INTO runs VALUES (?1, ?2, ?3, max(0, ?4 - ?5), ?4, ?6, 0)
 		ON CONFLICT DO UPDATE SET device = ?3, ended = ?4, outcome = ?6 WHERE outcome IS NULL`,
 		trial, rung, device, w.Clock(), o.Seconds, string(text))
 }
