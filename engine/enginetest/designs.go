@@ -85,6 +85,10 @@ func joins() []design {
 			third := b.relu(b.add(b.norm(b.conv(second, 3, 1, 10)), second, first))
 			return b.dense(b.add(b.conv(third, 3, 2, 6), b.conv(first, 1, 2, 6)), 0)
 		}},
+		{"strided skips", in, 4, 4, func(b builder, x string) string {
+			x = b.conv(x, 3, 1, 9)
+			return b.heads(b.conv(x, 1, 4, 5), b.conv(x, 1, 2, 6), b.conv(x, 3, 1, 4))
+		}},
 		{"skip from the image", in, 4, 4, func(b builder, x string) string {
 			x = b.add(x, b.conv(b.norm(x), 3, 1, 3))
 			return b.dense(b.add(x, x), 0)
