@@ -8,6 +8,7 @@
 #
 # CUDA_HOME names the toolkit or conda prefix if it is not in a usual place.
 set -euo pipefail
+shopt -s nullglob
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 loader=$root/engine/cuda/driver/loader
@@ -18,9 +19,8 @@ fail() {
 	exit 1
 }
 
-# shellcheck disable=SC2016 # the user expands it
 install_headers='Install the headers in one of these ways (nvcc and a GPU are not needed):
-  conda:   conda create -p ./cuda -c conda-forge cuda-cudart-dev && export CUDA_HOME=$PWD/cuda
+  conda:   conda create -p ~/cuda -c conda-forge cuda-cudart-dev && export CUDA_HOME=~/cuda
   Ubuntu:  sudo apt install cuda-cudart-dev-13-0   (from the CUDA repository of NVIDIA)
   or set CUDA_HOME to a CUDA 12 or 13 toolkit.'
 

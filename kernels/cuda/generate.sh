@@ -53,7 +53,7 @@ assemble() {
 }
 
 [[ $("$nvcc" --version 2>&1) == *"release 12.0,"* ]] || fail "$nvcc is not nvcc 12.0. Install it and set CUDA_HOME:
-  conda create -p ./cuda12 -c conda-forge cuda-version=12.0 cuda-nvcc-tools cuda-nvcc-impl cuda-cudart-dev"
+  conda create -p ~/cuda12 -c conda-forge cuda-version=12.0 cuda-nvcc-tools cuda-nvcc-impl cuda-cudart-dev"
 
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
