@@ -41,26 +41,27 @@ func reportCommand(ui *console) *cli.Command {
 			if c.IsSet("serve") {
 				return serveReport(c.Context, ui, s.Dir, c.String("serve"))
 			}
-			return saveReport(c, ui, s)
+			path := cmp.Or(c.String("out"), filepath.Join(s.Dir, study.ReportFile))
+			if !isReport(path) {
+				if err := outputFile(c, path); err != nil {
+					return err
+				}
+			}
+			if err := saveReport(path, s); err != nil {
+				return err
+			}
+			return ui.result(map[string]string{"report": path}, func(w io.Writer) { fmt.Fprintln(w, printable(path)) })
 		},
 	}
 }
 
-func saveReport(c *cli.Context, ui *console, s *study.Study) error {
-	path := cmp.Or(c.String("out"), filepath.Join(s.Dir, study.ReportFile))
-	if !isReport(path) {
-		if err := outputFile(c, path); err != nil {
-			return err
-		}
-	}
+// saveReport replaces path in one step.
+func saveReport(path string, s *study.Study) error {
 	var page bytes.Buffer
 	if err := report.Write(&page, s); err != nil {
 		return err
 	}
-	if err := renameio.WriteFile(path, page.Bytes(), 0o666); err != nil {
-		return err
-	}
-	return ui.result(map[string]string{"report": path}, func(w io.Writer) { fmt.Fprintln(w, printable(path)) })
+	return renameio.WriteFile(path, page.Bytes(), 0o666)
 }
 
 // isReport reports whether path is an earlier report, which may be replaced unasked.
