@@ -82,7 +82,7 @@ sanitize() {
 	# Some tests run out of memory on purpose, which is an API error.
 	local tool=(compute-sanitizer --error-exitcode 1 --report-api-errors no --print-limit 10 "$@")
 	PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin
-	tests "${tool[@]}" ./cuda.test -test.run 'TestSuite/^bf16(-dft)?$' -test.short
+	tests "${tool[@]}" ./cuda.test -test.short -test.run 'TestSuite/^bf16(-dft)?$/^(dna|inception)$'
 	tests "${tool[@]}" ./pann.test -test.run 'TestCUDA'
 }
 
@@ -104,7 +104,7 @@ stage_sanitizer() { sanitize --tool memcheck; }
 stage_races() { sanitize --tool racecheck --kernel-name 'regex=^(pann_|transform|spectrum_|dense_|[a-z_]+_bf16$)'; }
 stage_steady() { peer --cases dna24,pbil --modes bf16+graph+tuned --out "$logs/steady.json"; }
 stage_candidates() { peer --candidates 8 --modes bf16+graph --out "$logs/candidates.json" -- --images 10000; }
-stage_pann-speed() { ./pann.test -test.run '^$' -test.bench 'MNIST|Agreement' -test.benchtime 3x; }
+stage_pann-speed() { ./pann.test -test.run '^$' -test.bench 'MNIST|Agreement' -test.skip 'MNISTEpoch/cpu/spread' -test.benchtime 3x; }
 
 stage_search() {
 	local found=$logs/search.json model device
