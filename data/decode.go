@@ -7,9 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"image"
+	"image/draw"
 	"io"
-"os"
-"syscall"
+	"os"
+	"syscall"
 
 	"github.com/kovidgoyal/imaging" // also registers the decoders of every format that is read
 	"github.com/kovidgoyal/imaging/prism/meta/autometa"
@@ -65,8 +66,13 @@ func (d decoder) decode(ctx context.Context, path string, use func(img image.Ima
 	}
 	defer d.room.Release(area)
 	img, _, err := image.Decode(bytes.NewReader(file))
-	if err != nil {
+	switch {
+	case err != nil && format == "webp" && bytes.Contains(file, []byte("ANMF")):
+		return errors.New("an animated WebP; save one frame of it")
+	case err != nil:
 		return cutShort(err)
+	case format == "webp":
+		img = fullRange(img)
 	}
 	use(upright(img, orientation(exifOf(file, format))), file)
 	return nil
@@ -91,6 +97,28 @@ func readFile(path string) ([]byte, error) {
 	file := make([]byte, info.Size())
 	_, err = io.ReadFull(f, file)
 	return file, err
+}
+
+// fullRange corrects a lossy WebP picture. Its samples have video's range of 16 to 235 (colour: 240),
+// but the decoder presents them as JPEG's, which would wash the picture out.
+func fullRange(img image.Image) image.Image {
+	planes, ok := img.(*image.YCbCr)
+	if withAlpha, hasAlpha := img.(*image.NYCbCrA); hasAlpha {
+		planes = &withAlpha.YCbCr
+	} else if !ok {
+		return img
+	}
+	stretch := func(samples []byte, from, to, span float64) {
+		for i, v := range samples {
+			samples[i] = byte(min(max((float64(v)-from)*255/span+to+0.5, 0), 255))
+		}
+	}
+	stretch(planes.Y, 16, 0, 219)
+	stretch(planes.Cb, 128, 128, 224)
+	stretch(planes.Cr, 128, 128, 224)
+	rgba := image.NewRGBA(img.Bounds()) // imaging misreads NYCbCrA
+	draw.Draw(rgba, rgba.Rect, img, rgba.Rect.Min, draw.Src)
+	return rgba
 }
 
 // exifOf returns a file's EXIF block, which is laid out as a TIFF file.

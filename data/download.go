@@ -2,7 +2,7 @@ package data
 
 import (
 	"context"
-	"crypto/md5" //nolint:gosec // the publishers give MD5 sums, and no file can be made to match a given one
+	"crypto/md5" // the sums that the publishers give
 	"errors"
 	"fmt"
 	"io"
@@ -32,7 +32,7 @@ type remoteFile struct {
 
 // matches copies r to w, and checks that it is this file.
 func (f remoteFile) matches(w io.Writer, r io.Reader) error {
-	sum := md5.New() //nolint:gosec // see the import
+	sum := md5.New()
 	n, err := io.Copy(io.MultiWriter(w, sum), io.LimitReader(r, f.size+1))
 	if got := fmt.Sprintf("%x", sum.Sum(nil)); err == nil && got != f.md5 {
 		return fmt.Errorf("wrong checksum: got %d bytes with MD5 %s, not %d with %s", n, got, f.size, f.md5)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // Open loads and splits a data set, given its name or path.
@@ -117,6 +118,10 @@ func load(ctx context.Context, nameOrPath string, o Options) (*source, error) {
 		return nil, errors.New("there are no examples in it")
 	}
 	s.number()
+	const dark = 32
+	if !slices.ContainsFunc(s.Pixels, func(v byte) bool { return v >= dark }) {
+		s.note("no pixel is brighter than %d of 255; 16-bit files keep their top 8 bits, so stretch 10- or 12-bit images to the full range", slices.Max(s.Pixels))
+	}
 	switch {
 	case s.testOnly:
 		s.recast(valRole, testRole)

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"html/template"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,27 +21,27 @@ func scored(t study.Trial) bool { return t.Val != nil && finite(t.Val.Accuracy) 
 // were trained, then by loss in PBIL and by accuracy otherwise. The winner is first.
 func rank(s *study.Study) []study.Trial {
 	ranked := slices.DeleteFunc(s.Candidates(), func(t study.Trial) bool { return !scored(t) })
-	stage := func(t study.Trial) int {
+	reached := func(t study.Trial) []float64 {
 		if s.Result != nil && t.ID == s.Result.Best {
-			return 1 << 30
+			return []float64{math.Inf(1)}
 		}
-		n := 0
+		rungs := 0.0
 		for _, r := range t.Runs {
 			if r.Outcome != nil {
-				n = 2 * (r.Rung + 1)
+				rungs = float64(r.Rung + 1)
 			}
 		}
-		if t.State != study.Stopped {
-			n++
+		if t.State == study.Stopped {
+			return []float64{rungs, t.Epochs}
 		}
-		return n
+		return []float64{rungs, math.Inf(1)}
 	}
 	slices.SortFunc(ranked, func(a, b study.Trial) int {
 		byScore := cmp.Compare(a.Val.Loss, b.Val.Loss)
 		if s.Method != "pbil" {
 			byScore = cmp.Or(cmp.Compare(b.Val.Accuracy, a.Val.Accuracy), byScore)
 		}
-		return cmp.Or(cmp.Compare(stage(b), stage(a)), byScore, cmp.Compare(a.ID, b.ID))
+		return cmp.Or(slices.Compare(reached(b), reached(a)), byScore, cmp.Compare(a.ID, b.ID))
 	})
 	return ranked
 }

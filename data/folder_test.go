@@ -1,0 +1,122 @@
+package data
+
+import (
+	"bytes"
+	"encoding/binary"
+	"hash/crc32"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestFolderLayouts(t *testing.T) {
+	for folders, want := range map[string]string{
+		"cat dog":                            "[cat dog] 6x5x3 7 1 2",
+		"photos/cat photos/dog/2019":         "[cat dog] 6x5x3 7 1 2",
+		"car train":                          "[car train] 6x5x3 7 1 2",
+		"10 5 0":                             "[0 5 10] 6x5x3 10 2 3",
+		"train/a train/b":                    "[a b] 6x5x3 7 1 2",
+		"Training/a Training/b Testing/A":    "[a b] 6x5x3 8 2 5",
+		"train/a train/b val/a":              "[a b] 6x5x3 8 2 5",
+		"train/a train/b valid/a test_set/b": "[a b] 6x5x3 10 5 5",
+		"train/a train/b test":               "[a b] 6x5x3 7 1 2",
+		"train/a train/b test/unknown":       "[a b] 6x5x3 7 1 2",
+		"val/a val/b test/a":                 "[a b] 6x5x3 8 2 5",
+		"seg_train/seg_train/a seg_train/seg_train/b seg_test/seg_test/a seg_pred/seg_pred": "[a b] 6x5x3 8 2 5",
+	} {
+		if got := outline(open(t, files{}.withImages(5, strings.Fields(folders)...).write(t), Options{})); got != want {
+			t.Errorf("%s gives %s, want %s", folders, got, want)
+		}
+	}
+	for folders, want := range map[string]string{
+		".":                   "have no labels",
+		"train test":          "have no labels",
+		"cat":                 `there is only "cat"`,
+		"train/a train/b new": "could be a split or a class",
+		"":                    "it holds no JPEG",
+	} {
+		refused(t, files{}.withImages(5, strings.Fields(folders)...).write(t), want)
+	}
+	refused(t, filepath.Join(t.TempDir(), "mnsit"), "not one of the image sets mnist-sample, cifar10")
+}
+
+func TestClutterAndNamesChangeNothing(t *testing.T) {
+	clean := files{}.withImages(10, "a", "b")
+	want := open(t, clean.write(t), Options{})
+	messy := files{"a/._0.png": nil, "a/Thumbs.db": nil, ".DS_Store": nil, "README.md": nil}
+	for name, content := range clean {
+		messy[name[:2]+"photo "+strings.Map(func(r rune) rune { return '9' - r + '0' }, name[2:3])+".PnG"] = content
+	}
+	dir := messy.withImages(2, ".ipynb_checkpoints", "__MACOSX/a", "a/.thumbnails").write(t)
+	check(t, os.Symlink("..", filepath.Join(dir, "a", "loop")))
+	got := open(t, dir, Options{})
+	if got.Origin != want.Origin || !bytes.Equal(got.All().Pixels, want.All().Pixels) || len(got.Unreadable)+len(got.Notes) > 0 {
+		t.Errorf("got %+v with %+v, want %+v", got.Origin, got.Findings, want.Origin)
+	}
+	for i, name := range got.All().Files {
+		if !bytes.Equal(messy[name], pngOf(got.All().Image(i), got.Shape)) || name[:1] != got.Classes[got.All().Labels[i]] {
+			t.Errorf("example %d is not %s", i, name)
+		}
+	}
+}
+
+func TestUnreadableFilesAreNamed(t *testing.T) {
+	f := files{}.withImages(5, "a", "b")
+	want := open(t, f.write(t), Options{})
+	huge := slices.Clone(f["a/0.png"])
+	copy(huge[16:], []byte{0, 1, 0, 0, 0, 1, 0, 0})
+	binary.BigEndian.PutUint32(huge[29:], crc32.ChecksumIEEE(huge[12:29]))
+	maps.Copy(f, files{"a/cut.png": f["a/0.png"][:60], "a/empty.jpg": nil, "a/huge.png": huge, "b/phone.HEIC": []byte("....ftypheic")})
+	dir := f.write(t)
+	check(t, os.Symlink("nowhere", filepath.Join(dir, "b", "link.png")))
+	got := open(t, dir, Options{})
+	causes := []string{"cut.png: ", "empty.jpg: the file is empty", "huge.png: 65536x65536 is over the limit", "link.png: no such file", "phone.HEIC: not a JPEG"}
+	if !slices.EqualFunc(got.Unreadable, causes, strings.Contains) || got.Origin != want.Origin {
+		t.Errorf("got %+v without %q", got.Origin, got.Unreadable)
+	}
+	if _, err := Open(t.Context(), files{}.withImages(200, "a", "b").write(t), Options{Shape: Shape{H: MaxSide, W: MaxSide}}); err == nil || !strings.Contains(err.Error(), "limit is 16 GiB") {
+		t.Errorf("18.8 GiB of pixels gave %v", err)
+	}
+}
+
+func TestDefaultShape(t *testing.T) {
+	for want, shapes := range map[Shape][]Shape{
+		{28, 20, 1}: {{28, 20, 1}},
+		{48, 64, 3}: {{120, 160, 3}},
+		{64, 64, 3}: {{120, 160, 1}, {100, 70, 3}},
+		{20, 20, 1}: {{10, 40, 1}, {40, 10, 1}},
+	} {
+		f := files{}
+		for i := range 6 {
+			shape := shapes[i%len(shapes)]
+			f["ab"[i/3:][:1]+"/"+"012345"[i:][:1]+".png"] = pngOf(noise(i, shape.Size()), shape)
+		}
+		dir := f.write(t)
+		set := open(t, dir, Options{})
+		if set.Shape != want {
+			t.Errorf("%v are fitted to %v, want %v", shapes, set.Shape, want)
+		}
+		// Prediction must see what training saw.
+		pixels, errs, err := ReadImages(t.Context(), []string{filepath.Join(dir, set.Train.Files[0])}, set.Shape)
+		if err != nil || errs[0] != nil || !bytes.Equal(pixels, set.Train.Image(0)) {
+			t.Errorf("%v: ReadImages differs from Open (%v, %v)", shapes, errs, err)
+		}
+	}
+}
+
+func TestWalk(t *testing.T) {
+	t.Chdir(files{"d/b.JPG": nil, "d/notes.txt": nil, "d/sub/a.png": nil, "d/.c.png": nil, "named": nil}.write(t))
+	var got []string
+	for path, err := range Walk("d", "named", "absent") {
+		if err != nil {
+			path += "!"
+		}
+		got = append(got, filepath.ToSlash(path))
+	}
+	if want := []string{"d/b.JPG", "d/sub/a.png", "named", "absent!"}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
