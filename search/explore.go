@@ -95,7 +95,7 @@ func (s *search) recordGeneration(strategy strategy, round int, members []*trial
 	}
 	g := study.Generation{Probabilities: p.vector[:]}
 	for _, t := range members {
-		g.Trials = append(g.Trials, t.record.ID)
+		g.Trials = append(g.Trials, t.ID)
 	}
 	return s.w.SetGeneration(round, g)
 }

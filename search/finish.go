@@ -49,7 +49,7 @@ func (s *search) trainFinals(ctx context.Context, best *trial) ([]*trial, error)
 	if s.Budget > 0 {
 		return s.race(ctx, best)
 	}
-	finals := []*trial{s.newTrial(study.Final, best.genome, best.record.Width, 0)}
+	finals := []*trial{s.newTrial(study.Final, best.genes, best.Width, 0)}
 	if err := s.enter(finals); err != nil {
 		return nil, err
 	}
@@ -60,7 +60,7 @@ func (s *search) trainFinals(ctx context.Context, best *trial) ([]*trial, error)
 func leaders(ranked []*trial) []*trial {
 	var found []*trial
 	for _, t := range ranked {
-		if !t.failed() && !slices.ContainsFunc(found, func(f *trial) bool { return f.record.Role == t.record.Role }) {
+		if !t.failed() && !slices.ContainsFunc(found, func(f *trial) bool { return f.Role == t.Role }) {
 			found = append(found, t)
 		}
 	}
@@ -89,11 +89,11 @@ func (s *search) deliver(ctx context.Context, best *trial, finals []*trial) erro
 		return err
 	}
 	result := &study.Result{
-		Best: best.record.ID, Delivered: chosen.record.ID, Network: m.Network, Saved: s.saved,
+		Best: best.ID, Delivered: chosen.ID, Network: m.Network, Saved: s.saved,
 		Test: score(test), Confusion: test.Confusion(), Mistakes: s.mistakes(test),
 	}
 	if len(tests) == 2 {
-		if chosen.record.Role == study.Baseline {
+		if chosen.Role == study.Baseline {
 			slices.Reverse(tests)
 		}
 		result.Comparison = compare(tests[0], tests[1])
@@ -131,7 +131,7 @@ func (s *search) test(ctx context.Context, trials []*trial) ([]train.Evaluation,
 			err = json.Unmarshal(content, &evaluations[i])
 		}
 		if err != nil {
-			return nil, fmt.Errorf("reading the test score of trial %d: %w", t.record.ID, err)
+			return nil, fmt.Errorf("reading the test score of trial %d: %w", t.ID, err)
 		}
 	}
 	return evaluations, nil

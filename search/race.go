@@ -23,8 +23,8 @@ type lineup struct {
 // suits that time. Neither learns from the validation images. Each later extension of the budget adds
 // a leg, in which new trials go on from the best weights so far. It returns the trials of all legs.
 func (s *search) race(ctx context.Context, best *trial) ([]*trial, error) {
-	genomes, roles := []genome{best.genome, baseline{}}, []study.Role{study.Final, study.Baseline}
-	l, err := decide(s, fmt.Sprint("lineup for trial ", best.record.ID), func() (lineup, error) { return s.lineUp(ctx, best, genomes) })
+	genomes, roles := []genome{best.genes, baseline{}}, []study.Role{study.Final, study.Baseline}
+	l, err := decide(s, fmt.Sprint("lineup for trial ", best.ID), func() (lineup, error) { return s.lineUp(ctx, best, genomes) })
 	if err != nil {
 		return nil, err
 	}
@@ -37,10 +37,10 @@ func (s *search) race(ctx context.Context, best *trial) ([]*trial, error) {
 		if all = append(all, runners...); err != nil || spent >= s.Budget.Seconds() {
 			return all, err
 		}
-		round := runners[0].record.Round + 1
+		round := runners[0].Round + 1
 		runners = nil
 		for _, t := range leaders(s.rank(all)) {
-			next := s.newTrial(t.record.Role, t.genome, t.record.Width, round)
+			next := s.newTrial(t.Role, t.genes, t.Width, round)
 			next.from, runners = t.from, append(runners, next)
 		}
 	}
@@ -50,8 +50,8 @@ func (s *search) race(ctx context.Context, best *trial) ([]*trial, error) {
 func (s *search) lineUp(ctx context.Context, best *trial, genomes []genome) (lineup, error) {
 	var fittings []*fitting
 	for i, g := range genomes {
-		f := &fitting{space: s.design.Space, genomes: []genome{g}, width: best.record.Width, least: min(best.record.Width, quickWidth), fixed: i == 0 && s.Width > 0}
-		f.pace = pace{speed: best.last().Speed, macs: float64(best.record.MACs)}
+		f := &fitting{space: s.design.Space, genomes: []genome{g}, width: best.Width, least: min(best.Width, quickWidth), fixed: i == 0 && s.Width > 0}
+		f.pace = pace{speed: best.last().Speed, macs: float64(best.MACs)}
 		if _, allowed := s.meanCost(f, s.widest(f, 0)); allowed || i == 0 {
 			fittings = append(fittings, f)
 		}
@@ -69,7 +69,7 @@ func (s *search) lineUp(ctx context.Context, best *trial, genomes []genome) (lin
 
 // runLeg trains the runners side by side or, on a single slot, in turn. It returns the budget that it has used up.
 func (s *search) runLeg(ctx context.Context, runners []*trial, reserve float64) (float64, error) {
-	name := fmt.Sprint("leg of trial ", runners[0].record.ID)
+	name := fmt.Sprint("leg of trial ", runners[0].ID)
 	type leg struct {
 		Start  float64
 		AtOnce int
@@ -89,14 +89,14 @@ func (s *search) runLeg(ctx context.Context, runners []*trial, reserve float64) 
 	turns := slices.Collect(slices.Chunk(runners, l.AtOnce))
 	each := max((budget-reserve-l.Start)/float64(len(turns)), leastShare*budget)
 	for _, t := range runners {
-		line := fmt.Sprintf("trial %d trains the %s at width %g for %v", t.record.ID, subject(t), t.record.Width, duration(each))
+		line := fmt.Sprintf("trial %d trains the %s at width %g for %v", t.ID, subject(t), t.Width, duration(each))
 		if err := s.announce(line); err != nil {
 			return 0, err
 		}
 	}
 	for i, turn := range turns {
 		job := s.design.Final
-		job.Seed += uint64(turn[0].record.Round)
+		job.Seed += uint64(turn[0].Round)
 		// A resume can find more runners than slots, and then each has a part of the turn.
 		left := (l.Start + float64(i+1)*each - s.w.Clock()) / float64(ceil(len(turn), s.slots()))
 		job.Limit = max(min(left, each), leastShare*budget)
@@ -113,7 +113,7 @@ func (s *search) runLeg(ctx context.Context, runners []*trial, reserve float64) 
 }
 
 func subject(t *trial) string {
-	if t.record.Role == study.Baseline {
+	if t.Role == study.Baseline {
 		return "baseline"
 	}
 	return "winner"

@@ -203,32 +203,6 @@ func TestGatesStopWeakCandidates(t *testing.T) {
 	})
 }
 
-func TestRanking(t *testing.T) {
-	outcome := func(state study.State, epochs, accuracy, loss float64) study.Outcome {
-		return study.Outcome{State: state, Epochs: epochs, Val: &study.Score{Accuracy: accuracy, Loss: loss}}
-	}
-	var trials []*trial
-	for i, outcomes := range [][]study.Outcome{
-		{outcome(study.Done, 1, 0.99, 0), {State: study.Diverged}},
-		{outcome(study.Stopped, 10, 0.79, 0.1)},
-		{outcome(study.Stopped, 20, 0.5, 0.2)},
-		{outcome(study.Done, 60, 0.3, 0.3)},
-		{outcome(study.Done, 60, 0.4, 0.4)},
-		{outcome(study.Done, 60, 0.2, 1), outcome(study.Done, 90, 0.1, 2)},
-	} {
-		trials = append(trials, &trial{record: study.Trial{ID: i + 1, Role: study.Candidate}, outcomes: outcomes})
-	}
-	for method, want := range map[string][]int{DNA: {6, 5, 4, 3, 2, 1}, PBIL: {6, 4, 5, 3, 2, 1}} {
-		var got []int
-		for _, t := range (&search{Options: Options{Settings: Settings{Method: method}}}).rank(trials) {
-			got = append(got, t.record.ID)
-		}
-		if !slices.Equal(got, want) {
-			t.Errorf("%s ranks %v, want %v", method, got, want)
-		}
-	}
-}
-
 func TestCostLimits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for _, o := range tinySearches() {

@@ -17,29 +17,29 @@ const faultsNote = "faults"
 
 // A trial is an architecture and how far it has come.
 type trial struct {
-	record   study.Trial // from ID to Round
-	genome   genome
-	outcomes []study.Outcome // by rung
-	from     string          // the job whose weights its next one starts from, if any
-	dropped  bool
+	study.Trial // the fields from ID to Round, and the outcomes of Runs
+	genes       genome
+	from        string // the job whose weights its next one starts from, if any
+	dropped     bool
 }
 
 func (t *trial) last() study.Outcome {
-	if len(t.outcomes) == 0 {
-		return study.Outcome{}
-	}
-	return t.outcomes[len(t.outcomes)-1]
+	o, _ := t.Last()
+	return o
 }
 
 func (t *trial) failed() bool { return t.last().State.Failure() }
 
-func (t *trial) nextJob() string { return fmt.Sprintf("%d-%d", t.record.ID, len(t.outcomes)) }
+func (t *trial) nextJob() string { return fmt.Sprintf("%d-%d", t.ID, len(t.Runs)) }
 
-func (t *trial) advance(o study.Outcome) { t.from, t.outcomes = t.nextJob(), append(t.outcomes, o) }
+func (t *trial) advance(o study.Outcome) {
+	t.from = t.nextJob()
+	t.Runs = append(t.Runs, study.Run{Outcome: &o})
+}
 
 func (s *search) newTrial(role study.Role, g genome, width float64, round int) *trial {
-	t := &trial{genome: g, record: study.Trial{ID: len(s.trials) + 1, Role: role, Genome: g.String(), Width: width, Round: round}}
-	t.record.Params, t.record.MACs = s.design.Space.cost(g, width)
+	t := &trial{genes: g, Trial: study.Trial{ID: len(s.trials) + 1, Role: role, Genome: g.String(), Width: width, Round: round}}
+	t.Params, t.MACs = s.design.Space.cost(g, width)
 	s.trials = append(s.trials, t)
 	return t
 }
@@ -48,35 +48,18 @@ func (s *search) newTrial(role study.Role, g genome, width float64, round int) *
 func (s *search) enter(trials []*trial) error {
 	var records []study.Trial
 	for _, t := range trials {
-		if t.record.ID > len(s.past.Trials) {
-			records = append(records, t.record)
-		} else if was := s.past.Trial(t.record.ID); was.Genome != t.record.Genome || was.Params != t.record.Params || was.Role != t.record.Role {
+		if t.ID > len(s.past.Trials) {
+			records = append(records, t.Trial)
+		} else if was := s.past.Trial(t.ID); was.Genome != t.Genome || was.Params != t.Params || was.Role != t.Role {
 			return fmt.Errorf("trial %d in %s is not the one that this version of nasgpu would draw; resume with the version that started the study", was.ID, s.Dir)
 		}
 	}
 	return s.w.AddTrials(records...)
 }
 
-// rank sorts trials best first: those that went further before those that stopped, and failures last.
-// PBIL compares them by validation loss, as its paper does; DNA search by accuracy, then loss.
+// rank returns trials best first.
 func (s *search) rank(trials []*trial) []*trial {
-	merit := func(t *trial) []float64 {
-		o := t.last()
-		if o.Val == nil {
-			return nil
-		}
-		m := []float64{float64(len(t.outcomes)), 1, 0, o.Val.Accuracy, -o.Val.Loss}
-		if o.State == study.Stopped {
-			m[1], m[2] = 0, o.Epochs
-		}
-		if s.Method == PBIL && t.record.Role == study.Candidate {
-			m[3] = 0
-		}
-		return m
-	}
-	return slices.SortedFunc(slices.Values(trials), func(a, b *trial) int {
-		return cmp.Or(slices.Compare(merit(b), merit(a)), cmp.Compare(a.record.ID, b.record.ID))
-	})
+	return slices.SortedFunc(slices.Values(trials), func(a, b *trial) int { return study.Compare(s.Method, a.Trial, b.Trial) })
 }
 
 // A stage is a stretch of the search with its own measure of progress. One batch of jobs takes it from one share to another.
@@ -90,14 +73,14 @@ func (s *search) train(ctx context.Context, st stage, trials []*trial, template 
 	var jobs []pool.Job
 	owners := map[string]*trial{}
 	// The costliest start first, so that the cheap ones fill the gaps at the end.
-	for _, t := range slices.SortedStableFunc(slices.Values(trials), func(a, b *trial) int { return cmp.Compare(b.record.MACs, a.record.MACs) }) {
+	for _, t := range slices.SortedStableFunc(slices.Values(trials), func(a, b *trial) int { return cmp.Compare(b.MACs, a.MACs) }) {
 		if o := s.stored(t); o != nil {
 			t.advance(*o)
 			continue
 		}
 		job := template
 		job.Name, job.From, job.Faults = t.nextJob(), t.from, s.faults[t.nextJob()]
-		job.Network = t.genome.Network(s.design.Space.Input, s.design.Space.Classes, t.record.Width)
+		job.Network = t.genes.Network(s.design.Space.Input, s.design.Space.Classes, t.Width)
 		jobs, owners[job.Name] = append(jobs, job), t
 	}
 	if len(jobs) == 0 {
@@ -118,9 +101,9 @@ func (s *search) train(ctx context.Context, st stage, trials []*trial, template 
 }
 
 func (s *search) stored(t *trial) *study.Outcome {
-	if t.record.ID <= len(s.past.Trials) {
-		for _, r := range s.past.Trial(t.record.ID).Runs {
-			if r.Rung == len(t.outcomes) {
+	if t.ID <= len(s.past.Trials) {
+		for _, r := range s.past.Trial(t.ID).Runs {
+			if r.Rung == len(t.Runs) {
 				return r.Outcome
 			}
 		}
@@ -129,7 +112,7 @@ func (s *search) stored(t *trial) *study.Outcome {
 }
 
 func (s *search) record(t *trial, e pool.Event) error {
-	id, rung, before := t.record.ID, len(t.outcomes), t.last().Epochs
+	id, rung, before := t.ID, len(t.Runs), t.last().Epochs
 	switch {
 	case e.Outcome != nil:
 		o := *e.Outcome
@@ -165,16 +148,16 @@ func (s *search) tick() error {
 }
 
 func (s *search) logOutcome(t *trial, device string) {
-	o, r := t.last(), t.record
+	o := t.last()
 	text := fmt.Sprintf("%s after %.3g epochs", o.State, o.Epochs)
-	fields := []any{"trial", r.ID, "role", r.Role, "state", o.State, "device", device, "epochs", o.Epochs, "seconds", o.Seconds}
+	fields := []any{"trial", t.ID, "role", t.Role, "state", o.State, "device", device, "epochs", o.Epochs, "seconds", o.Seconds}
 	if o.State.Failure() {
 		text = fmt.Sprintf("%s: %s", o.State, o.Error)
 	} else if o.Val != nil {
 		text = fmt.Sprintf("%.2f%%, loss %.3f after %.4g epochs", 100*o.Val.Accuracy, o.Val.Loss, float64(int(100*o.Epochs))/100)
 		fields = append(fields, "val_accuracy", o.Val.Accuracy, "val_loss", o.Val.Loss)
 	}
-	s.Log(fmt.Sprintf("%s %d: %s, %v: %.100s", r.Role, r.ID, text, duration(o.Seconds), t.genome.Key(r.Width)), fields...)
+	s.Log(fmt.Sprintf("%s %d: %s, %v: %.100s", t.Role, t.ID, text, duration(o.Seconds), t.genes.Key(t.Width)), fields...)
 }
 
 // thin drops all but the best n of some trials, and returns those.
@@ -186,7 +169,7 @@ func (s *search) thin(trials []*trial, n int) ([]*trial, error) {
 			continue
 		}
 		if t.dropped = len(kept) == n; t.dropped {
-			dropped = append(dropped, t.record.ID)
+			dropped = append(dropped, t.ID)
 		} else {
 			kept = append(kept, t)
 		}
@@ -236,7 +219,7 @@ func allFailed(what string, trials []*trial) error {
 	}
 	text := what
 	for _, state := range slices.Sorted(maps.Keys(causes)) {
-		text += fmt.Sprintf("; trial %d: %s", causes[state].record.ID, causes[state].last().Error)
+		text += fmt.Sprintf("; trial %d: %s", causes[state].ID, causes[state].last().Error)
 	}
 	return errors.New(text)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -8,6 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/google/renameio/v2"
+
+	"github.com/nasgpu/nasgpu/search/report"
 	"github.com/nasgpu/nasgpu/search/study"
 )
 
@@ -37,7 +41,7 @@ func summarize(ui *console, s *study.Study, changed bool) error {
 		Study: s.Dir, Trials: len(s.Trials), Candidates: len(s.Candidates()), Generations: len(s.Generations), CacheSaved: r.Saved,
 		Plan: s.Plan, Best: newTrialRow(s.Trial(r.Best)), Delivered: newTrialRow(s.Trial(r.Delivered)),
 		TestAccuracy: r.Test.Accuracy, TestLoss: r.Test.Loss, Comparison: r.Comparison, Seconds: s.Seconds,
-		Model: filepath.Join(s.Dir, study.ModelFile),
+		Model: filepath.Join(s.Dir, study.ModelFile), Report: filepath.Join(s.Dir, study.ReportFile),
 	}
 	var names []string
 	for _, d := range s.Devices {
@@ -47,7 +51,21 @@ func summarize(ui *console, s *study.Study, changed bool) error {
 	if _, err := os.Stat(sum.Model); err != nil {
 		ui.note("the study's model has been moved or deleted: %v", err)
 	}
+	if _, err := os.Stat(sum.Report); err != nil || changed {
+		if err := writeReport(sum.Report, s); err != nil { // The search itself has succeeded.
+			sum.Report = ""
+			ui.note("the report could not be written: %v", err)
+		}
+	}
 	return ui.result(sum, sum.write)
+}
+
+func writeReport(path string, s *study.Study) error {
+	var page bytes.Buffer
+	if err := report.Write(&page, s); err != nil {
+		return err
+	}
+	return renameio.WriteFile(path, page.Bytes(), 0o666)
 }
 
 func (s searchSummary) write(w io.Writer) {
