@@ -12,7 +12,6 @@ import (
 
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/arch"
-	"github.com/nasgpu/nasgpu/engine/cuda/cudnn"
 	"github.com/nasgpu/nasgpu/engine/plan"
 )
 
@@ -34,7 +33,9 @@ func BenchmarkConvolution(b *testing.B) {
 		{128, 8, []int{3, 5, 7}, [][2]int{{64, 32}, {96, 96}, {192, 160}}},
 		{128, 4, []int{3, 7}, [][2]int{{96, 96}, {192, 160}}},
 		{128, 2, []int{1, 3}, [][2]int{{96, 160}}},
-		{64, 28, []int{1, 3, 5, 11}, [][2]int{{32, 120}, {152, 216}, {600, 152}}},
+		{32, 96, []int{3, 7}, [][2]int{{16, 24}, {64, 96}}},
+		{128, 28, []int{3, 5}, [][2]int{{8, 16}, {24, 48}}},
+		{64, 28, []int{1, 3, 5, 7, 11}, [][2]int{{32, 120}, {152, 216}, {600, 152}}},
 	} {
 		for _, channels := range group.channels {
 			for _, kernel := range group.kernels {
@@ -86,36 +87,11 @@ func timeLayer(b *testing.B, d *Device, net *arch.Network, batch int, route stri
 			total += took
 		}
 		b.ReportMetric(total, route)
-		if route == "cudnn" {
-			c := grad.Of
-			ws, err := s.stream.Alloc(2 << 30)
-			must(b, err)
-			for pass := range cudnn.Pass(3) {
-				plans, err := s.handle.Plans(d.problem(c, pass), cudnn.Heuristic, 6)
-				must(b, err)
-				best, which := 1e9, 0
-				for i, p := range plans {
-					x, w, y := s.view(c.X), s.matrix(c.W), s.view(grad.DY)
-					if pass == cudnn.Data {
-						x = s.view(grad.DX)
-					} else if pass == cudnn.Weights {
-						w = s.gradient(c.W)
-					} else {
-						y = s.view(c.Y)
-					}
-					if took := timeTask(b, s, task{queue: func() error { return s.handle.Run(p, x.at, w.at, y.at, ws) }}); took < best {
-						best, which = took, i
-					}
-					must(b, p.Close())
-				}
-				b.ReportMetric(float64(int(best))+float64(which)/10, fmt.Sprint("best", int(pass)))
-			}
-			must(b, s.stream.Free(ws))
-		}
 		return s.err
 	}))
 	d.ForceDFT, d.NoDFT = false, false
-	_, chosen := d.chooseDFT(grad.Of)
+	f, chosen := d.chooseDFT(grad.Of)
+	b.ReportMetric(float64(f.down.size), "tile")
 	b.ReportMetric(map[bool]float64{true: 1}[chosen], "dft-chosen")
 	b.ReportMetric(0, "ns/op")
 }

@@ -15,13 +15,13 @@ type dftKey struct {
 	inverse bool
 }
 
-// alongWidth is the matrix (2V, w) that takes a real row to its coefficients, as pairs of real and imaginary part.
+// alongWidth is the matrix (2V, rows) that takes a real row to its coefficients, as pairs of real and imaginary part.
 func (k dftKey) alongWidth(row, x int) float64 {
 	sin, cos := math.Sincos(-math.Pi * float64((row/2*2+1)*(x-k.left)) / float64(2*k.v))
 	return [2]float64{cos, sin}[row%2]
 }
 
-// alongHeight is the matrix (2U, 2h) of a complex DFT on such pairs.
+// alongHeight is the matrix (2U, 2*lines) of a complex DFT on such pairs.
 func (k dftKey) alongHeight(row, column int) float64 {
 	sin, cos := math.Sincos(-2 * math.Pi * float64(row/2*(column/2-k.top)) / float64(k.u))
 	return [2][2]float64{{cos, -sin}, {sin, cos}}[row%2][column%2]
@@ -30,10 +30,10 @@ func (k dftKey) alongHeight(row, column int) float64 {
 // matrices returns a transform's two matrices on the card. The inverse's are the transposes, scaled.
 func (s *session) matrices(k dftKey) [2]driver.Ptr {
 	if _, ok := s.tables[k]; !ok {
-		first, second := fragments(2*k.v, k.w, k.alongWidth), fragments(2*k.u, 2*k.h, k.alongHeight)
+		first, second := fragments(2*k.v, k.rows, k.alongWidth), fragments(2*k.u, 2*k.lines, k.alongHeight)
 		if k.inverse {
-			first = fragments(2*k.h, 2*k.u, func(i, j int) float64 { return k.alongHeight(j, i) })
-			second = fragments(k.w, 2*k.v, func(i, j int) float64 { return k.alongWidth(j, i) / float64(k.u*k.v) })
+			first = fragments(2*k.lines, 2*k.u, func(i, j int) float64 { return k.alongHeight(j, i) })
+			second = fragments(k.rows, 2*k.v, func(i, j int) float64 { return k.alongWidth(j, i) / float64(k.u*k.v) })
 		}
 		s.tables[k] = [2]driver.Ptr{constant(s, first), constant(s, second)}
 	}
