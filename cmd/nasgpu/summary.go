@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -9,9 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/renameio/v2"
-
-	"github.com/nasgpu/nasgpu/search/report"
 	"github.com/nasgpu/nasgpu/search/study"
 )
 
@@ -52,20 +48,12 @@ func summarize(ui *console, s *study.Study, changed bool) error {
 		ui.note("the study's model has been moved or deleted: %v", err)
 	}
 	if _, err := os.Stat(sum.Report); err != nil || changed {
-		if err := writeReport(sum.Report, s); err != nil { // The search itself has succeeded.
+		if err := saveReport(sum.Report, s); err != nil { // The search itself has succeeded.
 			sum.Report = ""
 			ui.note("the report could not be written: %v", err)
 		}
 	}
 	return ui.result(sum, sum.write)
-}
-
-func writeReport(path string, s *study.Study) error {
-	var page bytes.Buffer
-	if err := report.Write(&page, s); err != nil {
-		return err
-	}
-	return renameio.WriteFile(path, page.Bytes(), 0o666)
 }
 
 func (s searchSummary) write(w io.Writer) {
