@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -19,6 +20,10 @@ func TestMain(m *testing.M) {
 
 // TestScripts runs the program as users do, once for each file in testdata/script.
 func TestScripts(t *testing.T) {
+	scripts, err := filepath.Abs("../../scripts")
+	if err != nil {
+		t.Fatal(err)
+	}
 	testscript.Run(t, testscript.Params{
 		Dir:  "testdata/script",
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"status": scriptStatus, "json": scriptJSON},
@@ -26,6 +31,7 @@ func TestScripts(t *testing.T) {
 			e.Setenv("HOME", e.WorkDir)
 			e.Setenv("NASGPU_DEVICE", "cpu")
 			e.Setenv("PYTHON", os.Getenv("NASGPU_TEST_PYTHON"))
+			e.Setenv("SCRIPTS", scripts)
 			return nil
 		},
 		Condition: func(name string) (bool, error) {
