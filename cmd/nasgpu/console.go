@@ -28,7 +28,7 @@ type console struct {
 
 	mu   sync.Mutex
 	bars *mpb.Progress // while any bar is open
-	open int
+	open []*mpb.Bar
 }
 
 func newConsole(out, err *os.File) *console {

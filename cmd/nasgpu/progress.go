@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -22,7 +23,6 @@ type progress struct {
 	label string
 	start time.Time
 	bar   *mpb.Bar
-	owner *mpb.Progress
 
 	mu       sync.Mutex
 	share    float64
@@ -38,13 +38,12 @@ func (ui *console) progress(label string) *progress {
 	ui.mu.Lock()
 	defer ui.mu.Unlock()
 	if ui.bars == nil {
-		ui.bars = mpb.New(mpb.WithOutput(ui.err), mpb.WithWidth(24))
+		ui.bars = mpb.New(mpb.WithOutput(ui.err), mpb.WithWidth(24), mpb.WithAutoRefresh())
 	}
-	ui.open++
-	p.owner = ui.bars
 	p.bar = ui.bars.AddBar(barSteps+1, // never reached, so that only close ends the bar
 		mpb.PrependDecorators(decor.Name(p.label)),
 		mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return p.describe() })))
+	ui.open = append(ui.open, p.bar)
 	return p
 }
 
@@ -83,27 +82,21 @@ func (p *progress) describe() string {
 }
 
 // close removes the bar. Calling it again does nothing.
-func (p *progress) close() {
-	ui := p.ui
-	ui.mu.Lock()
-	defer ui.mu.Unlock()
-	if p.owner == nil || p.owner != ui.bars {
-		return
-	}
-	p.owner = nil
-	p.bar.Abort(true)
-	if ui.open--; ui.open == 0 {
-		ui.bars.Wait()
-		ui.bars = nil
-	}
-}
+func (p *progress) close() { p.ui.removeBars(func(bar *mpb.Bar) bool { return bar == p.bar }) }
 
-// closeBars ends any bars that are still open.
-func (ui *console) closeBars() {
+// closeBars removes any bars that are still open.
+func (ui *console) closeBars() { ui.removeBars(func(*mpb.Bar) bool { return true }) }
+
+func (ui *console) removeBars(remove func(*mpb.Bar) bool) {
 	ui.mu.Lock()
 	defer ui.mu.Unlock()
-	if ui.bars != nil {
-		ui.bars.Shutdown()
-		ui.bars, ui.open = nil, 0
+	for _, bar := range ui.open {
+		if remove(bar) {
+			bar.Abort(true)
+		}
+	}
+	if ui.open = slices.DeleteFunc(ui.open, remove); len(ui.open) == 0 && ui.bars != nil {
+		ui.bars.Wait() // for the last frame, which writes any notes still held
+		ui.bars = nil
 	}
 }

@@ -69,11 +69,12 @@ type steadySession struct {
 	open *int
 }
 
-func (d steadyDevice) Open(ctx context.Context, p *plan.Plan) (engine.Session, error) {
-	s, err := d.Device.Open(ctx, p)
+func (d steadyDevice) Open(context.Context, *plan.Plan) (engine.Session, error) {
 	*d.open++
-	return steadySession{s, d.open}, err
+	return steadySession{open: d.open}, nil
 }
+
+func (steadySession) Init(uint32) error { return nil }
 
 func (s steadySession) Train(_ context.Context, _ engine.Data, picks []engine.Pick, _ []engine.Step) (engine.Score, error) {
 	time.Sleep(time.Duration(len(picks)) * time.Millisecond)
@@ -87,7 +88,7 @@ func (s steadySession) Predict(_ context.Context, _ engine.Data, picks []engine.
 
 func (s steadySession) Close() error {
 	*s.open--
-	return s.Session.Close()
+	return nil
 }
 
 func TestRatesCountImages(t *testing.T) {
@@ -120,8 +121,8 @@ func TestDivergedTrainingIsNotTimed(t *testing.T) {
 func TestSearchTrainsEachCandidateAndCountsOnlyThoseThatFinish(t *testing.T) {
 	c := tinyCase()
 	huge := arch.New("", c.Network.Input, 2)
-	for range 40 {
-		huge.Append(arch.Layer{Op: arch.Dense, Channels: arch.MaxChannels})
+	for range 200 { // 2 TB with its gradients
+		huge.Append(arch.Layer{Op: arch.Dense, Channels: arch.MaxChannels / 2})
 	}
 	huge.Append(arch.Layer{Op: arch.Dense})
 	s := Search{Recipe: c.Recipe, Train: 800, Val: 50, Networks: []*arch.Network{c.Network, huge, c.Network}}
