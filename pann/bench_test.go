@@ -38,8 +38,9 @@ func benchmarkEpoch(b *testing.B, d Device, x *Examples, s Settings) {
 	s.Epochs = max(s.Epochs, 1)
 	n, rows := must(newNetwork(x, ranges(x), s))(b), [][]int32{firstRows(x.Len())}
 	err := n.on(d, x, n.truth(x), func(t trainer) error {
-		for b.Loop() {
-			must(n.runEpochs(b.Context(), t, rows, func() (bool, error) { return false, nil }))(b)
+		train := func() { must(n.runEpochs(b.Context(), t, rows, func() (bool, error) { return false, nil }))(b) }
+		for train(); b.Loop(); { // the first call grows the memory pools
+			train()
 		}
 		return nil
 	})

@@ -95,9 +95,11 @@ func (n *Network) train(ctx context.Context, d Device, x *Examples) error {
 			return fmt.Errorf("%w with %v; try a lower rate", ErrDiverged, n.Settings)
 		}
 		if x.Labels != nil {
-			rows = rows[:min(len(rows), sampleRows)]
-			n.Sharpness = calibrate(sums, pick(x.Labels, 1, rows), n.Outputs)
+			// A few new rows are always fitted well, so they count for no more than their share.
+			found := calibrate(sums, pick(x.Labels, 1, rows[:min(len(rows), sampleRows)]), n.Outputs)
+			n.Sharpness += (found - n.Sharpness) * float64(x.Len()) / float64(n.Rows+x.Len())
 		}
+		n.Rows += x.Len()
 		return nil
 	})
 }

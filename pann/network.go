@@ -21,6 +21,7 @@ type Network struct {
 	Scales []Scale `json:"scales,omitempty"`
 	// Sharpness multiplies the sums before the softmax that makes them probabilities.
 	Sharpness float64 `json:"sharpness,omitempty"`
+	Rows      int     `json:"rows"`   // given to training so far
 	Epochs    int     `json:"epochs"` // trained so far
 	// Error is the mean squared error of the sums on the training rows, where a class's
 	// target is 1 above the others and a real output's values span at most 1.

@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/nasgpu/nasgpu/data/table"
 )
@@ -53,6 +50,9 @@ func (m *Model) FromTable(t *table.Table, use Use) (x *Examples, notes []string,
 		} else if len(rows) < t.Len() {
 			notes = append(notes, fmt.Sprintf("%d of %d rows are left out: they have no label", t.Len()-len(rows), t.Len()))
 		}
+		if use == ToTrain {
+			notes = append(notes, lookalikes(labels[0], m.Classes)...)
+		}
 	}
 	values := make([][]float64, x.Inputs)
 	for i := range s.Inputs {
@@ -65,6 +65,7 @@ func (m *Model) FromTable(t *table.Table, use Use) (x *Examples, notes []string,
 		}
 		if use == ToTrain {
 			in.learn(columns[i])
+			notes = append(notes, lookalikes(columns[i], in.Values)...)
 		}
 		if values[i], note = in.indices(t, columns[i]); note != "" {
 			notes = append(notes, note)
@@ -159,54 +160,4 @@ func (in *Column) indices(t *table.Table, c *table.Column) (values []float64, no
 		}
 	}
 	return values, note
-}
-
-// A dictionary finds a word as it is written or, if that leaves no doubt, in another letter case. 5.0 is 5.
-type dictionary struct{ exact, folded map[string]int }
-
-func newDictionary(words []string) dictionary {
-	d := dictionary{map[string]int{}, map[string]int{}}
-	for i, word := range words {
-		d.exact[whole(word)] = i
-		if _, taken := d.folded[strings.ToLower(word)]; taken {
-			i = -1
-		}
-		d.folded[strings.ToLower(word)] = i
-	}
-	return d
-}
-
-func (d dictionary) find(word string) (index int, ok bool) {
-	if index, ok = d.exact[whole(word)]; !ok {
-		index, ok = d.folded[strings.ToLower(word)]
-	}
-	return index, ok && index >= 0
-}
-
-// whole returns a whole number without the zero decimals that some programs add, and other words as they are.
-func whole(word string) string {
-	if at := strings.IndexAny(word, ".,"); at > 0 && (word[at+1:] == "0" || word[at+1:] == "00") && strings.Trim(word[:at], "-0123456789") == "" {
-		return word[:at]
-	}
-	return word
-}
-
-// unknown returns the words of counts that are not among known: numbers in their order, then the rest alphabetically.
-func unknown(known []string, counts map[string]int) []string {
-	d := newDictionary(known)
-	words := slices.DeleteFunc(slices.Collect(maps.Keys(counts)), func(word string) bool {
-		_, ok := d.find(word)
-		return ok
-	})
-	numbers := make(map[string]float64, len(words))
-	for _, word := range words {
-		var err error
-		if numbers[word], err = strconv.ParseFloat(whole(word), 64); err != nil {
-			numbers[word] = math.Inf(1)
-		}
-	}
-	slices.SortFunc(words, func(a, b string) int {
-		return cmp.Or(cmp.Compare(numbers[a], numbers[b]), strings.Compare(whole(a), whole(b)), strings.Compare(a, b))
-	})
-	return slices.CompactFunc(words, func(a, b string) bool { return whole(a) == whole(b) })
 }

@@ -43,7 +43,7 @@ type Roles struct {
 	Labels []string // to predict; several are real values
 	Task   Task
 	Ignore []string // to leave out
-	Keep   []string // to use although they seem only to name rows
+	Keep   []string // to use although they seem only to name rows, or are constant
 	Text   []string // to read as text although they hold numbers
 }
 
@@ -77,14 +77,14 @@ func NewModel(t *table.Table, r Roles) (m *Model, notes []string, err error) {
 		m.Table.Labels = append(m.Table.Labels, Column{Name: c.Name, Position: c.Position})
 	}
 	for _, c := range t.Columns {
-		column := Column{Name: c.Name, Position: c.Position}
+		column, kept := Column{Name: c.Name, Position: c.Position}, slices.Contains(keep, c) || slices.Contains(text, c)
 		switch {
 		case slices.Contains(labels, c):
 			continue
 		case slices.Contains(ignore, c):
-		case c.Empty():
-			notes = append(notes, fmt.Sprintf("%v is left out: it is empty", c))
-		case !slices.Contains(keep, c) && !slices.Contains(text, c) && len(t.Columns) > len(labels)+1 && c.NamesRows():
+		case !kept && c.Constant():
+			notes = append(notes, fmt.Sprintf("%v is left out: it is the same in every row", c))
+		case !kept && len(t.Columns) > len(labels)+1 && c.NamesRows():
 			notes = append(notes, fmt.Sprintf("%v is left out: it only names the rows (--keep %d uses it)", c, c.Position))
 		default:
 			if !c.Numeric() || slices.Contains(text, c) {

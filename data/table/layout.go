@@ -79,9 +79,10 @@ func (r record) filled() (n int) {
 // findStart finds the title, the header and the first row.
 func (l *layout) findStart(sample []record, o Options) {
 	// A spreadsheet pads a title with separators, so a title may have the table's width.
-	full := max(0, slices.IndexFunc(sample, func(r record) bool {
-		return l.fits(r) && (r.cells[0] == "" || 2*r.filled() > l.used)
-	}))
+	full := slices.IndexFunc(sample, func(r record) bool { return l.fits(r) && (r.cells[0] == "" || 2*r.filled() > l.used) })
+	if full < 0 {
+		full = slices.IndexFunc(sample, l.fits)
+	}
 	body := slices.DeleteFunc(slices.Clone(sample[full+1:]), func(r record) bool { return !l.fits(r) })
 	title := full
 	header, sure := isHeader(sample[full].cells[:l.used], body, o)
@@ -111,7 +112,22 @@ func (l *layout) findStart(sample []record, o Options) {
 		}
 		l.header = append(l.header, make([]string, l.width)...)[:l.width]
 		l.firstLine++
+		if len(body) > 1 && isUnits(body[0].cells[:l.used], body[1:]) {
+			l.firstLine = body[0].line + 1
+			l.notes = append(l.notes, fmt.Sprintf("line %d is taken for units, and left out", body[0].line))
+		}
 	}
+}
+
+// isUnits reports whether a row has no numbers, but words above several columns of them.
+func isUnits(row []string, body []record) bool {
+	words := 0
+	for i, cell := range row {
+		if !missing(cell) && isNumber(body[0].cells[i]) && isNumber(body[len(body)-1].cells[i]) {
+			words++
+		}
+	}
+	return words > 1 && !slices.ContainsFunc(row, isNumber)
 }
 
 func distinct(rows []record, column int) int {
@@ -153,7 +169,7 @@ func isHeader(first []string, body []record, o Options) (header, sure bool) {
 			named++
 		case recurs:
 			familiar++
-		case 5*distinct(body, i) <= len(body):
+		case len(body) > 0 && 5*distinct(body, i) <= len(body):
 			strange++
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"golang.org/x/text/unicode/norm"
 )
 
 var errTooLarge = fmt.Errorf("it is larger than the limit of %d GiB for a table; train on parts of it in turn", maxBytes>>30)
@@ -34,7 +35,7 @@ func decode(r io.Reader) ([]byte, error) {
 		line := 1 + slices.IndexFunc(bytes.Split(text, []byte("\n")), func(l []byte) bool { return !utf8.Valid(l) })
 		return nil, fmt.Errorf("line %d is not UTF-8; save the file as CSV in UTF-8", line)
 	}
-	return bytes.TrimSuffix(text, []byte{0x1a}), nil // DOS's end-of-file mark
+	return norm.NFC.Bytes(bytes.TrimSuffix(text, []byte{0x1a})), nil // 0x1a is DOS's end-of-file mark
 }
 
 // A record is a row that is not blank.

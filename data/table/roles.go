@@ -96,13 +96,15 @@ func (t *Table) labelsByShape() []*Column {
 	if named := t.where(func(c *Column) bool { return c.Name != "" && !isNumber(c.Name) }); len(named) == 1 && len(t.Columns) > 3 && !named[0].NamesRows() {
 		return named
 	}
-	usable := t.where(func(c *Column) bool { return !c.Empty() && !c.NamesRows() })
+	usable := t.where(func(c *Column) bool { return !c.Constant() && !c.NamesRows() })
 	if len(usable) < 2 {
 		return t.Columns
 	}
 	first, last := usable[0], usable[len(usable)-1]
 	text := slices.DeleteFunc(slices.Clone(usable), (*Column).Numeric)
-	switch {
+	switch end := t.Columns[len(t.Columns)-1]; {
+	case end.numbers+end.words == 0: // the labels may be what is missing
+		return []*Column{last, end}
 	case !first.Numeric():
 		return []*Column{first, last}
 	case last.Categorical() && (!last.Numeric() || !first.Categorical() || len(last.Counts()) <= len(first.Counts())):
@@ -115,8 +117,15 @@ func (t *Table) labelsByShape() []*Column {
 	return []*Column{last}
 }
 
-// Empty reports whether every value is missing.
-func (c *Column) Empty() bool { return c.numbers+c.words == 0 }
+// Constant reports whether every row has the same value, or none has any.
+func (c *Column) Constant() bool {
+	for row := range c.table.Len() {
+		if c.Cell(row) != c.Cell(0) {
+			return false
+		}
+	}
+	return true
+}
 
 // mostClasses is how many different whole numbers are still taken for classes.
 const mostClasses = 30
