@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"unsafe"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/nasgpu/nasgpu/engine/cuda/driver"
 	kernels "github.com/nasgpu/nasgpu/kernels/cuda"
 )
@@ -15,15 +17,8 @@ type cudaDevice struct {
 	card    *driver.Card
 	module  *driver.Module
 	kernels map[string]driver.Kernel
-	shapes  []plainShape
 	shared  int // the most bytes of shared memory that a block may take
 }
-
-// A plainShape is a build of the plain rule's kernel: each thread of so many warps takes 4*words inputs.
-type plainShape struct{ words, warps int }
-
-func (s plainShape) name() string { return fmt.Sprintf("plain_%dx%d", s.words, s.warps) }
-func (s plainShape) inputs() int  { return 4 * s.words * 32 * s.warps }
 
 // OpenCUDA opens an NVIDIA card. It needs a program built with the tag gpu.
 func OpenCUDA(ordinal int) (Device, error) {
@@ -31,14 +26,8 @@ func OpenCUDA(ordinal int) (Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &cudaDevice{
-		card: card, kernels: map[string]driver.Kernel{}, shared: card.SharedMemory,
-		shapes: []plainShape{{1, 1}, {7, 1}, {4, 2}, {2, 4}, {1, 7}, {6, 4}},
-	}
-	names := []string{"encode", "epoch", "apply", "sums", "tally"}
-	for _, s := range d.shapes {
-		names = append(names, s.name())
-	}
+	d := &cudaDevice{card: card, kernels: map[string]driver.Kernel{}, shared: card.SharedMemory}
+	names := []string{"encode", "arrange", "plain", "epoch", "apply", "sums", "tally"}
 	err = card.Do(func() (err error) {
 		d.module, err = card.Load(kernels.PANN)
 		for i := 0; err == nil && i < len(names); i++ {
@@ -81,10 +70,12 @@ func (q *queue) do(keep bool, f func()) error {
 		if !keep {
 			q.free(before)
 		}
-		q.try(func() error { return q.stream.Sync() })
+		q.try(q.sync)
 		return q.err
 	})
 }
+
+func (q *queue) sync() error { return q.stream.Sync() }
 
 func (q *queue) try(f func() error) {
 	if q.err == nil {
@@ -107,9 +98,27 @@ func (q *queue) zeros(bytes int) driver.Ptr {
 	return p
 }
 
+// upload copies values to new memory. One thread cannot fill the bus from pageable memory, so several share a large copy.
 func upload[T any](q *queue, values []T) driver.Ptr {
-	p := q.alloc(len(values) * int(unsafe.Sizeof(values[0])))
-	q.try(func() error { return driver.Upload(q.stream, p, values) })
+	const mostParts, leastPart = 6, 4 << 20
+	size := int(unsafe.Sizeof(values[0]))
+	p, parts := q.alloc(len(values)*size), min(len(values)*size/leastPart, mostParts)
+	if parts < 2 {
+		q.try(func() error { return driver.Upload(q.stream, p, values) })
+		return p
+	}
+	q.try(q.sync) // before other streams use the memory
+	q.try(func() error {
+		var copies errgroup.Group
+		for i := range parts {
+			from, to, own := len(values)*i/parts, len(values)*(i+1)/parts, &queue{device: q.device}
+			copies.Go(func() error {
+				send := func() error { return driver.Upload(own.stream, p+driver.Ptr(from*size), values[from:to]) }
+				return errors.Join(own.do(true, func() { own.try(send) }), own.close())
+			})
+		}
+		return copies.Wait()
+	})
 	return p
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"testing"
 )
 
@@ -27,11 +28,24 @@ func cards(t testing.TB) []Device {
 	return []Device{d}
 }
 
-func TestCUDAEveryShape(t *testing.T) {
-	d := cards(t)[0].(*cudaDevice)
-	for _, shape := range d.shapes {
-		d.shapes = []plainShape{shape}
-		matchesReference(t, d, sample{rows: 13, inputs: shape.inputs() - 1, outputs: 2, bytes: true}.make(1), Settings{Intervals: 3})
+// Rows that share most of their slots are where taking them in batches could lose precision.
+func TestCUDABatchesOfLikeRows(t *testing.T) {
+	x := sample{rows: 161, inputs: 300, outputs: 2, bytes: true}.make(1)
+	for i := range x.Bytes {
+		if i%7 != 0 {
+			x.Bytes[i] = 0
+		}
+	}
+	matchesReference(t, cards(t)[0], x, Settings{Rate: 1.5})
+}
+
+func TestCUDALargeCopy(t *testing.T) {
+	values := firstRows(3<<20 + 1)
+	q := &queue{device: cards(t)[0].(*cudaDevice)}
+	var back []int32
+	err := q.do(false, func() { back = download[int32](q, upload(q, values), len(values)) })
+	if err = errors.Join(err, q.close()); err != nil || !slices.Equal(back, values) {
+		t.Errorf("the values did not come back (%v)", err)
 	}
 }
 
@@ -49,16 +63,26 @@ func TestCUDACancelled(t *testing.T) {
 	}
 }
 
-// BenchmarkShapes times an epoch with each build of the plain kernel that can take MNIST.
-func BenchmarkShapes(b *testing.B) {
-	d := cards(b)[0].(*cudaDevice)
-	train, _ := mnist(b)
-	for _, shape := range d.shapes {
-		if d.shapes = []plainShape{shape}; shape.inputs() >= train.Inputs {
-			b.Run(shape.name(), func(b *testing.B) { benchmarkEpoch(b, d, train, Settings{Rate: 0.1}) })
-			b.Run(shape.name()+"/sweep", func(b *testing.B) { benchmarkSweep(b, d, train, 1) })
-		}
+// BenchmarkStages times what a fit or sweep does besides its epochs.
+func BenchmarkStages(b *testing.B) {
+	d := cards(b)[0]
+	x, _ := mnist(b)
+	n, rows := must(newNetwork(x, ranges(x), Settings{}))(b), [][]int32{firstRows(12_000)}
+	data := must(d.load(x, n.truth(x)))(b)
+	t := must(data.open(n, make([]run, 64)))(b)
+	for name, stage := range map[string]func() error{
+		"ranges":  func() error { ranges(x); return nil },
+		"copy":    func() error { return must(d.load(x, nil))(b).close() },
+		"look-up": func() error { return must(data.open(n, make([]run, 8)))(b).close() },
+		"score":   func() error { _, err := t.score(rows); return err },
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				must(0, stage())(b)
+			}
+		})
 	}
+	must(0, errors.Join(t.close(), data.close()))(b)
 }
 
 // BenchmarkAgreement fails if a whole epoch of MNIST on the card strays from the processor's.

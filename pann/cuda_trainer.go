@@ -27,13 +27,20 @@ type (
 	}
 )
 
+// These are set in kernels/cuda/pann.cu too.
+const (
+	batch            = 16      // rows that the plain kernel takes at once
+	mostPlainThreads = 768     // of four inputs each
+	mostThreads      = 896     // of the general kernel
+	partials         = 4 * 128 // bytes of shared memory in which its warps pool their sums
+)
+
 // A cudaTrainer has a stream of its own, so the networks of a sweep share the card.
 type cudaTrainer struct {
 	queue
 	net          *Network
 	runs         int
-	width, cells int         // of one output's weights, which are (slot, width)
-	shape        *plainShape // nil if the general kernel must serve
+	width, cells int // of one output's weights, which are (slot, width)
 	job, stored  driver.Ptr
 }
 
@@ -50,12 +57,6 @@ func (d *cudaData) open(n *Network, runs []run) (trainer, error) {
 	x, rule := d.x, n.Settings
 	t := &cudaTrainer{queue: queue{device: d.device}, net: n, runs: len(runs), width: ceilDiv(x.Inputs, 32) * 32}
 	t.cells = n.slots() * t.width
-	overrun := 0 // the plain kernel reads a whole shape's slots from each row
-	if i := slices.IndexFunc(d.device.shapes, func(s plainShape) bool { return s.inputs() >= x.Inputs }); i >= 0 && rule.plain() {
-		if s := &d.device.shapes[i]; t.plainBytes(s) <= d.device.shared {
-			t.shape, overrun = s, s.inputs()
-		}
-	}
 	inputs := make([]cudaInput, len(n.Inputs))
 	for i, in := range n.Inputs {
 		inputs[i] = cudaInput{in.Min, in.Max, int64(in.Intervals), int64(flag(in.Text))}
@@ -79,7 +80,7 @@ func (d *cudaData) open(n *Network, runs []run) (trainer, error) {
 		}
 		job.weights = t.stored
 		if !rule.Spread {
-			job.slots = t.zeros(x.Len()*t.width + overrun)
+			job.slots = t.alloc(x.Len() * t.width)
 		}
 		t.job = upload(&t.queue, []cudaJob{job})
 		if !rule.Spread {
@@ -94,8 +95,6 @@ func (d *cudaData) open(n *Network, runs []run) (trainer, error) {
 
 // blocks counts the outputs of all runs.
 func (t *cudaTrainer) blocks() int { return t.runs * t.net.Outputs }
-
-func (t *cudaTrainer) plainBytes(s *plainShape) int { return 4 * (64 + t.net.slots()*s.inputs()) }
 
 // eachWeight gives the index of each weight of a run in a Network and on the card.
 func (t *cudaTrainer) eachWeight(do func(host, card int)) {
@@ -142,13 +141,17 @@ func (t *cudaTrainer) parts(rows, least, perSM int) int {
 }
 
 func (t *cudaTrainer) epoch(rows [][]int32) error {
-	const partials = 4 * 128 // bytes of shared memory in which the general kernel's warps pool their sums
+	plainThreads := ceilDiv(t.width, 4*32) * 32
+	plainBytes := 4 * plainThreads * (2 + 4*t.net.slots())
 	return t.do(false, func() {
 		lists, most := t.uploadLists(rows)
-		grid, threads, none := driver.Dim{X: t.blocks()}, min(t.width, 896), driver.Ptr(0)
+		grid, threads, none := driver.Dim{X: t.blocks()}, min(t.width, mostThreads), driver.Ptr(0)
 		switch {
-		case t.shape != nil:
-			t.launch(t.shape.name(), grid, 32*t.shape.warps, t.plainBytes(t.shape), t.job, lists)
+		case t.net.Settings.plain() && plainThreads <= mostPlainThreads && plainBytes <= t.device.shared:
+			batches := driver.Dim{X: ceilDiv(most, batch), Y: len(rows)}
+			slots, overlaps := t.alloc(batches.X*batches.Y*batch*4*plainThreads), t.alloc(batches.X*batches.Y*batch*batch*2)
+			t.launch("arrange", batches, batch*batch, 0, t.job, lists, plainThreads, slots, overlaps)
+			t.launch("plain", grid, plainThreads, plainBytes, t.job, lists, batches.X, slots, overlaps)
 		case t.net.Settings.Batch:
 			grid.Y = t.parts(most, 32, 2048/threads)
 			changes := t.zeros(8 * t.cells * grid.X * grid.Y)
