@@ -28,6 +28,8 @@ AVX2_ONLY = {
     "ONEDNN_MAX_CPU_ISA": "AVX2",
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
 }
+# Without these, glibc returns each large tensor to the system, and every step pays for new pages.
+KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 36)}
 
 
 def default_modes(o: argparse.Namespace) -> str:
@@ -107,6 +109,7 @@ def measure(report: Record, work: list[Record], o: argparse.Namespace) -> Iterat
         os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", folder)
         os.environ["TORCHINDUCTOR_FREEZING"] = "1"
         os.environ.update(AVX2_ONLY if o.avx2 else {})
+        os.environ.update({} if o.gpu else KEEP_MEMORY)
         if o.candidates:
             yield from theirs.time_searches(work, o, folder)
         else:
