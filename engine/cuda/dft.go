@@ -162,11 +162,10 @@ func transformShared(lines, outLines int) int { return lines * (128*outLines + 3
 
 func (s *session) transform(key dftKey, from, to signal, add span) task {
 	m := s.matrices(key)
-	threads := 256
-	if from.lines*to.lines <= tune("SMALL", 200) {
-		threads = 128 // small tiles cannot keep eight warps busy
+	size := shape{driver.Dim{X: ceilDiv(from.columns(), 32)}, 256, transformShared(from.lines, to.lines)}
+	if from.lines*to.lines <= 200 && size.grid.X > 3*s.device.card.SMs {
+		size.threads = 128 // small tiles cannot keep eight warps busy, and more blocks are waiting
 	}
-	size := shape{driver.Dim{X: ceilDiv(from.columns(), 32)}, threads, transformShared(from.lines, to.lines)}
 	return s.launch("transform", size, slices.Concat([]any{in(from.span), in(add), out(to.span), m[0], m[1], from.columns()},
 		from.side(), []any{from.down.halo, from.across.halo}, to.side())...)
 }

@@ -27,8 +27,8 @@ func (d *Device) chooseDFT(c *plan.Conv) (best dft, ok bool) {
 		return best, false
 	}
 	side := max(c.X.H, c.X.W)
-	for limit := min(side, maxTerms, tune("MAXTILE", 99)); limit >= min(side, minTile); limit-- {
-		if f := newDFT(c, limit); d.fits(f) && (!ok || f.cost() < best.cost() && limit >= tune("MINTILE", 0)) {
+	for limit := min(side, maxTerms); limit >= min(side, minTile); limit-- {
+		if f := newDFT(c, limit); d.fits(f) && (!ok || f.cost() < best.cost()) {
 			best, ok = f, true
 		}
 	}
@@ -60,7 +60,7 @@ func (f dft) cost() float64 {
 
 func cudnnCost(c *plan.Conv) float64 {
 	pass := float64(c.X.Rows()*c.KH*c.KW) * padTo(c.X.C, 64) * padTo(c.Y.C, 64) / cudnnProductsPerByte
-	if c.X.C < 32 {
+	if c.X.C <= 16 {
 		pass /= 2.5 // it has kernels for thin inputs
 	} else if c.X.C%32+c.Y.C%32 > 0 {
 		pass *= 1.5

@@ -105,8 +105,8 @@ const (
 // block per 32 channels, which saves a launch; tall ones get enough blocks to fill the card once.
 func (d *Device) columnGrid(v plan.View) driver.Dim {
 	grid := driver.Dim{X: ceilDiv(v.C, 32), Y: 1}
-	if bands := ceilDiv(v.Rows(), 64); bands > tune("BANDS", 16) {
-		grid.Y = max(1, min(bands/4, tune("WAVES", 2)*d.card.SMs/grid.X))
+	if bands := ceilDiv(v.Rows(), 64); bands > 16 {
+		grid.Y = max(1, min(bands/4, 2*d.card.SMs/grid.X))
 	}
 	return grid
 }

@@ -75,7 +75,7 @@ func (s *session) capture(tasks []task) (*driver.Graph, error) {
 		for i, t := range tasks {
 			var after []driver.Node
 			for j := i - 1; j >= 0; j-- {
-				if set := &ancestors[i]; set.Bit(j) == 0 && (t.conflicts(tasks[j]) || tune("LINEAR", 0) == 1) {
+				if set := &ancestors[i]; set.Bit(j) == 0 && t.conflicts(tasks[j]) {
 					set.SetBit(set.Or(set, &ancestors[j]), j, 1)
 					after = append(after, tails[j]...)
 				}
