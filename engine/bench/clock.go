@@ -39,11 +39,11 @@ func (c Clock) measure(units int, work func(n int) (time.Duration, error)) (Rate
 		}
 		rates, spent = append(rates, float64(n*units)/took.Seconds()), spent+took
 	}
-	return Summarise(rates), nil
+	return summarise(rates), nil
 }
 
-// Summarise returns the median and spread of at least one sample.
-func Summarise(samples []float64) Rate {
+// summarise returns the median and spread of at least one sample.
+func summarise(samples []float64) Rate {
 	sorted := slices.Sorted(slices.Values(samples))
 	quantile := func(q float64) float64 {
 		i, part := math.Modf(q * float64(len(sorted)-1))
