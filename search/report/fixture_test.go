@@ -51,7 +51,7 @@ func madeUp(method string, n int, classes ...string) *study.Study {
 		s.Trials = append(s.Trials, t)
 	}
 	s.Trials[n].Role, s.Seconds = study.Final, float64(n+1)*1.25
-	r := &study.Result{Best: rank(s)[0].ID, Delivered: n + 1, Network: decode(s.Data, s.Trials[n]), Test: study.Score{Accuracy: 0.97}}
+	r := &study.Result{Best: rank(s)[0].ID, Delivered: n + 1, Network: parse(s.Trials[n].Genome).Network(s.Data.Shape, len(classes), 0.25), Test: study.Score{Accuracy: 0.97}}
 	for label := range classes {
 		row := make([]int, len(classes))
 		row[(label+1)%len(row)], row[label] = 3, 97

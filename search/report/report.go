@@ -25,17 +25,17 @@ var files embed.FS
 // A page is all that page.html shows.
 type page struct {
 	*study.Study
-	Title, Status        string
-	Cards                []card
-	Progress, Cost       template.HTML
-	Curves, FinalCurves  template.HTML
-	Board                board
-	Winner               *winner
-	Evolution            *evolution
-	Errors               *testErrors
-	Use                  []deviceUse
-	Failures             []failure
-	Failed, OtherFailure int // trials in all, and those whose message is not shown
+	Title, Status         string
+	Cards                 []card
+	Progress, Cost        template.HTML
+	Curves, FinalCurves   template.HTML
+	Board                 board
+	Winner                *winner
+	Evolution             *evolution
+	Errors                *testErrors
+	Use                   []deviceUse
+	Failures              []failure
+	Failed, OtherFailures int // trials in all, and those whose message is not shown
 }
 
 // A card is one headline figure.
@@ -58,7 +58,7 @@ func Write(w io.Writer, s *study.Study) error {
 		Board: newBoard(s, ranked, front), Winner: newWinner(s, ranked),
 		Evolution: newEvolution(s), Errors: newTestErrors(s), Use: deviceUses(s),
 	}
-	p.Failures, p.Failed, p.OtherFailure = failures(s)
+	p.Failures, p.Failed, p.OtherFailures = failures(s)
 	out := bytes.NewBufferString(Signature)
 	if err := layout.Execute(out, p); err != nil {
 		return fmt.Errorf("drawing the report: %w", err)
@@ -91,7 +91,7 @@ func cards(s *study.Study, ranked []study.Trial) []card {
 		delivered := s.Trial(r.Delivered)
 		all = append(all,
 			card{"Test accuracy", percent(r.Test.Accuracy), margin(r.Test.Accuracy, s.Data.Test)},
-			card{"Model", compact(delivered.Params) + " weights", compact(delivered.MACs) + " multiply-adds an image"})
+			card{"Parameters", compact(delivered.Params), compact(delivered.MACs) + " multiply-adds"})
 	}
 	if len(ranked) > 0 {
 		all = append(all, card{"Best candidate", percent(ranked[0].Val.Accuracy), fmt.Sprintf("on validation, trial %d", ranked[0].ID)})

@@ -3,7 +3,6 @@ package report
 import (
 	"errors"
 	"io"
-	"math"
 	"net/http"
 	"net/http/httptest"
 	"reflect"
@@ -102,24 +101,12 @@ func BenchmarkWrite(b *testing.B) {
 	}
 }
 
-func TestRanking(t *testing.T) {
-	trial := func(id, rung int, state study.State, accuracy, loss float64) study.Trial {
-		return study.Trial{ID: id, Role: study.Candidate, State: state, Val: &study.Score{Accuracy: accuracy, Loss: loss},
-			Runs: []study.Run{{Rung: rung, Outcome: new(study.Outcome)}}}
-	}
-	s := &study.Study{Trials: []study.Trial{
-		trial(1, 0, study.Stopped, 0.99, 0.1), trial(2, 1, study.Done, 0.9, 0.2), trial(3, 1, study.Done, 0.95, 0.3),
-		trial(4, 1, study.Done, 1, math.NaN()),
-	}}
-	for method, want := range map[string][]int{"dna": {3, 2, 1}, "pbil": {2, 3, 1}} {
-		s.Method = method
-		var got []int
-		for _, t := range rank(s) {
-			got = append(got, t.ID)
-		}
-		if !slices.Equal(got, want) {
-			t.Errorf("%s ranks %v, want %v", method, got, want)
-		}
+func TestTheWinnerLeadsTheBoard(t *testing.T) {
+	s := madeUp("dna", 30, "a", "b")
+	before := rank(s)
+	s.Result.Best = before[2].ID
+	if got, want := rank(s)[:4], []study.Trial{before[2], before[0], before[1], before[3]}; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
 

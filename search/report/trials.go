@@ -1,9 +1,7 @@
 package report
 
 import (
-	"cmp"
 	"html/template"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,32 +15,14 @@ import (
 
 func scored(t study.Trial) bool { return t.Val != nil && finite(t.Val.Accuracy) && finite(t.Val.Loss) }
 
-// rank orders the candidates that have a score as the search does: by how far they
-// were trained, then by loss in PBIL and by accuracy otherwise. The winner is first.
+// rank returns the candidates that have a score, in the search's order. The winner is first.
 func rank(s *study.Study) []study.Trial {
 	ranked := slices.DeleteFunc(s.Candidates(), func(t study.Trial) bool { return !scored(t) })
-	reached := func(t study.Trial) []float64 {
-		if s.Result != nil && t.ID == s.Result.Best {
-			return []float64{math.Inf(1)}
-		}
-		rungs := 0.0
-		for _, r := range t.Runs {
-			if r.Outcome != nil {
-				rungs = float64(r.Rung + 1)
-			}
-		}
-		if t.State == study.Stopped {
-			return []float64{rungs, t.Epochs}
-		}
-		return []float64{rungs, math.Inf(1)}
+	slices.SortFunc(ranked, func(a, b study.Trial) int { return study.Compare(s.Method, a, b) })
+	// If the leader failed its final training, a later candidate has won.
+	if i := slices.IndexFunc(ranked, func(t study.Trial) bool { return s.Result != nil && t.ID == s.Result.Best }); i > 0 {
+		ranked = slices.Concat(ranked[i:i+1], ranked[:i], ranked[i+1:])
 	}
-	slices.SortFunc(ranked, func(a, b study.Trial) int {
-		byScore := cmp.Compare(a.Val.Loss, b.Val.Loss)
-		if s.Method != "pbil" {
-			byScore = cmp.Or(cmp.Compare(b.Val.Accuracy, a.Val.Accuracy), byScore)
-		}
-		return cmp.Or(slices.Compare(reached(b), reached(a)), byScore, cmp.Compare(a.ID, b.ID))
-	})
 	return ranked
 }
 
@@ -56,6 +36,14 @@ type row struct {
 	study.Trial
 	Place, Kind string
 	Front       bool
+}
+
+// Layers describes the network in a few words.
+func (r row) Layers() string {
+	if g := parse(r.Genome); g != nil {
+		return g.Key(r.Width)
+	}
+	return r.Genome
 }
 
 func newBoard(s *study.Study, ranked, front []study.Trial) board {
@@ -89,11 +77,12 @@ func newWinner(s *study.Study, ranked []study.Trial) *winner {
 	var net *arch.Network
 	if r := s.Result; r != nil {
 		if w.Beaten = s.Trial(r.Delivered).Role == study.Baseline; !w.Beaten {
-			net, w.Trial = r.Network, s.Trial(r.Delivered)
+			final := s.Trial(r.Delivered) // which may be wider than the candidate
+			net, w.Width, w.Params, w.MACs = r.Network, final.Width, final.Params, final.MACs
 		}
 	}
-	if net == nil {
-		net = decode(s.Data, w.Trial)
+	if g := parse(w.Genome); net == nil && g != nil {
+		net = g.Network(s.Data.Shape, len(s.Data.Classes), w.Width)
 	}
 	if net != nil {
 		svg, _ := diagram.SVG(net)     // a network that does not resolve is left undrawn
@@ -102,13 +91,18 @@ func newWinner(s *study.Study, ranked []study.Trial) *winner {
 	return w
 }
 
-// decode returns a trial's network, or nil if its genome is unknown.
-func decode(d study.Data, t study.Trial) *arch.Network {
-	if g, err := dna.Parse(t.Genome); err == nil {
-		return g.Network(d.Shape, len(d.Classes), t.Width)
+type genome interface {
+	Key(width float64) string
+	Network(input arch.Shape, classes int, width float64) *arch.Network
+}
+
+// parse returns nil for text that is no genome, such as the baseline's name.
+func parse(text string) genome {
+	if g, err := dna.Parse(text); err == nil {
+		return g
 	}
-	if g, err := pbil.Parse(t.Genome); err == nil {
-		return g.Network(d.Shape, len(d.Classes), t.Width)
+	if g, err := pbil.Parse(text); err == nil {
+		return g
 	}
 	return nil
 }
