@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"fmt"
+	"slices"
 	"time"
 	"unsafe"
 
@@ -12,6 +13,8 @@ import (
 
 // cacheLine is the boundary on which each piece of a step's memory starts.
 const cacheLine = 64
+
+const pageBytes = 4096
 
 // A phase is tasks that may run in any order, all of which end before the next phase starts.
 type phase struct {
@@ -27,13 +30,24 @@ type phase struct {
 type compiler struct {
 	*session
 	scratch, keep, fixed space
+	own                  space // the first worker's private memory
 	replaces             bool
 	phases               []phase
 }
 
 func newCompiler(s *session, step plan.Step) *compiler {
 	w := step.Workspace()
-	return &compiler{session: s, scratch: s.space(w.Scratch), keep: s.space(w.Keep), fixed: s.space(w.Fixed)}
+	return &compiler{session: s, scratch: s.space(w.Scratch), keep: s.space(w.Keep), fixed: s.space(w.Fixed), own: space{base: s.privates.At}}
+}
+
+// privateBytes returns how much private memory a plan needs for each worker.
+func (d *Device) privateBytes(p *plan.Plan) (most int) {
+	for _, step := range slices.Concat(p.Train, p.Predict) {
+		if c := newCompiler(&session{Device: d}, step); c.compile(step) == nil {
+			most = max(most, c.own.used)
+		}
+	}
+	return roundUp(most, pageBytes)
 }
 
 func (s *session) compile(steps []plan.Step) (program []phase, err error) {
@@ -98,8 +112,10 @@ func (c *compiler) derived(training bool) *space {
 	return &c.fixed
 }
 
-// private returns scratch memory with a row for each worker.
-func (c *compiler) private(bytes int) simd.Rows { return c.scratch.rows(c.threads, bytes) }
+// private returns memory with a row for each worker. It lies outside the arena, so that it stays in that worker's cache.
+func (c *compiler) private(bytes int) simd.Rows {
+	return simd.Rows{At: c.own.take(bytes), Stride: c.privates.Stride}
+}
 
 func exactly(n int) func() int { return func() int { return n } }
 
@@ -174,12 +190,22 @@ func (s *session) grid(v plan.View) grid {
 }
 
 // pixels returns a view with a row for each pixel.
-func (s *session) pixels(v plan.View) simd.Rows { return s.grid(v).from(0, 0, 0) }
+func (s *session) pixels(v plan.View) simd.Rows {
+	g := s.grid(v)
+	return g.from(0, 0, 0)
+}
 
-func (g grid) cell(n, y, x int) unsafe.Pointer { return simd.Offset(g.at, n*g.image+y*g.row+x*g.pixel) }
+func (g *grid) cell(n, y, x int) unsafe.Pointer {
+	return simd.Offset(g.at, n*g.image+y*g.row+x*g.pixel)
+}
 
 // from returns the pixels from one on.
-func (g grid) from(n, y, x int) simd.Rows { return simd.Rows{At: g.cell(n, y, x), Stride: g.pixel} }
+func (g *grid) from(n, y, x int) simd.Rows { return simd.Rows{At: g.cell(n, y, x), Stride: g.pixel} }
+
+// soon returns the region of some images.
+func (g *grid) soon(first, n int) simd.Region {
+	return simd.Rows{At: g.at, Stride: g.image}.Soon(first, n, g.image)
+}
 
 // perWord returns how many elements make a word of a product.
 func perWord(k simd.Kernels) int { return 4 / k.ElementBytes() }

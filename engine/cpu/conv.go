@@ -45,10 +45,9 @@ func cheapest(k simd.Kernels, s *plan.Conv) (best tiling) {
 	return best
 }
 
-// The estimates count a core that starts two vector multiplications a cycle.
-const (
-	lineCycles = 6 // to move a vector to or from memory
-)
+// The estimates are for a core that starts two vector multiplications a cycle. These are the cycles that
+// it takes to move a vector to or from memory, to call a kernel, to copy a vector of a tile, and to start a pass's extra phases.
+const moveCycles, callCycles, copyCycles, phaseCycles = 8, 200, 4, 50_000
 
 func directCycles(k simd.Kernels, s *plan.Conv) float64 {
 	taps := func(axis slide) (n float64) {
@@ -58,10 +57,11 @@ func directCycles(k simd.Kernels, s *plan.Conv) float64 {
 		return n
 	}
 	down, across := slides(s.Window, s.X, s.Y)
-	vectors := float64(s.X.C / perWord(k) * s.Y.C / k.ISA.Lanes()) // of weights, per tap
-	product, weights := float64(s.X.N)*taps(down)*taps(across)*vectors/2, float64(s.KH*s.KW)*vectors*lineCycles
+	vectors := float64(s.X.C/perWord(k)) * float64(s.Y.C/k.ISA.Lanes())  // of weights, per tap
+	images := float64(s.X.N) + 4*float64(s.KW)/float64(max(s.KW, s.X.W)) // products at the edges have a row per image, and may be too short
+	product, weights := images*taps(down)*taps(across)*vectors/2, float64(s.KH*s.KW)*vectors*moveCycles
 	if s.Training {
-		return 3.5*product + 8*weights
+		return 3.7*product + 8*weights
 	}
 	return 1.1*product + weights
 }
@@ -70,22 +70,20 @@ func fourierCycles(k simd.Kernels, s *plan.Conv, t tiling) float64 {
 	y, x, lanes := newAxis(s.X.H, s.KH, t.down), newAxis(s.X.W, s.KW, t.across), float64(k.ISA.Lanes())
 	tiles, frequencies := float64(s.X.N*y.tiles*x.tiles), float64(y.period*x.period/2)
 	in, out := float64(s.X.C), float64(s.Y.C)
-	traffic := frequencies * lineCycles / float64(perWord(k)) * 2 // of one vector's spectrum
-	transform := func(h, w int) float64 {
-		const setUp = 150
-		return float64(x.period/2*(h+1)*(w+y.period+8))/2 + traffic + setUp
+	traffic := frequencies * moveCycles * 2 / float64(perWord(k)) * lanes / 16 // of one vector's spectrum
+	transform := func(h, w, copies int) float64 {
+		return max(float64(x.period/2*h*(w+y.period+8))/2, traffic) + float64(h*w*copies*copyCycles) + callCycles
 	}
-	multiplications := 4.0
+	multiplications, copies := 4.0, min(1, y.tiles*x.tiles-1)
 	if k.BF16 {
 		multiplications = 2
 	} else if k.ISA == simd.AVX512 {
 		multiplications = 3
 	}
-	product := frequencies * in * out / lanes * tiles * multiplications / 2 * 1.1
-	maps := tiles / lanes * (in*transform(y.window(true), x.window(true)) + out*transform(y.tile, x.tile))
-	weights := in * out / lanes * transform(s.KH, s.KW)
+	product := max(1.15*frequencies*in*out/lanes*multiplications/2, (in+out)/lanes*traffic)*tiles + frequencies*callCycles + phaseCycles
+	maps := tiles / lanes * (in*transform(y.window(true), x.window(true), 2*copies) + out*transform(y.tile, x.tile, copies))
 	if s.Training {
-		return 3*product + 2*maps + 3*weights
+		return 3*product + 2*maps + 3*in*out/lanes*transform(s.KH, s.KW, 0)
 	}
 	return product + maps + in*out/lanes*traffic
 }

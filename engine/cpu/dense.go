@@ -70,7 +70,7 @@ func (c *compiler) dense(s *plan.Dense) {
 }
 
 func (c *compiler) denseGrad(s *plan.DenseGrad) {
-	const kind, packedWords = "dense gradient", 1 << 16
+	const kind, packedWords = "dense gradient", 1 << 14
 	k, images, in, out := c.kernels, s.DY.N, s.Of.X.C, s.DY.C
 	x, dx, dy, size := c.pixels(s.Of.X), c.pixels(s.DX), c.pixels(s.DY), k.ElementBytes()
 	weights, gradients := c.matrix(engine.Weights, s.Of.W), c.matrix(engine.Gradients, s.Of.W)
@@ -96,6 +96,7 @@ func (c *compiler) denseGrad(s *plan.DenseGrad) {
 		k.Multiply(&simd.Product{
 			A: dyWords.At, B: b.At, C: unsafe.Add(gradients.At, 4*first), M: out, N: width, K: depth, Segments: 1,
 			ARow: 4, CRow: gradients.Stride, AStep: dyWords.Stride, BStep: stride, Float: true,
+			Next: simd.Next{shifted(weights, 4*first).Soon(0, out, 4*width), shifted(dx, first*size).Soon(0, images, width*size)},
 		})
 		if dx.At == nil {
 			return
@@ -104,6 +105,7 @@ func (c *compiler) denseGrad(s *plan.DenseGrad) {
 		k.Multiply(&simd.Product{
 			A: dy.At, B: b.At, C: unsafe.Add(dx.At, first*size), M: images, N: width, K: out / perWord(k), Segments: 1,
 			ARow: dy.Stride, CRow: dx.Stride, AStep: 4, BStep: stride,
+			Next: simd.Next{shifted(gradients, 4*(first+width)).Soon(0, out, 4*width), shifted(x, (first+width)*size).Soon(0, images, width*size)},
 		})
 	})
 }

@@ -119,15 +119,15 @@ func (d *Device) Load(images engine.Images) (engine.Data, error) {
 
 // Open implements engine.Device.
 func (d *Device) Open(ctx context.Context, p *plan.Plan) (engine.Session, error) {
-	if p.Bytes() > d.memory {
+	s := &session{Device: d, plan: p, privates: simd.Rows{Stride: d.privateBytes(p)}}
+	if s.bytes() > d.memory {
 		const gib = 1 << 30
 		return nil, fmt.Errorf("%w: cpu may use %.1f GiB but this network needs %.1f GiB at batch %d; try a smaller --batch",
-			engine.ErrNoMemory, float64(d.memory)/gib, float64(p.Bytes())/gib, cmp.Or(p.Batch, p.PredictBatch))
+			engine.ErrNoMemory, float64(d.memory)/gib, float64(s.bytes())/gib, cmp.Or(p.Batch, p.PredictBatch))
 	}
-	if err := d.free.Acquire(ctx, p.Bytes()); err != nil {
+	if err := d.free.Acquire(ctx, s.bytes()); err != nil {
 		return nil, err
 	}
-	s := &session{Device: d, plan: p}
 	if err := s.open(); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}

@@ -117,6 +117,9 @@ func (d direct) sweep(kind string, s sweep) {
 				continue
 			}
 			p.M, p.ARow, p.CRow = images, s.source.image, s.result.image
+			if d.area > 1 {
+				p.Next = simd.Next{s.source.soon(first+images, images), s.add.soon(first+images, images), s.result.soon(first+images, images)}
+			}
 			for x := range r.cells {
 				multiply(first, r.first+x*r.period, r.from+x*r.fromShift)
 			}
@@ -157,6 +160,9 @@ func (d direct) weightGradient(g *plan.ConvGrad) {
 			}
 			if p.Segments > p.K {
 				p.K, p.AStep, p.BStep, p.Segments, p.ASegment, p.BSegment = p.Segments, p.ASegment, p.BSegment, p.K, p.AStep, p.BStep
+			}
+			if d.area > 1 {
+				p.Next = simd.Next{x.soon(first+n, n), dy.soon(first+n, n)}
 			}
 			for tap := max(top, down.tap); tap < min(bottom, down.tap+down.count); tap++ {
 				from := simd.Rows{At: x.cell(first, down.from+tap-down.tap, 0), Stride: x.image}

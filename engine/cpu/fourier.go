@@ -33,16 +33,21 @@ func (a axis) window(input bool) int {
 	return a.tile
 }
 
+// cachedBytes is the largest spectrum that is written through the cache. Threads write a spectrum by images and
+// read it by frequencies, and writing a line that another core holds can be ten times slower than writing to memory.
+const cachedBytes = 256 << 10
+
 // A spectrum holds a complex matrix for each frequency, with a row for each tile or kernel. Distances are in bytes.
 type spectrum struct {
 	at                   unsafe.Pointer
 	frequency, row, imag int
+	stream               bool // its stores bypass the cache
 }
 
 func (s spectrum) of(frequency int) unsafe.Pointer { return unsafe.Add(s.at, frequency*s.frequency) }
 
-func (s spectrum) after(frequency int) simd.Range {
-	return simd.Range{At: uintptr(s.of(frequency)) + uintptr(s.frequency), Bytes: s.frequency}
+func (s spectrum) soon(frequency int) simd.Region {
+	return simd.Rows{At: s.at, Stride: s.frequency}.Soon(frequency, 1, s.frequency)
 }
 
 // A fourier is a convolution computed as one complex matrix product per frequency.
@@ -62,7 +67,7 @@ func (c *compiler) fourier(s *plan.Conv, t tiling) fourier {
 func (f fourier) spectrum(from *space, matrices, rows, channels int) spectrum {
 	s := spectrum{row: 2 * channels * f.kernels.ElementBytes(), imag: 4 * channels}
 	s.frequency = (ceilDiv(rows*s.row, cacheLine) | 1) * cacheLine
-	s.at = from.take(matrices * s.frequency)
+	s.at, s.stream = from.take(matrices*s.frequency), matrices*s.frequency > cachedBytes
 	return s
 }
 
@@ -110,7 +115,7 @@ func (f fourier) forward() {
 	f.prepare(f.weights(grid{at: transposed.At, c: out, image: transposed.Stride, pixel: in * transposed.Stride}, in, w).analysis(weightsKind))
 	f.add(f.maps(s.X, plan.View{}, x, true).analysis(mapsKind))
 	f.add(productsKind, exactly(f.frequencies), func(_, i int) {
-		f.multiply(y.of(i), y, x, w, i, f.batch()*f.tiles, out, in, false, [2]simd.Range{x.after(i), w.after(i)})
+		f.multiply(y.of(i), y, x, w, i, f.batch()*f.tiles, out, in, false, simd.Next{x.soon(i + 1), w.soon(i + 1)})
 	})
 	f.add(f.maps(s.Y, s.Add, y, false).synthesis(mapsKind))
 }
@@ -122,7 +127,9 @@ func (f fourier) backward(g *plan.ConvGrad) {
 	s, kept := f.of, f.space(f.of.Keep)
 	in, out, rows := s.X.C, s.Y.C, s.X.N*f.tiles
 	x, dy := f.mapSpectrum(&kept, s.X), f.mapSpectrum(&f.scratch, g.DY)
-	w, spare := f.spectrum(&f.scratch, f.frequencies, out, in), f.spectrum(&f.scratch, f.threads, out, in)
+	w := f.spectrum(&f.scratch, f.frequencies, out, in)
+	spare, dw := f.private(w.frequency), w
+	dw.stream = false
 	turned := func(r engine.Region) *transform {
 		m := f.matrix(r, s.W)
 		return f.weights(grid{at: simd.Offset(m.At, m.Stride-4*in), c: in, image: m.Stride, pixel: -4 * in}, out, w)
@@ -132,11 +139,11 @@ func (f fourier) backward(g *plan.ConvGrad) {
 	}
 	f.add(f.maps(g.DY, plan.View{}, dy, false).analysis(mapsKind))
 	f.add(productsKind, exactly(f.frequencies), func(worker, i int) {
-		f.multiply(spare.of(worker), w, dy, x, i, out, in, rows, true, [2]simd.Range{w.after(i - 1)})
+		f.multiply(spare.Row(worker), dw, dy, x, i, out, in, rows, true, simd.Next{w.soon(i), x.soon(i + 1)})
 		if g.DX.Present() {
-			f.multiply(x.of(i), x, dy, w, i, rows, in, out, false, [2]simd.Range{x.after(i), dy.after(i)})
+			f.multiply(x.of(i), x, dy, w, i, rows, in, out, false, simd.Next{dy.soon(i + 1)})
 		}
-		copy(slice[byte](w.of(i), w.frequency), slice[byte](spare.of(worker), w.frequency))
+		copy(slice[byte](w.of(i), w.frequency), slice[byte](spare.Row(worker), w.frequency))
 	})
 	f.add(turned(engine.Gradients).synthesis(weightsKind))
 	if g.DX.Present() {
@@ -145,9 +152,9 @@ func (f fourier) backward(g *plan.ConvGrad) {
 }
 
 // multiply writes one frequency's product of a (m, depth) or its transpose and b (depth, n), laid out like c.
-func (f fourier) multiply(to unsafe.Pointer, c, a, b spectrum, frequency, m, n, depth int, transpose bool, next [2]simd.Range) {
+func (f fourier) multiply(to unsafe.Pointer, c, a, b spectrum, frequency, m, n, depth int, transpose bool, next simd.Next) {
 	p := simd.Complex{
-		A: a.of(frequency), B: b.of(frequency), C: to, M: m, N: n, K: depth, Next: next,
+		A: a.of(frequency), B: b.of(frequency), C: to, M: m, N: n, K: depth, Next: next, Stream: c.stream,
 		ARow: a.row, AStep: 4, BStep: b.row, CRow: c.row, AImag: a.imag, BImag: b.imag, CImag: c.imag,
 	}
 	if transpose {

@@ -33,8 +33,14 @@ func (c *compiler) pointwise(s *plan.Pointwise) {
 
 // fill sets n rows of y to those of add, or to zero if there is no add.
 func fill(k simd.Kernels, y, add simd.Rows, n, channels int) {
-	if y.At != add.At {
+	switch bytes := channels * k.ElementBytes(); {
+	case y.At == add.At:
+	case y.Stride != bytes:
 		k.WindowSum(&simd.Window{Y: y, Add: add, Pixels: n, Channels: channels})
+	case add.At == nil:
+		zero(y.At, n*bytes)
+	default:
+		copy(slice[byte](y.At, n*bytes), slice[byte](add.At, n*bytes))
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/plan"
+	"github.com/nasgpu/nasgpu/kernels/simd"
 )
 
 // A session is a plan with its memory and its two compiled programs.
@@ -18,6 +19,7 @@ type session struct {
 	plan           *plan.Plan
 	pages          []byte
 	arena          unsafe.Pointer
+	privates       simd.Rows // a row for each worker
 	regions        [engine.Moment2 + 1][]float32
 	team           *team
 	train, predict []phase
@@ -31,12 +33,15 @@ type session struct {
 	logits []float32
 }
 
+func (s *session) bytes() int64 { return s.plan.Bytes() + int64(s.threads*s.privates.Stride) }
+
 func (s *session) open() (err error) {
-	if s.pages, err = allocate(int(s.plan.Bytes())); err != nil {
-		return fmt.Errorf("%w: the system refused %d MiB: %w", engine.ErrNoMemory, s.plan.Bytes()>>20, err)
+	if s.pages, err = allocate(int(s.bytes())); err != nil {
+		return fmt.Errorf("%w: the system refused %d MiB: %w", engine.ErrNoMemory, s.bytes()>>20, err)
 	}
-	s.arena = unsafe.Pointer(&s.pages[0])
-	rest := floats(unsafe.Add(s.arena, s.plan.Arena), (len(s.pages)-s.plan.Arena)/4)
+	s.privates.At = unsafe.Pointer(&s.pages[0])
+	s.arena = s.privates.Row(s.threads)
+	rest := floats(unsafe.Add(s.arena, s.plan.Arena), (int(s.plan.Bytes())-s.plan.Arena)/4)
 	for r, n := 0, s.plan.Params.Len; len(rest) > 0; r, n = r+1, s.plan.Params.Trained {
 		s.regions[r], rest = rest[:n], rest[n:]
 	}
@@ -58,7 +63,7 @@ func (s *session) Close() (err error) {
 		s.team.close()
 		err = release(s.pages)
 	}
-	s.free.Release(s.plan.Bytes())
+	s.free.Release(s.bytes())
 	*s = session{Device: s.Device}
 	return err
 }

@@ -56,3 +56,15 @@ func TestSuite(t *testing.T) {
 		t.Run("tiled", func(t *testing.T) { enginetest.Run(t, forced(open(t, o), tiling{4, 3})) })
 	})
 }
+
+func TestPyTorchAgrees(t *testing.T) { enginetest.Peer(t, open(t, Options{Precision: engine.FP32})) }
+
+func TestRepeatable(t *testing.T) { enginetest.Repeatable(t, open(t, Options{Threads: 4})) }
+
+// Only large networks reach the blocking of channels, the split sums and the stores that bypass the cache.
+func TestFullSize(t *testing.T) {
+	if testing.Short() || simd.Best().ISA == simd.Portable {
+		t.Skip("it takes seconds with vector instructions, and minutes without")
+	}
+	enginetest.FullSize(t, open(t, Options{}), forced(open(t, Options{Precision: engine.FP32}), tiling{}))
+}

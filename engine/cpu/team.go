@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"math"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -14,37 +15,38 @@ const patience = 300 * time.Microsecond
 type task func(worker, i int)
 
 // A team shares tasks between the goroutine that calls run, which is worker 0, and its helpers.
-// The caller waits for tasks and never for a helper, so a busy machine only slows it.
+//
+// Each worker starts on the same share of every phase, so that it finds its images in its own cache, and
+// then takes from the far end of the others' shares. The caller waits for tasks and never for a helper,
+// so a busy machine only slows it.
 type team struct {
-	task    task // these two are set before unclaimed, and read after claiming from it
-	count   int
-	helpers []helper
+	task    task // set before the shares, and read after claiming from one
+	workers []worker
 	exited  sync.WaitGroup
-	size    atomic.Int64 // workers that may take part
-	_       [64]byte
-
-	unclaimed atomic.Int64
-	_         [64]byte
+	size    atomic.Int64 // workers that take part
+	_       [2 * cacheLine]byte
 
 	unfinished atomic.Int64
-	_          [64]byte
+	_          [2 * cacheLine]byte
 }
 
-type helper struct {
+type worker struct {
+	share  atomic.Uint64 // the unclaimed tasks, as first<<32 | end
 	asleep atomic.Bool
 	wake   chan struct{}
+	_      [2 * cacheLine]byte
 }
 
 func newTeam(workers int) *team {
-	t := &team{helpers: make([]helper, workers-1)}
-	for i := range t.helpers {
-		h := &t.helpers[i]
-		h.wake = make(chan struct{}, 1)
-		h.asleep.Store(true)
+	t := &team{workers: make([]worker, workers)}
+	for i := 1; i < workers; i++ {
+		w := &t.workers[i]
+		w.wake = make(chan struct{}, 1)
+		w.asleep.Store(true)
 		t.exited.Go(func() {
-			for range h.wake {
-				t.help(i + 1)
-				h.asleep.Store(true)
+			for range w.wake {
+				t.help(i)
+				w.asleep.Store(true)
 			}
 		})
 	}
@@ -53,8 +55,8 @@ func newTeam(workers int) *team {
 
 func (t *team) close() {
 	t.size.Store(0)
-	for i := range t.helpers {
-		close(t.helpers[i].wake)
+	for i := 1; i < len(t.workers); i++ {
+		close(t.workers[i].wake)
 	}
 	t.exited.Wait()
 }
@@ -67,14 +69,17 @@ func (t *team) run(workers, count int, do task) {
 		}
 		return
 	}
-	t.task, t.count = do, count
+	t.task = do
 	t.size.Store(int64(workers))
 	t.unfinished.Store(int64(count))
-	t.unclaimed.Store(int64(count))
-	for i := range min(workers, count) - 1 {
-		if h := &t.helpers[i]; h.asleep.Load() {
-			h.asleep.Store(false)
-			h.wake <- struct{}{}
+	workers = min(workers, count)
+	for i := range workers {
+		first, end := share(count, workers, i)
+		w := &t.workers[i]
+		w.share.Store(uint64(first)<<32 | uint64(end))
+		if w.asleep.Load() {
+			w.asleep.Store(false)
+			w.wake <- struct{}{}
 		}
 	}
 	t.work(0)
@@ -85,7 +90,8 @@ func (t *team) run(workers, count int, do task) {
 
 func (t *team) help(worker int) {
 	for spins, last := 1, time.Now(); int64(worker) < t.size.Load(); spins++ {
-		if t.work(worker) {
+		if share := t.workers[worker].share.Load(); share>>32 < share&math.MaxUint32 {
+			t.work(worker)
 			spins, last = 0, time.Now()
 		} else if pause(spins) && time.Since(last) > patience {
 			return
@@ -102,18 +108,25 @@ func pause(spins int) bool {
 	return true
 }
 
-// work claims runs of tasks, shorter as fewer are left, and reports whether it got any.
-func (t *team) work(worker int) (worked bool) {
-	for left := t.unclaimed.Load(); left > 0; left = t.unclaimed.Load() {
-		n := max(1, left/(2*max(1, t.size.Load())))
-		if !t.unclaimed.CompareAndSwap(left, left-n) {
-			continue
+// work claims runs of tasks, shorter as fewer are left, until there are none.
+func (t *team) work(worker int) {
+	done := 0
+	for i := range t.workers {
+		from := &t.workers[(worker+i)%len(t.workers)].share
+		for share := from.Load(); share>>32 < share&math.MaxUint32; share = from.Load() {
+			first, end := share>>32, share&math.MaxUint32
+			n := (end - first + 3) / 4
+			rest := share + n<<32
+			if i > 0 {
+				first, rest = end-n, share-n
+			}
+			if from.CompareAndSwap(share, rest) {
+				for j := range n {
+					t.task(worker, int(first+j))
+				}
+				done += int(n)
+			}
 		}
-		for i := range int(n) {
-			t.task(worker, t.count-int(left)+i)
-		}
-		t.unfinished.Add(-n)
-		worked = true
 	}
-	return worked
+	t.unfinished.Add(int64(-done))
 }

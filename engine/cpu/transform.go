@@ -101,8 +101,22 @@ func (t *transform) inside(p *tile) grid {
 	return g
 }
 
+// soon returns one half of a tile's part of g.
+func (t *transform) soon(g grid, p *tile, half int) simd.Region {
+	if g = t.window(g, p); t.x.tiles > 1 {
+		first, end := share(t.h, 2, half)
+		return simd.Rows{At: g.at, Stride: g.row}.Soon(first, end-first, t.w*g.pixel)
+	}
+	first, end := share(t.h*t.w, 2, half)
+	return g.from(0, 0, 0).Soon(first, end-first, p.channels*t.format.ElementBytes())
+}
+
 func (t *transform) copy(to, from, add grid, h, w, channels int) {
 	for y := range h {
+		if add.at == nil && from.pixel == to.pixel {
+			copy(slice[byte](to.cell(0, y, 0), w*to.pixel), slice[byte](from.cell(0, y, 0), w*to.pixel))
+			continue
+		}
 		t.format.Pointwise(&simd.Pointwise{X: from.from(0, y, 0), Y: to.from(0, y, 0), Add: add.from(0, y, 0), Rows: w, Channels: channels})
 	}
 }
@@ -123,7 +137,7 @@ func (t *transform) passes(p *tile, g grid) (rows, columns simd.Transform) {
 			At: unsafe.Add(s.at, p.index*s.row+4*p.channel), Mate: s.frequency, Twin: s.imag,
 			Step: 2 * s.frequency, MateStep: 2 * s.frequency, Vector: v, Next: t.y.period * s.frequency,
 		},
-		Table: &t.yTable[0], In: (t.h + 1) / 2, Out: t.y.period / 2, Count: t.x.period / 2, Vectors: rows.Vectors,
+		Table: &t.yTable[0], In: (t.h + 1) / 2, Out: t.y.period / 2, Count: t.x.period / 2, Vectors: rows.Vectors, Stream: s.stream,
 	}
 	return rows, columns
 }
@@ -140,6 +154,8 @@ func (t *transform) analysis(kind string) (string, func() int, task) {
 			g = p.staging
 		}
 		rows, columns := t.passes(&p, g)
+		next := t.tile(worker, (i+1)/blocks, (i+1)%blocks)
+		rows.Next[0], columns.Next[0] = t.soon(t.maps, &next, 0), t.soon(t.maps, &next, 1)
 		t.format.AnalyseRows(&rows)
 		t.kernels.AnalyseColumns(&columns)
 	}
@@ -154,23 +170,36 @@ func (t *transform) synthesis(kind string) (string, func() int, task) {
 	return kind, func() int { return t.count() * t.y.tiles * t.x.tiles / together * blocks }, func(worker, i int) {
 		for j := range together {
 			p := t.tile(worker, i/blocks*together+j, i%blocks)
-			to := t.window(t.maps, &p)
+			next := t.tile(worker, (i+1)/blocks*together, (i+1)%blocks)
+			if j+1 < together {
+				next = t.tile(worker, p.index+1, i%blocks)
+			}
+			to, addend := t.window(t.maps, &p), t.window(t.addend, &p)
 			if j == 0 && together > 1 {
-				fill(t.format, to.from(0, 0, 0), t.window(t.addend, &p).from(0, 0, 0), to.h*to.w, p.channels)
+				fill(t.format, to.from(0, 0, 0), addend.from(0, 0, 0), to.h*to.w, p.channels)
 			}
 			if p.staging.at == nil {
-				t.synthesise(&p, to, t.window(add, &p).at)
+				t.synthesise(&p, &next, to, t.window(add, &p).at)
 				continue
 			}
-			t.synthesise(&p, p.staging, nil)
+			t.synthesise(&p, &next, p.staging, nil)
 			inside := t.inside(&p)
 			t.copy(to, inside, t.window(add, &p), inside.h, inside.w, p.channels)
 		}
 	}
 }
 
-func (t *transform) synthesise(p *tile, to grid, add unsafe.Pointer) {
+func (t *transform) synthesise(p, next *tile, to grid, add unsafe.Pointer) {
 	rows, columns := t.passes(p, to)
+	s, frequencies := t.spectrum, t.y.period*t.x.period/2
+	source := simd.Rows{At: unsafe.Add(s.at, next.index*s.row+4*next.channel), Stride: s.frequency}
+	early := frequencies * t.y.period / (t.y.period + t.w) // in proportion to the first pass's work
+	bytes := 4 * next.channels
+	if !t.kernels.BF16 {
+		bytes += s.imag
+	}
+	columns.Next = simd.Next{source.Soon(0, early, bytes), t.soon(t.maps, next, 0), t.soon(t.addend, next, 0)}
+	rows.Next = simd.Next{source.Soon(early, frequencies-early, bytes), t.soon(t.maps, next, 1), t.soon(t.addend, next, 1)}
 	columns.From, columns.To, columns.In, columns.Out = columns.To, columns.From, columns.Out, columns.In
 	t.kernels.SynthesiseColumns(&columns)
 	rows.From, rows.To, rows.In, rows.Out, rows.Add = rows.To, rows.From, rows.Out, rows.In, add

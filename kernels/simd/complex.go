@@ -10,23 +10,16 @@ type Complex struct {
 	ARow, AStep         int // to the next m and the next k
 	BStep, CRow         int
 	AImag, BImag, CImag int // from a float32 real part to its imaginary part
-	// Next is memory that the caller will soon need. It is fetched meanwhile, and need not exist.
-	Next [2]Range
-}
-
-// A Range is a stretch of memory.
-type Range struct {
-	At    uintptr
-	Bytes int
+	// Stream sends C straight to memory, which is faster if another core will read it or has lately.
+	// Its vectors must then be aligned, and an atomic operation must follow before that core reads.
+	Stream bool
+	Next   Next
 }
 
 // MultiplyComplex computes c.
 func (k Kernels) MultiplyComplex(c *Complex) {
-	const line, tileRows = 64, 12
-	paced, tiles := *c, (c.M+tileRows-1)/tileRows*c.N/k.ISA.Lanes()
-	for i, r := range c.Next { // the kernels want lines per tile
-		paced.Next[i].Bytes = min(r.Bytes/line/tiles+1, c.K)
-	}
+	paced := *c
+	paced.Next.pace(ceilDiv(c.M, 12)*c.N/k.ISA.Lanes(), c.K)
 	k.complex(&paced)
 }
 

@@ -21,46 +21,103 @@ block1:
 	XORQ DI, DI
 
 vector3:
-	MOVQ Complex_Next+0(AX), R8
-	MOVQ Complex_Next+8(AX), R9
+	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched4
+	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R10
 
-loop4:
-	PREFETCHT1 (R8)
-	ADDQ       $+64, R8
-	SUBQ       $+1, R9
-	JG         loop4
-	MOVQ       R8, Complex_Next+0(AX)
-	MOVQ       Complex_Next+16(AX), R8
-	MOVQ       Complex_Next+24(AX), R9
+loop7:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Complex_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same6
+	XORQ       R9, R9
+	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop5
 
-loop5:
-	PREFETCHT1 (R8)
-	ADDQ       $+64, R8
-	SUBQ       $+1, R9
-	JG         loop5
-	MOVQ       R8, Complex_Next+16(AX)
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	VXORPS     Y6, Y6, Y6
-	VXORPS     Y7, Y7, Y7
-	VXORPS     Y8, Y8, Y8
-	VXORPS     Y9, Y9, Y9
-	VXORPS     Y10, Y10, Y10
-	VXORPS     Y11, Y11, Y11
-	MOVQ       CX, R8
-	LEAQ       (R8)(BX*4), R9
-	MOVQ       CX, R10
-	ADDQ       Complex_AImag+0(AX), R10
-	LEAQ       (R10)(BX*4), R11
-	MOVQ       Complex_B+0(AX), R12
-	LEAQ       (R12)(DI*4), R12
-	MOVQ       Complex_K+0(AX), R13
+same6:
+	SUBQ $+1, R10
+	JG   loop7
 
-loop6:
+stop5:
+	MOVQ R8, Complex_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Complex_Next+0*Region__size+Region_offset+0(AX)
+
+fetched4:
+	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched8
+	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop11:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Complex_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same10
+	XORQ       R9, R9
+	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop9
+
+same10:
+	SUBQ $+1, R10
+	JG   loop11
+
+stop9:
+	MOVQ R8, Complex_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Complex_Next+1*Region__size+Region_offset+0(AX)
+
+fetched8:
+	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched12
+	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop15:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Complex_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same14
+	XORQ       R9, R9
+	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop13
+
+same14:
+	SUBQ $+1, R10
+	JG   loop15
+
+stop13:
+	MOVQ R8, Complex_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Complex_Next+2*Region__size+Region_offset+0(AX)
+
+fetched12:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   CX, R8
+	LEAQ   (R8)(BX*4), R9
+	MOVQ   CX, R10
+	ADDQ   Complex_AImag+0(AX), R10
+	LEAQ   (R10)(BX*4), R11
+	MOVQ   Complex_B+0(AX), R12
+	LEAQ   (R12)(DI*4), R12
+	MOVQ   Complex_K+0(AX), R13
+
+loop16:
 	VMOVUPS      (R12), Y12
 	MOVQ         Complex_BImag+0(AX), R14
 	VMOVUPS      (R12)(R14*1), Y13
@@ -106,7 +163,7 @@ loop6:
 	ADDQ         Complex_AStep+0(AX), R11
 	ADDQ         Complex_BStep+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop6
+	JG           loop16
 	LEAQ         (DX)(DI*4), R8
 	MOVQ         Complex_CImag+0(AX), R9
 	VMOVUPS      Y0, (R8)
@@ -138,46 +195,103 @@ loop6:
 	JMP          block1
 
 smaller2:
-block7:
+block17:
 	CMPQ (SP), $+4
-	JLT  smaller8
+	JLT  smaller18
 	XORQ DI, DI
 
-vector9:
-	MOVQ Complex_Next+0(AX), R8
-	MOVQ Complex_Next+8(AX), R9
+vector19:
+	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched20
+	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R10
 
-loop10:
-	PREFETCHT1 (R8)
-	ADDQ       $+64, R8
-	SUBQ       $+1, R9
-	JG         loop10
-	MOVQ       R8, Complex_Next+0(AX)
-	MOVQ       Complex_Next+16(AX), R8
-	MOVQ       Complex_Next+24(AX), R9
+loop23:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Complex_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same22
+	XORQ       R9, R9
+	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop21
 
-loop11:
-	PREFETCHT1 (R8)
-	ADDQ       $+64, R8
-	SUBQ       $+1, R9
-	JG         loop11
-	MOVQ       R8, Complex_Next+16(AX)
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	VXORPS     Y6, Y6, Y6
-	VXORPS     Y7, Y7, Y7
-	MOVQ       CX, R8
-	MOVQ       CX, R9
-	ADDQ       Complex_AImag+0(AX), R9
-	MOVQ       Complex_B+0(AX), R10
-	LEAQ       (R10)(DI*4), R10
-	MOVQ       Complex_K+0(AX), R11
+same22:
+	SUBQ $+1, R10
+	JG   loop23
 
-loop12:
+stop21:
+	MOVQ R8, Complex_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Complex_Next+0*Region__size+Region_offset+0(AX)
+
+fetched20:
+	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched24
+	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop27:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Complex_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same26
+	XORQ       R9, R9
+	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop25
+
+same26:
+	SUBQ $+1, R10
+	JG   loop27
+
+stop25:
+	MOVQ R8, Complex_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Complex_Next+1*Region__size+Region_offset+0(AX)
+
+fetched24:
+	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched28
+	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop31:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Complex_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same30
+	XORQ       R9, R9
+	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop29
+
+same30:
+	SUBQ $+1, R10
+	JG   loop31
+
+stop29:
+	MOVQ R8, Complex_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Complex_Next+2*Region__size+Region_offset+0(AX)
+
+fetched28:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Complex_AImag+0(AX), R9
+	MOVQ   Complex_B+0(AX), R10
+	LEAQ   (R10)(DI*4), R10
+	MOVQ   Complex_K+0(AX), R11
+
+loop32:
 	VMOVUPS      (R10), Y8
 	MOVQ         Complex_BImag+0(AX), R12
 	VMOVUPS      (R10)(R12*1), Y9
@@ -209,7 +323,7 @@ loop12:
 	ADDQ         Complex_AStep+0(AX), R9
 	ADDQ         Complex_BStep+0(AX), R10
 	SUBQ         $+1, R11
-	JG           loop12
+	JG           loop32
 	LEAQ         (DX)(DI*4), R8
 	MOVQ         Complex_CImag+0(AX), R9
 	VMOVUPS      Y0, (R8)
@@ -226,51 +340,108 @@ loop12:
 	ADDQ         Complex_CRow+0(AX), R8
 	ADDQ         $+8, DI
 	CMPQ         DI, Complex_N+0(AX)
-	JLT          vector9
+	JLT          vector19
 	IMUL3Q       $+4, Complex_ARow+0(AX), DI
 	ADDQ         DI, CX
 	IMUL3Q       $+4, Complex_CRow+0(AX), DI
 	ADDQ         DI, DX
 	SUBQ         $+4, (SP)
-	JMP          block7
+	JMP          block17
 
-smaller8:
-block13:
+smaller18:
+block33:
 	CMPQ (SP), $+2
-	JLT  smaller14
+	JLT  smaller34
 	XORQ SI, SI
 
-vector15:
-	MOVQ Complex_Next+0(AX), DI
-	MOVQ Complex_Next+8(AX), R8
+vector35:
+	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched36
+	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), DI
+	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R8
+	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R9
 
-loop16:
-	PREFETCHT1 (DI)
-	ADDQ       $+64, DI
-	SUBQ       $+1, R8
-	JG         loop16
-	MOVQ       DI, Complex_Next+0(AX)
-	MOVQ       Complex_Next+16(AX), DI
-	MOVQ       Complex_Next+24(AX), R8
+loop39:
+	PREFETCHT1 (DI)(R8*1)
+	ADDQ       $+64, R8
+	CMPQ       R8, Complex_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same38
+	XORQ       R8, R8
+	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), DI
+	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop37
 
-loop17:
-	PREFETCHT1 (DI)
-	ADDQ       $+64, DI
-	SUBQ       $+1, R8
-	JG         loop17
-	MOVQ       DI, Complex_Next+16(AX)
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	MOVQ       CX, DI
-	MOVQ       CX, R8
-	ADDQ       Complex_AImag+0(AX), R8
-	MOVQ       Complex_B+0(AX), R9
-	LEAQ       (R9)(SI*4), R9
-	MOVQ       Complex_K+0(AX), R10
+same38:
+	SUBQ $+1, R9
+	JG   loop39
 
-loop18:
+stop37:
+	MOVQ DI, Complex_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R8, Complex_Next+0*Region__size+Region_offset+0(AX)
+
+fetched36:
+	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched40
+	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), DI
+	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R8
+	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R9
+
+loop43:
+	PREFETCHT1 (DI)(R8*1)
+	ADDQ       $+64, R8
+	CMPQ       R8, Complex_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same42
+	XORQ       R8, R8
+	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), DI
+	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop41
+
+same42:
+	SUBQ $+1, R9
+	JG   loop43
+
+stop41:
+	MOVQ DI, Complex_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R8, Complex_Next+1*Region__size+Region_offset+0(AX)
+
+fetched40:
+	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched44
+	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), DI
+	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R8
+	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R9
+
+loop47:
+	PREFETCHT1 (DI)(R8*1)
+	ADDQ       $+64, R8
+	CMPQ       R8, Complex_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same46
+	XORQ       R8, R8
+	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), DI
+	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop45
+
+same46:
+	SUBQ $+1, R9
+	JG   loop47
+
+stop45:
+	MOVQ DI, Complex_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R8, Complex_Next+2*Region__size+Region_offset+0(AX)
+
+fetched44:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   CX, DI
+	MOVQ   CX, R8
+	ADDQ   Complex_AImag+0(AX), R8
+	MOVQ   Complex_B+0(AX), R9
+	LEAQ   (R9)(SI*4), R9
+	MOVQ   Complex_K+0(AX), R10
+
+loop48:
 	VMOVUPS      (R9), Y4
 	MOVQ         Complex_BImag+0(AX), R11
 	VMOVUPS      (R9)(R11*1), Y5
@@ -290,7 +461,7 @@ loop18:
 	ADDQ         Complex_AStep+0(AX), R8
 	ADDQ         Complex_BStep+0(AX), R9
 	SUBQ         $+1, R10
-	JG           loop18
+	JG           loop48
 	LEAQ         (DX)(SI*4), DI
 	MOVQ         Complex_CImag+0(AX), R8
 	VMOVUPS      Y0, (DI)
@@ -301,49 +472,106 @@ loop18:
 	ADDQ         Complex_CRow+0(AX), DI
 	ADDQ         $+8, SI
 	CMPQ         SI, Complex_N+0(AX)
-	JLT          vector15
+	JLT          vector35
 	IMUL3Q       $+2, Complex_ARow+0(AX), SI
 	ADDQ         SI, CX
 	IMUL3Q       $+2, Complex_CRow+0(AX), SI
 	ADDQ         SI, DX
 	SUBQ         $+2, (SP)
-	JMP          block13
+	JMP          block33
 
-smaller14:
-block19:
+smaller34:
+block49:
 	CMPQ (SP), $+1
-	JLT  smaller20
+	JLT  smaller50
 	XORQ BX, BX
 
-vector21:
-	MOVQ Complex_Next+0(AX), SI
-	MOVQ Complex_Next+8(AX), DI
+vector51:
+	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched52
+	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), SI
+	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), DI
+	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R8
 
-loop22:
-	PREFETCHT1 (SI)
-	ADDQ       $+64, SI
-	SUBQ       $+1, DI
-	JG         loop22
-	MOVQ       SI, Complex_Next+0(AX)
-	MOVQ       Complex_Next+16(AX), SI
-	MOVQ       Complex_Next+24(AX), DI
+loop55:
+	PREFETCHT1 (SI)(DI*1)
+	ADDQ       $+64, DI
+	CMPQ       DI, Complex_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same54
+	XORQ       DI, DI
+	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), SI
+	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop53
 
-loop23:
-	PREFETCHT1 (SI)
-	ADDQ       $+64, SI
-	SUBQ       $+1, DI
-	JG         loop23
-	MOVQ       SI, Complex_Next+16(AX)
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	MOVQ       CX, SI
-	MOVQ       CX, DI
-	ADDQ       Complex_AImag+0(AX), DI
-	MOVQ       Complex_B+0(AX), R8
-	LEAQ       (R8)(BX*4), R8
-	MOVQ       Complex_K+0(AX), R9
+same54:
+	SUBQ $+1, R8
+	JG   loop55
 
-loop24:
+stop53:
+	MOVQ SI, Complex_Next+0*Region__size+Region_at+0(AX)
+	MOVQ DI, Complex_Next+0*Region__size+Region_offset+0(AX)
+
+fetched52:
+	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched56
+	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), SI
+	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), DI
+	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R8
+
+loop59:
+	PREFETCHT1 (SI)(DI*1)
+	ADDQ       $+64, DI
+	CMPQ       DI, Complex_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same58
+	XORQ       DI, DI
+	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), SI
+	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop57
+
+same58:
+	SUBQ $+1, R8
+	JG   loop59
+
+stop57:
+	MOVQ SI, Complex_Next+1*Region__size+Region_at+0(AX)
+	MOVQ DI, Complex_Next+1*Region__size+Region_offset+0(AX)
+
+fetched56:
+	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched60
+	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), SI
+	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), DI
+	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R8
+
+loop63:
+	PREFETCHT1 (SI)(DI*1)
+	ADDQ       $+64, DI
+	CMPQ       DI, Complex_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same62
+	XORQ       DI, DI
+	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), SI
+	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop61
+
+same62:
+	SUBQ $+1, R8
+	JG   loop63
+
+stop61:
+	MOVQ SI, Complex_Next+2*Region__size+Region_at+0(AX)
+	MOVQ DI, Complex_Next+2*Region__size+Region_offset+0(AX)
+
+fetched60:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   CX, SI
+	MOVQ   CX, DI
+	ADDQ   Complex_AImag+0(AX), DI
+	MOVQ   Complex_B+0(AX), R8
+	LEAQ   (R8)(BX*4), R8
+	MOVQ   Complex_K+0(AX), R9
+
+loop64:
 	VMOVUPS      (R8), Y2
 	MOVQ         Complex_BImag+0(AX), R10
 	VMOVUPS      (R8)(R10*1), Y3
@@ -357,7 +585,7 @@ loop24:
 	ADDQ         Complex_AStep+0(AX), DI
 	ADDQ         Complex_BStep+0(AX), R8
 	SUBQ         $+1, R9
-	JG           loop24
+	JG           loop64
 	LEAQ         (DX)(BX*4), SI
 	MOVQ         Complex_CImag+0(AX), DI
 	VMOVUPS      Y0, (SI)
@@ -365,15 +593,15 @@ loop24:
 	ADDQ         Complex_CRow+0(AX), SI
 	ADDQ         $+8, BX
 	CMPQ         BX, Complex_N+0(AX)
-	JLT          vector21
+	JLT          vector51
 	IMUL3Q       $+1, Complex_ARow+0(AX), BX
 	ADDQ         BX, CX
 	IMUL3Q       $+1, Complex_CRow+0(AX), BX
 	ADDQ         BX, DX
 	SUBQ         $+1, (SP)
-	JMP          block19
+	JMP          block49
 
-smaller20:
+smaller50:
 	VZEROUPPER
 	RET
 
@@ -394,58 +622,115 @@ block1:
 	XORQ DI, DI
 
 vector3:
-	MOVQ Complex_Next+0(AX), R8
-	MOVQ Complex_Next+8(AX), R9
+	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched4
+	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R10
 
-loop4:
-	PREFETCHT1 (R8)
-	ADDQ       $+64, R8
-	SUBQ       $+1, R9
-	JG         loop4
-	MOVQ       R8, Complex_Next+0(AX)
-	MOVQ       Complex_Next+16(AX), R8
-	MOVQ       Complex_Next+24(AX), R9
+loop7:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Complex_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same6
+	XORQ       R9, R9
+	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop5
 
-loop5:
-	PREFETCHT1 (R8)
-	ADDQ       $+64, R8
-	SUBQ       $+1, R9
-	JG         loop5
-	MOVQ       R8, Complex_Next+16(AX)
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	VXORPS     Z10, Z10, Z10
-	VXORPS     Z11, Z11, Z11
-	VXORPS     Z12, Z12, Z12
-	VXORPS     Z13, Z13, Z13
-	VXORPS     Z14, Z14, Z14
-	VXORPS     Z15, Z15, Z15
-	VXORPS     Z16, Z16, Z16
-	VXORPS     Z17, Z17, Z17
-	VXORPS     Z18, Z18, Z18
-	VXORPS     Z19, Z19, Z19
-	VXORPS     Z20, Z20, Z20
-	VXORPS     Z21, Z21, Z21
-	VXORPS     Z22, Z22, Z22
-	VXORPS     Z23, Z23, Z23
-	MOVQ       CX, R8
-	LEAQ       (R8)(BX*4), R9
-	MOVQ       CX, R10
-	ADDQ       Complex_AImag+0(AX), R10
-	LEAQ       (R10)(BX*4), R11
-	MOVQ       Complex_B+0(AX), R12
-	LEAQ       (R12)(DI*4), R12
-	MOVQ       Complex_K+0(AX), R13
+same6:
+	SUBQ $+1, R10
+	JG   loop7
 
-loop6:
+stop5:
+	MOVQ R8, Complex_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Complex_Next+0*Region__size+Region_offset+0(AX)
+
+fetched4:
+	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched8
+	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop11:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Complex_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same10
+	XORQ       R9, R9
+	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop9
+
+same10:
+	SUBQ $+1, R10
+	JG   loop11
+
+stop9:
+	MOVQ R8, Complex_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Complex_Next+1*Region__size+Region_offset+0(AX)
+
+fetched8:
+	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched12
+	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop15:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Complex_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same14
+	XORQ       R9, R9
+	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop13
+
+same14:
+	SUBQ $+1, R10
+	JG   loop15
+
+stop13:
+	MOVQ R8, Complex_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Complex_Next+2*Region__size+Region_offset+0(AX)
+
+fetched12:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   CX, R8
+	LEAQ   (R8)(BX*4), R9
+	MOVQ   CX, R10
+	ADDQ   Complex_AImag+0(AX), R10
+	LEAQ   (R10)(BX*4), R11
+	MOVQ   Complex_B+0(AX), R12
+	LEAQ   (R12)(DI*4), R12
+	MOVQ   Complex_K+0(AX), R13
+
+loop16:
 	VMOVUPS      (R12), Z24
 	MOVQ         Complex_BImag+0(AX), R14
 	VMOVUPS      (R12)(R14*1), Z25
@@ -504,8 +789,10 @@ loop6:
 	ADDQ         Complex_AStep+0(AX), R11
 	ADDQ         Complex_BStep+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop6
+	JG           loop16
 	LEAQ         (DX)(DI*4), R8
+	CMPB         Complex_Stream+0(AX), $0x00
+	JNE          set17
 	MOVQ         Complex_CImag+0(AX), R9
 	VSUBPS       Z0, Z1, Z1
 	VADDPS       Z2, Z1, Z1
@@ -555,61 +842,172 @@ loop6:
 	VMOVUPS      Z21, (R8)
 	VMOVUPS      Z22, (R8)(R9*1)
 	ADDQ         Complex_CRow+0(AX), R8
-	ADDQ         $+16, DI
-	CMPQ         DI, Complex_N+0(AX)
-	JLT          vector3
-	IMUL3Q       $+8, Complex_ARow+0(AX), DI
-	ADDQ         DI, CX
-	IMUL3Q       $+8, Complex_CRow+0(AX), DI
-	ADDQ         DI, DX
-	SUBQ         $+8, (SP)
-	JMP          block1
+	JMP          done18
+
+set17:
+	MOVQ     Complex_CImag+0(AX), R9
+	VSUBPS   Z0, Z1, Z1
+	VADDPS   Z2, Z1, Z1
+	VADDPS   Z2, Z0, Z0
+	VMOVNTPS Z0, (R8)
+	VMOVNTPS Z1, (R8)(R9*1)
+	ADDQ     Complex_CRow+0(AX), R8
+	VSUBPS   Z3, Z4, Z4
+	VADDPS   Z5, Z4, Z4
+	VADDPS   Z5, Z3, Z3
+	VMOVNTPS Z3, (R8)
+	VMOVNTPS Z4, (R8)(R9*1)
+	ADDQ     Complex_CRow+0(AX), R8
+	VSUBPS   Z6, Z7, Z7
+	VADDPS   Z8, Z7, Z7
+	VADDPS   Z8, Z6, Z6
+	VMOVNTPS Z6, (R8)
+	VMOVNTPS Z7, (R8)(R9*1)
+	ADDQ     Complex_CRow+0(AX), R8
+	VSUBPS   Z9, Z10, Z10
+	VADDPS   Z11, Z10, Z10
+	VADDPS   Z11, Z9, Z9
+	VMOVNTPS Z9, (R8)
+	VMOVNTPS Z10, (R8)(R9*1)
+	ADDQ     Complex_CRow+0(AX), R8
+	VSUBPS   Z12, Z13, Z13
+	VADDPS   Z14, Z13, Z13
+	VADDPS   Z14, Z12, Z12
+	VMOVNTPS Z12, (R8)
+	VMOVNTPS Z13, (R8)(R9*1)
+	ADDQ     Complex_CRow+0(AX), R8
+	VSUBPS   Z15, Z16, Z16
+	VADDPS   Z17, Z16, Z16
+	VADDPS   Z17, Z15, Z15
+	VMOVNTPS Z15, (R8)
+	VMOVNTPS Z16, (R8)(R9*1)
+	ADDQ     Complex_CRow+0(AX), R8
+	VSUBPS   Z18, Z19, Z19
+	VADDPS   Z20, Z19, Z19
+	VADDPS   Z20, Z18, Z18
+	VMOVNTPS Z18, (R8)
+	VMOVNTPS Z19, (R8)(R9*1)
+	ADDQ     Complex_CRow+0(AX), R8
+	VSUBPS   Z21, Z22, Z22
+	VADDPS   Z23, Z22, Z22
+	VADDPS   Z23, Z21, Z21
+	VMOVNTPS Z21, (R8)
+	VMOVNTPS Z22, (R8)(R9*1)
+	ADDQ     Complex_CRow+0(AX), R8
+
+done18:
+	ADDQ   $+16, DI
+	CMPQ   DI, Complex_N+0(AX)
+	JLT    vector3
+	IMUL3Q $+8, Complex_ARow+0(AX), DI
+	ADDQ   DI, CX
+	IMUL3Q $+8, Complex_CRow+0(AX), DI
+	ADDQ   DI, DX
+	SUBQ   $+8, (SP)
+	JMP    block1
 
 smaller2:
-block7:
+block19:
 	CMPQ (SP), $+4
-	JLT  smaller8
+	JLT  smaller20
 	XORQ DI, DI
 
-vector9:
-	MOVQ Complex_Next+0(AX), R8
-	MOVQ Complex_Next+8(AX), R9
+vector21:
+	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched22
+	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R10
 
-loop10:
-	PREFETCHT1 (R8)
-	ADDQ       $+64, R8
-	SUBQ       $+1, R9
-	JG         loop10
-	MOVQ       R8, Complex_Next+0(AX)
-	MOVQ       Complex_Next+16(AX), R8
-	MOVQ       Complex_Next+24(AX), R9
+loop25:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Complex_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same24
+	XORQ       R9, R9
+	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop23
 
-loop11:
-	PREFETCHT1 (R8)
-	ADDQ       $+64, R8
-	SUBQ       $+1, R9
-	JG         loop11
-	MOVQ       R8, Complex_Next+16(AX)
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	VXORPS     Z10, Z10, Z10
-	VXORPS     Z11, Z11, Z11
-	MOVQ       CX, R8
-	MOVQ       CX, R9
-	ADDQ       Complex_AImag+0(AX), R9
-	MOVQ       Complex_B+0(AX), R10
-	LEAQ       (R10)(DI*4), R10
-	MOVQ       Complex_K+0(AX), R11
+same24:
+	SUBQ $+1, R10
+	JG   loop25
 
-loop12:
+stop23:
+	MOVQ R8, Complex_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Complex_Next+0*Region__size+Region_offset+0(AX)
+
+fetched22:
+	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched26
+	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop29:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Complex_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same28
+	XORQ       R9, R9
+	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop27
+
+same28:
+	SUBQ $+1, R10
+	JG   loop29
+
+stop27:
+	MOVQ R8, Complex_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Complex_Next+1*Region__size+Region_offset+0(AX)
+
+fetched26:
+	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched30
+	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop33:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Complex_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same32
+	XORQ       R9, R9
+	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop31
+
+same32:
+	SUBQ $+1, R10
+	JG   loop33
+
+stop31:
+	MOVQ R8, Complex_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Complex_Next+2*Region__size+Region_offset+0(AX)
+
+fetched30:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Complex_AImag+0(AX), R9
+	MOVQ   Complex_B+0(AX), R10
+	LEAQ   (R10)(DI*4), R10
+	MOVQ   Complex_K+0(AX), R11
+
+loop34:
 	VMOVUPS      (R10), Z12
 	MOVQ         Complex_BImag+0(AX), R12
 	VMOVUPS      (R10)(R12*1), Z13
@@ -642,8 +1040,10 @@ loop12:
 	ADDQ         Complex_AStep+0(AX), R9
 	ADDQ         Complex_BStep+0(AX), R10
 	SUBQ         $+1, R11
-	JG           loop12
+	JG           loop34
 	LEAQ         (DX)(DI*4), R8
+	CMPB         Complex_Stream+0(AX), $0x00
+	JNE          set35
 	MOVQ         Complex_CImag+0(AX), R9
 	VSUBPS       Z0, Z1, Z1
 	VADDPS       Z2, Z1, Z1
@@ -669,55 +1069,142 @@ loop12:
 	VMOVUPS      Z9, (R8)
 	VMOVUPS      Z10, (R8)(R9*1)
 	ADDQ         Complex_CRow+0(AX), R8
-	ADDQ         $+16, DI
-	CMPQ         DI, Complex_N+0(AX)
-	JLT          vector9
-	IMUL3Q       $+4, Complex_ARow+0(AX), DI
-	ADDQ         DI, CX
-	IMUL3Q       $+4, Complex_CRow+0(AX), DI
-	ADDQ         DI, DX
-	SUBQ         $+4, (SP)
-	JMP          block7
+	JMP          done36
 
-smaller8:
-block13:
+set35:
+	MOVQ     Complex_CImag+0(AX), R9
+	VSUBPS   Z0, Z1, Z1
+	VADDPS   Z2, Z1, Z1
+	VADDPS   Z2, Z0, Z0
+	VMOVNTPS Z0, (R8)
+	VMOVNTPS Z1, (R8)(R9*1)
+	ADDQ     Complex_CRow+0(AX), R8
+	VSUBPS   Z3, Z4, Z4
+	VADDPS   Z5, Z4, Z4
+	VADDPS   Z5, Z3, Z3
+	VMOVNTPS Z3, (R8)
+	VMOVNTPS Z4, (R8)(R9*1)
+	ADDQ     Complex_CRow+0(AX), R8
+	VSUBPS   Z6, Z7, Z7
+	VADDPS   Z8, Z7, Z7
+	VADDPS   Z8, Z6, Z6
+	VMOVNTPS Z6, (R8)
+	VMOVNTPS Z7, (R8)(R9*1)
+	ADDQ     Complex_CRow+0(AX), R8
+	VSUBPS   Z9, Z10, Z10
+	VADDPS   Z11, Z10, Z10
+	VADDPS   Z11, Z9, Z9
+	VMOVNTPS Z9, (R8)
+	VMOVNTPS Z10, (R8)(R9*1)
+	ADDQ     Complex_CRow+0(AX), R8
+
+done36:
+	ADDQ   $+16, DI
+	CMPQ   DI, Complex_N+0(AX)
+	JLT    vector21
+	IMUL3Q $+4, Complex_ARow+0(AX), DI
+	ADDQ   DI, CX
+	IMUL3Q $+4, Complex_CRow+0(AX), DI
+	ADDQ   DI, DX
+	SUBQ   $+4, (SP)
+	JMP    block19
+
+smaller20:
+block37:
 	CMPQ (SP), $+2
-	JLT  smaller14
+	JLT  smaller38
 	XORQ SI, SI
 
-vector15:
-	MOVQ Complex_Next+0(AX), DI
-	MOVQ Complex_Next+8(AX), R8
+vector39:
+	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched40
+	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), DI
+	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R8
+	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R9
 
-loop16:
-	PREFETCHT1 (DI)
-	ADDQ       $+64, DI
-	SUBQ       $+1, R8
-	JG         loop16
-	MOVQ       DI, Complex_Next+0(AX)
-	MOVQ       Complex_Next+16(AX), DI
-	MOVQ       Complex_Next+24(AX), R8
+loop43:
+	PREFETCHT1 (DI)(R8*1)
+	ADDQ       $+64, R8
+	CMPQ       R8, Complex_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same42
+	XORQ       R8, R8
+	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), DI
+	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop41
 
-loop17:
-	PREFETCHT1 (DI)
-	ADDQ       $+64, DI
-	SUBQ       $+1, R8
-	JG         loop17
-	MOVQ       DI, Complex_Next+16(AX)
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	MOVQ       CX, DI
-	MOVQ       CX, R8
-	ADDQ       Complex_AImag+0(AX), R8
-	MOVQ       Complex_B+0(AX), R9
-	LEAQ       (R9)(SI*4), R9
-	MOVQ       Complex_K+0(AX), R10
+same42:
+	SUBQ $+1, R9
+	JG   loop43
 
-loop18:
+stop41:
+	MOVQ DI, Complex_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R8, Complex_Next+0*Region__size+Region_offset+0(AX)
+
+fetched40:
+	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched44
+	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), DI
+	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R8
+	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R9
+
+loop47:
+	PREFETCHT1 (DI)(R8*1)
+	ADDQ       $+64, R8
+	CMPQ       R8, Complex_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same46
+	XORQ       R8, R8
+	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), DI
+	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop45
+
+same46:
+	SUBQ $+1, R9
+	JG   loop47
+
+stop45:
+	MOVQ DI, Complex_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R8, Complex_Next+1*Region__size+Region_offset+0(AX)
+
+fetched44:
+	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched48
+	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), DI
+	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R8
+	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R9
+
+loop51:
+	PREFETCHT1 (DI)(R8*1)
+	ADDQ       $+64, R8
+	CMPQ       R8, Complex_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same50
+	XORQ       R8, R8
+	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), DI
+	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop49
+
+same50:
+	SUBQ $+1, R9
+	JG   loop51
+
+stop49:
+	MOVQ DI, Complex_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R8, Complex_Next+2*Region__size+Region_offset+0(AX)
+
+fetched48:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   CX, DI
+	MOVQ   CX, R8
+	ADDQ   Complex_AImag+0(AX), R8
+	MOVQ   Complex_B+0(AX), R9
+	LEAQ   (R9)(SI*4), R9
+	MOVQ   Complex_K+0(AX), R10
+
+loop52:
 	VMOVUPS      (R9), Z6
 	MOVQ         Complex_BImag+0(AX), R11
 	VMOVUPS      (R9)(R11*1), Z7
@@ -738,8 +1225,10 @@ loop18:
 	ADDQ         Complex_AStep+0(AX), R8
 	ADDQ         Complex_BStep+0(AX), R9
 	SUBQ         $+1, R10
-	JG           loop18
+	JG           loop52
 	LEAQ         (DX)(SI*4), DI
+	CMPB         Complex_Stream+0(AX), $0x00
+	JNE          set53
 	MOVQ         Complex_CImag+0(AX), R8
 	VSUBPS       Z0, Z1, Z1
 	VADDPS       Z2, Z1, Z1
@@ -753,52 +1242,127 @@ loop18:
 	VMOVUPS      Z3, (DI)
 	VMOVUPS      Z4, (DI)(R8*1)
 	ADDQ         Complex_CRow+0(AX), DI
-	ADDQ         $+16, SI
-	CMPQ         SI, Complex_N+0(AX)
-	JLT          vector15
-	IMUL3Q       $+2, Complex_ARow+0(AX), SI
-	ADDQ         SI, CX
-	IMUL3Q       $+2, Complex_CRow+0(AX), SI
-	ADDQ         SI, DX
-	SUBQ         $+2, (SP)
-	JMP          block13
+	JMP          done54
 
-smaller14:
-block19:
+set53:
+	MOVQ     Complex_CImag+0(AX), R8
+	VSUBPS   Z0, Z1, Z1
+	VADDPS   Z2, Z1, Z1
+	VADDPS   Z2, Z0, Z0
+	VMOVNTPS Z0, (DI)
+	VMOVNTPS Z1, (DI)(R8*1)
+	ADDQ     Complex_CRow+0(AX), DI
+	VSUBPS   Z3, Z4, Z4
+	VADDPS   Z5, Z4, Z4
+	VADDPS   Z5, Z3, Z3
+	VMOVNTPS Z3, (DI)
+	VMOVNTPS Z4, (DI)(R8*1)
+	ADDQ     Complex_CRow+0(AX), DI
+
+done54:
+	ADDQ   $+16, SI
+	CMPQ   SI, Complex_N+0(AX)
+	JLT    vector39
+	IMUL3Q $+2, Complex_ARow+0(AX), SI
+	ADDQ   SI, CX
+	IMUL3Q $+2, Complex_CRow+0(AX), SI
+	ADDQ   SI, DX
+	SUBQ   $+2, (SP)
+	JMP    block37
+
+smaller38:
+block55:
 	CMPQ (SP), $+1
-	JLT  smaller20
+	JLT  smaller56
 	XORQ BX, BX
 
-vector21:
-	MOVQ Complex_Next+0(AX), SI
-	MOVQ Complex_Next+8(AX), DI
+vector57:
+	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched58
+	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), SI
+	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), DI
+	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R8
 
-loop22:
-	PREFETCHT1 (SI)
-	ADDQ       $+64, SI
-	SUBQ       $+1, DI
-	JG         loop22
-	MOVQ       SI, Complex_Next+0(AX)
-	MOVQ       Complex_Next+16(AX), SI
-	MOVQ       Complex_Next+24(AX), DI
+loop61:
+	PREFETCHT1 (SI)(DI*1)
+	ADDQ       $+64, DI
+	CMPQ       DI, Complex_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same60
+	XORQ       DI, DI
+	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), SI
+	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop59
 
-loop23:
-	PREFETCHT1 (SI)
-	ADDQ       $+64, SI
-	SUBQ       $+1, DI
-	JG         loop23
-	MOVQ       SI, Complex_Next+16(AX)
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	MOVQ       CX, SI
-	MOVQ       CX, DI
-	ADDQ       Complex_AImag+0(AX), DI
-	MOVQ       Complex_B+0(AX), R8
-	LEAQ       (R8)(BX*4), R8
-	MOVQ       Complex_K+0(AX), R9
+same60:
+	SUBQ $+1, R8
+	JG   loop61
 
-loop24:
+stop59:
+	MOVQ SI, Complex_Next+0*Region__size+Region_at+0(AX)
+	MOVQ DI, Complex_Next+0*Region__size+Region_offset+0(AX)
+
+fetched58:
+	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched62
+	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), SI
+	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), DI
+	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R8
+
+loop65:
+	PREFETCHT1 (SI)(DI*1)
+	ADDQ       $+64, DI
+	CMPQ       DI, Complex_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same64
+	XORQ       DI, DI
+	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), SI
+	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop63
+
+same64:
+	SUBQ $+1, R8
+	JG   loop65
+
+stop63:
+	MOVQ SI, Complex_Next+1*Region__size+Region_at+0(AX)
+	MOVQ DI, Complex_Next+1*Region__size+Region_offset+0(AX)
+
+fetched62:
+	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched66
+	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), SI
+	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), DI
+	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R8
+
+loop69:
+	PREFETCHT1 (SI)(DI*1)
+	ADDQ       $+64, DI
+	CMPQ       DI, Complex_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same68
+	XORQ       DI, DI
+	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), SI
+	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop67
+
+same68:
+	SUBQ $+1, R8
+	JG   loop69
+
+stop67:
+	MOVQ SI, Complex_Next+2*Region__size+Region_at+0(AX)
+	MOVQ DI, Complex_Next+2*Region__size+Region_offset+0(AX)
+
+fetched66:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   CX, SI
+	MOVQ   CX, DI
+	ADDQ   Complex_AImag+0(AX), DI
+	MOVQ   Complex_B+0(AX), R8
+	LEAQ   (R8)(BX*4), R8
+	MOVQ   Complex_K+0(AX), R9
+
+loop70:
 	VMOVUPS      (R8), Z3
 	MOVQ         Complex_BImag+0(AX), R10
 	VMOVUPS      (R8)(R10*1), Z4
@@ -813,8 +1377,10 @@ loop24:
 	ADDQ         Complex_AStep+0(AX), DI
 	ADDQ         Complex_BStep+0(AX), R8
 	SUBQ         $+1, R9
-	JG           loop24
+	JG           loop70
 	LEAQ         (DX)(BX*4), SI
+	CMPB         Complex_Stream+0(AX), $0x00
+	JNE          set71
 	MOVQ         Complex_CImag+0(AX), DI
 	VSUBPS       Z0, Z1, Z1
 	VADDPS       Z2, Z1, Z1
@@ -822,17 +1388,29 @@ loop24:
 	VMOVUPS      Z0, (SI)
 	VMOVUPS      Z1, (SI)(DI*1)
 	ADDQ         Complex_CRow+0(AX), SI
-	ADDQ         $+16, BX
-	CMPQ         BX, Complex_N+0(AX)
-	JLT          vector21
-	IMUL3Q       $+1, Complex_ARow+0(AX), BX
-	ADDQ         BX, CX
-	IMUL3Q       $+1, Complex_CRow+0(AX), BX
-	ADDQ         BX, DX
-	SUBQ         $+1, (SP)
-	JMP          block19
+	JMP          done72
 
-smaller20:
+set71:
+	MOVQ     Complex_CImag+0(AX), DI
+	VSUBPS   Z0, Z1, Z1
+	VADDPS   Z2, Z1, Z1
+	VADDPS   Z2, Z0, Z0
+	VMOVNTPS Z0, (SI)
+	VMOVNTPS Z1, (SI)(DI*1)
+	ADDQ     Complex_CRow+0(AX), SI
+
+done72:
+	ADDQ   $+16, BX
+	CMPQ   BX, Complex_N+0(AX)
+	JLT    vector57
+	IMUL3Q $+1, Complex_ARow+0(AX), BX
+	ADDQ   BX, CX
+	IMUL3Q $+1, Complex_CRow+0(AX), BX
+	ADDQ   BX, DX
+	SUBQ   $+1, (SP)
+	JMP    block55
+
+smaller56:
 	VZEROUPPER
 	RET
 
@@ -856,56 +1434,113 @@ block1:
 	XORQ DI, DI
 
 vector3:
-	MOVQ Complex_Next+0(AX), R8
-	MOVQ Complex_Next+8(AX), R9
+	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched4
+	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R10
 
-loop4:
-	PREFETCHT1 (R8)
-	ADDQ       $+64, R8
-	SUBQ       $+1, R9
-	JG         loop4
-	MOVQ       R8, Complex_Next+0(AX)
-	MOVQ       Complex_Next+16(AX), R8
-	MOVQ       Complex_Next+24(AX), R9
+loop7:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Complex_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same6
+	XORQ       R9, R9
+	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop5
 
-loop5:
-	PREFETCHT1 (R8)
-	ADDQ       $+64, R8
-	SUBQ       $+1, R9
-	JG         loop5
-	MOVQ       R8, Complex_Next+16(AX)
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	VXORPS     Z10, Z10, Z10
-	VXORPS     Z11, Z11, Z11
-	VXORPS     Z12, Z12, Z12
-	VXORPS     Z13, Z13, Z13
-	VXORPS     Z14, Z14, Z14
-	VXORPS     Z15, Z15, Z15
-	VXORPS     Z16, Z16, Z16
-	VXORPS     Z17, Z17, Z17
-	VXORPS     Z18, Z18, Z18
-	VXORPS     Z19, Z19, Z19
-	VXORPS     Z20, Z20, Z20
-	VXORPS     Z21, Z21, Z21
-	VXORPS     Z22, Z22, Z22
-	VXORPS     Z23, Z23, Z23
-	MOVQ       CX, R8
-	LEAQ       (R8)(BX*4), R9
-	LEAQ       (R9)(BX*4), R10
-	MOVQ       Complex_B+0(AX), R11
-	LEAQ       (R11)(DI*4), R11
-	MOVQ       Complex_K+0(AX), R12
+same6:
+	SUBQ $+1, R10
+	JG   loop7
 
-loop6:
+stop5:
+	MOVQ R8, Complex_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Complex_Next+0*Region__size+Region_offset+0(AX)
+
+fetched4:
+	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched8
+	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop11:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Complex_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same10
+	XORQ       R9, R9
+	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop9
+
+same10:
+	SUBQ $+1, R10
+	JG   loop11
+
+stop9:
+	MOVQ R8, Complex_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Complex_Next+1*Region__size+Region_offset+0(AX)
+
+fetched8:
+	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched12
+	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop15:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Complex_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same14
+	XORQ       R9, R9
+	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop13
+
+same14:
+	SUBQ $+1, R10
+	JG   loop15
+
+stop13:
+	MOVQ R8, Complex_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Complex_Next+2*Region__size+Region_offset+0(AX)
+
+fetched12:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   CX, R8
+	LEAQ   (R8)(BX*4), R9
+	LEAQ   (R9)(BX*4), R10
+	MOVQ   Complex_B+0(AX), R11
+	LEAQ   (R11)(DI*4), R11
+	MOVQ   Complex_K+0(AX), R12
+
+loop16:
 	VMOVUPS      (R11), Z24
 	VPROLD       $0x10, Z24, Z25
 	VXORPS       Z31, Z25, Z25
@@ -950,8 +1585,10 @@ loop6:
 	ADDQ         Complex_AStep+0(AX), R10
 	ADDQ         Complex_BStep+0(AX), R11
 	SUBQ         $+1, R12
-	JG           loop6
+	JG           loop16
 	LEAQ         (DX)(DI*4), R8
+	CMPB         Complex_Stream+0(AX), $0x00
+	JNE          set17
 	MOVQ         Complex_CImag+0(AX), R9
 	VCVTNE2PS2BF16(0, 1, 0)
 	VPERMW       Z0, Z30, Z0
@@ -1001,64 +1638,175 @@ loop6:
 	VPERMW       Z22, Z30, Z22
 	VMOVUPS      Z22, (R8)
 	ADDQ         Complex_CRow+0(AX), R8
-	ADDQ         $+16, DI
-	CMPQ         DI, Complex_N+0(AX)
-	JLT          vector3
-	IMUL3Q       $+12, Complex_ARow+0(AX), DI
-	ADDQ         DI, CX
-	IMUL3Q       $+12, Complex_CRow+0(AX), DI
-	ADDQ         DI, DX
-	SUBQ         $+12, (SP)
-	JMP          block1
+	JMP          done18
+
+set17:
+	MOVQ     Complex_CImag+0(AX), R9
+	VCVTNE2PS2BF16(0, 1, 0)
+	VPERMW   Z0, Z30, Z0
+	VMOVNTPS Z0, (R8)
+	ADDQ     Complex_CRow+0(AX), R8
+	VCVTNE2PS2BF16(2, 3, 2)
+	VPERMW   Z2, Z30, Z2
+	VMOVNTPS Z2, (R8)
+	ADDQ     Complex_CRow+0(AX), R8
+	VCVTNE2PS2BF16(4, 5, 4)
+	VPERMW   Z4, Z30, Z4
+	VMOVNTPS Z4, (R8)
+	ADDQ     Complex_CRow+0(AX), R8
+	VCVTNE2PS2BF16(6, 7, 6)
+	VPERMW   Z6, Z30, Z6
+	VMOVNTPS Z6, (R8)
+	ADDQ     Complex_CRow+0(AX), R8
+	VCVTNE2PS2BF16(8, 9, 8)
+	VPERMW   Z8, Z30, Z8
+	VMOVNTPS Z8, (R8)
+	ADDQ     Complex_CRow+0(AX), R8
+	VCVTNE2PS2BF16(10, 11, 10)
+	VPERMW   Z10, Z30, Z10
+	VMOVNTPS Z10, (R8)
+	ADDQ     Complex_CRow+0(AX), R8
+	VCVTNE2PS2BF16(12, 13, 12)
+	VPERMW   Z12, Z30, Z12
+	VMOVNTPS Z12, (R8)
+	ADDQ     Complex_CRow+0(AX), R8
+	VCVTNE2PS2BF16(14, 15, 14)
+	VPERMW   Z14, Z30, Z14
+	VMOVNTPS Z14, (R8)
+	ADDQ     Complex_CRow+0(AX), R8
+	VCVTNE2PS2BF16(16, 17, 16)
+	VPERMW   Z16, Z30, Z16
+	VMOVNTPS Z16, (R8)
+	ADDQ     Complex_CRow+0(AX), R8
+	VCVTNE2PS2BF16(18, 19, 18)
+	VPERMW   Z18, Z30, Z18
+	VMOVNTPS Z18, (R8)
+	ADDQ     Complex_CRow+0(AX), R8
+	VCVTNE2PS2BF16(20, 21, 20)
+	VPERMW   Z20, Z30, Z20
+	VMOVNTPS Z20, (R8)
+	ADDQ     Complex_CRow+0(AX), R8
+	VCVTNE2PS2BF16(22, 23, 22)
+	VPERMW   Z22, Z30, Z22
+	VMOVNTPS Z22, (R8)
+	ADDQ     Complex_CRow+0(AX), R8
+
+done18:
+	ADDQ   $+16, DI
+	CMPQ   DI, Complex_N+0(AX)
+	JLT    vector3
+	IMUL3Q $+12, Complex_ARow+0(AX), DI
+	ADDQ   DI, CX
+	IMUL3Q $+12, Complex_CRow+0(AX), DI
+	ADDQ   DI, DX
+	SUBQ   $+12, (SP)
+	JMP    block1
 
 smaller2:
-block7:
+block19:
 	CMPQ (SP), $+8
-	JLT  smaller8
+	JLT  smaller20
 	XORQ DI, DI
 
-vector9:
-	MOVQ Complex_Next+0(AX), R8
-	MOVQ Complex_Next+8(AX), R9
+vector21:
+	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched22
+	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R10
 
-loop10:
-	PREFETCHT1 (R8)
-	ADDQ       $+64, R8
-	SUBQ       $+1, R9
-	JG         loop10
-	MOVQ       R8, Complex_Next+0(AX)
-	MOVQ       Complex_Next+16(AX), R8
-	MOVQ       Complex_Next+24(AX), R9
+loop25:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Complex_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same24
+	XORQ       R9, R9
+	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop23
 
-loop11:
-	PREFETCHT1 (R8)
-	ADDQ       $+64, R8
-	SUBQ       $+1, R9
-	JG         loop11
-	MOVQ       R8, Complex_Next+16(AX)
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	VXORPS     Z10, Z10, Z10
-	VXORPS     Z11, Z11, Z11
-	VXORPS     Z12, Z12, Z12
-	VXORPS     Z13, Z13, Z13
-	VXORPS     Z14, Z14, Z14
-	VXORPS     Z15, Z15, Z15
-	MOVQ       CX, R8
-	LEAQ       (R8)(BX*4), R9
-	MOVQ       Complex_B+0(AX), R10
-	LEAQ       (R10)(DI*4), R10
-	MOVQ       Complex_K+0(AX), R11
+same24:
+	SUBQ $+1, R10
+	JG   loop25
 
-loop12:
+stop23:
+	MOVQ R8, Complex_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Complex_Next+0*Region__size+Region_offset+0(AX)
+
+fetched22:
+	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched26
+	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop29:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Complex_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same28
+	XORQ       R9, R9
+	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop27
+
+same28:
+	SUBQ $+1, R10
+	JG   loop29
+
+stop27:
+	MOVQ R8, Complex_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Complex_Next+1*Region__size+Region_offset+0(AX)
+
+fetched26:
+	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched30
+	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop33:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Complex_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same32
+	XORQ       R9, R9
+	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop31
+
+same32:
+	SUBQ $+1, R10
+	JG   loop33
+
+stop31:
+	MOVQ R8, Complex_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Complex_Next+2*Region__size+Region_offset+0(AX)
+
+fetched30:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   CX, R8
+	LEAQ   (R8)(BX*4), R9
+	MOVQ   Complex_B+0(AX), R10
+	LEAQ   (R10)(DI*4), R10
+	MOVQ   Complex_K+0(AX), R11
+
+loop34:
 	VMOVUPS      (R10), Z16
 	VPROLD       $0x10, Z16, Z17
 	VXORPS       Z31, Z17, Z17
@@ -1090,8 +1838,10 @@ loop12:
 	ADDQ         Complex_AStep+0(AX), R9
 	ADDQ         Complex_BStep+0(AX), R10
 	SUBQ         $+1, R11
-	JG           loop12
+	JG           loop34
 	LEAQ         (DX)(DI*4), R8
+	CMPB         Complex_Stream+0(AX), $0x00
+	JNE          set35
 	MOVQ         Complex_CImag+0(AX), R9
 	VCVTNE2PS2BF16(0, 1, 0)
 	VPERMW       Z0, Z30, Z0
@@ -1125,55 +1875,150 @@ loop12:
 	VPERMW       Z14, Z30, Z14
 	VMOVUPS      Z14, (R8)
 	ADDQ         Complex_CRow+0(AX), R8
-	ADDQ         $+16, DI
-	CMPQ         DI, Complex_N+0(AX)
-	JLT          vector9
-	IMUL3Q       $+8, Complex_ARow+0(AX), DI
-	ADDQ         DI, CX
-	IMUL3Q       $+8, Complex_CRow+0(AX), DI
-	ADDQ         DI, DX
-	SUBQ         $+8, (SP)
-	JMP          block7
+	JMP          done36
 
-smaller8:
-block13:
+set35:
+	MOVQ     Complex_CImag+0(AX), R9
+	VCVTNE2PS2BF16(0, 1, 0)
+	VPERMW   Z0, Z30, Z0
+	VMOVNTPS Z0, (R8)
+	ADDQ     Complex_CRow+0(AX), R8
+	VCVTNE2PS2BF16(2, 3, 2)
+	VPERMW   Z2, Z30, Z2
+	VMOVNTPS Z2, (R8)
+	ADDQ     Complex_CRow+0(AX), R8
+	VCVTNE2PS2BF16(4, 5, 4)
+	VPERMW   Z4, Z30, Z4
+	VMOVNTPS Z4, (R8)
+	ADDQ     Complex_CRow+0(AX), R8
+	VCVTNE2PS2BF16(6, 7, 6)
+	VPERMW   Z6, Z30, Z6
+	VMOVNTPS Z6, (R8)
+	ADDQ     Complex_CRow+0(AX), R8
+	VCVTNE2PS2BF16(8, 9, 8)
+	VPERMW   Z8, Z30, Z8
+	VMOVNTPS Z8, (R8)
+	ADDQ     Complex_CRow+0(AX), R8
+	VCVTNE2PS2BF16(10, 11, 10)
+	VPERMW   Z10, Z30, Z10
+	VMOVNTPS Z10, (R8)
+	ADDQ     Complex_CRow+0(AX), R8
+	VCVTNE2PS2BF16(12, 13, 12)
+	VPERMW   Z12, Z30, Z12
+	VMOVNTPS Z12, (R8)
+	ADDQ     Complex_CRow+0(AX), R8
+	VCVTNE2PS2BF16(14, 15, 14)
+	VPERMW   Z14, Z30, Z14
+	VMOVNTPS Z14, (R8)
+	ADDQ     Complex_CRow+0(AX), R8
+
+done36:
+	ADDQ   $+16, DI
+	CMPQ   DI, Complex_N+0(AX)
+	JLT    vector21
+	IMUL3Q $+8, Complex_ARow+0(AX), DI
+	ADDQ   DI, CX
+	IMUL3Q $+8, Complex_CRow+0(AX), DI
+	ADDQ   DI, DX
+	SUBQ   $+8, (SP)
+	JMP    block19
+
+smaller20:
+block37:
 	CMPQ (SP), $+4
-	JLT  smaller14
+	JLT  smaller38
 	XORQ DI, DI
 
-vector15:
-	MOVQ Complex_Next+0(AX), R8
-	MOVQ Complex_Next+8(AX), R9
+vector39:
+	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched40
+	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R10
 
-loop16:
-	PREFETCHT1 (R8)
-	ADDQ       $+64, R8
-	SUBQ       $+1, R9
-	JG         loop16
-	MOVQ       R8, Complex_Next+0(AX)
-	MOVQ       Complex_Next+16(AX), R8
-	MOVQ       Complex_Next+24(AX), R9
+loop43:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Complex_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same42
+	XORQ       R9, R9
+	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop41
 
-loop17:
-	PREFETCHT1 (R8)
-	ADDQ       $+64, R8
-	SUBQ       $+1, R9
-	JG         loop17
-	MOVQ       R8, Complex_Next+16(AX)
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	MOVQ       CX, R8
-	MOVQ       Complex_B+0(AX), R9
-	LEAQ       (R9)(DI*4), R9
-	MOVQ       Complex_K+0(AX), R10
+same42:
+	SUBQ $+1, R10
+	JG   loop43
 
-loop18:
+stop41:
+	MOVQ R8, Complex_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Complex_Next+0*Region__size+Region_offset+0(AX)
+
+fetched40:
+	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched44
+	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop47:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Complex_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same46
+	XORQ       R9, R9
+	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop45
+
+same46:
+	SUBQ $+1, R10
+	JG   loop47
+
+stop45:
+	MOVQ R8, Complex_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Complex_Next+1*Region__size+Region_offset+0(AX)
+
+fetched44:
+	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched48
+	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop51:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Complex_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same50
+	XORQ       R9, R9
+	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop49
+
+same50:
+	SUBQ $+1, R10
+	JG   loop51
+
+stop49:
+	MOVQ R8, Complex_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Complex_Next+2*Region__size+Region_offset+0(AX)
+
+fetched48:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   CX, R8
+	MOVQ   Complex_B+0(AX), R9
+	LEAQ   (R9)(DI*4), R9
+	MOVQ   Complex_K+0(AX), R10
+
+loop52:
 	VMOVUPS      (R9), Z8
 	VPROLD       $0x10, Z8, Z9
 	VXORPS       Z31, Z9, Z9
@@ -1192,8 +2037,10 @@ loop18:
 	ADDQ         Complex_AStep+0(AX), R8
 	ADDQ         Complex_BStep+0(AX), R9
 	SUBQ         $+1, R10
-	JG           loop18
+	JG           loop52
 	LEAQ         (DX)(DI*4), R8
+	CMPB         Complex_Stream+0(AX), $0x00
+	JNE          set53
 	MOVQ         Complex_CImag+0(AX), R9
 	VCVTNE2PS2BF16(0, 1, 0)
 	VPERMW       Z0, Z30, Z0
@@ -1211,51 +2058,130 @@ loop18:
 	VPERMW       Z6, Z30, Z6
 	VMOVUPS      Z6, (R8)
 	ADDQ         Complex_CRow+0(AX), R8
-	ADDQ         $+16, DI
-	CMPQ         DI, Complex_N+0(AX)
-	JLT          vector15
-	IMUL3Q       $+4, Complex_ARow+0(AX), DI
-	ADDQ         DI, CX
-	IMUL3Q       $+4, Complex_CRow+0(AX), DI
-	ADDQ         DI, DX
-	SUBQ         $+4, (SP)
-	JMP          block13
+	JMP          done54
 
-smaller14:
-block19:
+set53:
+	MOVQ     Complex_CImag+0(AX), R9
+	VCVTNE2PS2BF16(0, 1, 0)
+	VPERMW   Z0, Z30, Z0
+	VMOVNTPS Z0, (R8)
+	ADDQ     Complex_CRow+0(AX), R8
+	VCVTNE2PS2BF16(2, 3, 2)
+	VPERMW   Z2, Z30, Z2
+	VMOVNTPS Z2, (R8)
+	ADDQ     Complex_CRow+0(AX), R8
+	VCVTNE2PS2BF16(4, 5, 4)
+	VPERMW   Z4, Z30, Z4
+	VMOVNTPS Z4, (R8)
+	ADDQ     Complex_CRow+0(AX), R8
+	VCVTNE2PS2BF16(6, 7, 6)
+	VPERMW   Z6, Z30, Z6
+	VMOVNTPS Z6, (R8)
+	ADDQ     Complex_CRow+0(AX), R8
+
+done54:
+	ADDQ   $+16, DI
+	CMPQ   DI, Complex_N+0(AX)
+	JLT    vector39
+	IMUL3Q $+4, Complex_ARow+0(AX), DI
+	ADDQ   DI, CX
+	IMUL3Q $+4, Complex_CRow+0(AX), DI
+	ADDQ   DI, DX
+	SUBQ   $+4, (SP)
+	JMP    block37
+
+smaller38:
+block55:
 	CMPQ (SP), $+2
-	JLT  smaller20
+	JLT  smaller56
 	XORQ SI, SI
 
-vector21:
-	MOVQ Complex_Next+0(AX), DI
-	MOVQ Complex_Next+8(AX), R8
+vector57:
+	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched58
+	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), DI
+	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R8
+	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R9
 
-loop22:
-	PREFETCHT1 (DI)
-	ADDQ       $+64, DI
-	SUBQ       $+1, R8
-	JG         loop22
-	MOVQ       DI, Complex_Next+0(AX)
-	MOVQ       Complex_Next+16(AX), DI
-	MOVQ       Complex_Next+24(AX), R8
+loop61:
+	PREFETCHT1 (DI)(R8*1)
+	ADDQ       $+64, R8
+	CMPQ       R8, Complex_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same60
+	XORQ       R8, R8
+	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), DI
+	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop59
 
-loop23:
-	PREFETCHT1 (DI)
-	ADDQ       $+64, DI
-	SUBQ       $+1, R8
-	JG         loop23
-	MOVQ       DI, Complex_Next+16(AX)
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	MOVQ       CX, DI
-	MOVQ       Complex_B+0(AX), R8
-	LEAQ       (R8)(SI*4), R8
-	MOVQ       Complex_K+0(AX), R9
+same60:
+	SUBQ $+1, R9
+	JG   loop61
 
-loop24:
+stop59:
+	MOVQ DI, Complex_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R8, Complex_Next+0*Region__size+Region_offset+0(AX)
+
+fetched58:
+	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched62
+	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), DI
+	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R8
+	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R9
+
+loop65:
+	PREFETCHT1 (DI)(R8*1)
+	ADDQ       $+64, R8
+	CMPQ       R8, Complex_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same64
+	XORQ       R8, R8
+	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), DI
+	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop63
+
+same64:
+	SUBQ $+1, R9
+	JG   loop65
+
+stop63:
+	MOVQ DI, Complex_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R8, Complex_Next+1*Region__size+Region_offset+0(AX)
+
+fetched62:
+	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched66
+	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), DI
+	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R8
+	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R9
+
+loop69:
+	PREFETCHT1 (DI)(R8*1)
+	ADDQ       $+64, R8
+	CMPQ       R8, Complex_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same68
+	XORQ       R8, R8
+	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), DI
+	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop67
+
+same68:
+	SUBQ $+1, R9
+	JG   loop69
+
+stop67:
+	MOVQ DI, Complex_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R8, Complex_Next+2*Region__size+Region_offset+0(AX)
+
+fetched66:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   CX, DI
+	MOVQ   Complex_B+0(AX), R8
+	LEAQ   (R8)(SI*4), R8
+	MOVQ   Complex_K+0(AX), R9
+
+loop70:
 	VMOVUPS      (R8), Z4
 	VPROLD       $0x10, Z4, Z5
 	VXORPS       Z31, Z5, Z5
@@ -1268,8 +2194,10 @@ loop24:
 	ADDQ         Complex_AStep+0(AX), DI
 	ADDQ         Complex_BStep+0(AX), R8
 	SUBQ         $+1, R9
-	JG           loop24
+	JG           loop70
 	LEAQ         (DX)(SI*4), DI
+	CMPB         Complex_Stream+0(AX), $0x00
+	JNE          set71
 	MOVQ         Complex_CImag+0(AX), R8
 	VCVTNE2PS2BF16(0, 1, 0)
 	VPERMW       Z0, Z30, Z0
@@ -1279,49 +2207,120 @@ loop24:
 	VPERMW       Z2, Z30, Z2
 	VMOVUPS      Z2, (DI)
 	ADDQ         Complex_CRow+0(AX), DI
-	ADDQ         $+16, SI
-	CMPQ         SI, Complex_N+0(AX)
-	JLT          vector21
-	IMUL3Q       $+2, Complex_ARow+0(AX), SI
-	ADDQ         SI, CX
-	IMUL3Q       $+2, Complex_CRow+0(AX), SI
-	ADDQ         SI, DX
-	SUBQ         $+2, (SP)
-	JMP          block19
+	JMP          done72
 
-smaller20:
-block25:
+set71:
+	MOVQ     Complex_CImag+0(AX), R8
+	VCVTNE2PS2BF16(0, 1, 0)
+	VPERMW   Z0, Z30, Z0
+	VMOVNTPS Z0, (DI)
+	ADDQ     Complex_CRow+0(AX), DI
+	VCVTNE2PS2BF16(2, 3, 2)
+	VPERMW   Z2, Z30, Z2
+	VMOVNTPS Z2, (DI)
+	ADDQ     Complex_CRow+0(AX), DI
+
+done72:
+	ADDQ   $+16, SI
+	CMPQ   SI, Complex_N+0(AX)
+	JLT    vector57
+	IMUL3Q $+2, Complex_ARow+0(AX), SI
+	ADDQ   SI, CX
+	IMUL3Q $+2, Complex_CRow+0(AX), SI
+	ADDQ   SI, DX
+	SUBQ   $+2, (SP)
+	JMP    block55
+
+smaller56:
+block73:
 	CMPQ (SP), $+1
-	JLT  smaller26
+	JLT  smaller74
 	XORQ BX, BX
 
-vector27:
-	MOVQ Complex_Next+0(AX), SI
-	MOVQ Complex_Next+8(AX), DI
+vector75:
+	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched76
+	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), SI
+	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), DI
+	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R8
 
-loop28:
-	PREFETCHT1 (SI)
-	ADDQ       $+64, SI
-	SUBQ       $+1, DI
-	JG         loop28
-	MOVQ       SI, Complex_Next+0(AX)
-	MOVQ       Complex_Next+16(AX), SI
-	MOVQ       Complex_Next+24(AX), DI
+loop79:
+	PREFETCHT1 (SI)(DI*1)
+	ADDQ       $+64, DI
+	CMPQ       DI, Complex_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same78
+	XORQ       DI, DI
+	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), SI
+	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop77
 
-loop29:
-	PREFETCHT1 (SI)
-	ADDQ       $+64, SI
-	SUBQ       $+1, DI
-	JG         loop29
-	MOVQ       SI, Complex_Next+16(AX)
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	MOVQ       CX, SI
-	MOVQ       Complex_B+0(AX), DI
-	LEAQ       (DI)(BX*4), DI
-	MOVQ       Complex_K+0(AX), R8
+same78:
+	SUBQ $+1, R8
+	JG   loop79
 
-loop30:
+stop77:
+	MOVQ SI, Complex_Next+0*Region__size+Region_at+0(AX)
+	MOVQ DI, Complex_Next+0*Region__size+Region_offset+0(AX)
+
+fetched76:
+	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched80
+	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), SI
+	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), DI
+	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R8
+
+loop83:
+	PREFETCHT1 (SI)(DI*1)
+	ADDQ       $+64, DI
+	CMPQ       DI, Complex_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same82
+	XORQ       DI, DI
+	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), SI
+	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop81
+
+same82:
+	SUBQ $+1, R8
+	JG   loop83
+
+stop81:
+	MOVQ SI, Complex_Next+1*Region__size+Region_at+0(AX)
+	MOVQ DI, Complex_Next+1*Region__size+Region_offset+0(AX)
+
+fetched80:
+	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched84
+	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), SI
+	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), DI
+	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R8
+
+loop87:
+	PREFETCHT1 (SI)(DI*1)
+	ADDQ       $+64, DI
+	CMPQ       DI, Complex_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same86
+	XORQ       DI, DI
+	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), SI
+	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop85
+
+same86:
+	SUBQ $+1, R8
+	JG   loop87
+
+stop85:
+	MOVQ SI, Complex_Next+2*Region__size+Region_at+0(AX)
+	MOVQ DI, Complex_Next+2*Region__size+Region_offset+0(AX)
+
+fetched84:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   CX, SI
+	MOVQ   Complex_B+0(AX), DI
+	LEAQ   (DI)(BX*4), DI
+	MOVQ   Complex_K+0(AX), R8
+
+loop88:
 	VMOVUPS      (DI), Z2
 	VPROLD       $0x10, Z2, Z3
 	VXORPS       Z31, Z3, Z3
@@ -1331,23 +2330,35 @@ loop30:
 	ADDQ         Complex_AStep+0(AX), SI
 	ADDQ         Complex_BStep+0(AX), DI
 	SUBQ         $+1, R8
-	JG           loop30
+	JG           loop88
 	LEAQ         (DX)(BX*4), SI
+	CMPB         Complex_Stream+0(AX), $0x00
+	JNE          set89
 	MOVQ         Complex_CImag+0(AX), DI
 	VCVTNE2PS2BF16(0, 1, 0)
 	VPERMW       Z0, Z30, Z0
 	VMOVUPS      Z0, (SI)
 	ADDQ         Complex_CRow+0(AX), SI
-	ADDQ         $+16, BX
-	CMPQ         BX, Complex_N+0(AX)
-	JLT          vector27
-	IMUL3Q       $+1, Complex_ARow+0(AX), BX
-	ADDQ         BX, CX
-	IMUL3Q       $+1, Complex_CRow+0(AX), BX
-	ADDQ         BX, DX
-	SUBQ         $+1, (SP)
-	JMP          block25
+	JMP          done90
 
-smaller26:
+set89:
+	MOVQ     Complex_CImag+0(AX), DI
+	VCVTNE2PS2BF16(0, 1, 0)
+	VPERMW   Z0, Z30, Z0
+	VMOVNTPS Z0, (SI)
+	ADDQ     Complex_CRow+0(AX), SI
+
+done90:
+	ADDQ   $+16, BX
+	CMPQ   BX, Complex_N+0(AX)
+	JLT    vector75
+	IMUL3Q $+1, Complex_ARow+0(AX), BX
+	ADDQ   BX, CX
+	IMUL3Q $+1, Complex_CRow+0(AX), BX
+	ADDQ   BX, DX
+	SUBQ   $+1, (SP)
+	JMP    block73
+
+smaller74:
 	VZEROUPPER
 	RET

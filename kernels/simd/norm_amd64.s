@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func momentsAVX2(a *struct{})
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·momentsAVX2(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Norm_Floor+0(AX), Y5
@@ -16,32 +16,37 @@ vector1:
 	VMOVUPS (DX)(CX*4), Y6
 	VXORPS  Y3, Y3, Y3
 	VXORPS  Y4, Y4, Y4
-	MOVQ    Norm_X+0(AX), DX
-	MOVQ    Norm_Rows+0(AX), BX
+	MOVQ    Norm_X+8(AX), DX
+	IMULQ   Norm_Rows+0(AX), DX
+	ADDQ    Norm_X+0(AX), DX
+	MOVQ    Norm_X+0(AX), BX
+	MOVQ    Norm_Rows+0(AX), SI
 
 loop2:
-	VMOVUPS (DX)(CX*4), Y0
-	VSUBPS  Y6, Y0, Y0
-	VADDPS  Y0, Y3, Y3
-	VMULPS  Y0, Y0, Y0
-	VADDPS  Y0, Y4, Y4
-	ADDQ    Norm_X+8(AX), DX
-	SUBQ    $+1, BX
-	JG      loop2
-	MOVQ    Norm_Sum+0(AX), DX
-	VADDPS  (DX)(CX*4), Y3, Y0
-	VMOVUPS Y0, (DX)(CX*4)
-	MOVQ    Norm_Weighted+0(AX), DX
-	VADDPS  (DX)(CX*4), Y4, Y0
-	VMOVUPS Y0, (DX)(CX*4)
-	ADDQ    $+8, CX
-	CMPQ    CX, Norm_Channels+0(AX)
-	JLT     vector1
+	PREFETCHT0 (DX)(CX*4)
+	ADDQ       Norm_X+8(AX), DX
+	VMOVUPS    (BX)(CX*4), Y0
+	VSUBPS     Y6, Y0, Y0
+	VADDPS     Y0, Y3, Y3
+	VMULPS     Y0, Y0, Y0
+	VADDPS     Y0, Y4, Y4
+	ADDQ       Norm_X+8(AX), BX
+	SUBQ       $+1, SI
+	JG         loop2
+	MOVQ       Norm_Sum+0(AX), DX
+	VADDPS     (DX)(CX*4), Y3, Y0
+	VMOVUPS    Y0, (DX)(CX*4)
+	MOVQ       Norm_Weighted+0(AX), DX
+	VADDPS     (DX)(CX*4), Y4, Y0
+	VMOVUPS    Y0, (DX)(CX*4)
+	ADDQ       $+8, CX
+	CMPQ       CX, Norm_Channels+0(AX)
+	JLT        vector1
 	VZEROUPPER
 	RET
 
 // func momentsAVX512(a *struct{})
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·momentsAVX512(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Norm_Floor+0(AX), Z5
@@ -52,32 +57,37 @@ vector1:
 	VMOVUPS (DX)(CX*4), Z6
 	VXORPS  Z3, Z3, Z3
 	VXORPS  Z4, Z4, Z4
-	MOVQ    Norm_X+0(AX), DX
-	MOVQ    Norm_Rows+0(AX), BX
+	MOVQ    Norm_X+8(AX), DX
+	IMULQ   Norm_Rows+0(AX), DX
+	ADDQ    Norm_X+0(AX), DX
+	MOVQ    Norm_X+0(AX), BX
+	MOVQ    Norm_Rows+0(AX), SI
 
 loop2:
-	VMOVUPS (DX)(CX*4), Z0
-	VSUBPS  Z6, Z0, Z0
-	VADDPS  Z0, Z3, Z3
-	VMULPS  Z0, Z0, Z0
-	VADDPS  Z0, Z4, Z4
-	ADDQ    Norm_X+8(AX), DX
-	SUBQ    $+1, BX
-	JG      loop2
-	MOVQ    Norm_Sum+0(AX), DX
-	VADDPS  (DX)(CX*4), Z3, Z0
-	VMOVUPS Z0, (DX)(CX*4)
-	MOVQ    Norm_Weighted+0(AX), DX
-	VADDPS  (DX)(CX*4), Z4, Z0
-	VMOVUPS Z0, (DX)(CX*4)
-	ADDQ    $+16, CX
-	CMPQ    CX, Norm_Channels+0(AX)
-	JLT     vector1
+	PREFETCHT0 (DX)(CX*4)
+	ADDQ       Norm_X+8(AX), DX
+	VMOVUPS    (BX)(CX*4), Z0
+	VSUBPS     Z6, Z0, Z0
+	VADDPS     Z0, Z3, Z3
+	VMULPS     Z0, Z0, Z0
+	VADDPS     Z0, Z4, Z4
+	ADDQ       Norm_X+8(AX), BX
+	SUBQ       $+1, SI
+	JG         loop2
+	MOVQ       Norm_Sum+0(AX), DX
+	VADDPS     (DX)(CX*4), Z3, Z0
+	VMOVUPS    Z0, (DX)(CX*4)
+	MOVQ       Norm_Weighted+0(AX), DX
+	VADDPS     (DX)(CX*4), Z4, Z0
+	VMOVUPS    Z0, (DX)(CX*4)
+	ADDQ       $+16, CX
+	CMPQ       CX, Norm_Channels+0(AX)
+	JLT        vector1
 	VZEROUPPER
 	RET
 
 // func momentsBF16(a *struct{})
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·momentsBF16(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Norm_Floor+0(AX), Z5
@@ -88,33 +98,38 @@ vector1:
 	VMOVUPS (DX)(CX*4), Z6
 	VXORPS  Z3, Z3, Z3
 	VXORPS  Z4, Z4, Z4
-	MOVQ    Norm_X+0(AX), DX
-	MOVQ    Norm_Rows+0(AX), BX
+	MOVQ    Norm_X+8(AX), DX
+	IMULQ   Norm_Rows+0(AX), DX
+	ADDQ    Norm_X+0(AX), DX
+	MOVQ    Norm_X+0(AX), BX
+	MOVQ    Norm_Rows+0(AX), SI
 
 loop2:
-	VPMOVZXWD (DX)(CX*2), Z0
-	VPSLLD    $0x10, Z0, Z0
-	VSUBPS    Z6, Z0, Z0
-	VADDPS    Z0, Z3, Z3
-	VMULPS    Z0, Z0, Z0
-	VADDPS    Z0, Z4, Z4
-	ADDQ      Norm_X+8(AX), DX
-	SUBQ      $+1, BX
-	JG        loop2
-	MOVQ      Norm_Sum+0(AX), DX
-	VADDPS    (DX)(CX*4), Z3, Z0
-	VMOVUPS   Z0, (DX)(CX*4)
-	MOVQ      Norm_Weighted+0(AX), DX
-	VADDPS    (DX)(CX*4), Z4, Z0
-	VMOVUPS   Z0, (DX)(CX*4)
-	ADDQ      $+16, CX
-	CMPQ      CX, Norm_Channels+0(AX)
-	JLT       vector1
+	PREFETCHT0 (DX)(CX*2)
+	ADDQ       Norm_X+8(AX), DX
+	VPMOVZXWD  (BX)(CX*2), Z0
+	VPSLLD     $0x10, Z0, Z0
+	VSUBPS     Z6, Z0, Z0
+	VADDPS     Z0, Z3, Z3
+	VMULPS     Z0, Z0, Z0
+	VADDPS     Z0, Z4, Z4
+	ADDQ       Norm_X+8(AX), BX
+	SUBQ       $+1, SI
+	JG         loop2
+	MOVQ       Norm_Sum+0(AX), DX
+	VADDPS     (DX)(CX*4), Z3, Z0
+	VMOVUPS    Z0, (DX)(CX*4)
+	MOVQ       Norm_Weighted+0(AX), DX
+	VADDPS     (DX)(CX*4), Z4, Z0
+	VMOVUPS    Z0, (DX)(CX*4)
+	ADDQ       $+16, CX
+	CMPQ       CX, Norm_Channels+0(AX)
+	JLT        vector1
 	VZEROUPPER
 	RET
 
 // func normaliseAVX2(a *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·normaliseAVX2(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Norm_Floor+0(AX), Y5
@@ -127,18 +142,28 @@ vector1:
 	VMOVUPS (DX)(CX*4), Y8
 	VXORPS  Y3, Y3, Y3
 	VXORPS  Y4, Y4, Y4
-	MOVQ    Norm_X+0(AX), DX
-	MOVQ    Norm_Y+0(AX), BX
-	MOVQ    Norm_Rows+0(AX), SI
+	MOVQ    Norm_X+8(AX), DX
+	IMULQ   Norm_Rows+0(AX), DX
+	ADDQ    Norm_X+0(AX), DX
+	MOVQ    Norm_X+0(AX), BX
+	MOVQ    Norm_Y+8(AX), SI
+	IMULQ   Norm_Rows+0(AX), SI
+	ADDQ    Norm_Y+0(AX), SI
+	MOVQ    Norm_Y+0(AX), DI
+	MOVQ    Norm_Rows+0(AX), R8
 
 loop2:
-	VMOVUPS     (DX)(CX*4), Y0
+	PREFETCHT0  (DX)(CX*4)
+	PREFETCHT0  (SI)(CX*4)
+	ADDQ        Norm_X+8(AX), DX
+	ADDQ        Norm_Y+8(AX), SI
+	VMOVUPS     (BX)(CX*4), Y0
 	VFMADD213PS Y8, Y7, Y0
 	VMAXPS      Y0, Y5, Y0
-	VMOVUPS     Y0, (BX)(CX*4)
-	ADDQ        Norm_X+8(AX), DX
-	ADDQ        Norm_Y+8(AX), BX
-	SUBQ        $+1, SI
+	VMOVUPS     Y0, (DI)(CX*4)
+	ADDQ        Norm_X+8(AX), BX
+	ADDQ        Norm_Y+8(AX), DI
+	SUBQ        $+1, R8
 	JG          loop2
 	ADDQ        $+8, CX
 	CMPQ        CX, Norm_Channels+0(AX)
@@ -147,7 +172,7 @@ loop2:
 	RET
 
 // func normaliseAVX512(a *struct{})
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·normaliseAVX512(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Norm_Floor+0(AX), Z5
@@ -160,18 +185,28 @@ vector1:
 	VMOVUPS (DX)(CX*4), Z8
 	VXORPS  Z3, Z3, Z3
 	VXORPS  Z4, Z4, Z4
-	MOVQ    Norm_X+0(AX), DX
-	MOVQ    Norm_Y+0(AX), BX
-	MOVQ    Norm_Rows+0(AX), SI
+	MOVQ    Norm_X+8(AX), DX
+	IMULQ   Norm_Rows+0(AX), DX
+	ADDQ    Norm_X+0(AX), DX
+	MOVQ    Norm_X+0(AX), BX
+	MOVQ    Norm_Y+8(AX), SI
+	IMULQ   Norm_Rows+0(AX), SI
+	ADDQ    Norm_Y+0(AX), SI
+	MOVQ    Norm_Y+0(AX), DI
+	MOVQ    Norm_Rows+0(AX), R8
 
 loop2:
-	VMOVUPS     (DX)(CX*4), Z0
+	PREFETCHT0  (DX)(CX*4)
+	PREFETCHT0  (SI)(CX*4)
+	ADDQ        Norm_X+8(AX), DX
+	ADDQ        Norm_Y+8(AX), SI
+	VMOVUPS     (BX)(CX*4), Z0
 	VFMADD213PS Z8, Z7, Z0
 	VMAXPS      Z0, Z5, Z0
-	VMOVUPS     Z0, (BX)(CX*4)
-	ADDQ        Norm_X+8(AX), DX
-	ADDQ        Norm_Y+8(AX), BX
-	SUBQ        $+1, SI
+	VMOVUPS     Z0, (DI)(CX*4)
+	ADDQ        Norm_X+8(AX), BX
+	ADDQ        Norm_Y+8(AX), DI
+	SUBQ        $+1, R8
 	JG          loop2
 	ADDQ        $+16, CX
 	CMPQ        CX, Norm_Channels+0(AX)
@@ -180,7 +215,7 @@ loop2:
 	RET
 
 // func normaliseBF16(a *struct{})
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·normaliseBF16(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Norm_Floor+0(AX), Z5
@@ -193,20 +228,30 @@ vector1:
 	VMOVUPS (DX)(CX*4), Z8
 	VXORPS  Z3, Z3, Z3
 	VXORPS  Z4, Z4, Z4
-	MOVQ    Norm_X+0(AX), DX
-	MOVQ    Norm_Y+0(AX), BX
-	MOVQ    Norm_Rows+0(AX), SI
+	MOVQ    Norm_X+8(AX), DX
+	IMULQ   Norm_Rows+0(AX), DX
+	ADDQ    Norm_X+0(AX), DX
+	MOVQ    Norm_X+0(AX), BX
+	MOVQ    Norm_Y+8(AX), SI
+	IMULQ   Norm_Rows+0(AX), SI
+	ADDQ    Norm_Y+0(AX), SI
+	MOVQ    Norm_Y+0(AX), DI
+	MOVQ    Norm_Rows+0(AX), R8
 
 loop2:
-	VPMOVZXWD   (DX)(CX*2), Z0
+	PREFETCHT0  (DX)(CX*2)
+	PREFETCHT0  (SI)(CX*2)
+	ADDQ        Norm_X+8(AX), DX
+	ADDQ        Norm_Y+8(AX), SI
+	VPMOVZXWD   (BX)(CX*2), Z0
 	VPSLLD      $0x10, Z0, Z0
 	VFMADD213PS Z8, Z7, Z0
 	VMAXPS      Z0, Z5, Z0
 	VCVTNEPS2BF16(0, 0)
-	VMOVUPS     Y0, (BX)(CX*2)
-	ADDQ        Norm_X+8(AX), DX
-	ADDQ        Norm_Y+8(AX), BX
-	SUBQ        $+1, SI
+	VMOVUPS     Y0, (DI)(CX*2)
+	ADDQ        Norm_X+8(AX), BX
+	ADDQ        Norm_Y+8(AX), DI
+	SUBQ        $+1, R8
 	JG          loop2
 	ADDQ        $+16, CX
 	CMPQ        CX, Norm_Channels+0(AX)
@@ -215,7 +260,7 @@ loop2:
 	RET
 
 // func gradientSumsAVX2(a *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·gradientSumsAVX2(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Norm_Floor+0(AX), Y5
@@ -230,13 +275,23 @@ vector1:
 	VMOVUPS (DX)(CX*4), Y8
 	VXORPS  Y3, Y3, Y3
 	VXORPS  Y4, Y4, Y4
-	MOVQ    Norm_X+0(AX), DX
-	MOVQ    Norm_DY+0(AX), BX
-	MOVQ    Norm_Rows+0(AX), SI
+	MOVQ    Norm_X+8(AX), DX
+	IMULQ   Norm_Rows+0(AX), DX
+	ADDQ    Norm_X+0(AX), DX
+	MOVQ    Norm_X+0(AX), BX
+	MOVQ    Norm_DY+8(AX), SI
+	IMULQ   Norm_Rows+0(AX), SI
+	ADDQ    Norm_DY+0(AX), SI
+	MOVQ    Norm_DY+0(AX), DI
+	MOVQ    Norm_Rows+0(AX), R8
 
 loop2:
-	VMOVUPS     (DX)(CX*4), Y0
-	VMOVUPS     (BX)(CX*4), Y1
+	PREFETCHT0  (DX)(CX*4)
+	PREFETCHT0  (SI)(CX*4)
+	ADDQ        Norm_X+8(AX), DX
+	ADDQ        Norm_DY+8(AX), SI
+	VMOVUPS     (BX)(CX*4), Y0
+	VMOVUPS     (DI)(CX*4), Y1
 	VMOVAPS     Y0, Y2
 	VFMADD213PS Y8, Y7, Y2
 	VCMPPS      $0x06, Y5, Y2, Y2
@@ -245,9 +300,9 @@ loop2:
 	VADDPS      Y2, Y3, Y3
 	VMULPS      Y2, Y0, Y2
 	VADDPS      Y2, Y4, Y4
-	ADDQ        Norm_X+8(AX), DX
-	ADDQ        Norm_DY+8(AX), BX
-	SUBQ        $+1, SI
+	ADDQ        Norm_X+8(AX), BX
+	ADDQ        Norm_DY+8(AX), DI
+	SUBQ        $+1, R8
 	JG          loop2
 	MOVQ        Norm_Sum+0(AX), DX
 	VADDPS      (DX)(CX*4), Y3, Y0
@@ -262,7 +317,7 @@ loop2:
 	RET
 
 // func gradientSumsAVX512(a *struct{})
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·gradientSumsAVX512(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Norm_Floor+0(AX), Z5
@@ -277,13 +332,23 @@ vector1:
 	VMOVUPS (DX)(CX*4), Z8
 	VXORPS  Z3, Z3, Z3
 	VXORPS  Z4, Z4, Z4
-	MOVQ    Norm_X+0(AX), DX
-	MOVQ    Norm_DY+0(AX), BX
-	MOVQ    Norm_Rows+0(AX), SI
+	MOVQ    Norm_X+8(AX), DX
+	IMULQ   Norm_Rows+0(AX), DX
+	ADDQ    Norm_X+0(AX), DX
+	MOVQ    Norm_X+0(AX), BX
+	MOVQ    Norm_DY+8(AX), SI
+	IMULQ   Norm_Rows+0(AX), SI
+	ADDQ    Norm_DY+0(AX), SI
+	MOVQ    Norm_DY+0(AX), DI
+	MOVQ    Norm_Rows+0(AX), R8
 
 loop2:
-	VMOVUPS     (DX)(CX*4), Z0
-	VMOVUPS     (BX)(CX*4), Z1
+	PREFETCHT0  (DX)(CX*4)
+	PREFETCHT0  (SI)(CX*4)
+	ADDQ        Norm_X+8(AX), DX
+	ADDQ        Norm_DY+8(AX), SI
+	VMOVUPS     (BX)(CX*4), Z0
+	VMOVUPS     (DI)(CX*4), Z1
 	VMOVAPS     Z0, Z2
 	VFMADD213PS Z8, Z7, Z2
 	VCMPPS      $0x06, Z5, Z2, K1
@@ -292,9 +357,9 @@ loop2:
 	VADDPS      Z2, Z3, Z3
 	VMULPS      Z2, Z0, Z2
 	VADDPS      Z2, Z4, Z4
-	ADDQ        Norm_X+8(AX), DX
-	ADDQ        Norm_DY+8(AX), BX
-	SUBQ        $+1, SI
+	ADDQ        Norm_X+8(AX), BX
+	ADDQ        Norm_DY+8(AX), DI
+	SUBQ        $+1, R8
 	JG          loop2
 	MOVQ        Norm_Sum+0(AX), DX
 	VADDPS      (DX)(CX*4), Z3, Z0
@@ -309,7 +374,7 @@ loop2:
 	RET
 
 // func gradientSumsBF16(a *struct{})
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·gradientSumsBF16(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Norm_Floor+0(AX), Z5
@@ -324,14 +389,24 @@ vector1:
 	VMOVUPS (DX)(CX*4), Z8
 	VXORPS  Z3, Z3, Z3
 	VXORPS  Z4, Z4, Z4
-	MOVQ    Norm_X+0(AX), DX
-	MOVQ    Norm_DY+0(AX), BX
-	MOVQ    Norm_Rows+0(AX), SI
+	MOVQ    Norm_X+8(AX), DX
+	IMULQ   Norm_Rows+0(AX), DX
+	ADDQ    Norm_X+0(AX), DX
+	MOVQ    Norm_X+0(AX), BX
+	MOVQ    Norm_DY+8(AX), SI
+	IMULQ   Norm_Rows+0(AX), SI
+	ADDQ    Norm_DY+0(AX), SI
+	MOVQ    Norm_DY+0(AX), DI
+	MOVQ    Norm_Rows+0(AX), R8
 
 loop2:
-	VPMOVZXWD   (DX)(CX*2), Z0
+	PREFETCHT0  (DX)(CX*2)
+	PREFETCHT0  (SI)(CX*2)
+	ADDQ        Norm_X+8(AX), DX
+	ADDQ        Norm_DY+8(AX), SI
+	VPMOVZXWD   (BX)(CX*2), Z0
 	VPSLLD      $0x10, Z0, Z0
-	VPMOVZXWD   (BX)(CX*2), Z1
+	VPMOVZXWD   (DI)(CX*2), Z1
 	VPSLLD      $0x10, Z1, Z1
 	VMOVAPS     Z0, Z2
 	VFMADD213PS Z8, Z7, Z2
@@ -341,9 +416,9 @@ loop2:
 	VADDPS      Z2, Z3, Z3
 	VMULPS      Z2, Z0, Z2
 	VADDPS      Z2, Z4, Z4
-	ADDQ        Norm_X+8(AX), DX
-	ADDQ        Norm_DY+8(AX), BX
-	SUBQ        $+1, SI
+	ADDQ        Norm_X+8(AX), BX
+	ADDQ        Norm_DY+8(AX), DI
+	SUBQ        $+1, R8
 	JG          loop2
 	MOVQ        Norm_Sum+0(AX), DX
 	VADDPS      (DX)(CX*4), Z3, Z0
@@ -358,7 +433,7 @@ loop2:
 	RET
 
 // func gradientAVX2(a *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·gradientAVX2(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Norm_Floor+0(AX), Y5
@@ -377,15 +452,35 @@ vector1:
 	VMOVUPS (DX)(CX*4), Y10
 	VXORPS  Y3, Y3, Y3
 	VXORPS  Y4, Y4, Y4
-	MOVQ    Norm_X+0(AX), DX
-	MOVQ    Norm_DY+0(AX), BX
-	MOVQ    Norm_Y+0(AX), SI
-	MOVQ    Norm_Add+0(AX), DI
-	MOVQ    Norm_Rows+0(AX), R8
+	MOVQ    Norm_X+8(AX), DX
+	IMULQ   Norm_Rows+0(AX), DX
+	ADDQ    Norm_X+0(AX), DX
+	MOVQ    Norm_X+0(AX), BX
+	MOVQ    Norm_DY+8(AX), SI
+	IMULQ   Norm_Rows+0(AX), SI
+	ADDQ    Norm_DY+0(AX), SI
+	MOVQ    Norm_DY+0(AX), DI
+	MOVQ    Norm_Y+8(AX), R8
+	IMULQ   Norm_Rows+0(AX), R8
+	ADDQ    Norm_Y+0(AX), R8
+	MOVQ    Norm_Y+0(AX), R9
+	MOVQ    Norm_Add+8(AX), R10
+	IMULQ   Norm_Rows+0(AX), R10
+	ADDQ    Norm_Add+0(AX), R10
+	MOVQ    Norm_Add+0(AX), R11
+	MOVQ    Norm_Rows+0(AX), R12
 
 loop2:
-	VMOVUPS     (DX)(CX*4), Y0
-	VMOVUPS     (BX)(CX*4), Y1
+	PREFETCHT0  (DX)(CX*4)
+	PREFETCHT0  (SI)(CX*4)
+	PREFETCHT0  (R8)(CX*4)
+	PREFETCHT0  (R10)(CX*4)
+	ADDQ        Norm_X+8(AX), DX
+	ADDQ        Norm_DY+8(AX), SI
+	ADDQ        Norm_Y+8(AX), R8
+	ADDQ        Norm_Add+8(AX), R10
+	VMOVUPS     (BX)(CX*4), Y0
+	VMOVUPS     (DI)(CX*4), Y1
 	VMOVAPS     Y0, Y2
 	VFMADD213PS Y8, Y7, Y2
 	VCMPPS      $0x06, Y5, Y2, Y2
@@ -395,15 +490,15 @@ loop2:
 	VFMADD231PS Y0, Y9, Y2
 	CMPQ        Norm_Add+0(AX), $0x00
 	JEQ         skip3
-	VADDPS      (DI)(CX*4), Y2, Y2
+	VADDPS      (R11)(CX*4), Y2, Y2
 
 skip3:
-	VMOVUPS Y2, (SI)(CX*4)
-	ADDQ    Norm_X+8(AX), DX
-	ADDQ    Norm_DY+8(AX), BX
-	ADDQ    Norm_Y+8(AX), SI
-	ADDQ    Norm_Add+8(AX), DI
-	SUBQ    $+1, R8
+	VMOVUPS Y2, (R9)(CX*4)
+	ADDQ    Norm_X+8(AX), BX
+	ADDQ    Norm_DY+8(AX), DI
+	ADDQ    Norm_Y+8(AX), R9
+	ADDQ    Norm_Add+8(AX), R11
+	SUBQ    $+1, R12
 	JG      loop2
 	ADDQ    $+8, CX
 	CMPQ    CX, Norm_Channels+0(AX)
@@ -412,7 +507,7 @@ skip3:
 	RET
 
 // func gradientAVX512(a *struct{})
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·gradientAVX512(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Norm_Floor+0(AX), Z5
@@ -431,15 +526,35 @@ vector1:
 	VMOVUPS (DX)(CX*4), Z10
 	VXORPS  Z3, Z3, Z3
 	VXORPS  Z4, Z4, Z4
-	MOVQ    Norm_X+0(AX), DX
-	MOVQ    Norm_DY+0(AX), BX
-	MOVQ    Norm_Y+0(AX), SI
-	MOVQ    Norm_Add+0(AX), DI
-	MOVQ    Norm_Rows+0(AX), R8
+	MOVQ    Norm_X+8(AX), DX
+	IMULQ   Norm_Rows+0(AX), DX
+	ADDQ    Norm_X+0(AX), DX
+	MOVQ    Norm_X+0(AX), BX
+	MOVQ    Norm_DY+8(AX), SI
+	IMULQ   Norm_Rows+0(AX), SI
+	ADDQ    Norm_DY+0(AX), SI
+	MOVQ    Norm_DY+0(AX), DI
+	MOVQ    Norm_Y+8(AX), R8
+	IMULQ   Norm_Rows+0(AX), R8
+	ADDQ    Norm_Y+0(AX), R8
+	MOVQ    Norm_Y+0(AX), R9
+	MOVQ    Norm_Add+8(AX), R10
+	IMULQ   Norm_Rows+0(AX), R10
+	ADDQ    Norm_Add+0(AX), R10
+	MOVQ    Norm_Add+0(AX), R11
+	MOVQ    Norm_Rows+0(AX), R12
 
 loop2:
-	VMOVUPS     (DX)(CX*4), Z0
-	VMOVUPS     (BX)(CX*4), Z1
+	PREFETCHT0  (DX)(CX*4)
+	PREFETCHT0  (SI)(CX*4)
+	PREFETCHT0  (R8)(CX*4)
+	PREFETCHT0  (R10)(CX*4)
+	ADDQ        Norm_X+8(AX), DX
+	ADDQ        Norm_DY+8(AX), SI
+	ADDQ        Norm_Y+8(AX), R8
+	ADDQ        Norm_Add+8(AX), R10
+	VMOVUPS     (BX)(CX*4), Z0
+	VMOVUPS     (DI)(CX*4), Z1
 	VMOVAPS     Z0, Z2
 	VFMADD213PS Z8, Z7, Z2
 	VCMPPS      $0x06, Z5, Z2, K1
@@ -449,15 +564,15 @@ loop2:
 	VFMADD231PS Z0, Z9, Z2
 	CMPQ        Norm_Add+0(AX), $0x00
 	JEQ         skip3
-	VADDPS      (DI)(CX*4), Z2, Z2
+	VADDPS      (R11)(CX*4), Z2, Z2
 
 skip3:
-	VMOVUPS Z2, (SI)(CX*4)
-	ADDQ    Norm_X+8(AX), DX
-	ADDQ    Norm_DY+8(AX), BX
-	ADDQ    Norm_Y+8(AX), SI
-	ADDQ    Norm_Add+8(AX), DI
-	SUBQ    $+1, R8
+	VMOVUPS Z2, (R9)(CX*4)
+	ADDQ    Norm_X+8(AX), BX
+	ADDQ    Norm_DY+8(AX), DI
+	ADDQ    Norm_Y+8(AX), R9
+	ADDQ    Norm_Add+8(AX), R11
+	SUBQ    $+1, R12
 	JG      loop2
 	ADDQ    $+16, CX
 	CMPQ    CX, Norm_Channels+0(AX)
@@ -466,7 +581,7 @@ skip3:
 	RET
 
 // func gradientBF16(a *struct{})
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·gradientBF16(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Norm_Floor+0(AX), Z5
@@ -485,16 +600,36 @@ vector1:
 	VMOVUPS (DX)(CX*4), Z10
 	VXORPS  Z3, Z3, Z3
 	VXORPS  Z4, Z4, Z4
-	MOVQ    Norm_X+0(AX), DX
-	MOVQ    Norm_DY+0(AX), BX
-	MOVQ    Norm_Y+0(AX), SI
-	MOVQ    Norm_Add+0(AX), DI
-	MOVQ    Norm_Rows+0(AX), R8
+	MOVQ    Norm_X+8(AX), DX
+	IMULQ   Norm_Rows+0(AX), DX
+	ADDQ    Norm_X+0(AX), DX
+	MOVQ    Norm_X+0(AX), BX
+	MOVQ    Norm_DY+8(AX), SI
+	IMULQ   Norm_Rows+0(AX), SI
+	ADDQ    Norm_DY+0(AX), SI
+	MOVQ    Norm_DY+0(AX), DI
+	MOVQ    Norm_Y+8(AX), R8
+	IMULQ   Norm_Rows+0(AX), R8
+	ADDQ    Norm_Y+0(AX), R8
+	MOVQ    Norm_Y+0(AX), R9
+	MOVQ    Norm_Add+8(AX), R10
+	IMULQ   Norm_Rows+0(AX), R10
+	ADDQ    Norm_Add+0(AX), R10
+	MOVQ    Norm_Add+0(AX), R11
+	MOVQ    Norm_Rows+0(AX), R12
 
 loop2:
-	VPMOVZXWD   (DX)(CX*2), Z0
+	PREFETCHT0  (DX)(CX*2)
+	PREFETCHT0  (SI)(CX*2)
+	PREFETCHT0  (R8)(CX*2)
+	PREFETCHT0  (R10)(CX*2)
+	ADDQ        Norm_X+8(AX), DX
+	ADDQ        Norm_DY+8(AX), SI
+	ADDQ        Norm_Y+8(AX), R8
+	ADDQ        Norm_Add+8(AX), R10
+	VPMOVZXWD   (BX)(CX*2), Z0
 	VPSLLD      $0x10, Z0, Z0
-	VPMOVZXWD   (BX)(CX*2), Z1
+	VPMOVZXWD   (DI)(CX*2), Z1
 	VPSLLD      $0x10, Z1, Z1
 	VMOVAPS     Z0, Z2
 	VFMADD213PS Z8, Z7, Z2
@@ -505,18 +640,18 @@ loop2:
 	VFMADD231PS Z0, Z9, Z2
 	CMPQ        Norm_Add+0(AX), $0x00
 	JEQ         skip3
-	VPMOVZXWD   (DI)(CX*2), Z0
+	VPMOVZXWD   (R11)(CX*2), Z0
 	VPSLLD      $0x10, Z0, Z0
 	VADDPS      Z0, Z2, Z2
 
 skip3:
 	VCVTNEPS2BF16(2, 2)
-	VMOVUPS Y2, (SI)(CX*2)
-	ADDQ    Norm_X+8(AX), DX
-	ADDQ    Norm_DY+8(AX), BX
-	ADDQ    Norm_Y+8(AX), SI
-	ADDQ    Norm_Add+8(AX), DI
-	SUBQ    $+1, R8
+	VMOVUPS Y2, (R9)(CX*2)
+	ADDQ    Norm_X+8(AX), BX
+	ADDQ    Norm_DY+8(AX), DI
+	ADDQ    Norm_Y+8(AX), R9
+	ADDQ    Norm_Add+8(AX), R11
+	SUBQ    $+1, R12
 	JG      loop2
 	ADDQ    $+16, CX
 	CMPQ    CX, Norm_Channels+0(AX)

@@ -83,7 +83,7 @@ TEXT ·pairBF16(SB), NOSPLIT, $0-8
 	MOVQ    a+0(FP), AX
 	VMOVUPS ·pairOrder+0(SB), Z2
 	CMPB    Pack_Float+0(AX), $0x00
-	JNE     float1
+	JNE     set1
 	MOVQ    Pack_From+0(AX), CX
 	MOVQ    Pack_To+0(AX), DX
 	MOVQ    Pack_Rows+0(AX), BX
@@ -115,7 +115,7 @@ skip5:
 	JG      loop3
 	JMP     done2
 
-float1:
+set1:
 	MOVQ Pack_From+0(AX), CX
 	MOVQ Pack_To+0(AX), DX
 	MOVQ Pack_Rows+0(AX), BX

@@ -15,6 +15,7 @@ type Product struct {
 	ASegment          int  // from segment to segment
 	BSegment          int  //
 	Float             bool // C and Add hold float32 rather than elements
+	Next              Next
 }
 
 // Multiply computes p. It is slow unless N is a multiple of Lanes.
@@ -27,6 +28,7 @@ func (k Kernels) Multiply(p *Product) {
 	panel.ASegment -= p.K * p.AStep
 	panel.BSegment -= p.K * p.BStep
 	lanes, size := k.ISA.Lanes(), k.format(p.Float).ElementBytes()
+	panel.Next.pace(p.M*p.N/(24*lanes)+1, p.K*p.Segments)
 	for n := 0; n < p.N; n += panel.N {
 		panel.N = min(p.N-n, (2+lanes/8)*lanes)
 		if p.N-n-panel.N == lanes { // a panel of one vector is short of work

@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func productAVX2(a *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·productAVX2(SB), NOSPLIT, $0-8
 	MOVQ a+0(FP), AX
 	MOVQ Product_M+0(AX), CX
@@ -17,8 +17,83 @@ TEXT ·productAVX2(SB), NOSPLIT, $0-8
 	JNE  wider2
 
 block3:
-	CMPQ   CX, $+12
-	JLT    smaller4
+	CMPQ CX, $+12
+	JLT  smaller4
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched5
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
+
+loop8:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same7
+	XORQ       R9, R9
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop6
+
+same7:
+	SUBQ $+1, R10
+	JG   loop8
+
+stop6:
+	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched5:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched9
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop12:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same11
+	XORQ       R9, R9
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop10
+
+same11:
+	SUBQ $+1, R10
+	JG   loop12
+
+stop10:
+	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched9:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched13
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop16:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same15
+	XORQ       R9, R9
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop14
+
+same15:
+	SUBQ $+1, R10
+	JG   loop16
+
+stop14:
+	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched13:
 	MOVQ   DX, R8
 	LEAQ   (R8)(SI*4), R9
 	LEAQ   (R9)(SI*4), R10
@@ -36,13 +111,13 @@ block3:
 	VXORPS Y11, Y11, Y11
 	MOVQ   Product_B+0(AX), R11
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip5
+	JEQ    skip17
 	MOVQ   Product_Segments+0(AX), R12
 
-loop6:
+loop18:
 	MOVQ Product_K+0(AX), R13
 
-loop7:
+loop19:
 	VMOVUPS      (R11), Y12
 	VBROADCASTSS (R8), Y13
 	VFMADD231PS  Y13, Y12, Y0
@@ -73,17 +148,17 @@ loop7:
 	ADDQ         Product_AStep+0(AX), R10
 	ADDQ         Product_BStep+0(AX), R11
 	SUBQ         $+1, R13
-	JG           loop7
+	JG           loop19
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_ASegment+0(AX), R9
 	ADDQ         Product_ASegment+0(AX), R10
 	ADDQ         Product_BSegment+0(AX), R11
 	SUBQ         $+1, R12
-	JG           loop6
+	JG           loop18
 
-skip5:
+skip17:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip8
+	JEQ    skip20
 	MOVQ   BX, R8
 	SUBQ   Product_C+0(AX), R8
 	ADDQ   Product_Add+0(AX), R8
@@ -112,7 +187,7 @@ skip5:
 	VADDPS (R8), Y11, Y11
 	ADDQ   Product_CRow+0(AX), R8
 
-skip8:
+skip20:
 	VMOVUPS Y0, (BX)
 	ADDQ    Product_CRow+0(AX), BX
 	VMOVUPS Y1, (BX)
@@ -143,9 +218,84 @@ skip8:
 	JMP     block3
 
 smaller4:
-block9:
-	CMPQ   CX, $+8
-	JLT    smaller10
+block21:
+	CMPQ CX, $+8
+	JLT  smaller22
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched23
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
+
+loop26:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same25
+	XORQ       R9, R9
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop24
+
+same25:
+	SUBQ $+1, R10
+	JG   loop26
+
+stop24:
+	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched23:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched27
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop30:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same29
+	XORQ       R9, R9
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop28
+
+same29:
+	SUBQ $+1, R10
+	JG   loop30
+
+stop28:
+	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched27:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched31
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop34:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same33
+	XORQ       R9, R9
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop32
+
+same33:
+	SUBQ $+1, R10
+	JG   loop34
+
+stop32:
+	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched31:
 	MOVQ   DX, R8
 	LEAQ   (R8)(SI*4), R9
 	VXORPS Y0, Y0, Y0
@@ -158,13 +308,13 @@ block9:
 	VXORPS Y7, Y7, Y7
 	MOVQ   Product_B+0(AX), R10
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip11
+	JEQ    skip35
 	MOVQ   Product_Segments+0(AX), R11
 
-loop12:
+loop36:
 	MOVQ Product_K+0(AX), R12
 
-loop13:
+loop37:
 	VMOVUPS      (R10), Y8
 	VBROADCASTSS (R8), Y9
 	VFMADD231PS  Y9, Y8, Y0
@@ -186,16 +336,16 @@ loop13:
 	ADDQ         Product_AStep+0(AX), R9
 	ADDQ         Product_BStep+0(AX), R10
 	SUBQ         $+1, R12
-	JG           loop13
+	JG           loop37
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_ASegment+0(AX), R9
 	ADDQ         Product_BSegment+0(AX), R10
 	SUBQ         $+1, R11
-	JG           loop12
+	JG           loop36
 
-skip11:
+skip35:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip14
+	JEQ    skip38
 	MOVQ   BX, R8
 	SUBQ   Product_C+0(AX), R8
 	ADDQ   Product_Add+0(AX), R8
@@ -216,7 +366,7 @@ skip11:
 	VADDPS (R8), Y7, Y7
 	ADDQ   Product_CRow+0(AX), R8
 
-skip14:
+skip38:
 	VMOVUPS Y0, (BX)
 	ADDQ    Product_CRow+0(AX), BX
 	VMOVUPS Y1, (BX)
@@ -236,12 +386,87 @@ skip14:
 	IMUL3Q  $+8, Product_ARow+0(AX), R8
 	ADDQ    R8, DX
 	SUBQ    $+8, CX
-	JMP     block9
+	JMP     block21
 
-smaller10:
-block15:
-	CMPQ   CX, $+4
-	JLT    smaller16
+smaller22:
+block39:
+	CMPQ CX, $+4
+	JLT  smaller40
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched41
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
+
+loop44:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same43
+	XORQ       R9, R9
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop42
+
+same43:
+	SUBQ $+1, R10
+	JG   loop44
+
+stop42:
+	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched41:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched45
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop48:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same47
+	XORQ       R9, R9
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop46
+
+same47:
+	SUBQ $+1, R10
+	JG   loop48
+
+stop46:
+	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched45:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched49
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop52:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same51
+	XORQ       R9, R9
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop50
+
+same51:
+	SUBQ $+1, R10
+	JG   loop52
+
+stop50:
+	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched49:
 	MOVQ   DX, R8
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -249,13 +474,13 @@ block15:
 	VXORPS Y3, Y3, Y3
 	MOVQ   Product_B+0(AX), R9
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip17
+	JEQ    skip53
 	MOVQ   Product_Segments+0(AX), R10
 
-loop18:
+loop54:
 	MOVQ Product_K+0(AX), R11
 
-loop19:
+loop55:
 	VMOVUPS      (R9), Y4
 	VBROADCASTSS (R8), Y5
 	VFMADD231PS  Y5, Y4, Y0
@@ -268,15 +493,15 @@ loop19:
 	ADDQ         Product_AStep+0(AX), R8
 	ADDQ         Product_BStep+0(AX), R9
 	SUBQ         $+1, R11
-	JG           loop19
+	JG           loop55
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_BSegment+0(AX), R9
 	SUBQ         $+1, R10
-	JG           loop18
+	JG           loop54
 
-skip17:
+skip53:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip20
+	JEQ    skip56
 	MOVQ   BX, R8
 	SUBQ   Product_C+0(AX), R8
 	ADDQ   Product_Add+0(AX), R8
@@ -289,7 +514,7 @@ skip17:
 	VADDPS (R8), Y3, Y3
 	ADDQ   Product_CRow+0(AX), R8
 
-skip20:
+skip56:
 	VMOVUPS Y0, (BX)
 	ADDQ    Product_CRow+0(AX), BX
 	VMOVUPS Y1, (BX)
@@ -301,24 +526,24 @@ skip20:
 	IMUL3Q  $+4, Product_ARow+0(AX), R8
 	ADDQ    R8, DX
 	SUBQ    $+4, CX
-	JMP     block15
+	JMP     block39
 
-smaller16:
-block21:
+smaller40:
+block57:
 	CMPQ   CX, $+2
-	JLT    smaller22
+	JLT    smaller58
 	MOVQ   DX, DI
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   Product_B+0(AX), R8
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip23
+	JEQ    skip59
 	MOVQ   Product_Segments+0(AX), R9
 
-loop24:
+loop60:
 	MOVQ Product_K+0(AX), R10
 
-loop25:
+loop61:
 	VMOVUPS      (R8), Y2
 	VBROADCASTSS (DI), Y3
 	VFMADD231PS  Y3, Y2, Y0
@@ -327,15 +552,15 @@ loop25:
 	ADDQ         Product_AStep+0(AX), DI
 	ADDQ         Product_BStep+0(AX), R8
 	SUBQ         $+1, R10
-	JG           loop25
+	JG           loop61
 	ADDQ         Product_ASegment+0(AX), DI
 	ADDQ         Product_BSegment+0(AX), R8
 	SUBQ         $+1, R9
-	JG           loop24
+	JG           loop60
 
-skip23:
+skip59:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip26
+	JEQ    skip62
 	MOVQ   BX, DI
 	SUBQ   Product_C+0(AX), DI
 	ADDQ   Product_Add+0(AX), DI
@@ -344,7 +569,7 @@ skip23:
 	VADDPS (DI), Y1, Y1
 	ADDQ   Product_CRow+0(AX), DI
 
-skip26:
+skip62:
 	VMOVUPS Y0, (BX)
 	ADDQ    Product_CRow+0(AX), BX
 	VMOVUPS Y1, (BX)
@@ -352,62 +577,137 @@ skip26:
 	IMUL3Q  $+2, Product_ARow+0(AX), DI
 	ADDQ    DI, DX
 	SUBQ    $+2, CX
-	JMP     block21
+	JMP     block57
 
-smaller22:
-block27:
+smaller58:
+block63:
 	CMPQ   CX, $+1
-	JLT    smaller28
+	JLT    smaller64
 	MOVQ   DX, SI
 	VXORPS Y0, Y0, Y0
 	MOVQ   Product_B+0(AX), DI
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip29
+	JEQ    skip65
 	MOVQ   Product_Segments+0(AX), R8
 
-loop30:
+loop66:
 	MOVQ Product_K+0(AX), R9
 
-loop31:
+loop67:
 	VMOVUPS      (DI), Y1
 	VBROADCASTSS (SI), Y2
 	VFMADD231PS  Y2, Y1, Y0
 	ADDQ         Product_AStep+0(AX), SI
 	ADDQ         Product_BStep+0(AX), DI
 	SUBQ         $+1, R9
-	JG           loop31
+	JG           loop67
 	ADDQ         Product_ASegment+0(AX), SI
 	ADDQ         Product_BSegment+0(AX), DI
 	SUBQ         $+1, R8
-	JG           loop30
+	JG           loop66
 
-skip29:
+skip65:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip32
+	JEQ    skip68
 	MOVQ   BX, SI
 	SUBQ   Product_C+0(AX), SI
 	ADDQ   Product_Add+0(AX), SI
 	VADDPS (SI), Y0, Y0
 	ADDQ   Product_CRow+0(AX), SI
 
-skip32:
+skip68:
 	VMOVUPS Y0, (BX)
 	ADDQ    Product_CRow+0(AX), BX
 	IMUL3Q  $+1, Product_ARow+0(AX), SI
 	ADDQ    SI, DX
 	SUBQ    $+1, CX
-	JMP     block27
+	JMP     block63
 
-smaller28:
+smaller64:
 	JMP done1
 
 wider2:
 	CMPQ Product_N+0(AX), $+16
-	JNE  wider33
+	JNE  wider69
 
-block34:
-	CMPQ   CX, $+6
-	JLT    smaller35
+block70:
+	CMPQ CX, $+6
+	JLT  smaller71
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched72
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
+
+loop75:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same74
+	XORQ       R9, R9
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop73
+
+same74:
+	SUBQ $+1, R10
+	JG   loop75
+
+stop73:
+	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched72:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched76
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop79:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same78
+	XORQ       R9, R9
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop77
+
+same78:
+	SUBQ $+1, R10
+	JG   loop79
+
+stop77:
+	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched76:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched80
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop83:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same82
+	XORQ       R9, R9
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop81
+
+same82:
+	SUBQ $+1, R10
+	JG   loop83
+
+stop81:
+	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched80:
 	MOVQ   DX, R8
 	LEAQ   (R8)(SI*4), R9
 	VXORPS Y0, Y0, Y0
@@ -424,13 +724,13 @@ block34:
 	VXORPS Y11, Y11, Y11
 	MOVQ   Product_B+0(AX), R10
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip36
+	JEQ    skip84
 	MOVQ   Product_Segments+0(AX), R11
 
-loop37:
+loop85:
 	MOVQ Product_K+0(AX), R12
 
-loop38:
+loop86:
 	VMOVUPS      (R10), Y12
 	VMOVUPS      32(R10), Y13
 	VBROADCASTSS (R8), Y14
@@ -455,16 +755,16 @@ loop38:
 	ADDQ         Product_AStep+0(AX), R9
 	ADDQ         Product_BStep+0(AX), R10
 	SUBQ         $+1, R12
-	JG           loop38
+	JG           loop86
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_ASegment+0(AX), R9
 	ADDQ         Product_BSegment+0(AX), R10
 	SUBQ         $+1, R11
-	JG           loop37
+	JG           loop85
 
-skip36:
+skip84:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip39
+	JEQ    skip87
 	MOVQ   BX, R8
 	SUBQ   Product_C+0(AX), R8
 	ADDQ   Product_Add+0(AX), R8
@@ -487,7 +787,7 @@ skip36:
 	VADDPS 32(R8), Y11, Y11
 	ADDQ   Product_CRow+0(AX), R8
 
-skip39:
+skip87:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    Product_CRow+0(AX), BX
@@ -509,12 +809,87 @@ skip39:
 	IMUL3Q  $+6, Product_ARow+0(AX), R8
 	ADDQ    R8, DX
 	SUBQ    $+6, CX
-	JMP     block34
+	JMP     block70
 
-smaller35:
-block40:
-	CMPQ   CX, $+4
-	JLT    smaller41
+smaller71:
+block88:
+	CMPQ CX, $+4
+	JLT  smaller89
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched90
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
+
+loop93:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same92
+	XORQ       R9, R9
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop91
+
+same92:
+	SUBQ $+1, R10
+	JG   loop93
+
+stop91:
+	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched90:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched94
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop97:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same96
+	XORQ       R9, R9
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop95
+
+same96:
+	SUBQ $+1, R10
+	JG   loop97
+
+stop95:
+	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched94:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched98
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop101:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same100
+	XORQ       R9, R9
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop99
+
+same100:
+	SUBQ $+1, R10
+	JG   loop101
+
+stop99:
+	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched98:
 	MOVQ   DX, R8
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -526,13 +901,13 @@ block40:
 	VXORPS Y7, Y7, Y7
 	MOVQ   Product_B+0(AX), R9
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip42
+	JEQ    skip102
 	MOVQ   Product_Segments+0(AX), R10
 
-loop43:
+loop103:
 	MOVQ Product_K+0(AX), R11
 
-loop44:
+loop104:
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
 	VBROADCASTSS (R8), Y10
@@ -550,15 +925,15 @@ loop44:
 	ADDQ         Product_AStep+0(AX), R8
 	ADDQ         Product_BStep+0(AX), R9
 	SUBQ         $+1, R11
-	JG           loop44
+	JG           loop104
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_BSegment+0(AX), R9
 	SUBQ         $+1, R10
-	JG           loop43
+	JG           loop103
 
-skip42:
+skip102:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip45
+	JEQ    skip105
 	MOVQ   BX, R8
 	SUBQ   Product_C+0(AX), R8
 	ADDQ   Product_Add+0(AX), R8
@@ -575,7 +950,7 @@ skip42:
 	VADDPS 32(R8), Y7, Y7
 	ADDQ   Product_CRow+0(AX), R8
 
-skip45:
+skip105:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    Product_CRow+0(AX), BX
@@ -591,12 +966,12 @@ skip45:
 	IMUL3Q  $+4, Product_ARow+0(AX), R8
 	ADDQ    R8, DX
 	SUBQ    $+4, CX
-	JMP     block40
+	JMP     block88
 
-smaller41:
-block46:
+smaller89:
+block106:
 	CMPQ   CX, $+2
-	JLT    smaller47
+	JLT    smaller107
 	MOVQ   DX, DI
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -604,13 +979,13 @@ block46:
 	VXORPS Y3, Y3, Y3
 	MOVQ   Product_B+0(AX), R8
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip48
+	JEQ    skip108
 	MOVQ   Product_Segments+0(AX), R9
 
-loop49:
+loop109:
 	MOVQ Product_K+0(AX), R10
 
-loop50:
+loop110:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSS (DI), Y6
@@ -622,15 +997,15 @@ loop50:
 	ADDQ         Product_AStep+0(AX), DI
 	ADDQ         Product_BStep+0(AX), R8
 	SUBQ         $+1, R10
-	JG           loop50
+	JG           loop110
 	ADDQ         Product_ASegment+0(AX), DI
 	ADDQ         Product_BSegment+0(AX), R8
 	SUBQ         $+1, R9
-	JG           loop49
+	JG           loop109
 
-skip48:
+skip108:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip51
+	JEQ    skip111
 	MOVQ   BX, DI
 	SUBQ   Product_C+0(AX), DI
 	ADDQ   Product_Add+0(AX), DI
@@ -641,7 +1016,7 @@ skip48:
 	VADDPS 32(DI), Y3, Y3
 	ADDQ   Product_CRow+0(AX), DI
 
-skip51:
+skip111:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    Product_CRow+0(AX), BX
@@ -651,24 +1026,24 @@ skip51:
 	IMUL3Q  $+2, Product_ARow+0(AX), DI
 	ADDQ    DI, DX
 	SUBQ    $+2, CX
-	JMP     block46
+	JMP     block106
 
-smaller47:
-block52:
+smaller107:
+block112:
 	CMPQ   CX, $+1
-	JLT    smaller53
+	JLT    smaller113
 	MOVQ   DX, SI
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   Product_B+0(AX), DI
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip54
+	JEQ    skip114
 	MOVQ   Product_Segments+0(AX), R8
 
-loop55:
+loop115:
 	MOVQ Product_K+0(AX), R9
 
-loop56:
+loop116:
 	VMOVUPS      (DI), Y2
 	VMOVUPS      32(DI), Y3
 	VBROADCASTSS (SI), Y4
@@ -677,15 +1052,15 @@ loop56:
 	ADDQ         Product_AStep+0(AX), SI
 	ADDQ         Product_BStep+0(AX), DI
 	SUBQ         $+1, R9
-	JG           loop56
+	JG           loop116
 	ADDQ         Product_ASegment+0(AX), SI
 	ADDQ         Product_BSegment+0(AX), DI
 	SUBQ         $+1, R8
-	JG           loop55
+	JG           loop115
 
-skip54:
+skip114:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip57
+	JEQ    skip117
 	MOVQ   BX, SI
 	SUBQ   Product_C+0(AX), SI
 	ADDQ   Product_Add+0(AX), SI
@@ -693,25 +1068,100 @@ skip54:
 	VADDPS 32(SI), Y1, Y1
 	ADDQ   Product_CRow+0(AX), SI
 
-skip57:
+skip117:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    Product_CRow+0(AX), BX
 	IMUL3Q  $+1, Product_ARow+0(AX), SI
 	ADDQ    SI, DX
 	SUBQ    $+1, CX
-	JMP     block52
+	JMP     block112
 
-smaller53:
+smaller113:
 	JMP done1
 
-wider33:
+wider69:
 	CMPQ Product_N+0(AX), $+24
-	JNE  wider58
+	JNE  wider118
 
-block59:
-	CMPQ   CX, $+4
-	JLT    smaller60
+block119:
+	CMPQ CX, $+4
+	JLT  smaller120
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched121
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
+
+loop124:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same123
+	XORQ       R9, R9
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop122
+
+same123:
+	SUBQ $+1, R10
+	JG   loop124
+
+stop122:
+	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched121:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched125
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop128:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same127
+	XORQ       R9, R9
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop126
+
+same127:
+	SUBQ $+1, R10
+	JG   loop128
+
+stop126:
+	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched125:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched129
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop132:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same131
+	XORQ       R9, R9
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop130
+
+same131:
+	SUBQ $+1, R10
+	JG   loop132
+
+stop130:
+	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched129:
 	MOVQ   DX, R8
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -727,13 +1177,13 @@ block59:
 	VXORPS Y11, Y11, Y11
 	MOVQ   Product_B+0(AX), R9
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip61
+	JEQ    skip133
 	MOVQ   Product_Segments+0(AX), R10
 
-loop62:
+loop134:
 	MOVQ Product_K+0(AX), R11
 
-loop63:
+loop135:
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
 	VMOVUPS      64(R9), Y14
@@ -756,15 +1206,15 @@ loop63:
 	ADDQ         Product_AStep+0(AX), R8
 	ADDQ         Product_BStep+0(AX), R9
 	SUBQ         $+1, R11
-	JG           loop63
+	JG           loop135
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_BSegment+0(AX), R9
 	SUBQ         $+1, R10
-	JG           loop62
+	JG           loop134
 
-skip61:
+skip133:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip64
+	JEQ    skip136
 	MOVQ   BX, R8
 	SUBQ   Product_C+0(AX), R8
 	ADDQ   Product_Add+0(AX), R8
@@ -785,7 +1235,7 @@ skip61:
 	VADDPS 64(R8), Y11, Y11
 	ADDQ   Product_CRow+0(AX), R8
 
-skip64:
+skip136:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, 64(BX)
@@ -805,12 +1255,12 @@ skip64:
 	IMUL3Q  $+4, Product_ARow+0(AX), R8
 	ADDQ    R8, DX
 	SUBQ    $+4, CX
-	JMP     block59
+	JMP     block119
 
-smaller60:
-block65:
+smaller120:
+block137:
 	CMPQ   CX, $+2
-	JLT    smaller66
+	JLT    smaller138
 	MOVQ   DX, DI
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -820,13 +1270,13 @@ block65:
 	VXORPS Y5, Y5, Y5
 	MOVQ   Product_B+0(AX), R8
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip67
+	JEQ    skip139
 	MOVQ   Product_Segments+0(AX), R9
 
-loop68:
+loop140:
 	MOVQ Product_K+0(AX), R10
 
-loop69:
+loop141:
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
 	VMOVUPS      64(R8), Y8
@@ -841,15 +1291,15 @@ loop69:
 	ADDQ         Product_AStep+0(AX), DI
 	ADDQ         Product_BStep+0(AX), R8
 	SUBQ         $+1, R10
-	JG           loop69
+	JG           loop141
 	ADDQ         Product_ASegment+0(AX), DI
 	ADDQ         Product_BSegment+0(AX), R8
 	SUBQ         $+1, R9
-	JG           loop68
+	JG           loop140
 
-skip67:
+skip139:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip70
+	JEQ    skip142
 	MOVQ   BX, DI
 	SUBQ   Product_C+0(AX), DI
 	ADDQ   Product_Add+0(AX), DI
@@ -862,7 +1312,7 @@ skip67:
 	VADDPS 64(DI), Y5, Y5
 	ADDQ   Product_CRow+0(AX), DI
 
-skip70:
+skip142:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, 64(BX)
@@ -874,25 +1324,25 @@ skip70:
 	IMUL3Q  $+2, Product_ARow+0(AX), DI
 	ADDQ    DI, DX
 	SUBQ    $+2, CX
-	JMP     block65
+	JMP     block137
 
-smaller66:
-block71:
+smaller138:
+block143:
 	CMPQ   CX, $+1
-	JLT    smaller72
+	JLT    smaller144
 	MOVQ   DX, SI
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	MOVQ   Product_B+0(AX), DI
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip73
+	JEQ    skip145
 	MOVQ   Product_Segments+0(AX), R8
 
-loop74:
+loop146:
 	MOVQ Product_K+0(AX), R9
 
-loop75:
+loop147:
 	VMOVUPS      (DI), Y3
 	VMOVUPS      32(DI), Y4
 	VMOVUPS      64(DI), Y5
@@ -903,15 +1353,15 @@ loop75:
 	ADDQ         Product_AStep+0(AX), SI
 	ADDQ         Product_BStep+0(AX), DI
 	SUBQ         $+1, R9
-	JG           loop75
+	JG           loop147
 	ADDQ         Product_ASegment+0(AX), SI
 	ADDQ         Product_BSegment+0(AX), DI
 	SUBQ         $+1, R8
-	JG           loop74
+	JG           loop146
 
-skip73:
+skip145:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip76
+	JEQ    skip148
 	MOVQ   BX, SI
 	SUBQ   Product_C+0(AX), SI
 	ADDQ   Product_Add+0(AX), SI
@@ -920,7 +1370,7 @@ skip73:
 	VADDPS 64(SI), Y2, Y2
 	ADDQ   Product_CRow+0(AX), SI
 
-skip76:
+skip148:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, 64(BX)
@@ -928,18 +1378,18 @@ skip76:
 	IMUL3Q  $+1, Product_ARow+0(AX), SI
 	ADDQ    SI, DX
 	SUBQ    $+1, CX
-	JMP     block71
+	JMP     block143
 
-smaller72:
+smaller144:
 	JMP done1
 
-wider58:
+wider118:
 done1:
 	VZEROUPPER
 	RET
 
 // func productAVX512(a *struct{})
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·productAVX512(SB), NOSPLIT, $0-8
 	MOVQ a+0(FP), AX
 	MOVQ Product_M+0(AX), CX
@@ -951,8 +1401,83 @@ TEXT ·productAVX512(SB), NOSPLIT, $0-8
 	JNE  wider2
 
 block3:
-	CMPQ   CX, $+12
-	JLT    smaller4
+	CMPQ CX, $+12
+	JLT  smaller4
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched5
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
+
+loop8:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same7
+	XORQ       R9, R9
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop6
+
+same7:
+	SUBQ $+1, R10
+	JG   loop8
+
+stop6:
+	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched5:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched9
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop12:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same11
+	XORQ       R9, R9
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop10
+
+same11:
+	SUBQ $+1, R10
+	JG   loop12
+
+stop10:
+	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched9:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched13
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop16:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same15
+	XORQ       R9, R9
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop14
+
+same15:
+	SUBQ $+1, R10
+	JG   loop16
+
+stop14:
+	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched13:
 	MOVQ   DX, R8
 	LEAQ   (R8)(SI*4), R9
 	LEAQ   (R9)(SI*4), R10
@@ -970,13 +1495,13 @@ block3:
 	VXORPS Z11, Z11, Z11
 	MOVQ   Product_B+0(AX), R11
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip5
+	JEQ    skip17
 	MOVQ   Product_Segments+0(AX), R12
 
-loop6:
+loop18:
 	MOVQ Product_K+0(AX), R13
 
-loop7:
+loop19:
 	VMOVUPS      (R11), Z12
 	VBROADCASTSS (R8), Z13
 	VFMADD231PS  Z13, Z12, Z0
@@ -1007,17 +1532,17 @@ loop7:
 	ADDQ         Product_AStep+0(AX), R10
 	ADDQ         Product_BStep+0(AX), R11
 	SUBQ         $+1, R13
-	JG           loop7
+	JG           loop19
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_ASegment+0(AX), R9
 	ADDQ         Product_ASegment+0(AX), R10
 	ADDQ         Product_BSegment+0(AX), R11
 	SUBQ         $+1, R12
-	JG           loop6
+	JG           loop18
 
-skip5:
+skip17:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip8
+	JEQ    skip20
 	MOVQ   BX, R8
 	SUBQ   Product_C+0(AX), R8
 	ADDQ   Product_Add+0(AX), R8
@@ -1046,7 +1571,7 @@ skip5:
 	VADDPS (R8), Z11, Z11
 	ADDQ   Product_CRow+0(AX), R8
 
-skip8:
+skip20:
 	VMOVUPS Z0, (BX)
 	ADDQ    Product_CRow+0(AX), BX
 	VMOVUPS Z1, (BX)
@@ -1077,9 +1602,84 @@ skip8:
 	JMP     block3
 
 smaller4:
-block9:
-	CMPQ   CX, $+8
-	JLT    smaller10
+block21:
+	CMPQ CX, $+8
+	JLT  smaller22
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched23
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
+
+loop26:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same25
+	XORQ       R9, R9
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop24
+
+same25:
+	SUBQ $+1, R10
+	JG   loop26
+
+stop24:
+	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched23:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched27
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop30:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same29
+	XORQ       R9, R9
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop28
+
+same29:
+	SUBQ $+1, R10
+	JG   loop30
+
+stop28:
+	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched27:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched31
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop34:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same33
+	XORQ       R9, R9
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop32
+
+same33:
+	SUBQ $+1, R10
+	JG   loop34
+
+stop32:
+	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched31:
 	MOVQ   DX, R8
 	LEAQ   (R8)(SI*4), R9
 	VXORPS Z0, Z0, Z0
@@ -1092,13 +1692,13 @@ block9:
 	VXORPS Z7, Z7, Z7
 	MOVQ   Product_B+0(AX), R10
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip11
+	JEQ    skip35
 	MOVQ   Product_Segments+0(AX), R11
 
-loop12:
+loop36:
 	MOVQ Product_K+0(AX), R12
 
-loop13:
+loop37:
 	VMOVUPS      (R10), Z8
 	VBROADCASTSS (R8), Z9
 	VFMADD231PS  Z9, Z8, Z0
@@ -1120,16 +1720,16 @@ loop13:
 	ADDQ         Product_AStep+0(AX), R9
 	ADDQ         Product_BStep+0(AX), R10
 	SUBQ         $+1, R12
-	JG           loop13
+	JG           loop37
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_ASegment+0(AX), R9
 	ADDQ         Product_BSegment+0(AX), R10
 	SUBQ         $+1, R11
-	JG           loop12
+	JG           loop36
 
-skip11:
+skip35:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip14
+	JEQ    skip38
 	MOVQ   BX, R8
 	SUBQ   Product_C+0(AX), R8
 	ADDQ   Product_Add+0(AX), R8
@@ -1150,7 +1750,7 @@ skip11:
 	VADDPS (R8), Z7, Z7
 	ADDQ   Product_CRow+0(AX), R8
 
-skip14:
+skip38:
 	VMOVUPS Z0, (BX)
 	ADDQ    Product_CRow+0(AX), BX
 	VMOVUPS Z1, (BX)
@@ -1170,12 +1770,87 @@ skip14:
 	IMUL3Q  $+8, Product_ARow+0(AX), R8
 	ADDQ    R8, DX
 	SUBQ    $+8, CX
-	JMP     block9
+	JMP     block21
 
-smaller10:
-block15:
-	CMPQ   CX, $+4
-	JLT    smaller16
+smaller22:
+block39:
+	CMPQ CX, $+4
+	JLT  smaller40
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched41
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
+
+loop44:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same43
+	XORQ       R9, R9
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop42
+
+same43:
+	SUBQ $+1, R10
+	JG   loop44
+
+stop42:
+	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched41:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched45
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop48:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same47
+	XORQ       R9, R9
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop46
+
+same47:
+	SUBQ $+1, R10
+	JG   loop48
+
+stop46:
+	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched45:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched49
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop52:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same51
+	XORQ       R9, R9
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop50
+
+same51:
+	SUBQ $+1, R10
+	JG   loop52
+
+stop50:
+	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched49:
 	MOVQ   DX, R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -1183,13 +1858,13 @@ block15:
 	VXORPS Z3, Z3, Z3
 	MOVQ   Product_B+0(AX), R9
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip17
+	JEQ    skip53
 	MOVQ   Product_Segments+0(AX), R10
 
-loop18:
+loop54:
 	MOVQ Product_K+0(AX), R11
 
-loop19:
+loop55:
 	VMOVUPS      (R9), Z4
 	VBROADCASTSS (R8), Z5
 	VFMADD231PS  Z5, Z4, Z0
@@ -1202,15 +1877,15 @@ loop19:
 	ADDQ         Product_AStep+0(AX), R8
 	ADDQ         Product_BStep+0(AX), R9
 	SUBQ         $+1, R11
-	JG           loop19
+	JG           loop55
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_BSegment+0(AX), R9
 	SUBQ         $+1, R10
-	JG           loop18
+	JG           loop54
 
-skip17:
+skip53:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip20
+	JEQ    skip56
 	MOVQ   BX, R8
 	SUBQ   Product_C+0(AX), R8
 	ADDQ   Product_Add+0(AX), R8
@@ -1223,7 +1898,7 @@ skip17:
 	VADDPS (R8), Z3, Z3
 	ADDQ   Product_CRow+0(AX), R8
 
-skip20:
+skip56:
 	VMOVUPS Z0, (BX)
 	ADDQ    Product_CRow+0(AX), BX
 	VMOVUPS Z1, (BX)
@@ -1235,24 +1910,24 @@ skip20:
 	IMUL3Q  $+4, Product_ARow+0(AX), R8
 	ADDQ    R8, DX
 	SUBQ    $+4, CX
-	JMP     block15
+	JMP     block39
 
-smaller16:
-block21:
+smaller40:
+block57:
 	CMPQ   CX, $+2
-	JLT    smaller22
+	JLT    smaller58
 	MOVQ   DX, DI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   Product_B+0(AX), R8
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip23
+	JEQ    skip59
 	MOVQ   Product_Segments+0(AX), R9
 
-loop24:
+loop60:
 	MOVQ Product_K+0(AX), R10
 
-loop25:
+loop61:
 	VMOVUPS      (R8), Z2
 	VBROADCASTSS (DI), Z3
 	VFMADD231PS  Z3, Z2, Z0
@@ -1261,15 +1936,15 @@ loop25:
 	ADDQ         Product_AStep+0(AX), DI
 	ADDQ         Product_BStep+0(AX), R8
 	SUBQ         $+1, R10
-	JG           loop25
+	JG           loop61
 	ADDQ         Product_ASegment+0(AX), DI
 	ADDQ         Product_BSegment+0(AX), R8
 	SUBQ         $+1, R9
-	JG           loop24
+	JG           loop60
 
-skip23:
+skip59:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip26
+	JEQ    skip62
 	MOVQ   BX, DI
 	SUBQ   Product_C+0(AX), DI
 	ADDQ   Product_Add+0(AX), DI
@@ -1278,7 +1953,7 @@ skip23:
 	VADDPS (DI), Z1, Z1
 	ADDQ   Product_CRow+0(AX), DI
 
-skip26:
+skip62:
 	VMOVUPS Z0, (BX)
 	ADDQ    Product_CRow+0(AX), BX
 	VMOVUPS Z1, (BX)
@@ -1286,62 +1961,137 @@ skip26:
 	IMUL3Q  $+2, Product_ARow+0(AX), DI
 	ADDQ    DI, DX
 	SUBQ    $+2, CX
-	JMP     block21
+	JMP     block57
 
-smaller22:
-block27:
+smaller58:
+block63:
 	CMPQ   CX, $+1
-	JLT    smaller28
+	JLT    smaller64
 	MOVQ   DX, SI
 	VXORPS Z0, Z0, Z0
 	MOVQ   Product_B+0(AX), DI
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip29
+	JEQ    skip65
 	MOVQ   Product_Segments+0(AX), R8
 
-loop30:
+loop66:
 	MOVQ Product_K+0(AX), R9
 
-loop31:
+loop67:
 	VMOVUPS      (DI), Z1
 	VBROADCASTSS (SI), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	ADDQ         Product_AStep+0(AX), SI
 	ADDQ         Product_BStep+0(AX), DI
 	SUBQ         $+1, R9
-	JG           loop31
+	JG           loop67
 	ADDQ         Product_ASegment+0(AX), SI
 	ADDQ         Product_BSegment+0(AX), DI
 	SUBQ         $+1, R8
-	JG           loop30
+	JG           loop66
 
-skip29:
+skip65:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip32
+	JEQ    skip68
 	MOVQ   BX, SI
 	SUBQ   Product_C+0(AX), SI
 	ADDQ   Product_Add+0(AX), SI
 	VADDPS (SI), Z0, Z0
 	ADDQ   Product_CRow+0(AX), SI
 
-skip32:
+skip68:
 	VMOVUPS Z0, (BX)
 	ADDQ    Product_CRow+0(AX), BX
 	IMUL3Q  $+1, Product_ARow+0(AX), SI
 	ADDQ    SI, DX
 	SUBQ    $+1, CX
-	JMP     block27
+	JMP     block63
 
-smaller28:
+smaller64:
 	JMP done1
 
 wider2:
 	CMPQ Product_N+0(AX), $+32
-	JNE  wider33
+	JNE  wider69
 
-block34:
-	CMPQ   CX, $+12
-	JLT    smaller35
+block70:
+	CMPQ CX, $+12
+	JLT  smaller71
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched72
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
+
+loop75:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same74
+	XORQ       R9, R9
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop73
+
+same74:
+	SUBQ $+1, R10
+	JG   loop75
+
+stop73:
+	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched72:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched76
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop79:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same78
+	XORQ       R9, R9
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop77
+
+same78:
+	SUBQ $+1, R10
+	JG   loop79
+
+stop77:
+	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched76:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched80
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop83:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same82
+	XORQ       R9, R9
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop81
+
+same82:
+	SUBQ $+1, R10
+	JG   loop83
+
+stop81:
+	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched80:
 	MOVQ   DX, R8
 	LEAQ   (R8)(SI*4), R9
 	LEAQ   (R9)(SI*4), R10
@@ -1371,13 +2121,13 @@ block34:
 	VXORPS Z23, Z23, Z23
 	MOVQ   Product_B+0(AX), R11
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip36
+	JEQ    skip84
 	MOVQ   Product_Segments+0(AX), R12
 
-loop37:
+loop85:
 	MOVQ Product_K+0(AX), R13
 
-loop38:
+loop86:
 	VMOVUPS      (R11), Z24
 	VMOVUPS      64(R11), Z25
 	VBROADCASTSS (R8), Z26
@@ -1421,17 +2171,17 @@ loop38:
 	ADDQ         Product_AStep+0(AX), R10
 	ADDQ         Product_BStep+0(AX), R11
 	SUBQ         $+1, R13
-	JG           loop38
+	JG           loop86
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_ASegment+0(AX), R9
 	ADDQ         Product_ASegment+0(AX), R10
 	ADDQ         Product_BSegment+0(AX), R11
 	SUBQ         $+1, R12
-	JG           loop37
+	JG           loop85
 
-skip36:
+skip84:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip39
+	JEQ    skip87
 	MOVQ   BX, R8
 	SUBQ   Product_C+0(AX), R8
 	ADDQ   Product_Add+0(AX), R8
@@ -1472,7 +2222,7 @@ skip36:
 	VADDPS 64(R8), Z23, Z23
 	ADDQ   Product_CRow+0(AX), R8
 
-skip39:
+skip87:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	ADDQ    Product_CRow+0(AX), BX
@@ -1512,12 +2262,87 @@ skip39:
 	IMUL3Q  $+12, Product_ARow+0(AX), R8
 	ADDQ    R8, DX
 	SUBQ    $+12, CX
-	JMP     block34
+	JMP     block70
 
-smaller35:
-block40:
-	CMPQ   CX, $+8
-	JLT    smaller41
+smaller71:
+block88:
+	CMPQ CX, $+8
+	JLT  smaller89
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched90
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
+
+loop93:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same92
+	XORQ       R9, R9
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop91
+
+same92:
+	SUBQ $+1, R10
+	JG   loop93
+
+stop91:
+	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched90:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched94
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop97:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same96
+	XORQ       R9, R9
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop95
+
+same96:
+	SUBQ $+1, R10
+	JG   loop97
+
+stop95:
+	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched94:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched98
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop101:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same100
+	XORQ       R9, R9
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop99
+
+same100:
+	SUBQ $+1, R10
+	JG   loop101
+
+stop99:
+	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched98:
 	MOVQ   DX, R8
 	LEAQ   (R8)(SI*4), R9
 	VXORPS Z0, Z0, Z0
@@ -1538,13 +2363,13 @@ block40:
 	VXORPS Z15, Z15, Z15
 	MOVQ   Product_B+0(AX), R10
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip42
+	JEQ    skip102
 	MOVQ   Product_Segments+0(AX), R11
 
-loop43:
+loop103:
 	MOVQ Product_K+0(AX), R12
 
-loop44:
+loop104:
 	VMOVUPS      (R10), Z16
 	VMOVUPS      64(R10), Z17
 	VBROADCASTSS (R8), Z18
@@ -1575,16 +2400,16 @@ loop44:
 	ADDQ         Product_AStep+0(AX), R9
 	ADDQ         Product_BStep+0(AX), R10
 	SUBQ         $+1, R12
-	JG           loop44
+	JG           loop104
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_ASegment+0(AX), R9
 	ADDQ         Product_BSegment+0(AX), R10
 	SUBQ         $+1, R11
-	JG           loop43
+	JG           loop103
 
-skip42:
+skip102:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip45
+	JEQ    skip105
 	MOVQ   BX, R8
 	SUBQ   Product_C+0(AX), R8
 	ADDQ   Product_Add+0(AX), R8
@@ -1613,7 +2438,7 @@ skip42:
 	VADDPS 64(R8), Z15, Z15
 	ADDQ   Product_CRow+0(AX), R8
 
-skip45:
+skip105:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	ADDQ    Product_CRow+0(AX), BX
@@ -1641,12 +2466,87 @@ skip45:
 	IMUL3Q  $+8, Product_ARow+0(AX), R8
 	ADDQ    R8, DX
 	SUBQ    $+8, CX
-	JMP     block40
+	JMP     block88
 
-smaller41:
-block46:
-	CMPQ   CX, $+4
-	JLT    smaller47
+smaller89:
+block106:
+	CMPQ CX, $+4
+	JLT  smaller107
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched108
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
+
+loop111:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same110
+	XORQ       R9, R9
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop109
+
+same110:
+	SUBQ $+1, R10
+	JG   loop111
+
+stop109:
+	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched108:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched112
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop115:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same114
+	XORQ       R9, R9
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop113
+
+same114:
+	SUBQ $+1, R10
+	JG   loop115
+
+stop113:
+	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched112:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched116
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop119:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same118
+	XORQ       R9, R9
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop117
+
+same118:
+	SUBQ $+1, R10
+	JG   loop119
+
+stop117:
+	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched116:
 	MOVQ   DX, R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -1658,13 +2558,13 @@ block46:
 	VXORPS Z7, Z7, Z7
 	MOVQ   Product_B+0(AX), R9
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip48
+	JEQ    skip120
 	MOVQ   Product_Segments+0(AX), R10
 
-loop49:
+loop121:
 	MOVQ Product_K+0(AX), R11
 
-loop50:
+loop122:
 	VMOVUPS      (R9), Z8
 	VMOVUPS      64(R9), Z9
 	VBROADCASTSS (R8), Z10
@@ -1682,15 +2582,15 @@ loop50:
 	ADDQ         Product_AStep+0(AX), R8
 	ADDQ         Product_BStep+0(AX), R9
 	SUBQ         $+1, R11
-	JG           loop50
+	JG           loop122
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_BSegment+0(AX), R9
 	SUBQ         $+1, R10
-	JG           loop49
+	JG           loop121
 
-skip48:
+skip120:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip51
+	JEQ    skip123
 	MOVQ   BX, R8
 	SUBQ   Product_C+0(AX), R8
 	ADDQ   Product_Add+0(AX), R8
@@ -1707,7 +2607,7 @@ skip48:
 	VADDPS 64(R8), Z7, Z7
 	ADDQ   Product_CRow+0(AX), R8
 
-skip51:
+skip123:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	ADDQ    Product_CRow+0(AX), BX
@@ -1723,12 +2623,12 @@ skip51:
 	IMUL3Q  $+4, Product_ARow+0(AX), R8
 	ADDQ    R8, DX
 	SUBQ    $+4, CX
-	JMP     block46
+	JMP     block106
 
-smaller47:
-block52:
+smaller107:
+block124:
 	CMPQ   CX, $+2
-	JLT    smaller53
+	JLT    smaller125
 	MOVQ   DX, DI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -1736,13 +2636,13 @@ block52:
 	VXORPS Z3, Z3, Z3
 	MOVQ   Product_B+0(AX), R8
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip54
+	JEQ    skip126
 	MOVQ   Product_Segments+0(AX), R9
 
-loop55:
+loop127:
 	MOVQ Product_K+0(AX), R10
 
-loop56:
+loop128:
 	VMOVUPS      (R8), Z4
 	VMOVUPS      64(R8), Z5
 	VBROADCASTSS (DI), Z6
@@ -1754,15 +2654,15 @@ loop56:
 	ADDQ         Product_AStep+0(AX), DI
 	ADDQ         Product_BStep+0(AX), R8
 	SUBQ         $+1, R10
-	JG           loop56
+	JG           loop128
 	ADDQ         Product_ASegment+0(AX), DI
 	ADDQ         Product_BSegment+0(AX), R8
 	SUBQ         $+1, R9
-	JG           loop55
+	JG           loop127
 
-skip54:
+skip126:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip57
+	JEQ    skip129
 	MOVQ   BX, DI
 	SUBQ   Product_C+0(AX), DI
 	ADDQ   Product_Add+0(AX), DI
@@ -1773,7 +2673,7 @@ skip54:
 	VADDPS 64(DI), Z3, Z3
 	ADDQ   Product_CRow+0(AX), DI
 
-skip57:
+skip129:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	ADDQ    Product_CRow+0(AX), BX
@@ -1783,24 +2683,24 @@ skip57:
 	IMUL3Q  $+2, Product_ARow+0(AX), DI
 	ADDQ    DI, DX
 	SUBQ    $+2, CX
-	JMP     block52
+	JMP     block124
 
-smaller53:
-block58:
+smaller125:
+block130:
 	CMPQ   CX, $+1
-	JLT    smaller59
+	JLT    smaller131
 	MOVQ   DX, SI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   Product_B+0(AX), DI
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip60
+	JEQ    skip132
 	MOVQ   Product_Segments+0(AX), R8
 
-loop61:
+loop133:
 	MOVQ Product_K+0(AX), R9
 
-loop62:
+loop134:
 	VMOVUPS      (DI), Z2
 	VMOVUPS      64(DI), Z3
 	VBROADCASTSS (SI), Z4
@@ -1809,15 +2709,15 @@ loop62:
 	ADDQ         Product_AStep+0(AX), SI
 	ADDQ         Product_BStep+0(AX), DI
 	SUBQ         $+1, R9
-	JG           loop62
+	JG           loop134
 	ADDQ         Product_ASegment+0(AX), SI
 	ADDQ         Product_BSegment+0(AX), DI
 	SUBQ         $+1, R8
-	JG           loop61
+	JG           loop133
 
-skip60:
+skip132:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip63
+	JEQ    skip135
 	MOVQ   BX, SI
 	SUBQ   Product_C+0(AX), SI
 	ADDQ   Product_Add+0(AX), SI
@@ -1825,25 +2725,100 @@ skip60:
 	VADDPS 64(SI), Z1, Z1
 	ADDQ   Product_CRow+0(AX), SI
 
-skip63:
+skip135:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	ADDQ    Product_CRow+0(AX), BX
 	IMUL3Q  $+1, Product_ARow+0(AX), SI
 	ADDQ    SI, DX
 	SUBQ    $+1, CX
-	JMP     block58
+	JMP     block130
 
-smaller59:
+smaller131:
 	JMP done1
 
-wider33:
+wider69:
 	CMPQ Product_N+0(AX), $+48
-	JNE  wider64
+	JNE  wider136
 
-block65:
-	CMPQ   CX, $+8
-	JLT    smaller66
+block137:
+	CMPQ CX, $+8
+	JLT  smaller138
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched139
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
+
+loop142:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same141
+	XORQ       R9, R9
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop140
+
+same141:
+	SUBQ $+1, R10
+	JG   loop142
+
+stop140:
+	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched139:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched143
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop146:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same145
+	XORQ       R9, R9
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop144
+
+same145:
+	SUBQ $+1, R10
+	JG   loop146
+
+stop144:
+	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched143:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched147
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop150:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same149
+	XORQ       R9, R9
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop148
+
+same149:
+	SUBQ $+1, R10
+	JG   loop150
+
+stop148:
+	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched147:
 	MOVQ   DX, R8
 	LEAQ   (R8)(SI*4), R9
 	VXORPS Z0, Z0, Z0
@@ -1872,13 +2847,13 @@ block65:
 	VXORPS Z23, Z23, Z23
 	MOVQ   Product_B+0(AX), R10
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip67
+	JEQ    skip151
 	MOVQ   Product_Segments+0(AX), R11
 
-loop68:
+loop152:
 	MOVQ Product_K+0(AX), R12
 
-loop69:
+loop153:
 	VMOVUPS      (R10), Z24
 	VMOVUPS      64(R10), Z25
 	VMOVUPS      128(R10), Z26
@@ -1918,16 +2893,16 @@ loop69:
 	ADDQ         Product_AStep+0(AX), R9
 	ADDQ         Product_BStep+0(AX), R10
 	SUBQ         $+1, R12
-	JG           loop69
+	JG           loop153
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_ASegment+0(AX), R9
 	ADDQ         Product_BSegment+0(AX), R10
 	SUBQ         $+1, R11
-	JG           loop68
+	JG           loop152
 
-skip67:
+skip151:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip70
+	JEQ    skip154
 	MOVQ   BX, R8
 	SUBQ   Product_C+0(AX), R8
 	ADDQ   Product_Add+0(AX), R8
@@ -1964,7 +2939,7 @@ skip67:
 	VADDPS 128(R8), Z23, Z23
 	ADDQ   Product_CRow+0(AX), R8
 
-skip70:
+skip154:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -2000,12 +2975,87 @@ skip70:
 	IMUL3Q  $+8, Product_ARow+0(AX), R8
 	ADDQ    R8, DX
 	SUBQ    $+8, CX
-	JMP     block65
+	JMP     block137
 
-smaller66:
-block71:
-	CMPQ   CX, $+4
-	JLT    smaller72
+smaller138:
+block155:
+	CMPQ CX, $+4
+	JLT  smaller156
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched157
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
+
+loop160:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same159
+	XORQ       R9, R9
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop158
+
+same159:
+	SUBQ $+1, R10
+	JG   loop160
+
+stop158:
+	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched157:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched161
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop164:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same163
+	XORQ       R9, R9
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop162
+
+same163:
+	SUBQ $+1, R10
+	JG   loop164
+
+stop162:
+	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched161:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched165
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop168:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same167
+	XORQ       R9, R9
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop166
+
+same167:
+	SUBQ $+1, R10
+	JG   loop168
+
+stop166:
+	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched165:
 	MOVQ   DX, R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -2021,13 +3071,13 @@ block71:
 	VXORPS Z11, Z11, Z11
 	MOVQ   Product_B+0(AX), R9
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip73
+	JEQ    skip169
 	MOVQ   Product_Segments+0(AX), R10
 
-loop74:
+loop170:
 	MOVQ Product_K+0(AX), R11
 
-loop75:
+loop171:
 	VMOVUPS      (R9), Z12
 	VMOVUPS      64(R9), Z13
 	VMOVUPS      128(R9), Z14
@@ -2050,15 +3100,15 @@ loop75:
 	ADDQ         Product_AStep+0(AX), R8
 	ADDQ         Product_BStep+0(AX), R9
 	SUBQ         $+1, R11
-	JG           loop75
+	JG           loop171
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_BSegment+0(AX), R9
 	SUBQ         $+1, R10
-	JG           loop74
+	JG           loop170
 
-skip73:
+skip169:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip76
+	JEQ    skip172
 	MOVQ   BX, R8
 	SUBQ   Product_C+0(AX), R8
 	ADDQ   Product_Add+0(AX), R8
@@ -2079,7 +3129,7 @@ skip73:
 	VADDPS 128(R8), Z11, Z11
 	ADDQ   Product_CRow+0(AX), R8
 
-skip76:
+skip172:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -2099,12 +3149,12 @@ skip76:
 	IMUL3Q  $+4, Product_ARow+0(AX), R8
 	ADDQ    R8, DX
 	SUBQ    $+4, CX
-	JMP     block71
+	JMP     block155
 
-smaller72:
-block77:
+smaller156:
+block173:
 	CMPQ   CX, $+2
-	JLT    smaller78
+	JLT    smaller174
 	MOVQ   DX, DI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -2114,13 +3164,13 @@ block77:
 	VXORPS Z5, Z5, Z5
 	MOVQ   Product_B+0(AX), R8
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip79
+	JEQ    skip175
 	MOVQ   Product_Segments+0(AX), R9
 
-loop80:
+loop176:
 	MOVQ Product_K+0(AX), R10
 
-loop81:
+loop177:
 	VMOVUPS      (R8), Z6
 	VMOVUPS      64(R8), Z7
 	VMOVUPS      128(R8), Z8
@@ -2135,15 +3185,15 @@ loop81:
 	ADDQ         Product_AStep+0(AX), DI
 	ADDQ         Product_BStep+0(AX), R8
 	SUBQ         $+1, R10
-	JG           loop81
+	JG           loop177
 	ADDQ         Product_ASegment+0(AX), DI
 	ADDQ         Product_BSegment+0(AX), R8
 	SUBQ         $+1, R9
-	JG           loop80
+	JG           loop176
 
-skip79:
+skip175:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip82
+	JEQ    skip178
 	MOVQ   BX, DI
 	SUBQ   Product_C+0(AX), DI
 	ADDQ   Product_Add+0(AX), DI
@@ -2156,7 +3206,7 @@ skip79:
 	VADDPS 128(DI), Z5, Z5
 	ADDQ   Product_CRow+0(AX), DI
 
-skip82:
+skip178:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -2168,25 +3218,25 @@ skip82:
 	IMUL3Q  $+2, Product_ARow+0(AX), DI
 	ADDQ    DI, DX
 	SUBQ    $+2, CX
-	JMP     block77
+	JMP     block173
 
-smaller78:
-block83:
+smaller174:
+block179:
 	CMPQ   CX, $+1
-	JLT    smaller84
+	JLT    smaller180
 	MOVQ   DX, SI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	MOVQ   Product_B+0(AX), DI
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip85
+	JEQ    skip181
 	MOVQ   Product_Segments+0(AX), R8
 
-loop86:
+loop182:
 	MOVQ Product_K+0(AX), R9
 
-loop87:
+loop183:
 	VMOVUPS      (DI), Z3
 	VMOVUPS      64(DI), Z4
 	VMOVUPS      128(DI), Z5
@@ -2197,15 +3247,15 @@ loop87:
 	ADDQ         Product_AStep+0(AX), SI
 	ADDQ         Product_BStep+0(AX), DI
 	SUBQ         $+1, R9
-	JG           loop87
+	JG           loop183
 	ADDQ         Product_ASegment+0(AX), SI
 	ADDQ         Product_BSegment+0(AX), DI
 	SUBQ         $+1, R8
-	JG           loop86
+	JG           loop182
 
-skip85:
+skip181:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip88
+	JEQ    skip184
 	MOVQ   BX, SI
 	SUBQ   Product_C+0(AX), SI
 	ADDQ   Product_Add+0(AX), SI
@@ -2214,7 +3264,7 @@ skip85:
 	VADDPS 128(SI), Z2, Z2
 	ADDQ   Product_CRow+0(AX), SI
 
-skip88:
+skip184:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -2222,18 +3272,93 @@ skip88:
 	IMUL3Q  $+1, Product_ARow+0(AX), SI
 	ADDQ    SI, DX
 	SUBQ    $+1, CX
-	JMP     block83
+	JMP     block179
 
-smaller84:
+smaller180:
 	JMP done1
 
-wider64:
+wider136:
 	CMPQ Product_N+0(AX), $+64
-	JNE  wider89
+	JNE  wider185
 
-block90:
-	CMPQ   CX, $+6
-	JLT    smaller91
+block186:
+	CMPQ CX, $+6
+	JLT  smaller187
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched188
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
+
+loop191:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same190
+	XORQ       R9, R9
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop189
+
+same190:
+	SUBQ $+1, R10
+	JG   loop191
+
+stop189:
+	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched188:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched192
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop195:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same194
+	XORQ       R9, R9
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop193
+
+same194:
+	SUBQ $+1, R10
+	JG   loop195
+
+stop193:
+	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched192:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched196
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop199:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same198
+	XORQ       R9, R9
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop197
+
+same198:
+	SUBQ $+1, R10
+	JG   loop199
+
+stop197:
+	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched196:
 	MOVQ   DX, R8
 	LEAQ   (R8)(SI*4), R9
 	VXORPS Z0, Z0, Z0
@@ -2262,13 +3387,13 @@ block90:
 	VXORPS Z23, Z23, Z23
 	MOVQ   Product_B+0(AX), R10
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip92
+	JEQ    skip200
 	MOVQ   Product_Segments+0(AX), R11
 
-loop93:
+loop201:
 	MOVQ Product_K+0(AX), R12
 
-loop94:
+loop202:
 	VMOVUPS      (R10), Z24
 	VMOVUPS      64(R10), Z25
 	VMOVUPS      128(R10), Z26
@@ -2307,16 +3432,16 @@ loop94:
 	ADDQ         Product_AStep+0(AX), R9
 	ADDQ         Product_BStep+0(AX), R10
 	SUBQ         $+1, R12
-	JG           loop94
+	JG           loop202
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_ASegment+0(AX), R9
 	ADDQ         Product_BSegment+0(AX), R10
 	SUBQ         $+1, R11
-	JG           loop93
+	JG           loop201
 
-skip92:
+skip200:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip95
+	JEQ    skip203
 	MOVQ   BX, R8
 	SUBQ   Product_C+0(AX), R8
 	ADDQ   Product_Add+0(AX), R8
@@ -2351,7 +3476,7 @@ skip92:
 	VADDPS 192(R8), Z23, Z23
 	ADDQ   Product_CRow+0(AX), R8
 
-skip95:
+skip203:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -2385,12 +3510,87 @@ skip95:
 	IMUL3Q  $+6, Product_ARow+0(AX), R8
 	ADDQ    R8, DX
 	SUBQ    $+6, CX
-	JMP     block90
+	JMP     block186
 
-smaller91:
-block96:
-	CMPQ   CX, $+4
-	JLT    smaller97
+smaller187:
+block204:
+	CMPQ CX, $+4
+	JLT  smaller205
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched206
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
+
+loop209:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same208
+	XORQ       R9, R9
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop207
+
+same208:
+	SUBQ $+1, R10
+	JG   loop209
+
+stop207:
+	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched206:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched210
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop213:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same212
+	XORQ       R9, R9
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop211
+
+same212:
+	SUBQ $+1, R10
+	JG   loop213
+
+stop211:
+	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched210:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched214
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop217:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same216
+	XORQ       R9, R9
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop215
+
+same216:
+	SUBQ $+1, R10
+	JG   loop217
+
+stop215:
+	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched214:
 	MOVQ   DX, R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -2410,13 +3610,13 @@ block96:
 	VXORPS Z15, Z15, Z15
 	MOVQ   Product_B+0(AX), R9
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip98
+	JEQ    skip218
 	MOVQ   Product_Segments+0(AX), R10
 
-loop99:
+loop219:
 	MOVQ Product_K+0(AX), R11
 
-loop100:
+loop220:
 	VMOVUPS      (R9), Z16
 	VMOVUPS      64(R9), Z17
 	VMOVUPS      128(R9), Z18
@@ -2444,15 +3644,15 @@ loop100:
 	ADDQ         Product_AStep+0(AX), R8
 	ADDQ         Product_BStep+0(AX), R9
 	SUBQ         $+1, R11
-	JG           loop100
+	JG           loop220
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_BSegment+0(AX), R9
 	SUBQ         $+1, R10
-	JG           loop99
+	JG           loop219
 
-skip98:
+skip218:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip101
+	JEQ    skip221
 	MOVQ   BX, R8
 	SUBQ   Product_C+0(AX), R8
 	ADDQ   Product_Add+0(AX), R8
@@ -2477,7 +3677,7 @@ skip98:
 	VADDPS 192(R8), Z15, Z15
 	ADDQ   Product_CRow+0(AX), R8
 
-skip101:
+skip221:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -2501,12 +3701,12 @@ skip101:
 	IMUL3Q  $+4, Product_ARow+0(AX), R8
 	ADDQ    R8, DX
 	SUBQ    $+4, CX
-	JMP     block96
+	JMP     block204
 
-smaller97:
-block102:
+smaller205:
+block222:
 	CMPQ   CX, $+2
-	JLT    smaller103
+	JLT    smaller223
 	MOVQ   DX, DI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -2518,13 +3718,13 @@ block102:
 	VXORPS Z7, Z7, Z7
 	MOVQ   Product_B+0(AX), R8
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip104
+	JEQ    skip224
 	MOVQ   Product_Segments+0(AX), R9
 
-loop105:
+loop225:
 	MOVQ Product_K+0(AX), R10
 
-loop106:
+loop226:
 	VMOVUPS      (R8), Z8
 	VMOVUPS      64(R8), Z9
 	VMOVUPS      128(R8), Z10
@@ -2542,15 +3742,15 @@ loop106:
 	ADDQ         Product_AStep+0(AX), DI
 	ADDQ         Product_BStep+0(AX), R8
 	SUBQ         $+1, R10
-	JG           loop106
+	JG           loop226
 	ADDQ         Product_ASegment+0(AX), DI
 	ADDQ         Product_BSegment+0(AX), R8
 	SUBQ         $+1, R9
-	JG           loop105
+	JG           loop225
 
-skip104:
+skip224:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip107
+	JEQ    skip227
 	MOVQ   BX, DI
 	SUBQ   Product_C+0(AX), DI
 	ADDQ   Product_Add+0(AX), DI
@@ -2565,7 +3765,7 @@ skip104:
 	VADDPS 192(DI), Z7, Z7
 	ADDQ   Product_CRow+0(AX), DI
 
-skip107:
+skip227:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -2579,12 +3779,12 @@ skip107:
 	IMUL3Q  $+2, Product_ARow+0(AX), DI
 	ADDQ    DI, DX
 	SUBQ    $+2, CX
-	JMP     block102
+	JMP     block222
 
-smaller103:
-block108:
+smaller223:
+block228:
 	CMPQ   CX, $+1
-	JLT    smaller109
+	JLT    smaller229
 	MOVQ   DX, SI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -2592,13 +3792,13 @@ block108:
 	VXORPS Z3, Z3, Z3
 	MOVQ   Product_B+0(AX), DI
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip110
+	JEQ    skip230
 	MOVQ   Product_Segments+0(AX), R8
 
-loop111:
+loop231:
 	MOVQ Product_K+0(AX), R9
 
-loop112:
+loop232:
 	VMOVUPS      (DI), Z4
 	VMOVUPS      64(DI), Z5
 	VMOVUPS      128(DI), Z6
@@ -2611,15 +3811,15 @@ loop112:
 	ADDQ         Product_AStep+0(AX), SI
 	ADDQ         Product_BStep+0(AX), DI
 	SUBQ         $+1, R9
-	JG           loop112
+	JG           loop232
 	ADDQ         Product_ASegment+0(AX), SI
 	ADDQ         Product_BSegment+0(AX), DI
 	SUBQ         $+1, R8
-	JG           loop111
+	JG           loop231
 
-skip110:
+skip230:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip113
+	JEQ    skip233
 	MOVQ   BX, SI
 	SUBQ   Product_C+0(AX), SI
 	ADDQ   Product_Add+0(AX), SI
@@ -2629,7 +3829,7 @@ skip110:
 	VADDPS 192(SI), Z3, Z3
 	ADDQ   Product_CRow+0(AX), SI
 
-skip113:
+skip233:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -2638,18 +3838,18 @@ skip113:
 	IMUL3Q  $+1, Product_ARow+0(AX), SI
 	ADDQ    SI, DX
 	SUBQ    $+1, CX
-	JMP     block108
+	JMP     block228
 
-smaller109:
+smaller229:
 	JMP done1
 
-wider89:
+wider185:
 done1:
 	VZEROUPPER
 	RET
 
 // func productBF16(a *struct{})
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·productBF16(SB), NOSPLIT, $0-8
 	MOVQ a+0(FP), AX
 	MOVQ Product_M+0(AX), CX
@@ -2661,8 +3861,83 @@ TEXT ·productBF16(SB), NOSPLIT, $0-8
 	JNE  wider2
 
 block3:
-	CMPQ   CX, $+12
-	JLT    smaller4
+	CMPQ CX, $+12
+	JLT  smaller4
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched5
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
+
+loop8:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same7
+	XORQ       R9, R9
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop6
+
+same7:
+	SUBQ $+1, R10
+	JG   loop8
+
+stop6:
+	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched5:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched9
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop12:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same11
+	XORQ       R9, R9
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop10
+
+same11:
+	SUBQ $+1, R10
+	JG   loop12
+
+stop10:
+	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched9:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched13
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop16:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same15
+	XORQ       R9, R9
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop14
+
+same15:
+	SUBQ $+1, R10
+	JG   loop16
+
+stop14:
+	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched13:
 	MOVQ   DX, R8
 	LEAQ   (R8)(SI*4), R9
 	LEAQ   (R9)(SI*4), R10
@@ -2680,13 +3955,13 @@ block3:
 	VXORPS Z11, Z11, Z11
 	MOVQ   Product_B+0(AX), R11
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip5
+	JEQ    skip17
 	MOVQ   Product_Segments+0(AX), R12
 
-loop6:
+loop18:
 	MOVQ Product_K+0(AX), R13
 
-loop7:
+loop19:
 	VMOVUPS      (R11), Z12
 	VBROADCASTSS (R8), Z13
 	VDPBF16PS(13, 12, 0)
@@ -2717,19 +3992,19 @@ loop7:
 	ADDQ         Product_AStep+0(AX), R10
 	ADDQ         Product_BStep+0(AX), R11
 	SUBQ         $+1, R13
-	JG           loop7
+	JG           loop19
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_ASegment+0(AX), R9
 	ADDQ         Product_ASegment+0(AX), R10
 	ADDQ         Product_BSegment+0(AX), R11
 	SUBQ         $+1, R12
-	JG           loop6
+	JG           loop18
 
-skip5:
+skip17:
 	CMPB      Product_Float+0(AX), $0x00
-	JNE       float8
+	JNE       set20
 	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip10
+	JEQ       skip22
 	MOVQ      BX, R8
 	SUBQ      Product_C+0(AX), R8
 	ADDQ      Product_Add+0(AX), R8
@@ -2782,7 +4057,7 @@ skip5:
 	VADDPS    Z12, Z11, Z11
 	ADDQ      Product_CRow+0(AX), R8
 
-skip10:
+skip22:
 	VCVTNEPS2BF16(0, 0)
 	VMOVUPS Y0, (BX)
 	ADDQ    Product_CRow+0(AX), BX
@@ -2819,11 +4094,11 @@ skip10:
 	VCVTNEPS2BF16(11, 11)
 	VMOVUPS Y11, (BX)
 	ADDQ    Product_CRow+0(AX), BX
-	JMP     done9
+	JMP     done21
 
-float8:
+set20:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip11
+	JEQ    skip23
 	MOVQ   BX, R8
 	SUBQ   Product_C+0(AX), R8
 	ADDQ   Product_Add+0(AX), R8
@@ -2852,7 +4127,7 @@ float8:
 	VADDPS (R8), Z11, Z11
 	ADDQ   Product_CRow+0(AX), R8
 
-skip11:
+skip23:
 	VMOVUPS Z0, (BX)
 	ADDQ    Product_CRow+0(AX), BX
 	VMOVUPS Z1, (BX)
@@ -2878,16 +4153,91 @@ skip11:
 	VMOVUPS Z11, (BX)
 	ADDQ    Product_CRow+0(AX), BX
 
-done9:
+done21:
 	IMUL3Q $+12, Product_ARow+0(AX), R8
 	ADDQ   R8, DX
 	SUBQ   $+12, CX
 	JMP    block3
 
 smaller4:
-block12:
-	CMPQ   CX, $+8
-	JLT    smaller13
+block24:
+	CMPQ CX, $+8
+	JLT  smaller25
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched26
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
+
+loop29:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same28
+	XORQ       R9, R9
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop27
+
+same28:
+	SUBQ $+1, R10
+	JG   loop29
+
+stop27:
+	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched26:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched30
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop33:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same32
+	XORQ       R9, R9
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop31
+
+same32:
+	SUBQ $+1, R10
+	JG   loop33
+
+stop31:
+	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched30:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched34
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop37:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same36
+	XORQ       R9, R9
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop35
+
+same36:
+	SUBQ $+1, R10
+	JG   loop37
+
+stop35:
+	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched34:
 	MOVQ   DX, R8
 	LEAQ   (R8)(SI*4), R9
 	VXORPS Z0, Z0, Z0
@@ -2900,13 +4250,13 @@ block12:
 	VXORPS Z7, Z7, Z7
 	MOVQ   Product_B+0(AX), R10
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip14
+	JEQ    skip38
 	MOVQ   Product_Segments+0(AX), R11
 
-loop15:
+loop39:
 	MOVQ Product_K+0(AX), R12
 
-loop16:
+loop40:
 	VMOVUPS      (R10), Z8
 	VBROADCASTSS (R8), Z9
 	VDPBF16PS(9, 8, 0)
@@ -2928,18 +4278,18 @@ loop16:
 	ADDQ         Product_AStep+0(AX), R9
 	ADDQ         Product_BStep+0(AX), R10
 	SUBQ         $+1, R12
-	JG           loop16
+	JG           loop40
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_ASegment+0(AX), R9
 	ADDQ         Product_BSegment+0(AX), R10
 	SUBQ         $+1, R11
-	JG           loop15
+	JG           loop39
 
-skip14:
+skip38:
 	CMPB      Product_Float+0(AX), $0x00
-	JNE       float17
+	JNE       set41
 	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip19
+	JEQ       skip43
 	MOVQ      BX, R8
 	SUBQ      Product_C+0(AX), R8
 	ADDQ      Product_Add+0(AX), R8
@@ -2976,7 +4326,7 @@ skip14:
 	VADDPS    Z8, Z7, Z7
 	ADDQ      Product_CRow+0(AX), R8
 
-skip19:
+skip43:
 	VCVTNEPS2BF16(0, 0)
 	VMOVUPS Y0, (BX)
 	ADDQ    Product_CRow+0(AX), BX
@@ -3001,11 +4351,11 @@ skip19:
 	VCVTNEPS2BF16(7, 7)
 	VMOVUPS Y7, (BX)
 	ADDQ    Product_CRow+0(AX), BX
-	JMP     done18
+	JMP     done42
 
-float17:
+set41:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip20
+	JEQ    skip44
 	MOVQ   BX, R8
 	SUBQ   Product_C+0(AX), R8
 	ADDQ   Product_Add+0(AX), R8
@@ -3026,7 +4376,7 @@ float17:
 	VADDPS (R8), Z7, Z7
 	ADDQ   Product_CRow+0(AX), R8
 
-skip20:
+skip44:
 	VMOVUPS Z0, (BX)
 	ADDQ    Product_CRow+0(AX), BX
 	VMOVUPS Z1, (BX)
@@ -3044,16 +4394,91 @@ skip20:
 	VMOVUPS Z7, (BX)
 	ADDQ    Product_CRow+0(AX), BX
 
-done18:
+done42:
 	IMUL3Q $+8, Product_ARow+0(AX), R8
 	ADDQ   R8, DX
 	SUBQ   $+8, CX
-	JMP    block12
+	JMP    block24
 
-smaller13:
-block21:
-	CMPQ   CX, $+4
-	JLT    smaller22
+smaller25:
+block45:
+	CMPQ CX, $+4
+	JLT  smaller46
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched47
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
+
+loop50:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same49
+	XORQ       R9, R9
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop48
+
+same49:
+	SUBQ $+1, R10
+	JG   loop50
+
+stop48:
+	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched47:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched51
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop54:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same53
+	XORQ       R9, R9
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop52
+
+same53:
+	SUBQ $+1, R10
+	JG   loop54
+
+stop52:
+	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched51:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched55
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop58:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same57
+	XORQ       R9, R9
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop56
+
+same57:
+	SUBQ $+1, R10
+	JG   loop58
+
+stop56:
+	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched55:
 	MOVQ   DX, R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -3061,13 +4486,13 @@ block21:
 	VXORPS Z3, Z3, Z3
 	MOVQ   Product_B+0(AX), R9
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip23
+	JEQ    skip59
 	MOVQ   Product_Segments+0(AX), R10
 
-loop24:
+loop60:
 	MOVQ Product_K+0(AX), R11
 
-loop25:
+loop61:
 	VMOVUPS      (R9), Z4
 	VBROADCASTSS (R8), Z5
 	VDPBF16PS(5, 4, 0)
@@ -3080,17 +4505,17 @@ loop25:
 	ADDQ         Product_AStep+0(AX), R8
 	ADDQ         Product_BStep+0(AX), R9
 	SUBQ         $+1, R11
-	JG           loop25
+	JG           loop61
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_BSegment+0(AX), R9
 	SUBQ         $+1, R10
-	JG           loop24
+	JG           loop60
 
-skip23:
+skip59:
 	CMPB      Product_Float+0(AX), $0x00
-	JNE       float26
+	JNE       set62
 	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip28
+	JEQ       skip64
 	MOVQ      BX, R8
 	SUBQ      Product_C+0(AX), R8
 	ADDQ      Product_Add+0(AX), R8
@@ -3111,7 +4536,7 @@ skip23:
 	VADDPS    Z4, Z3, Z3
 	ADDQ      Product_CRow+0(AX), R8
 
-skip28:
+skip64:
 	VCVTNEPS2BF16(0, 0)
 	VMOVUPS Y0, (BX)
 	ADDQ    Product_CRow+0(AX), BX
@@ -3124,11 +4549,11 @@ skip28:
 	VCVTNEPS2BF16(3, 3)
 	VMOVUPS Y3, (BX)
 	ADDQ    Product_CRow+0(AX), BX
-	JMP     done27
+	JMP     done63
 
-float26:
+set62:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip29
+	JEQ    skip65
 	MOVQ   BX, R8
 	SUBQ   Product_C+0(AX), R8
 	ADDQ   Product_Add+0(AX), R8
@@ -3141,7 +4566,7 @@ float26:
 	VADDPS (R8), Z3, Z3
 	ADDQ   Product_CRow+0(AX), R8
 
-skip29:
+skip65:
 	VMOVUPS Z0, (BX)
 	ADDQ    Product_CRow+0(AX), BX
 	VMOVUPS Z1, (BX)
@@ -3151,28 +4576,28 @@ skip29:
 	VMOVUPS Z3, (BX)
 	ADDQ    Product_CRow+0(AX), BX
 
-done27:
+done63:
 	IMUL3Q $+4, Product_ARow+0(AX), R8
 	ADDQ   R8, DX
 	SUBQ   $+4, CX
-	JMP    block21
+	JMP    block45
 
-smaller22:
-block30:
+smaller46:
+block66:
 	CMPQ   CX, $+2
-	JLT    smaller31
+	JLT    smaller67
 	MOVQ   DX, DI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   Product_B+0(AX), R8
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip32
+	JEQ    skip68
 	MOVQ   Product_Segments+0(AX), R9
 
-loop33:
+loop69:
 	MOVQ Product_K+0(AX), R10
 
-loop34:
+loop70:
 	VMOVUPS      (R8), Z2
 	VBROADCASTSS (DI), Z3
 	VDPBF16PS(3, 2, 0)
@@ -3181,17 +4606,17 @@ loop34:
 	ADDQ         Product_AStep+0(AX), DI
 	ADDQ         Product_BStep+0(AX), R8
 	SUBQ         $+1, R10
-	JG           loop34
+	JG           loop70
 	ADDQ         Product_ASegment+0(AX), DI
 	ADDQ         Product_BSegment+0(AX), R8
 	SUBQ         $+1, R9
-	JG           loop33
+	JG           loop69
 
-skip32:
+skip68:
 	CMPB      Product_Float+0(AX), $0x00
-	JNE       float35
+	JNE       set71
 	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip37
+	JEQ       skip73
 	MOVQ      BX, DI
 	SUBQ      Product_C+0(AX), DI
 	ADDQ      Product_Add+0(AX), DI
@@ -3204,18 +4629,18 @@ skip32:
 	VADDPS    Z2, Z1, Z1
 	ADDQ      Product_CRow+0(AX), DI
 
-skip37:
+skip73:
 	VCVTNEPS2BF16(0, 0)
 	VMOVUPS Y0, (BX)
 	ADDQ    Product_CRow+0(AX), BX
 	VCVTNEPS2BF16(1, 1)
 	VMOVUPS Y1, (BX)
 	ADDQ    Product_CRow+0(AX), BX
-	JMP     done36
+	JMP     done72
 
-float35:
+set71:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip38
+	JEQ    skip74
 	MOVQ   BX, DI
 	SUBQ   Product_C+0(AX), DI
 	ADDQ   Product_Add+0(AX), DI
@@ -3224,50 +4649,50 @@ float35:
 	VADDPS (DI), Z1, Z1
 	ADDQ   Product_CRow+0(AX), DI
 
-skip38:
+skip74:
 	VMOVUPS Z0, (BX)
 	ADDQ    Product_CRow+0(AX), BX
 	VMOVUPS Z1, (BX)
 	ADDQ    Product_CRow+0(AX), BX
 
-done36:
+done72:
 	IMUL3Q $+2, Product_ARow+0(AX), DI
 	ADDQ   DI, DX
 	SUBQ   $+2, CX
-	JMP    block30
+	JMP    block66
 
-smaller31:
-block39:
+smaller67:
+block75:
 	CMPQ   CX, $+1
-	JLT    smaller40
+	JLT    smaller76
 	MOVQ   DX, SI
 	VXORPS Z0, Z0, Z0
 	MOVQ   Product_B+0(AX), DI
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip41
+	JEQ    skip77
 	MOVQ   Product_Segments+0(AX), R8
 
-loop42:
+loop78:
 	MOVQ Product_K+0(AX), R9
 
-loop43:
+loop79:
 	VMOVUPS      (DI), Z1
 	VBROADCASTSS (SI), Z2
 	VDPBF16PS(2, 1, 0)
 	ADDQ         Product_AStep+0(AX), SI
 	ADDQ         Product_BStep+0(AX), DI
 	SUBQ         $+1, R9
-	JG           loop43
+	JG           loop79
 	ADDQ         Product_ASegment+0(AX), SI
 	ADDQ         Product_BSegment+0(AX), DI
 	SUBQ         $+1, R8
-	JG           loop42
+	JG           loop78
 
-skip41:
+skip77:
 	CMPB      Product_Float+0(AX), $0x00
-	JNE       float44
+	JNE       set80
 	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip46
+	JEQ       skip82
 	MOVQ      BX, SI
 	SUBQ      Product_C+0(AX), SI
 	ADDQ      Product_Add+0(AX), SI
@@ -3276,41 +4701,116 @@ skip41:
 	VADDPS    Z1, Z0, Z0
 	ADDQ      Product_CRow+0(AX), SI
 
-skip46:
+skip82:
 	VCVTNEPS2BF16(0, 0)
 	VMOVUPS Y0, (BX)
 	ADDQ    Product_CRow+0(AX), BX
-	JMP     done45
+	JMP     done81
 
-float44:
+set80:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip47
+	JEQ    skip83
 	MOVQ   BX, SI
 	SUBQ   Product_C+0(AX), SI
 	ADDQ   Product_Add+0(AX), SI
 	VADDPS (SI), Z0, Z0
 	ADDQ   Product_CRow+0(AX), SI
 
-skip47:
+skip83:
 	VMOVUPS Z0, (BX)
 	ADDQ    Product_CRow+0(AX), BX
 
-done45:
+done81:
 	IMUL3Q $+1, Product_ARow+0(AX), SI
 	ADDQ   SI, DX
 	SUBQ   $+1, CX
-	JMP    block39
+	JMP    block75
 
-smaller40:
+smaller76:
 	JMP done1
 
 wider2:
 	CMPQ Product_N+0(AX), $+32
-	JNE  wider48
+	JNE  wider84
 
-block49:
-	CMPQ   CX, $+12
-	JLT    smaller50
+block85:
+	CMPQ CX, $+12
+	JLT  smaller86
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched87
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
+
+loop90:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same89
+	XORQ       R9, R9
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop88
+
+same89:
+	SUBQ $+1, R10
+	JG   loop90
+
+stop88:
+	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched87:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched91
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop94:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same93
+	XORQ       R9, R9
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop92
+
+same93:
+	SUBQ $+1, R10
+	JG   loop94
+
+stop92:
+	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched91:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched95
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop98:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same97
+	XORQ       R9, R9
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop96
+
+same97:
+	SUBQ $+1, R10
+	JG   loop98
+
+stop96:
+	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched95:
 	MOVQ   DX, R8
 	LEAQ   (R8)(SI*4), R9
 	LEAQ   (R9)(SI*4), R10
@@ -3340,13 +4840,13 @@ block49:
 	VXORPS Z23, Z23, Z23
 	MOVQ   Product_B+0(AX), R11
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip51
+	JEQ    skip99
 	MOVQ   Product_Segments+0(AX), R12
 
-loop52:
+loop100:
 	MOVQ Product_K+0(AX), R13
 
-loop53:
+loop101:
 	VMOVUPS      (R11), Z24
 	VMOVUPS      64(R11), Z25
 	VBROADCASTSS (R8), Z26
@@ -3390,19 +4890,19 @@ loop53:
 	ADDQ         Product_AStep+0(AX), R10
 	ADDQ         Product_BStep+0(AX), R11
 	SUBQ         $+1, R13
-	JG           loop53
+	JG           loop101
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_ASegment+0(AX), R9
 	ADDQ         Product_ASegment+0(AX), R10
 	ADDQ         Product_BSegment+0(AX), R11
 	SUBQ         $+1, R12
-	JG           loop52
+	JG           loop100
 
-skip51:
+skip99:
 	CMPB      Product_Float+0(AX), $0x00
-	JNE       float54
+	JNE       set102
 	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip56
+	JEQ       skip104
 	MOVQ      BX, R8
 	SUBQ      Product_C+0(AX), R8
 	ADDQ      Product_Add+0(AX), R8
@@ -3491,7 +4991,7 @@ skip51:
 	VADDPS    Z24, Z23, Z23
 	ADDQ      Product_CRow+0(AX), R8
 
-skip56:
+skip104:
 	VCVTNEPS2BF16(0, 0)
 	VMOVUPS Y0, (BX)
 	VCVTNEPS2BF16(1, 1)
@@ -3552,11 +5052,11 @@ skip56:
 	VCVTNEPS2BF16(23, 23)
 	VMOVUPS Y23, 32(BX)
 	ADDQ    Product_CRow+0(AX), BX
-	JMP     done55
+	JMP     done103
 
-float54:
+set102:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip57
+	JEQ    skip105
 	MOVQ   BX, R8
 	SUBQ   Product_C+0(AX), R8
 	ADDQ   Product_Add+0(AX), R8
@@ -3597,7 +5097,7 @@ float54:
 	VADDPS 64(R8), Z23, Z23
 	ADDQ   Product_CRow+0(AX), R8
 
-skip57:
+skip105:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	ADDQ    Product_CRow+0(AX), BX
@@ -3635,16 +5135,91 @@ skip57:
 	VMOVUPS Z23, 64(BX)
 	ADDQ    Product_CRow+0(AX), BX
 
-done55:
+done103:
 	IMUL3Q $+12, Product_ARow+0(AX), R8
 	ADDQ   R8, DX
 	SUBQ   $+12, CX
-	JMP    block49
+	JMP    block85
 
-smaller50:
-block58:
-	CMPQ   CX, $+8
-	JLT    smaller59
+smaller86:
+block106:
+	CMPQ CX, $+8
+	JLT  smaller107
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched108
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
+
+loop111:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same110
+	XORQ       R9, R9
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop109
+
+same110:
+	SUBQ $+1, R10
+	JG   loop111
+
+stop109:
+	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched108:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched112
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop115:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same114
+	XORQ       R9, R9
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop113
+
+same114:
+	SUBQ $+1, R10
+	JG   loop115
+
+stop113:
+	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched112:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched116
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop119:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same118
+	XORQ       R9, R9
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop117
+
+same118:
+	SUBQ $+1, R10
+	JG   loop119
+
+stop117:
+	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched116:
 	MOVQ   DX, R8
 	LEAQ   (R8)(SI*4), R9
 	VXORPS Z0, Z0, Z0
@@ -3665,13 +5240,13 @@ block58:
 	VXORPS Z15, Z15, Z15
 	MOVQ   Product_B+0(AX), R10
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip60
+	JEQ    skip120
 	MOVQ   Product_Segments+0(AX), R11
 
-loop61:
+loop121:
 	MOVQ Product_K+0(AX), R12
 
-loop62:
+loop122:
 	VMOVUPS      (R10), Z16
 	VMOVUPS      64(R10), Z17
 	VBROADCASTSS (R8), Z18
@@ -3702,18 +5277,18 @@ loop62:
 	ADDQ         Product_AStep+0(AX), R9
 	ADDQ         Product_BStep+0(AX), R10
 	SUBQ         $+1, R12
-	JG           loop62
+	JG           loop122
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_ASegment+0(AX), R9
 	ADDQ         Product_BSegment+0(AX), R10
 	SUBQ         $+1, R11
-	JG           loop61
+	JG           loop121
 
-skip60:
+skip120:
 	CMPB      Product_Float+0(AX), $0x00
-	JNE       float63
+	JNE       set123
 	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip65
+	JEQ       skip125
 	MOVQ      BX, R8
 	SUBQ      Product_C+0(AX), R8
 	ADDQ      Product_Add+0(AX), R8
@@ -3774,7 +5349,7 @@ skip60:
 	VADDPS    Z16, Z15, Z15
 	ADDQ      Product_CRow+0(AX), R8
 
-skip65:
+skip125:
 	VCVTNEPS2BF16(0, 0)
 	VMOVUPS Y0, (BX)
 	VCVTNEPS2BF16(1, 1)
@@ -3815,11 +5390,11 @@ skip65:
 	VCVTNEPS2BF16(15, 15)
 	VMOVUPS Y15, 32(BX)
 	ADDQ    Product_CRow+0(AX), BX
-	JMP     done64
+	JMP     done124
 
-float63:
+set123:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip66
+	JEQ    skip126
 	MOVQ   BX, R8
 	SUBQ   Product_C+0(AX), R8
 	ADDQ   Product_Add+0(AX), R8
@@ -3848,7 +5423,7 @@ float63:
 	VADDPS 64(R8), Z15, Z15
 	ADDQ   Product_CRow+0(AX), R8
 
-skip66:
+skip126:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	ADDQ    Product_CRow+0(AX), BX
@@ -3874,16 +5449,91 @@ skip66:
 	VMOVUPS Z15, 64(BX)
 	ADDQ    Product_CRow+0(AX), BX
 
-done64:
+done124:
 	IMUL3Q $+8, Product_ARow+0(AX), R8
 	ADDQ   R8, DX
 	SUBQ   $+8, CX
-	JMP    block58
+	JMP    block106
 
-smaller59:
-block67:
-	CMPQ   CX, $+4
-	JLT    smaller68
+smaller107:
+block127:
+	CMPQ CX, $+4
+	JLT  smaller128
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched129
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
+
+loop132:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same131
+	XORQ       R9, R9
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop130
+
+same131:
+	SUBQ $+1, R10
+	JG   loop132
+
+stop130:
+	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched129:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched133
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop136:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same135
+	XORQ       R9, R9
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop134
+
+same135:
+	SUBQ $+1, R10
+	JG   loop136
+
+stop134:
+	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched133:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched137
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop140:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same139
+	XORQ       R9, R9
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop138
+
+same139:
+	SUBQ $+1, R10
+	JG   loop140
+
+stop138:
+	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched137:
 	MOVQ   DX, R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -3895,13 +5545,13 @@ block67:
 	VXORPS Z7, Z7, Z7
 	MOVQ   Product_B+0(AX), R9
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip69
+	JEQ    skip141
 	MOVQ   Product_Segments+0(AX), R10
 
-loop70:
+loop142:
 	MOVQ Product_K+0(AX), R11
 
-loop71:
+loop143:
 	VMOVUPS      (R9), Z8
 	VMOVUPS      64(R9), Z9
 	VBROADCASTSS (R8), Z10
@@ -3919,17 +5569,17 @@ loop71:
 	ADDQ         Product_AStep+0(AX), R8
 	ADDQ         Product_BStep+0(AX), R9
 	SUBQ         $+1, R11
-	JG           loop71
+	JG           loop143
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_BSegment+0(AX), R9
 	SUBQ         $+1, R10
-	JG           loop70
+	JG           loop142
 
-skip69:
+skip141:
 	CMPB      Product_Float+0(AX), $0x00
-	JNE       float72
+	JNE       set144
 	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip74
+	JEQ       skip146
 	MOVQ      BX, R8
 	SUBQ      Product_C+0(AX), R8
 	ADDQ      Product_Add+0(AX), R8
@@ -3962,7 +5612,7 @@ skip69:
 	VADDPS    Z8, Z7, Z7
 	ADDQ      Product_CRow+0(AX), R8
 
-skip74:
+skip146:
 	VCVTNEPS2BF16(0, 0)
 	VMOVUPS Y0, (BX)
 	VCVTNEPS2BF16(1, 1)
@@ -3983,11 +5633,11 @@ skip74:
 	VCVTNEPS2BF16(7, 7)
 	VMOVUPS Y7, 32(BX)
 	ADDQ    Product_CRow+0(AX), BX
-	JMP     done73
+	JMP     done145
 
-float72:
+set144:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip75
+	JEQ    skip147
 	MOVQ   BX, R8
 	SUBQ   Product_C+0(AX), R8
 	ADDQ   Product_Add+0(AX), R8
@@ -4004,7 +5654,7 @@ float72:
 	VADDPS 64(R8), Z7, Z7
 	ADDQ   Product_CRow+0(AX), R8
 
-skip75:
+skip147:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	ADDQ    Product_CRow+0(AX), BX
@@ -4018,16 +5668,16 @@ skip75:
 	VMOVUPS Z7, 64(BX)
 	ADDQ    Product_CRow+0(AX), BX
 
-done73:
+done145:
 	IMUL3Q $+4, Product_ARow+0(AX), R8
 	ADDQ   R8, DX
 	SUBQ   $+4, CX
-	JMP    block67
+	JMP    block127
 
-smaller68:
-block76:
+smaller128:
+block148:
 	CMPQ   CX, $+2
-	JLT    smaller77
+	JLT    smaller149
 	MOVQ   DX, DI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -4035,13 +5685,13 @@ block76:
 	VXORPS Z3, Z3, Z3
 	MOVQ   Product_B+0(AX), R8
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip78
+	JEQ    skip150
 	MOVQ   Product_Segments+0(AX), R9
 
-loop79:
+loop151:
 	MOVQ Product_K+0(AX), R10
 
-loop80:
+loop152:
 	VMOVUPS      (R8), Z4
 	VMOVUPS      64(R8), Z5
 	VBROADCASTSS (DI), Z6
@@ -4053,17 +5703,17 @@ loop80:
 	ADDQ         Product_AStep+0(AX), DI
 	ADDQ         Product_BStep+0(AX), R8
 	SUBQ         $+1, R10
-	JG           loop80
+	JG           loop152
 	ADDQ         Product_ASegment+0(AX), DI
 	ADDQ         Product_BSegment+0(AX), R8
 	SUBQ         $+1, R9
-	JG           loop79
+	JG           loop151
 
-skip78:
+skip150:
 	CMPB      Product_Float+0(AX), $0x00
-	JNE       float81
+	JNE       set153
 	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip83
+	JEQ       skip155
 	MOVQ      BX, DI
 	SUBQ      Product_C+0(AX), DI
 	ADDQ      Product_Add+0(AX), DI
@@ -4082,7 +5732,7 @@ skip78:
 	VADDPS    Z4, Z3, Z3
 	ADDQ      Product_CRow+0(AX), DI
 
-skip83:
+skip155:
 	VCVTNEPS2BF16(0, 0)
 	VMOVUPS Y0, (BX)
 	VCVTNEPS2BF16(1, 1)
@@ -4093,11 +5743,11 @@ skip83:
 	VCVTNEPS2BF16(3, 3)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    Product_CRow+0(AX), BX
-	JMP     done82
+	JMP     done154
 
-float81:
+set153:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip84
+	JEQ    skip156
 	MOVQ   BX, DI
 	SUBQ   Product_C+0(AX), DI
 	ADDQ   Product_Add+0(AX), DI
@@ -4108,7 +5758,7 @@ float81:
 	VADDPS 64(DI), Z3, Z3
 	ADDQ   Product_CRow+0(AX), DI
 
-skip84:
+skip156:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	ADDQ    Product_CRow+0(AX), BX
@@ -4116,28 +5766,28 @@ skip84:
 	VMOVUPS Z3, 64(BX)
 	ADDQ    Product_CRow+0(AX), BX
 
-done82:
+done154:
 	IMUL3Q $+2, Product_ARow+0(AX), DI
 	ADDQ   DI, DX
 	SUBQ   $+2, CX
-	JMP    block76
+	JMP    block148
 
-smaller77:
-block85:
+smaller149:
+block157:
 	CMPQ   CX, $+1
-	JLT    smaller86
+	JLT    smaller158
 	MOVQ   DX, SI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   Product_B+0(AX), DI
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip87
+	JEQ    skip159
 	MOVQ   Product_Segments+0(AX), R8
 
-loop88:
+loop160:
 	MOVQ Product_K+0(AX), R9
 
-loop89:
+loop161:
 	VMOVUPS      (DI), Z2
 	VMOVUPS      64(DI), Z3
 	VBROADCASTSS (SI), Z4
@@ -4146,17 +5796,17 @@ loop89:
 	ADDQ         Product_AStep+0(AX), SI
 	ADDQ         Product_BStep+0(AX), DI
 	SUBQ         $+1, R9
-	JG           loop89
+	JG           loop161
 	ADDQ         Product_ASegment+0(AX), SI
 	ADDQ         Product_BSegment+0(AX), DI
 	SUBQ         $+1, R8
-	JG           loop88
+	JG           loop160
 
-skip87:
+skip159:
 	CMPB      Product_Float+0(AX), $0x00
-	JNE       float90
+	JNE       set162
 	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip92
+	JEQ       skip164
 	MOVQ      BX, SI
 	SUBQ      Product_C+0(AX), SI
 	ADDQ      Product_Add+0(AX), SI
@@ -4168,17 +5818,17 @@ skip87:
 	VADDPS    Z2, Z1, Z1
 	ADDQ      Product_CRow+0(AX), SI
 
-skip92:
+skip164:
 	VCVTNEPS2BF16(0, 0)
 	VMOVUPS Y0, (BX)
 	VCVTNEPS2BF16(1, 1)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    Product_CRow+0(AX), BX
-	JMP     done91
+	JMP     done163
 
-float90:
+set162:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip93
+	JEQ    skip165
 	MOVQ   BX, SI
 	SUBQ   Product_C+0(AX), SI
 	ADDQ   Product_Add+0(AX), SI
@@ -4186,27 +5836,102 @@ float90:
 	VADDPS 64(SI), Z1, Z1
 	ADDQ   Product_CRow+0(AX), SI
 
-skip93:
+skip165:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	ADDQ    Product_CRow+0(AX), BX
 
-done91:
+done163:
 	IMUL3Q $+1, Product_ARow+0(AX), SI
 	ADDQ   SI, DX
 	SUBQ   $+1, CX
-	JMP    block85
+	JMP    block157
 
-smaller86:
+smaller158:
 	JMP done1
 
-wider48:
+wider84:
 	CMPQ Product_N+0(AX), $+48
-	JNE  wider94
+	JNE  wider166
 
-block95:
-	CMPQ   CX, $+8
-	JLT    smaller96
+block167:
+	CMPQ CX, $+8
+	JLT  smaller168
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched169
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
+
+loop172:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same171
+	XORQ       R9, R9
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop170
+
+same171:
+	SUBQ $+1, R10
+	JG   loop172
+
+stop170:
+	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched169:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched173
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop176:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same175
+	XORQ       R9, R9
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop174
+
+same175:
+	SUBQ $+1, R10
+	JG   loop176
+
+stop174:
+	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched173:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched177
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop180:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same179
+	XORQ       R9, R9
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop178
+
+same179:
+	SUBQ $+1, R10
+	JG   loop180
+
+stop178:
+	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched177:
 	MOVQ   DX, R8
 	LEAQ   (R8)(SI*4), R9
 	VXORPS Z0, Z0, Z0
@@ -4235,13 +5960,13 @@ block95:
 	VXORPS Z23, Z23, Z23
 	MOVQ   Product_B+0(AX), R10
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip97
+	JEQ    skip181
 	MOVQ   Product_Segments+0(AX), R11
 
-loop98:
+loop182:
 	MOVQ Product_K+0(AX), R12
 
-loop99:
+loop183:
 	VMOVUPS      (R10), Z24
 	VMOVUPS      64(R10), Z25
 	VMOVUPS      128(R10), Z26
@@ -4281,18 +6006,18 @@ loop99:
 	ADDQ         Product_AStep+0(AX), R9
 	ADDQ         Product_BStep+0(AX), R10
 	SUBQ         $+1, R12
-	JG           loop99
+	JG           loop183
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_ASegment+0(AX), R9
 	ADDQ         Product_BSegment+0(AX), R10
 	SUBQ         $+1, R11
-	JG           loop98
+	JG           loop182
 
-skip97:
+skip181:
 	CMPB      Product_Float+0(AX), $0x00
-	JNE       float100
+	JNE       set184
 	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip102
+	JEQ       skip186
 	MOVQ      BX, R8
 	SUBQ      Product_C+0(AX), R8
 	ADDQ      Product_Add+0(AX), R8
@@ -4377,7 +6102,7 @@ skip97:
 	VADDPS    Z24, Z23, Z23
 	ADDQ      Product_CRow+0(AX), R8
 
-skip102:
+skip186:
 	VCVTNEPS2BF16(0, 0)
 	VMOVUPS Y0, (BX)
 	VCVTNEPS2BF16(1, 1)
@@ -4434,11 +6159,11 @@ skip102:
 	VCVTNEPS2BF16(23, 23)
 	VMOVUPS Y23, 64(BX)
 	ADDQ    Product_CRow+0(AX), BX
-	JMP     done101
+	JMP     done185
 
-float100:
+set184:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip103
+	JEQ    skip187
 	MOVQ   BX, R8
 	SUBQ   Product_C+0(AX), R8
 	ADDQ   Product_Add+0(AX), R8
@@ -4475,7 +6200,7 @@ float100:
 	VADDPS 128(R8), Z23, Z23
 	ADDQ   Product_CRow+0(AX), R8
 
-skip103:
+skip187:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -4509,16 +6234,91 @@ skip103:
 	VMOVUPS Z23, 128(BX)
 	ADDQ    Product_CRow+0(AX), BX
 
-done101:
+done185:
 	IMUL3Q $+8, Product_ARow+0(AX), R8
 	ADDQ   R8, DX
 	SUBQ   $+8, CX
-	JMP    block95
+	JMP    block167
 
-smaller96:
-block104:
-	CMPQ   CX, $+4
-	JLT    smaller105
+smaller168:
+block188:
+	CMPQ CX, $+4
+	JLT  smaller189
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched190
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
+
+loop193:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same192
+	XORQ       R9, R9
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop191
+
+same192:
+	SUBQ $+1, R10
+	JG   loop193
+
+stop191:
+	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched190:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched194
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop197:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same196
+	XORQ       R9, R9
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop195
+
+same196:
+	SUBQ $+1, R10
+	JG   loop197
+
+stop195:
+	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched194:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched198
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop201:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same200
+	XORQ       R9, R9
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop199
+
+same200:
+	SUBQ $+1, R10
+	JG   loop201
+
+stop199:
+	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched198:
 	MOVQ   DX, R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -4534,13 +6334,13 @@ block104:
 	VXORPS Z11, Z11, Z11
 	MOVQ   Product_B+0(AX), R9
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip106
+	JEQ    skip202
 	MOVQ   Product_Segments+0(AX), R10
 
-loop107:
+loop203:
 	MOVQ Product_K+0(AX), R11
 
-loop108:
+loop204:
 	VMOVUPS      (R9), Z12
 	VMOVUPS      64(R9), Z13
 	VMOVUPS      128(R9), Z14
@@ -4563,17 +6363,17 @@ loop108:
 	ADDQ         Product_AStep+0(AX), R8
 	ADDQ         Product_BStep+0(AX), R9
 	SUBQ         $+1, R11
-	JG           loop108
+	JG           loop204
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_BSegment+0(AX), R9
 	SUBQ         $+1, R10
-	JG           loop107
+	JG           loop203
 
-skip106:
+skip202:
 	CMPB      Product_Float+0(AX), $0x00
-	JNE       float109
+	JNE       set205
 	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip111
+	JEQ       skip207
 	MOVQ      BX, R8
 	SUBQ      Product_C+0(AX), R8
 	ADDQ      Product_Add+0(AX), R8
@@ -4618,7 +6418,7 @@ skip106:
 	VADDPS    Z12, Z11, Z11
 	ADDQ      Product_CRow+0(AX), R8
 
-skip111:
+skip207:
 	VCVTNEPS2BF16(0, 0)
 	VMOVUPS Y0, (BX)
 	VCVTNEPS2BF16(1, 1)
@@ -4647,11 +6447,11 @@ skip111:
 	VCVTNEPS2BF16(11, 11)
 	VMOVUPS Y11, 64(BX)
 	ADDQ    Product_CRow+0(AX), BX
-	JMP     done110
+	JMP     done206
 
-float109:
+set205:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip112
+	JEQ    skip208
 	MOVQ   BX, R8
 	SUBQ   Product_C+0(AX), R8
 	ADDQ   Product_Add+0(AX), R8
@@ -4672,7 +6472,7 @@ float109:
 	VADDPS 128(R8), Z11, Z11
 	ADDQ   Product_CRow+0(AX), R8
 
-skip112:
+skip208:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -4690,16 +6490,16 @@ skip112:
 	VMOVUPS Z11, 128(BX)
 	ADDQ    Product_CRow+0(AX), BX
 
-done110:
+done206:
 	IMUL3Q $+4, Product_ARow+0(AX), R8
 	ADDQ   R8, DX
 	SUBQ   $+4, CX
-	JMP    block104
+	JMP    block188
 
-smaller105:
-block113:
+smaller189:
+block209:
 	CMPQ   CX, $+2
-	JLT    smaller114
+	JLT    smaller210
 	MOVQ   DX, DI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -4709,13 +6509,13 @@ block113:
 	VXORPS Z5, Z5, Z5
 	MOVQ   Product_B+0(AX), R8
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip115
+	JEQ    skip211
 	MOVQ   Product_Segments+0(AX), R9
 
-loop116:
+loop212:
 	MOVQ Product_K+0(AX), R10
 
-loop117:
+loop213:
 	VMOVUPS      (R8), Z6
 	VMOVUPS      64(R8), Z7
 	VMOVUPS      128(R8), Z8
@@ -4730,17 +6530,17 @@ loop117:
 	ADDQ         Product_AStep+0(AX), DI
 	ADDQ         Product_BStep+0(AX), R8
 	SUBQ         $+1, R10
-	JG           loop117
+	JG           loop213
 	ADDQ         Product_ASegment+0(AX), DI
 	ADDQ         Product_BSegment+0(AX), R8
 	SUBQ         $+1, R9
-	JG           loop116
+	JG           loop212
 
-skip115:
+skip211:
 	CMPB      Product_Float+0(AX), $0x00
-	JNE       float118
+	JNE       set214
 	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip120
+	JEQ       skip216
 	MOVQ      BX, DI
 	SUBQ      Product_C+0(AX), DI
 	ADDQ      Product_Add+0(AX), DI
@@ -4765,7 +6565,7 @@ skip115:
 	VADDPS    Z6, Z5, Z5
 	ADDQ      Product_CRow+0(AX), DI
 
-skip120:
+skip216:
 	VCVTNEPS2BF16(0, 0)
 	VMOVUPS Y0, (BX)
 	VCVTNEPS2BF16(1, 1)
@@ -4780,11 +6580,11 @@ skip120:
 	VCVTNEPS2BF16(5, 5)
 	VMOVUPS Y5, 64(BX)
 	ADDQ    Product_CRow+0(AX), BX
-	JMP     done119
+	JMP     done215
 
-float118:
+set214:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip121
+	JEQ    skip217
 	MOVQ   BX, DI
 	SUBQ   Product_C+0(AX), DI
 	ADDQ   Product_Add+0(AX), DI
@@ -4797,7 +6597,7 @@ float118:
 	VADDPS 128(DI), Z5, Z5
 	ADDQ   Product_CRow+0(AX), DI
 
-skip121:
+skip217:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -4807,29 +6607,29 @@ skip121:
 	VMOVUPS Z5, 128(BX)
 	ADDQ    Product_CRow+0(AX), BX
 
-done119:
+done215:
 	IMUL3Q $+2, Product_ARow+0(AX), DI
 	ADDQ   DI, DX
 	SUBQ   $+2, CX
-	JMP    block113
+	JMP    block209
 
-smaller114:
-block122:
+smaller210:
+block218:
 	CMPQ   CX, $+1
-	JLT    smaller123
+	JLT    smaller219
 	MOVQ   DX, SI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	MOVQ   Product_B+0(AX), DI
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip124
+	JEQ    skip220
 	MOVQ   Product_Segments+0(AX), R8
 
-loop125:
+loop221:
 	MOVQ Product_K+0(AX), R9
 
-loop126:
+loop222:
 	VMOVUPS      (DI), Z3
 	VMOVUPS      64(DI), Z4
 	VMOVUPS      128(DI), Z5
@@ -4840,17 +6640,17 @@ loop126:
 	ADDQ         Product_AStep+0(AX), SI
 	ADDQ         Product_BStep+0(AX), DI
 	SUBQ         $+1, R9
-	JG           loop126
+	JG           loop222
 	ADDQ         Product_ASegment+0(AX), SI
 	ADDQ         Product_BSegment+0(AX), DI
 	SUBQ         $+1, R8
-	JG           loop125
+	JG           loop221
 
-skip124:
+skip220:
 	CMPB      Product_Float+0(AX), $0x00
-	JNE       float127
+	JNE       set223
 	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip129
+	JEQ       skip225
 	MOVQ      BX, SI
 	SUBQ      Product_C+0(AX), SI
 	ADDQ      Product_Add+0(AX), SI
@@ -4865,7 +6665,7 @@ skip124:
 	VADDPS    Z3, Z2, Z2
 	ADDQ      Product_CRow+0(AX), SI
 
-skip129:
+skip225:
 	VCVTNEPS2BF16(0, 0)
 	VMOVUPS Y0, (BX)
 	VCVTNEPS2BF16(1, 1)
@@ -4873,11 +6673,11 @@ skip129:
 	VCVTNEPS2BF16(2, 2)
 	VMOVUPS Y2, 64(BX)
 	ADDQ    Product_CRow+0(AX), BX
-	JMP     done128
+	JMP     done224
 
-float127:
+set223:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip130
+	JEQ    skip226
 	MOVQ   BX, SI
 	SUBQ   Product_C+0(AX), SI
 	ADDQ   Product_Add+0(AX), SI
@@ -4886,28 +6686,103 @@ float127:
 	VADDPS 128(SI), Z2, Z2
 	ADDQ   Product_CRow+0(AX), SI
 
-skip130:
+skip226:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
 	ADDQ    Product_CRow+0(AX), BX
 
-done128:
+done224:
 	IMUL3Q $+1, Product_ARow+0(AX), SI
 	ADDQ   SI, DX
 	SUBQ   $+1, CX
-	JMP    block122
+	JMP    block218
 
-smaller123:
+smaller219:
 	JMP done1
 
-wider94:
+wider166:
 	CMPQ Product_N+0(AX), $+64
-	JNE  wider131
+	JNE  wider227
 
-block132:
-	CMPQ   CX, $+6
-	JLT    smaller133
+block228:
+	CMPQ CX, $+6
+	JLT  smaller229
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched230
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
+
+loop233:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same232
+	XORQ       R9, R9
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop231
+
+same232:
+	SUBQ $+1, R10
+	JG   loop233
+
+stop231:
+	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched230:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched234
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop237:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same236
+	XORQ       R9, R9
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop235
+
+same236:
+	SUBQ $+1, R10
+	JG   loop237
+
+stop235:
+	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched234:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched238
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop241:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same240
+	XORQ       R9, R9
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop239
+
+same240:
+	SUBQ $+1, R10
+	JG   loop241
+
+stop239:
+	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched238:
 	MOVQ   DX, R8
 	LEAQ   (R8)(SI*4), R9
 	VXORPS Z0, Z0, Z0
@@ -4936,13 +6811,13 @@ block132:
 	VXORPS Z23, Z23, Z23
 	MOVQ   Product_B+0(AX), R10
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip134
+	JEQ    skip242
 	MOVQ   Product_Segments+0(AX), R11
 
-loop135:
+loop243:
 	MOVQ Product_K+0(AX), R12
 
-loop136:
+loop244:
 	VMOVUPS      (R10), Z24
 	VMOVUPS      64(R10), Z25
 	VMOVUPS      128(R10), Z26
@@ -4981,18 +6856,18 @@ loop136:
 	ADDQ         Product_AStep+0(AX), R9
 	ADDQ         Product_BStep+0(AX), R10
 	SUBQ         $+1, R12
-	JG           loop136
+	JG           loop244
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_ASegment+0(AX), R9
 	ADDQ         Product_BSegment+0(AX), R10
 	SUBQ         $+1, R11
-	JG           loop135
+	JG           loop243
 
-skip134:
+skip242:
 	CMPB      Product_Float+0(AX), $0x00
-	JNE       float137
+	JNE       set245
 	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip139
+	JEQ       skip247
 	MOVQ      BX, R8
 	SUBQ      Product_C+0(AX), R8
 	ADDQ      Product_Add+0(AX), R8
@@ -5075,7 +6950,7 @@ skip134:
 	VADDPS    Z24, Z23, Z23
 	ADDQ      Product_CRow+0(AX), R8
 
-skip139:
+skip247:
 	VCVTNEPS2BF16(0, 0)
 	VMOVUPS Y0, (BX)
 	VCVTNEPS2BF16(1, 1)
@@ -5130,11 +7005,11 @@ skip139:
 	VCVTNEPS2BF16(23, 23)
 	VMOVUPS Y23, 96(BX)
 	ADDQ    Product_CRow+0(AX), BX
-	JMP     done138
+	JMP     done246
 
-float137:
+set245:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip140
+	JEQ    skip248
 	MOVQ   BX, R8
 	SUBQ   Product_C+0(AX), R8
 	ADDQ   Product_Add+0(AX), R8
@@ -5169,7 +7044,7 @@ float137:
 	VADDPS 192(R8), Z23, Z23
 	ADDQ   Product_CRow+0(AX), R8
 
-skip140:
+skip248:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -5201,16 +7076,91 @@ skip140:
 	VMOVUPS Z23, 192(BX)
 	ADDQ    Product_CRow+0(AX), BX
 
-done138:
+done246:
 	IMUL3Q $+6, Product_ARow+0(AX), R8
 	ADDQ   R8, DX
 	SUBQ   $+6, CX
-	JMP    block132
+	JMP    block228
 
-smaller133:
-block141:
-	CMPQ   CX, $+4
-	JLT    smaller142
+smaller229:
+block249:
+	CMPQ CX, $+4
+	JLT  smaller250
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched251
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
+
+loop254:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same253
+	XORQ       R9, R9
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop252
+
+same253:
+	SUBQ $+1, R10
+	JG   loop254
+
+stop252:
+	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched251:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched255
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop258:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same257
+	XORQ       R9, R9
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop256
+
+same257:
+	SUBQ $+1, R10
+	JG   loop258
+
+stop256:
+	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched255:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched259
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop262:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same261
+	XORQ       R9, R9
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop260
+
+same261:
+	SUBQ $+1, R10
+	JG   loop262
+
+stop260:
+	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched259:
 	MOVQ   DX, R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -5230,13 +7180,13 @@ block141:
 	VXORPS Z15, Z15, Z15
 	MOVQ   Product_B+0(AX), R9
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip143
+	JEQ    skip263
 	MOVQ   Product_Segments+0(AX), R10
 
-loop144:
+loop264:
 	MOVQ Product_K+0(AX), R11
 
-loop145:
+loop265:
 	VMOVUPS      (R9), Z16
 	VMOVUPS      64(R9), Z17
 	VMOVUPS      128(R9), Z18
@@ -5264,17 +7214,17 @@ loop145:
 	ADDQ         Product_AStep+0(AX), R8
 	ADDQ         Product_BStep+0(AX), R9
 	SUBQ         $+1, R11
-	JG           loop145
+	JG           loop265
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_BSegment+0(AX), R9
 	SUBQ         $+1, R10
-	JG           loop144
+	JG           loop264
 
-skip143:
+skip263:
 	CMPB      Product_Float+0(AX), $0x00
-	JNE       float146
+	JNE       set266
 	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip148
+	JEQ       skip268
 	MOVQ      BX, R8
 	SUBQ      Product_C+0(AX), R8
 	ADDQ      Product_Add+0(AX), R8
@@ -5331,7 +7281,7 @@ skip143:
 	VADDPS    Z16, Z15, Z15
 	ADDQ      Product_CRow+0(AX), R8
 
-skip148:
+skip268:
 	VCVTNEPS2BF16(0, 0)
 	VMOVUPS Y0, (BX)
 	VCVTNEPS2BF16(1, 1)
@@ -5368,11 +7318,11 @@ skip148:
 	VCVTNEPS2BF16(15, 15)
 	VMOVUPS Y15, 96(BX)
 	ADDQ    Product_CRow+0(AX), BX
-	JMP     done147
+	JMP     done267
 
-float146:
+set266:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip149
+	JEQ    skip269
 	MOVQ   BX, R8
 	SUBQ   Product_C+0(AX), R8
 	ADDQ   Product_Add+0(AX), R8
@@ -5397,7 +7347,7 @@ float146:
 	VADDPS 192(R8), Z15, Z15
 	ADDQ   Product_CRow+0(AX), R8
 
-skip149:
+skip269:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -5419,16 +7369,16 @@ skip149:
 	VMOVUPS Z15, 192(BX)
 	ADDQ    Product_CRow+0(AX), BX
 
-done147:
+done267:
 	IMUL3Q $+4, Product_ARow+0(AX), R8
 	ADDQ   R8, DX
 	SUBQ   $+4, CX
-	JMP    block141
+	JMP    block249
 
-smaller142:
-block150:
+smaller250:
+block270:
 	CMPQ   CX, $+2
-	JLT    smaller151
+	JLT    smaller271
 	MOVQ   DX, DI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -5440,13 +7390,13 @@ block150:
 	VXORPS Z7, Z7, Z7
 	MOVQ   Product_B+0(AX), R8
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip152
+	JEQ    skip272
 	MOVQ   Product_Segments+0(AX), R9
 
-loop153:
+loop273:
 	MOVQ Product_K+0(AX), R10
 
-loop154:
+loop274:
 	VMOVUPS      (R8), Z8
 	VMOVUPS      64(R8), Z9
 	VMOVUPS      128(R8), Z10
@@ -5464,17 +7414,17 @@ loop154:
 	ADDQ         Product_AStep+0(AX), DI
 	ADDQ         Product_BStep+0(AX), R8
 	SUBQ         $+1, R10
-	JG           loop154
+	JG           loop274
 	ADDQ         Product_ASegment+0(AX), DI
 	ADDQ         Product_BSegment+0(AX), R8
 	SUBQ         $+1, R9
-	JG           loop153
+	JG           loop273
 
-skip152:
+skip272:
 	CMPB      Product_Float+0(AX), $0x00
-	JNE       float155
+	JNE       set275
 	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip157
+	JEQ       skip277
 	MOVQ      BX, DI
 	SUBQ      Product_C+0(AX), DI
 	ADDQ      Product_Add+0(AX), DI
@@ -5505,7 +7455,7 @@ skip152:
 	VADDPS    Z8, Z7, Z7
 	ADDQ      Product_CRow+0(AX), DI
 
-skip157:
+skip277:
 	VCVTNEPS2BF16(0, 0)
 	VMOVUPS Y0, (BX)
 	VCVTNEPS2BF16(1, 1)
@@ -5524,11 +7474,11 @@ skip157:
 	VCVTNEPS2BF16(7, 7)
 	VMOVUPS Y7, 96(BX)
 	ADDQ    Product_CRow+0(AX), BX
-	JMP     done156
+	JMP     done276
 
-float155:
+set275:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip158
+	JEQ    skip278
 	MOVQ   BX, DI
 	SUBQ   Product_C+0(AX), DI
 	ADDQ   Product_Add+0(AX), DI
@@ -5543,7 +7493,7 @@ float155:
 	VADDPS 192(DI), Z7, Z7
 	ADDQ   Product_CRow+0(AX), DI
 
-skip158:
+skip278:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -5555,16 +7505,16 @@ skip158:
 	VMOVUPS Z7, 192(BX)
 	ADDQ    Product_CRow+0(AX), BX
 
-done156:
+done276:
 	IMUL3Q $+2, Product_ARow+0(AX), DI
 	ADDQ   DI, DX
 	SUBQ   $+2, CX
-	JMP    block150
+	JMP    block270
 
-smaller151:
-block159:
+smaller271:
+block279:
 	CMPQ   CX, $+1
-	JLT    smaller160
+	JLT    smaller280
 	MOVQ   DX, SI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -5572,13 +7522,13 @@ block159:
 	VXORPS Z3, Z3, Z3
 	MOVQ   Product_B+0(AX), DI
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip161
+	JEQ    skip281
 	MOVQ   Product_Segments+0(AX), R8
 
-loop162:
+loop282:
 	MOVQ Product_K+0(AX), R9
 
-loop163:
+loop283:
 	VMOVUPS      (DI), Z4
 	VMOVUPS      64(DI), Z5
 	VMOVUPS      128(DI), Z6
@@ -5591,17 +7541,17 @@ loop163:
 	ADDQ         Product_AStep+0(AX), SI
 	ADDQ         Product_BStep+0(AX), DI
 	SUBQ         $+1, R9
-	JG           loop163
+	JG           loop283
 	ADDQ         Product_ASegment+0(AX), SI
 	ADDQ         Product_BSegment+0(AX), DI
 	SUBQ         $+1, R8
-	JG           loop162
+	JG           loop282
 
-skip161:
+skip281:
 	CMPB      Product_Float+0(AX), $0x00
-	JNE       float164
+	JNE       set284
 	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip166
+	JEQ       skip286
 	MOVQ      BX, SI
 	SUBQ      Product_C+0(AX), SI
 	ADDQ      Product_Add+0(AX), SI
@@ -5619,7 +7569,7 @@ skip161:
 	VADDPS    Z4, Z3, Z3
 	ADDQ      Product_CRow+0(AX), SI
 
-skip166:
+skip286:
 	VCVTNEPS2BF16(0, 0)
 	VMOVUPS Y0, (BX)
 	VCVTNEPS2BF16(1, 1)
@@ -5629,11 +7579,11 @@ skip166:
 	VCVTNEPS2BF16(3, 3)
 	VMOVUPS Y3, 96(BX)
 	ADDQ    Product_CRow+0(AX), BX
-	JMP     done165
+	JMP     done285
 
-float164:
+set284:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip167
+	JEQ    skip287
 	MOVQ   BX, SI
 	SUBQ   Product_C+0(AX), SI
 	ADDQ   Product_Add+0(AX), SI
@@ -5643,23 +7593,23 @@ float164:
 	VADDPS 192(SI), Z3, Z3
 	ADDQ   Product_CRow+0(AX), SI
 
-skip167:
+skip287:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
 	VMOVUPS Z3, 192(BX)
 	ADDQ    Product_CRow+0(AX), BX
 
-done165:
+done285:
 	IMUL3Q $+1, Product_ARow+0(AX), SI
 	ADDQ   SI, DX
 	SUBQ   $+1, CX
-	JMP    block159
+	JMP    block279
 
-smaller160:
+smaller280:
 	JMP done1
 
-wider131:
+wider227:
 done1:
 	VZEROUPPER
 	RET

@@ -22,60 +22,64 @@ type Transform struct {
 	Table          *float32       // (In, Out, cosine and sine)
 	In, Out        int
 	Count, Vectors int
+	Stream         bool // for AnalyseColumns, as in Complex
+	Next           Next
 	tableRow       int
 }
 
-// forKernel makes each Next the gap after a sequence's last vector.
-func (t Transform) forKernel() Transform {
-	t.From.Next -= t.Vectors * t.From.Vector
-	t.To.Next -= t.Vectors * t.To.Vector
-	t.tableRow = 8 * t.Out
-	return t
+// forKernel returns t as the kernels want it, with the gap after a sequence's last vector for each Next.
+func (t *Transform) forKernel(count int) Transform {
+	u := *t
+	u.Count, u.tableRow = count, 8*t.Out
+	u.From.Next -= t.Vectors * t.From.Vector
+	u.To.Next -= t.Vectors * t.To.Vector
+	u.Next.pace(count*t.Vectors, t.In*t.Out)
+	return u
 }
 
-// inTwos splits a pass over Count rows into one over pairs of rows, and one over an odd last row as its own twin.
-func (t Transform) inTwos() (pairs, last Transform) {
-	pairs, last = t.forKernel(), t.forKernel()
-	if pairs.Count, last.Count = t.Count/2, t.Count%2; last.Count > 0 {
-		last.From.At, last.To.At = unsafe.Add(t.From.At, pairs.Count*t.From.Next), unsafe.Add(t.To.At, pairs.Count*t.To.Next)
-		last.Add, last.From.Twin, last.To.Twin = Offset(t.Add, pairs.Count*t.To.Next), 0, 0
-	}
-	return pairs, last
+// lastRow returns the pass over an odd last row, as its own twin.
+func (t *Transform) lastRow() Transform {
+	u, pairs := t.forKernel(1), t.Count/2
+	u.From.At, u.To.At = unsafe.Add(t.From.At, pairs*t.From.Next), unsafe.Add(t.To.At, pairs*t.To.Next)
+	u.Add, u.From.Twin, u.To.Twin, u.Next = Offset(t.Add, pairs*t.To.Next), 0, 0, Next{}
+	return u
 }
 
 // AnalyseRows maps mirrored elements to float32 cosine and sine terms.
 // A sequence is two rows, the second the twin of the first, and Count is of rows.
 func (k Kernels) AnalyseRows(t *Transform) {
-	pairs, last := t.inTwos()
-	if pairs.Count > 0 {
-		k.analyseRows(&pairs)
+	if t.Count > 1 {
+		u := t.forKernel(t.Count / 2)
+		k.analyseRows(&u)
 	}
-	if last.Count > 0 {
-		k.analyseRows(&last)
+	if t.Count%2 == 1 {
+		u := t.lastRow()
+		k.analyseRows(&u)
 	}
 }
 
 // AnalyseColumns maps those terms, mirrored, with each sine term the twin of its cosine term, to the
 // complex numbers of frequencies (u, v) and, as mates, (u, -v). Twins are then the imaginary parts.
 func (k Kernels) AnalyseColumns(t *Transform) {
-	u := t.forKernel()
+	u := t.forKernel(t.Count)
 	k.analyseColumns(&u)
 }
 
 // SynthesiseColumns is the transpose of AnalyseColumns.
 func (k Kernels) SynthesiseColumns(t *Transform) {
-	u := t.forKernel()
+	u := t.forKernel(t.Count)
 	k.synthesiseColumns(&u)
 }
 
 // SynthesiseRows is the transpose of AnalyseRows.
 func (k Kernels) SynthesiseRows(t *Transform) {
-	pairs, last := t.inTwos()
-	if pairs.Count > 0 {
-		k.synthesiseRows(&pairs)
+	if t.Count > 1 {
+		u := t.forKernel(t.Count / 2)
+		k.synthesiseRows(&u)
 	}
-	if last.Count > 0 {
-		k.synthesiseRows(&last)
+	if t.Count%2 == 1 {
+		u := t.lastRow()
+		k.synthesiseRows(&u)
 	}
 }
 

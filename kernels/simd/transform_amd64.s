@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func analyseRowsAVX2(a *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·analyseRowsAVX2(SB), NOSPLIT, $16-8
 	MOVQ a+0(FP), AX
 	MOVQ Transform_From+0(AX), CX
@@ -18,15 +18,90 @@ loop1:
 	MOVQ BX, (SP)
 
 loop2:
+	CMPQ Transform_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched3
+	MOVQ Transform_Next+0*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+0*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+0*Region__size+Region_quota+0(AX), DI
+
+loop6:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same5
+	XORQ       SI, SI
+	ADDQ       Transform_Next+0*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop4
+
+same5:
+	SUBQ $+1, DI
+	JG   loop6
+
+stop4:
+	MOVQ BX, Transform_Next+0*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+0*Region__size+Region_offset+0(AX)
+
+fetched3:
+	CMPQ Transform_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched7
+	MOVQ Transform_Next+1*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+1*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+1*Region__size+Region_quota+0(AX), DI
+
+loop10:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same9
+	XORQ       SI, SI
+	ADDQ       Transform_Next+1*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop8
+
+same9:
+	SUBQ $+1, DI
+	JG   loop10
+
+stop8:
+	MOVQ BX, Transform_Next+1*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+1*Region__size+Region_offset+0(AX)
+
+fetched7:
+	CMPQ Transform_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched11
+	MOVQ Transform_Next+2*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+2*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+2*Region__size+Region_quota+0(AX), DI
+
+loop14:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same13
+	XORQ       SI, SI
+	ADDQ       Transform_Next+2*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop12
+
+same13:
+	SUBQ $+1, DI
+	JG   loop14
+
+stop12:
+	MOVQ BX, Transform_Next+2*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+2*Region__size+Region_offset+0(AX)
+
+fetched11:
 	MOVQ Transform_Table+0(AX), BX
 	MOVQ DX, SI
 	MOVQ DX, DI
 	ADDQ Transform_To+8(AX), DI
 	MOVQ Transform_Out+0(AX), R8
 
-block3:
+block15:
 	CMPQ   R8, $+2
-	JLT    smaller4
+	JLT    smaller16
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -42,7 +117,7 @@ block3:
 	VXORPS Y7, Y7, Y7
 	MOVQ   Transform_In+0(AX), R13
 
-loop5:
+loop17:
 	VMOVUPS      (R9), Y8
 	VMOVUPS      (R10), Y9
 	VMOVUPS      (R9)(R11*1), Y10
@@ -67,7 +142,7 @@ loop5:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop5
+	JG           loop17
 	MOVQ         Transform_To+16(AX), R9
 	VMOVUPS      Y0, (SI)
 	VMOVUPS      Y1, (DI)
@@ -83,12 +158,12 @@ loop5:
 	ADDQ         Transform_To+32(AX), DI
 	ADDQ         $+16, BX
 	SUBQ         $+2, R8
-	JMP          block3
+	JMP          block15
 
-smaller4:
-block6:
+smaller16:
+block18:
 	CMPQ   R8, $+1
-	JLT    smaller7
+	JLT    smaller19
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -100,7 +175,7 @@ block6:
 	VXORPS Y3, Y3, Y3
 	MOVQ   Transform_In+0(AX), R13
 
-loop8:
+loop20:
 	VMOVUPS      (R9), Y4
 	VMOVUPS      (R10), Y5
 	VMOVUPS      (R9)(R11*1), Y6
@@ -119,7 +194,7 @@ loop8:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop8
+	JG           loop20
 	MOVQ         Transform_To+16(AX), R9
 	VMOVUPS      Y0, (SI)
 	VMOVUPS      Y1, (DI)
@@ -129,9 +204,9 @@ loop8:
 	ADDQ         Transform_To+32(AX), DI
 	ADDQ         $+8, BX
 	SUBQ         $+1, R8
-	JMP          block6
+	JMP          block18
 
-smaller7:
+smaller19:
 	ADDQ Transform_From+40(AX), CX
 	ADDQ Transform_To+40(AX), DX
 	SUBQ $+1, (SP)
@@ -144,7 +219,7 @@ smaller7:
 	RET
 
 // func analyseRowsAVX512(a *struct{})
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·analyseRowsAVX512(SB), NOSPLIT, $16-8
 	MOVQ a+0(FP), AX
 	MOVQ Transform_From+0(AX), CX
@@ -157,15 +232,90 @@ loop1:
 	MOVQ BX, (SP)
 
 loop2:
+	CMPQ Transform_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched3
+	MOVQ Transform_Next+0*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+0*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+0*Region__size+Region_quota+0(AX), DI
+
+loop6:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same5
+	XORQ       SI, SI
+	ADDQ       Transform_Next+0*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop4
+
+same5:
+	SUBQ $+1, DI
+	JG   loop6
+
+stop4:
+	MOVQ BX, Transform_Next+0*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+0*Region__size+Region_offset+0(AX)
+
+fetched3:
+	CMPQ Transform_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched7
+	MOVQ Transform_Next+1*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+1*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+1*Region__size+Region_quota+0(AX), DI
+
+loop10:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same9
+	XORQ       SI, SI
+	ADDQ       Transform_Next+1*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop8
+
+same9:
+	SUBQ $+1, DI
+	JG   loop10
+
+stop8:
+	MOVQ BX, Transform_Next+1*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+1*Region__size+Region_offset+0(AX)
+
+fetched7:
+	CMPQ Transform_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched11
+	MOVQ Transform_Next+2*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+2*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+2*Region__size+Region_quota+0(AX), DI
+
+loop14:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same13
+	XORQ       SI, SI
+	ADDQ       Transform_Next+2*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop12
+
+same13:
+	SUBQ $+1, DI
+	JG   loop14
+
+stop12:
+	MOVQ BX, Transform_Next+2*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+2*Region__size+Region_offset+0(AX)
+
+fetched11:
 	MOVQ Transform_Table+0(AX), BX
 	MOVQ DX, SI
 	MOVQ DX, DI
 	ADDQ Transform_To+8(AX), DI
 	MOVQ Transform_Out+0(AX), R8
 
-block3:
+block15:
 	CMPQ   R8, $+6
-	JLT    smaller4
+	JLT    smaller16
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -197,7 +347,7 @@ block3:
 	VXORPS Z23, Z23, Z23
 	MOVQ   Transform_In+0(AX), R13
 
-loop5:
+loop17:
 	VMOVUPS      (R9), Z24
 	VMOVUPS      (R10), Z25
 	VMOVUPS      (R9)(R11*1), Z26
@@ -246,7 +396,7 @@ loop5:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop5
+	JG           loop17
 	MOVQ         Transform_To+16(AX), R9
 	VMOVUPS      Z0, (SI)
 	VMOVUPS      Z1, (DI)
@@ -286,12 +436,12 @@ loop5:
 	ADDQ         Transform_To+32(AX), DI
 	ADDQ         $+48, BX
 	SUBQ         $+6, R8
-	JMP          block3
+	JMP          block15
 
-smaller4:
-block6:
+smaller16:
+block18:
 	CMPQ   R8, $+5
-	JLT    smaller7
+	JLT    smaller19
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -319,7 +469,7 @@ block6:
 	VXORPS Z19, Z19, Z19
 	MOVQ   Transform_In+0(AX), R13
 
-loop8:
+loop20:
 	VMOVUPS      (R9), Z20
 	VMOVUPS      (R10), Z21
 	VMOVUPS      (R9)(R11*1), Z22
@@ -362,7 +512,7 @@ loop8:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop8
+	JG           loop20
 	MOVQ         Transform_To+16(AX), R9
 	VMOVUPS      Z0, (SI)
 	VMOVUPS      Z1, (DI)
@@ -396,12 +546,12 @@ loop8:
 	ADDQ         Transform_To+32(AX), DI
 	ADDQ         $+40, BX
 	SUBQ         $+5, R8
-	JMP          block6
+	JMP          block18
 
-smaller7:
-block9:
+smaller19:
+block21:
 	CMPQ   R8, $+4
-	JLT    smaller10
+	JLT    smaller22
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -425,7 +575,7 @@ block9:
 	VXORPS Z15, Z15, Z15
 	MOVQ   Transform_In+0(AX), R13
 
-loop11:
+loop23:
 	VMOVUPS      (R9), Z16
 	VMOVUPS      (R10), Z17
 	VMOVUPS      (R9)(R11*1), Z18
@@ -462,7 +612,7 @@ loop11:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop11
+	JG           loop23
 	MOVQ         Transform_To+16(AX), R9
 	VMOVUPS      Z0, (SI)
 	VMOVUPS      Z1, (DI)
@@ -490,12 +640,12 @@ loop11:
 	ADDQ         Transform_To+32(AX), DI
 	ADDQ         $+32, BX
 	SUBQ         $+4, R8
-	JMP          block9
+	JMP          block21
 
-smaller10:
-block12:
+smaller22:
+block24:
 	CMPQ   R8, $+3
-	JLT    smaller13
+	JLT    smaller25
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -515,7 +665,7 @@ block12:
 	VXORPS Z11, Z11, Z11
 	MOVQ   Transform_In+0(AX), R13
 
-loop14:
+loop26:
 	VMOVUPS      (R9), Z12
 	VMOVUPS      (R10), Z13
 	VMOVUPS      (R9)(R11*1), Z14
@@ -546,7 +696,7 @@ loop14:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop14
+	JG           loop26
 	MOVQ         Transform_To+16(AX), R9
 	VMOVUPS      Z0, (SI)
 	VMOVUPS      Z1, (DI)
@@ -568,12 +718,12 @@ loop14:
 	ADDQ         Transform_To+32(AX), DI
 	ADDQ         $+24, BX
 	SUBQ         $+3, R8
-	JMP          block12
+	JMP          block24
 
-smaller13:
-block15:
+smaller25:
+block27:
 	CMPQ   R8, $+2
-	JLT    smaller16
+	JLT    smaller28
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -589,7 +739,7 @@ block15:
 	VXORPS Z7, Z7, Z7
 	MOVQ   Transform_In+0(AX), R13
 
-loop17:
+loop29:
 	VMOVUPS      (R9), Z8
 	VMOVUPS      (R10), Z9
 	VMOVUPS      (R9)(R11*1), Z10
@@ -614,7 +764,7 @@ loop17:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop17
+	JG           loop29
 	MOVQ         Transform_To+16(AX), R9
 	VMOVUPS      Z0, (SI)
 	VMOVUPS      Z1, (DI)
@@ -630,12 +780,12 @@ loop17:
 	ADDQ         Transform_To+32(AX), DI
 	ADDQ         $+16, BX
 	SUBQ         $+2, R8
-	JMP          block15
+	JMP          block27
 
-smaller16:
-block18:
+smaller28:
+block30:
 	CMPQ   R8, $+1
-	JLT    smaller19
+	JLT    smaller31
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -647,7 +797,7 @@ block18:
 	VXORPS Z3, Z3, Z3
 	MOVQ   Transform_In+0(AX), R13
 
-loop20:
+loop32:
 	VMOVUPS      (R9), Z4
 	VMOVUPS      (R10), Z5
 	VMOVUPS      (R9)(R11*1), Z6
@@ -666,7 +816,7 @@ loop20:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop20
+	JG           loop32
 	MOVQ         Transform_To+16(AX), R9
 	VMOVUPS      Z0, (SI)
 	VMOVUPS      Z1, (DI)
@@ -676,9 +826,9 @@ loop20:
 	ADDQ         Transform_To+32(AX), DI
 	ADDQ         $+8, BX
 	SUBQ         $+1, R8
-	JMP          block18
+	JMP          block30
 
-smaller19:
+smaller31:
 	ADDQ Transform_From+40(AX), CX
 	ADDQ Transform_To+40(AX), DX
 	SUBQ $+1, (SP)
@@ -691,7 +841,7 @@ smaller19:
 	RET
 
 // func analyseRowsBF16(a *struct{})
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·analyseRowsBF16(SB), NOSPLIT, $16-8
 	MOVQ a+0(FP), AX
 	MOVQ Transform_From+0(AX), CX
@@ -704,15 +854,90 @@ loop1:
 	MOVQ BX, (SP)
 
 loop2:
+	CMPQ Transform_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched3
+	MOVQ Transform_Next+0*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+0*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+0*Region__size+Region_quota+0(AX), DI
+
+loop6:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same5
+	XORQ       SI, SI
+	ADDQ       Transform_Next+0*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop4
+
+same5:
+	SUBQ $+1, DI
+	JG   loop6
+
+stop4:
+	MOVQ BX, Transform_Next+0*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+0*Region__size+Region_offset+0(AX)
+
+fetched3:
+	CMPQ Transform_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched7
+	MOVQ Transform_Next+1*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+1*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+1*Region__size+Region_quota+0(AX), DI
+
+loop10:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same9
+	XORQ       SI, SI
+	ADDQ       Transform_Next+1*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop8
+
+same9:
+	SUBQ $+1, DI
+	JG   loop10
+
+stop8:
+	MOVQ BX, Transform_Next+1*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+1*Region__size+Region_offset+0(AX)
+
+fetched7:
+	CMPQ Transform_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched11
+	MOVQ Transform_Next+2*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+2*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+2*Region__size+Region_quota+0(AX), DI
+
+loop14:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same13
+	XORQ       SI, SI
+	ADDQ       Transform_Next+2*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop12
+
+same13:
+	SUBQ $+1, DI
+	JG   loop14
+
+stop12:
+	MOVQ BX, Transform_Next+2*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+2*Region__size+Region_offset+0(AX)
+
+fetched11:
 	MOVQ Transform_Table+0(AX), BX
 	MOVQ DX, SI
 	MOVQ DX, DI
 	ADDQ Transform_To+8(AX), DI
 	MOVQ Transform_Out+0(AX), R8
 
-block3:
+block15:
 	CMPQ   R8, $+6
-	JLT    smaller4
+	JLT    smaller16
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -744,7 +969,7 @@ block3:
 	VXORPS Z23, Z23, Z23
 	MOVQ   Transform_In+0(AX), R13
 
-loop5:
+loop17:
 	VPMOVZXWD    (R9), Z24
 	VPSLLD       $0x10, Z24, Z24
 	VPMOVZXWD    (R10), Z25
@@ -797,7 +1022,7 @@ loop5:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop5
+	JG           loop17
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VMOVUPS      Z0, (SI)
@@ -838,12 +1063,12 @@ loop5:
 	ADDQ         Transform_To+32(AX), DI
 	ADDQ         $+48, BX
 	SUBQ         $+6, R8
-	JMP          block3
+	JMP          block15
 
-smaller4:
-block6:
+smaller16:
+block18:
 	CMPQ   R8, $+5
-	JLT    smaller7
+	JLT    smaller19
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -871,7 +1096,7 @@ block6:
 	VXORPS Z19, Z19, Z19
 	MOVQ   Transform_In+0(AX), R13
 
-loop8:
+loop20:
 	VPMOVZXWD    (R9), Z20
 	VPSLLD       $0x10, Z20, Z20
 	VPMOVZXWD    (R10), Z21
@@ -918,7 +1143,7 @@ loop8:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop8
+	JG           loop20
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VMOVUPS      Z0, (SI)
@@ -953,12 +1178,12 @@ loop8:
 	ADDQ         Transform_To+32(AX), DI
 	ADDQ         $+40, BX
 	SUBQ         $+5, R8
-	JMP          block6
+	JMP          block18
 
-smaller7:
-block9:
+smaller19:
+block21:
 	CMPQ   R8, $+4
-	JLT    smaller10
+	JLT    smaller22
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -982,7 +1207,7 @@ block9:
 	VXORPS Z15, Z15, Z15
 	MOVQ   Transform_In+0(AX), R13
 
-loop11:
+loop23:
 	VPMOVZXWD    (R9), Z16
 	VPSLLD       $0x10, Z16, Z16
 	VPMOVZXWD    (R10), Z17
@@ -1023,7 +1248,7 @@ loop11:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop11
+	JG           loop23
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VMOVUPS      Z0, (SI)
@@ -1052,12 +1277,12 @@ loop11:
 	ADDQ         Transform_To+32(AX), DI
 	ADDQ         $+32, BX
 	SUBQ         $+4, R8
-	JMP          block9
+	JMP          block21
 
-smaller10:
-block12:
+smaller22:
+block24:
 	CMPQ   R8, $+3
-	JLT    smaller13
+	JLT    smaller25
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -1077,7 +1302,7 @@ block12:
 	VXORPS Z11, Z11, Z11
 	MOVQ   Transform_In+0(AX), R13
 
-loop14:
+loop26:
 	VPMOVZXWD    (R9), Z12
 	VPSLLD       $0x10, Z12, Z12
 	VPMOVZXWD    (R10), Z13
@@ -1112,7 +1337,7 @@ loop14:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop14
+	JG           loop26
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VMOVUPS      Z0, (SI)
@@ -1135,12 +1360,12 @@ loop14:
 	ADDQ         Transform_To+32(AX), DI
 	ADDQ         $+24, BX
 	SUBQ         $+3, R8
-	JMP          block12
+	JMP          block24
 
-smaller13:
-block15:
+smaller25:
+block27:
 	CMPQ   R8, $+2
-	JLT    smaller16
+	JLT    smaller28
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -1156,7 +1381,7 @@ block15:
 	VXORPS Z7, Z7, Z7
 	MOVQ   Transform_In+0(AX), R13
 
-loop17:
+loop29:
 	VPMOVZXWD    (R9), Z8
 	VPSLLD       $0x10, Z8, Z8
 	VPMOVZXWD    (R10), Z9
@@ -1185,7 +1410,7 @@ loop17:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop17
+	JG           loop29
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VMOVUPS      Z0, (SI)
@@ -1202,12 +1427,12 @@ loop17:
 	ADDQ         Transform_To+32(AX), DI
 	ADDQ         $+16, BX
 	SUBQ         $+2, R8
-	JMP          block15
+	JMP          block27
 
-smaller16:
-block18:
+smaller28:
+block30:
 	CMPQ   R8, $+1
-	JLT    smaller19
+	JLT    smaller31
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -1219,7 +1444,7 @@ block18:
 	VXORPS Z3, Z3, Z3
 	MOVQ   Transform_In+0(AX), R13
 
-loop20:
+loop32:
 	VPMOVZXWD    (R9), Z4
 	VPSLLD       $0x10, Z4, Z4
 	VPMOVZXWD    (R10), Z5
@@ -1242,7 +1467,7 @@ loop20:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop20
+	JG           loop32
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VMOVUPS      Z0, (SI)
@@ -1253,9 +1478,9 @@ loop20:
 	ADDQ         Transform_To+32(AX), DI
 	ADDQ         $+8, BX
 	SUBQ         $+1, R8
-	JMP          block18
+	JMP          block30
 
-smaller19:
+smaller31:
 	ADDQ Transform_From+40(AX), CX
 	ADDQ Transform_To+40(AX), DX
 	SUBQ $+1, (SP)
@@ -1268,7 +1493,7 @@ smaller19:
 	RET
 
 // func analyseColumnsAVX2(a *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·analyseColumnsAVX2(SB), NOSPLIT, $16-8
 	MOVQ a+0(FP), AX
 	MOVQ Transform_From+0(AX), CX
@@ -1281,15 +1506,90 @@ loop1:
 	MOVQ BX, (SP)
 
 loop2:
+	CMPQ Transform_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched3
+	MOVQ Transform_Next+0*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+0*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+0*Region__size+Region_quota+0(AX), DI
+
+loop6:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same5
+	XORQ       SI, SI
+	ADDQ       Transform_Next+0*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop4
+
+same5:
+	SUBQ $+1, DI
+	JG   loop6
+
+stop4:
+	MOVQ BX, Transform_Next+0*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+0*Region__size+Region_offset+0(AX)
+
+fetched3:
+	CMPQ Transform_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched7
+	MOVQ Transform_Next+1*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+1*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+1*Region__size+Region_quota+0(AX), DI
+
+loop10:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same9
+	XORQ       SI, SI
+	ADDQ       Transform_Next+1*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop8
+
+same9:
+	SUBQ $+1, DI
+	JG   loop10
+
+stop8:
+	MOVQ BX, Transform_Next+1*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+1*Region__size+Region_offset+0(AX)
+
+fetched7:
+	CMPQ Transform_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched11
+	MOVQ Transform_Next+2*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+2*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+2*Region__size+Region_quota+0(AX), DI
+
+loop14:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same13
+	XORQ       SI, SI
+	ADDQ       Transform_Next+2*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop12
+
+same13:
+	SUBQ $+1, DI
+	JG   loop14
+
+stop12:
+	MOVQ BX, Transform_Next+2*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+2*Region__size+Region_offset+0(AX)
+
+fetched11:
 	MOVQ Transform_Table+0(AX), BX
 	MOVQ DX, SI
 	MOVQ DX, DI
 	ADDQ Transform_To+8(AX), DI
 	MOVQ Transform_Out+0(AX), R8
 
-block3:
+block15:
 	CMPQ   R8, $+2
-	JLT    smaller4
+	JLT    smaller16
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -1305,7 +1605,7 @@ block3:
 	VXORPS Y7, Y7, Y7
 	MOVQ   Transform_In+0(AX), R13
 
-loop5:
+loop17:
 	VMOVUPS      (R9), Y8
 	VMOVUPS      (R10), Y9
 	VMOVUPS      (R9)(R11*1), Y10
@@ -1330,7 +1630,7 @@ loop5:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop5
+	JG           loop17
 	MOVQ         Transform_To+16(AX), R9
 	VSUBPS       Y3, Y0, Y8
 	VADDPS       Y1, Y2, Y9
@@ -1354,12 +1654,12 @@ loop5:
 	ADDQ         Transform_To+32(AX), DI
 	ADDQ         $+16, BX
 	SUBQ         $+2, R8
-	JMP          block3
+	JMP          block15
 
-smaller4:
-block6:
+smaller16:
+block18:
 	CMPQ   R8, $+1
-	JLT    smaller7
+	JLT    smaller19
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -1371,7 +1671,7 @@ block6:
 	VXORPS Y3, Y3, Y3
 	MOVQ   Transform_In+0(AX), R13
 
-loop8:
+loop20:
 	VMOVUPS      (R9), Y4
 	VMOVUPS      (R10), Y5
 	VMOVUPS      (R9)(R11*1), Y6
@@ -1390,7 +1690,7 @@ loop8:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop8
+	JG           loop20
 	MOVQ         Transform_To+16(AX), R9
 	VSUBPS       Y3, Y0, Y4
 	VADDPS       Y1, Y2, Y5
@@ -1404,9 +1704,9 @@ loop8:
 	ADDQ         Transform_To+32(AX), DI
 	ADDQ         $+8, BX
 	SUBQ         $+1, R8
-	JMP          block6
+	JMP          block18
 
-smaller7:
+smaller19:
 	ADDQ Transform_From+40(AX), CX
 	ADDQ Transform_To+40(AX), DX
 	SUBQ $+1, (SP)
@@ -1419,7 +1719,7 @@ smaller7:
 	RET
 
 // func analyseColumnsAVX512(a *struct{})
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·analyseColumnsAVX512(SB), NOSPLIT, $16-8
 	MOVQ a+0(FP), AX
 	MOVQ Transform_From+0(AX), CX
@@ -1432,15 +1732,90 @@ loop1:
 	MOVQ BX, (SP)
 
 loop2:
+	CMPQ Transform_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched3
+	MOVQ Transform_Next+0*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+0*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+0*Region__size+Region_quota+0(AX), DI
+
+loop6:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same5
+	XORQ       SI, SI
+	ADDQ       Transform_Next+0*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop4
+
+same5:
+	SUBQ $+1, DI
+	JG   loop6
+
+stop4:
+	MOVQ BX, Transform_Next+0*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+0*Region__size+Region_offset+0(AX)
+
+fetched3:
+	CMPQ Transform_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched7
+	MOVQ Transform_Next+1*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+1*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+1*Region__size+Region_quota+0(AX), DI
+
+loop10:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same9
+	XORQ       SI, SI
+	ADDQ       Transform_Next+1*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop8
+
+same9:
+	SUBQ $+1, DI
+	JG   loop10
+
+stop8:
+	MOVQ BX, Transform_Next+1*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+1*Region__size+Region_offset+0(AX)
+
+fetched7:
+	CMPQ Transform_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched11
+	MOVQ Transform_Next+2*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+2*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+2*Region__size+Region_quota+0(AX), DI
+
+loop14:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same13
+	XORQ       SI, SI
+	ADDQ       Transform_Next+2*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop12
+
+same13:
+	SUBQ $+1, DI
+	JG   loop14
+
+stop12:
+	MOVQ BX, Transform_Next+2*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+2*Region__size+Region_offset+0(AX)
+
+fetched11:
 	MOVQ Transform_Table+0(AX), BX
 	MOVQ DX, SI
 	MOVQ DX, DI
 	ADDQ Transform_To+8(AX), DI
 	MOVQ Transform_Out+0(AX), R8
 
-block3:
+block15:
 	CMPQ   R8, $+6
-	JLT    smaller4
+	JLT    smaller16
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -1472,7 +1847,7 @@ block3:
 	VXORPS Z23, Z23, Z23
 	MOVQ   Transform_In+0(AX), R13
 
-loop5:
+loop17:
 	VMOVUPS      (R9), Z24
 	VMOVUPS      (R10), Z25
 	VMOVUPS      (R9)(R11*1), Z26
@@ -1521,76 +1896,142 @@ loop5:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop5
+	JG           loop17
 	MOVQ         Transform_To+16(AX), R9
 	VSUBPS       Z3, Z0, Z24
 	VADDPS       Z1, Z2, Z25
 	VADDPS       Z3, Z0, Z0
 	VSUBPS       Z1, Z2, Z2
+	CMPB         Transform_Stream+0(AX), $0x00
+	JNE          set18
 	VMOVUPS      Z24, (SI)
 	VMOVUPS      Z25, (SI)(R9*1)
 	VMOVUPS      Z0, (DI)
 	VMOVUPS      Z2, (DI)(R9*1)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	VSUBPS       Z7, Z4, Z24
-	VADDPS       Z5, Z6, Z25
-	VADDPS       Z7, Z4, Z4
-	VSUBPS       Z5, Z6, Z6
-	VMOVUPS      Z24, (SI)
-	VMOVUPS      Z25, (SI)(R9*1)
-	VMOVUPS      Z4, (DI)
-	VMOVUPS      Z6, (DI)(R9*1)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	VSUBPS       Z11, Z8, Z24
-	VADDPS       Z9, Z10, Z25
-	VADDPS       Z11, Z8, Z8
-	VSUBPS       Z9, Z10, Z10
-	VMOVUPS      Z24, (SI)
-	VMOVUPS      Z25, (SI)(R9*1)
-	VMOVUPS      Z8, (DI)
-	VMOVUPS      Z10, (DI)(R9*1)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	VSUBPS       Z15, Z12, Z24
-	VADDPS       Z13, Z14, Z25
-	VADDPS       Z15, Z12, Z12
-	VSUBPS       Z13, Z14, Z14
-	VMOVUPS      Z24, (SI)
-	VMOVUPS      Z25, (SI)(R9*1)
-	VMOVUPS      Z12, (DI)
-	VMOVUPS      Z14, (DI)(R9*1)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	VSUBPS       Z19, Z16, Z24
-	VADDPS       Z17, Z18, Z25
-	VADDPS       Z19, Z16, Z16
-	VSUBPS       Z17, Z18, Z18
-	VMOVUPS      Z24, (SI)
-	VMOVUPS      Z25, (SI)(R9*1)
-	VMOVUPS      Z16, (DI)
-	VMOVUPS      Z18, (DI)(R9*1)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	VSUBPS       Z23, Z20, Z24
-	VADDPS       Z21, Z22, Z25
-	VADDPS       Z23, Z20, Z20
-	VSUBPS       Z21, Z22, Z22
-	VMOVUPS      Z24, (SI)
-	VMOVUPS      Z25, (SI)(R9*1)
-	VMOVUPS      Z20, (DI)
-	VMOVUPS      Z22, (DI)(R9*1)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	ADDQ         $+48, BX
-	SUBQ         $+6, R8
-	JMP          block3
+	JMP          done19
 
-smaller4:
-block6:
+set18:
+	VMOVNTPS Z24, (SI)
+	VMOVNTPS Z25, (SI)(R9*1)
+	VMOVNTPS Z0, (DI)
+	VMOVNTPS Z2, (DI)(R9*1)
+
+done19:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z7, Z4, Z24
+	VADDPS  Z5, Z6, Z25
+	VADDPS  Z7, Z4, Z4
+	VSUBPS  Z5, Z6, Z6
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set20
+	VMOVUPS Z24, (SI)
+	VMOVUPS Z25, (SI)(R9*1)
+	VMOVUPS Z4, (DI)
+	VMOVUPS Z6, (DI)(R9*1)
+	JMP     done21
+
+set20:
+	VMOVNTPS Z24, (SI)
+	VMOVNTPS Z25, (SI)(R9*1)
+	VMOVNTPS Z4, (DI)
+	VMOVNTPS Z6, (DI)(R9*1)
+
+done21:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z11, Z8, Z24
+	VADDPS  Z9, Z10, Z25
+	VADDPS  Z11, Z8, Z8
+	VSUBPS  Z9, Z10, Z10
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set22
+	VMOVUPS Z24, (SI)
+	VMOVUPS Z25, (SI)(R9*1)
+	VMOVUPS Z8, (DI)
+	VMOVUPS Z10, (DI)(R9*1)
+	JMP     done23
+
+set22:
+	VMOVNTPS Z24, (SI)
+	VMOVNTPS Z25, (SI)(R9*1)
+	VMOVNTPS Z8, (DI)
+	VMOVNTPS Z10, (DI)(R9*1)
+
+done23:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z15, Z12, Z24
+	VADDPS  Z13, Z14, Z25
+	VADDPS  Z15, Z12, Z12
+	VSUBPS  Z13, Z14, Z14
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set24
+	VMOVUPS Z24, (SI)
+	VMOVUPS Z25, (SI)(R9*1)
+	VMOVUPS Z12, (DI)
+	VMOVUPS Z14, (DI)(R9*1)
+	JMP     done25
+
+set24:
+	VMOVNTPS Z24, (SI)
+	VMOVNTPS Z25, (SI)(R9*1)
+	VMOVNTPS Z12, (DI)
+	VMOVNTPS Z14, (DI)(R9*1)
+
+done25:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z19, Z16, Z24
+	VADDPS  Z17, Z18, Z25
+	VADDPS  Z19, Z16, Z16
+	VSUBPS  Z17, Z18, Z18
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set26
+	VMOVUPS Z24, (SI)
+	VMOVUPS Z25, (SI)(R9*1)
+	VMOVUPS Z16, (DI)
+	VMOVUPS Z18, (DI)(R9*1)
+	JMP     done27
+
+set26:
+	VMOVNTPS Z24, (SI)
+	VMOVNTPS Z25, (SI)(R9*1)
+	VMOVNTPS Z16, (DI)
+	VMOVNTPS Z18, (DI)(R9*1)
+
+done27:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z23, Z20, Z24
+	VADDPS  Z21, Z22, Z25
+	VADDPS  Z23, Z20, Z20
+	VSUBPS  Z21, Z22, Z22
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set28
+	VMOVUPS Z24, (SI)
+	VMOVUPS Z25, (SI)(R9*1)
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z22, (DI)(R9*1)
+	JMP     done29
+
+set28:
+	VMOVNTPS Z24, (SI)
+	VMOVNTPS Z25, (SI)(R9*1)
+	VMOVNTPS Z20, (DI)
+	VMOVNTPS Z22, (DI)(R9*1)
+
+done29:
+	ADDQ Transform_To+24(AX), SI
+	ADDQ Transform_To+32(AX), DI
+	ADDQ $+48, BX
+	SUBQ $+6, R8
+	JMP  block15
+
+smaller16:
+block30:
 	CMPQ   R8, $+5
-	JLT    smaller7
+	JLT    smaller31
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -1618,7 +2059,7 @@ block6:
 	VXORPS Z19, Z19, Z19
 	MOVQ   Transform_In+0(AX), R13
 
-loop8:
+loop32:
 	VMOVUPS      (R9), Z20
 	VMOVUPS      (R10), Z21
 	VMOVUPS      (R9)(R11*1), Z22
@@ -1661,66 +2102,121 @@ loop8:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop8
+	JG           loop32
 	MOVQ         Transform_To+16(AX), R9
 	VSUBPS       Z3, Z0, Z20
 	VADDPS       Z1, Z2, Z21
 	VADDPS       Z3, Z0, Z0
 	VSUBPS       Z1, Z2, Z2
+	CMPB         Transform_Stream+0(AX), $0x00
+	JNE          set33
 	VMOVUPS      Z20, (SI)
 	VMOVUPS      Z21, (SI)(R9*1)
 	VMOVUPS      Z0, (DI)
 	VMOVUPS      Z2, (DI)(R9*1)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	VSUBPS       Z7, Z4, Z20
-	VADDPS       Z5, Z6, Z21
-	VADDPS       Z7, Z4, Z4
-	VSUBPS       Z5, Z6, Z6
-	VMOVUPS      Z20, (SI)
-	VMOVUPS      Z21, (SI)(R9*1)
-	VMOVUPS      Z4, (DI)
-	VMOVUPS      Z6, (DI)(R9*1)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	VSUBPS       Z11, Z8, Z20
-	VADDPS       Z9, Z10, Z21
-	VADDPS       Z11, Z8, Z8
-	VSUBPS       Z9, Z10, Z10
-	VMOVUPS      Z20, (SI)
-	VMOVUPS      Z21, (SI)(R9*1)
-	VMOVUPS      Z8, (DI)
-	VMOVUPS      Z10, (DI)(R9*1)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	VSUBPS       Z15, Z12, Z20
-	VADDPS       Z13, Z14, Z21
-	VADDPS       Z15, Z12, Z12
-	VSUBPS       Z13, Z14, Z14
-	VMOVUPS      Z20, (SI)
-	VMOVUPS      Z21, (SI)(R9*1)
-	VMOVUPS      Z12, (DI)
-	VMOVUPS      Z14, (DI)(R9*1)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	VSUBPS       Z19, Z16, Z20
-	VADDPS       Z17, Z18, Z21
-	VADDPS       Z19, Z16, Z16
-	VSUBPS       Z17, Z18, Z18
-	VMOVUPS      Z20, (SI)
-	VMOVUPS      Z21, (SI)(R9*1)
-	VMOVUPS      Z16, (DI)
-	VMOVUPS      Z18, (DI)(R9*1)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	ADDQ         $+40, BX
-	SUBQ         $+5, R8
-	JMP          block6
+	JMP          done34
 
-smaller7:
-block9:
+set33:
+	VMOVNTPS Z20, (SI)
+	VMOVNTPS Z21, (SI)(R9*1)
+	VMOVNTPS Z0, (DI)
+	VMOVNTPS Z2, (DI)(R9*1)
+
+done34:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z7, Z4, Z20
+	VADDPS  Z5, Z6, Z21
+	VADDPS  Z7, Z4, Z4
+	VSUBPS  Z5, Z6, Z6
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set35
+	VMOVUPS Z20, (SI)
+	VMOVUPS Z21, (SI)(R9*1)
+	VMOVUPS Z4, (DI)
+	VMOVUPS Z6, (DI)(R9*1)
+	JMP     done36
+
+set35:
+	VMOVNTPS Z20, (SI)
+	VMOVNTPS Z21, (SI)(R9*1)
+	VMOVNTPS Z4, (DI)
+	VMOVNTPS Z6, (DI)(R9*1)
+
+done36:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z11, Z8, Z20
+	VADDPS  Z9, Z10, Z21
+	VADDPS  Z11, Z8, Z8
+	VSUBPS  Z9, Z10, Z10
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set37
+	VMOVUPS Z20, (SI)
+	VMOVUPS Z21, (SI)(R9*1)
+	VMOVUPS Z8, (DI)
+	VMOVUPS Z10, (DI)(R9*1)
+	JMP     done38
+
+set37:
+	VMOVNTPS Z20, (SI)
+	VMOVNTPS Z21, (SI)(R9*1)
+	VMOVNTPS Z8, (DI)
+	VMOVNTPS Z10, (DI)(R9*1)
+
+done38:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z15, Z12, Z20
+	VADDPS  Z13, Z14, Z21
+	VADDPS  Z15, Z12, Z12
+	VSUBPS  Z13, Z14, Z14
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set39
+	VMOVUPS Z20, (SI)
+	VMOVUPS Z21, (SI)(R9*1)
+	VMOVUPS Z12, (DI)
+	VMOVUPS Z14, (DI)(R9*1)
+	JMP     done40
+
+set39:
+	VMOVNTPS Z20, (SI)
+	VMOVNTPS Z21, (SI)(R9*1)
+	VMOVNTPS Z12, (DI)
+	VMOVNTPS Z14, (DI)(R9*1)
+
+done40:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z19, Z16, Z20
+	VADDPS  Z17, Z18, Z21
+	VADDPS  Z19, Z16, Z16
+	VSUBPS  Z17, Z18, Z18
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set41
+	VMOVUPS Z20, (SI)
+	VMOVUPS Z21, (SI)(R9*1)
+	VMOVUPS Z16, (DI)
+	VMOVUPS Z18, (DI)(R9*1)
+	JMP     done42
+
+set41:
+	VMOVNTPS Z20, (SI)
+	VMOVNTPS Z21, (SI)(R9*1)
+	VMOVNTPS Z16, (DI)
+	VMOVNTPS Z18, (DI)(R9*1)
+
+done42:
+	ADDQ Transform_To+24(AX), SI
+	ADDQ Transform_To+32(AX), DI
+	ADDQ $+40, BX
+	SUBQ $+5, R8
+	JMP  block30
+
+smaller31:
+block43:
 	CMPQ   R8, $+4
-	JLT    smaller10
+	JLT    smaller44
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -1744,7 +2240,7 @@ block9:
 	VXORPS Z15, Z15, Z15
 	MOVQ   Transform_In+0(AX), R13
 
-loop11:
+loop45:
 	VMOVUPS      (R9), Z16
 	VMOVUPS      (R10), Z17
 	VMOVUPS      (R9)(R11*1), Z18
@@ -1781,56 +2277,100 @@ loop11:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop11
+	JG           loop45
 	MOVQ         Transform_To+16(AX), R9
 	VSUBPS       Z3, Z0, Z16
 	VADDPS       Z1, Z2, Z17
 	VADDPS       Z3, Z0, Z0
 	VSUBPS       Z1, Z2, Z2
+	CMPB         Transform_Stream+0(AX), $0x00
+	JNE          set46
 	VMOVUPS      Z16, (SI)
 	VMOVUPS      Z17, (SI)(R9*1)
 	VMOVUPS      Z0, (DI)
 	VMOVUPS      Z2, (DI)(R9*1)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	VSUBPS       Z7, Z4, Z16
-	VADDPS       Z5, Z6, Z17
-	VADDPS       Z7, Z4, Z4
-	VSUBPS       Z5, Z6, Z6
-	VMOVUPS      Z16, (SI)
-	VMOVUPS      Z17, (SI)(R9*1)
-	VMOVUPS      Z4, (DI)
-	VMOVUPS      Z6, (DI)(R9*1)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	VSUBPS       Z11, Z8, Z16
-	VADDPS       Z9, Z10, Z17
-	VADDPS       Z11, Z8, Z8
-	VSUBPS       Z9, Z10, Z10
-	VMOVUPS      Z16, (SI)
-	VMOVUPS      Z17, (SI)(R9*1)
-	VMOVUPS      Z8, (DI)
-	VMOVUPS      Z10, (DI)(R9*1)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	VSUBPS       Z15, Z12, Z16
-	VADDPS       Z13, Z14, Z17
-	VADDPS       Z15, Z12, Z12
-	VSUBPS       Z13, Z14, Z14
-	VMOVUPS      Z16, (SI)
-	VMOVUPS      Z17, (SI)(R9*1)
-	VMOVUPS      Z12, (DI)
-	VMOVUPS      Z14, (DI)(R9*1)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	ADDQ         $+32, BX
-	SUBQ         $+4, R8
-	JMP          block9
+	JMP          done47
 
-smaller10:
-block12:
+set46:
+	VMOVNTPS Z16, (SI)
+	VMOVNTPS Z17, (SI)(R9*1)
+	VMOVNTPS Z0, (DI)
+	VMOVNTPS Z2, (DI)(R9*1)
+
+done47:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z7, Z4, Z16
+	VADDPS  Z5, Z6, Z17
+	VADDPS  Z7, Z4, Z4
+	VSUBPS  Z5, Z6, Z6
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set48
+	VMOVUPS Z16, (SI)
+	VMOVUPS Z17, (SI)(R9*1)
+	VMOVUPS Z4, (DI)
+	VMOVUPS Z6, (DI)(R9*1)
+	JMP     done49
+
+set48:
+	VMOVNTPS Z16, (SI)
+	VMOVNTPS Z17, (SI)(R9*1)
+	VMOVNTPS Z4, (DI)
+	VMOVNTPS Z6, (DI)(R9*1)
+
+done49:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z11, Z8, Z16
+	VADDPS  Z9, Z10, Z17
+	VADDPS  Z11, Z8, Z8
+	VSUBPS  Z9, Z10, Z10
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set50
+	VMOVUPS Z16, (SI)
+	VMOVUPS Z17, (SI)(R9*1)
+	VMOVUPS Z8, (DI)
+	VMOVUPS Z10, (DI)(R9*1)
+	JMP     done51
+
+set50:
+	VMOVNTPS Z16, (SI)
+	VMOVNTPS Z17, (SI)(R9*1)
+	VMOVNTPS Z8, (DI)
+	VMOVNTPS Z10, (DI)(R9*1)
+
+done51:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z15, Z12, Z16
+	VADDPS  Z13, Z14, Z17
+	VADDPS  Z15, Z12, Z12
+	VSUBPS  Z13, Z14, Z14
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set52
+	VMOVUPS Z16, (SI)
+	VMOVUPS Z17, (SI)(R9*1)
+	VMOVUPS Z12, (DI)
+	VMOVUPS Z14, (DI)(R9*1)
+	JMP     done53
+
+set52:
+	VMOVNTPS Z16, (SI)
+	VMOVNTPS Z17, (SI)(R9*1)
+	VMOVNTPS Z12, (DI)
+	VMOVNTPS Z14, (DI)(R9*1)
+
+done53:
+	ADDQ Transform_To+24(AX), SI
+	ADDQ Transform_To+32(AX), DI
+	ADDQ $+32, BX
+	SUBQ $+4, R8
+	JMP  block43
+
+smaller44:
+block54:
 	CMPQ   R8, $+3
-	JLT    smaller13
+	JLT    smaller55
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -1850,7 +2390,7 @@ block12:
 	VXORPS Z11, Z11, Z11
 	MOVQ   Transform_In+0(AX), R13
 
-loop14:
+loop56:
 	VMOVUPS      (R9), Z12
 	VMOVUPS      (R10), Z13
 	VMOVUPS      (R9)(R11*1), Z14
@@ -1881,46 +2421,79 @@ loop14:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop14
+	JG           loop56
 	MOVQ         Transform_To+16(AX), R9
 	VSUBPS       Z3, Z0, Z12
 	VADDPS       Z1, Z2, Z13
 	VADDPS       Z3, Z0, Z0
 	VSUBPS       Z1, Z2, Z2
+	CMPB         Transform_Stream+0(AX), $0x00
+	JNE          set57
 	VMOVUPS      Z12, (SI)
 	VMOVUPS      Z13, (SI)(R9*1)
 	VMOVUPS      Z0, (DI)
 	VMOVUPS      Z2, (DI)(R9*1)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	VSUBPS       Z7, Z4, Z12
-	VADDPS       Z5, Z6, Z13
-	VADDPS       Z7, Z4, Z4
-	VSUBPS       Z5, Z6, Z6
-	VMOVUPS      Z12, (SI)
-	VMOVUPS      Z13, (SI)(R9*1)
-	VMOVUPS      Z4, (DI)
-	VMOVUPS      Z6, (DI)(R9*1)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	VSUBPS       Z11, Z8, Z12
-	VADDPS       Z9, Z10, Z13
-	VADDPS       Z11, Z8, Z8
-	VSUBPS       Z9, Z10, Z10
-	VMOVUPS      Z12, (SI)
-	VMOVUPS      Z13, (SI)(R9*1)
-	VMOVUPS      Z8, (DI)
-	VMOVUPS      Z10, (DI)(R9*1)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	ADDQ         $+24, BX
-	SUBQ         $+3, R8
-	JMP          block12
+	JMP          done58
 
-smaller13:
-block15:
+set57:
+	VMOVNTPS Z12, (SI)
+	VMOVNTPS Z13, (SI)(R9*1)
+	VMOVNTPS Z0, (DI)
+	VMOVNTPS Z2, (DI)(R9*1)
+
+done58:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z7, Z4, Z12
+	VADDPS  Z5, Z6, Z13
+	VADDPS  Z7, Z4, Z4
+	VSUBPS  Z5, Z6, Z6
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set59
+	VMOVUPS Z12, (SI)
+	VMOVUPS Z13, (SI)(R9*1)
+	VMOVUPS Z4, (DI)
+	VMOVUPS Z6, (DI)(R9*1)
+	JMP     done60
+
+set59:
+	VMOVNTPS Z12, (SI)
+	VMOVNTPS Z13, (SI)(R9*1)
+	VMOVNTPS Z4, (DI)
+	VMOVNTPS Z6, (DI)(R9*1)
+
+done60:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z11, Z8, Z12
+	VADDPS  Z9, Z10, Z13
+	VADDPS  Z11, Z8, Z8
+	VSUBPS  Z9, Z10, Z10
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set61
+	VMOVUPS Z12, (SI)
+	VMOVUPS Z13, (SI)(R9*1)
+	VMOVUPS Z8, (DI)
+	VMOVUPS Z10, (DI)(R9*1)
+	JMP     done62
+
+set61:
+	VMOVNTPS Z12, (SI)
+	VMOVNTPS Z13, (SI)(R9*1)
+	VMOVNTPS Z8, (DI)
+	VMOVNTPS Z10, (DI)(R9*1)
+
+done62:
+	ADDQ Transform_To+24(AX), SI
+	ADDQ Transform_To+32(AX), DI
+	ADDQ $+24, BX
+	SUBQ $+3, R8
+	JMP  block54
+
+smaller55:
+block63:
 	CMPQ   R8, $+2
-	JLT    smaller16
+	JLT    smaller64
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -1936,7 +2509,7 @@ block15:
 	VXORPS Z7, Z7, Z7
 	MOVQ   Transform_In+0(AX), R13
 
-loop17:
+loop65:
 	VMOVUPS      (R9), Z8
 	VMOVUPS      (R10), Z9
 	VMOVUPS      (R9)(R11*1), Z10
@@ -1961,36 +2534,58 @@ loop17:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop17
+	JG           loop65
 	MOVQ         Transform_To+16(AX), R9
 	VSUBPS       Z3, Z0, Z8
 	VADDPS       Z1, Z2, Z9
 	VADDPS       Z3, Z0, Z0
 	VSUBPS       Z1, Z2, Z2
+	CMPB         Transform_Stream+0(AX), $0x00
+	JNE          set66
 	VMOVUPS      Z8, (SI)
 	VMOVUPS      Z9, (SI)(R9*1)
 	VMOVUPS      Z0, (DI)
 	VMOVUPS      Z2, (DI)(R9*1)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	VSUBPS       Z7, Z4, Z8
-	VADDPS       Z5, Z6, Z9
-	VADDPS       Z7, Z4, Z4
-	VSUBPS       Z5, Z6, Z6
-	VMOVUPS      Z8, (SI)
-	VMOVUPS      Z9, (SI)(R9*1)
-	VMOVUPS      Z4, (DI)
-	VMOVUPS      Z6, (DI)(R9*1)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	ADDQ         $+16, BX
-	SUBQ         $+2, R8
-	JMP          block15
+	JMP          done67
 
-smaller16:
-block18:
+set66:
+	VMOVNTPS Z8, (SI)
+	VMOVNTPS Z9, (SI)(R9*1)
+	VMOVNTPS Z0, (DI)
+	VMOVNTPS Z2, (DI)(R9*1)
+
+done67:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z7, Z4, Z8
+	VADDPS  Z5, Z6, Z9
+	VADDPS  Z7, Z4, Z4
+	VSUBPS  Z5, Z6, Z6
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set68
+	VMOVUPS Z8, (SI)
+	VMOVUPS Z9, (SI)(R9*1)
+	VMOVUPS Z4, (DI)
+	VMOVUPS Z6, (DI)(R9*1)
+	JMP     done69
+
+set68:
+	VMOVNTPS Z8, (SI)
+	VMOVNTPS Z9, (SI)(R9*1)
+	VMOVNTPS Z4, (DI)
+	VMOVNTPS Z6, (DI)(R9*1)
+
+done69:
+	ADDQ Transform_To+24(AX), SI
+	ADDQ Transform_To+32(AX), DI
+	ADDQ $+16, BX
+	SUBQ $+2, R8
+	JMP  block63
+
+smaller64:
+block70:
 	CMPQ   R8, $+1
-	JLT    smaller19
+	JLT    smaller71
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -2002,7 +2597,7 @@ block18:
 	VXORPS Z3, Z3, Z3
 	MOVQ   Transform_In+0(AX), R13
 
-loop20:
+loop72:
 	VMOVUPS      (R9), Z4
 	VMOVUPS      (R10), Z5
 	VMOVUPS      (R9)(R11*1), Z6
@@ -2021,23 +2616,34 @@ loop20:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop20
+	JG           loop72
 	MOVQ         Transform_To+16(AX), R9
 	VSUBPS       Z3, Z0, Z4
 	VADDPS       Z1, Z2, Z5
 	VADDPS       Z3, Z0, Z0
 	VSUBPS       Z1, Z2, Z2
+	CMPB         Transform_Stream+0(AX), $0x00
+	JNE          set73
 	VMOVUPS      Z4, (SI)
 	VMOVUPS      Z5, (SI)(R9*1)
 	VMOVUPS      Z0, (DI)
 	VMOVUPS      Z2, (DI)(R9*1)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	ADDQ         $+8, BX
-	SUBQ         $+1, R8
-	JMP          block18
+	JMP          done74
 
-smaller19:
+set73:
+	VMOVNTPS Z4, (SI)
+	VMOVNTPS Z5, (SI)(R9*1)
+	VMOVNTPS Z0, (DI)
+	VMOVNTPS Z2, (DI)(R9*1)
+
+done74:
+	ADDQ Transform_To+24(AX), SI
+	ADDQ Transform_To+32(AX), DI
+	ADDQ $+8, BX
+	SUBQ $+1, R8
+	JMP  block70
+
+smaller71:
 	ADDQ Transform_From+40(AX), CX
 	ADDQ Transform_To+40(AX), DX
 	SUBQ $+1, (SP)
@@ -2050,7 +2656,7 @@ smaller19:
 	RET
 
 // func analyseColumnsBF16(a *struct{})
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
 TEXT ·analyseColumnsBF16(SB), NOSPLIT, $16-8
 	MOVQ a+0(FP), AX
 	MOVQ Transform_From+0(AX), CX
@@ -2063,15 +2669,90 @@ loop1:
 	MOVQ BX, (SP)
 
 loop2:
+	CMPQ Transform_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched3
+	MOVQ Transform_Next+0*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+0*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+0*Region__size+Region_quota+0(AX), DI
+
+loop6:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same5
+	XORQ       SI, SI
+	ADDQ       Transform_Next+0*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop4
+
+same5:
+	SUBQ $+1, DI
+	JG   loop6
+
+stop4:
+	MOVQ BX, Transform_Next+0*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+0*Region__size+Region_offset+0(AX)
+
+fetched3:
+	CMPQ Transform_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched7
+	MOVQ Transform_Next+1*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+1*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+1*Region__size+Region_quota+0(AX), DI
+
+loop10:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same9
+	XORQ       SI, SI
+	ADDQ       Transform_Next+1*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop8
+
+same9:
+	SUBQ $+1, DI
+	JG   loop10
+
+stop8:
+	MOVQ BX, Transform_Next+1*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+1*Region__size+Region_offset+0(AX)
+
+fetched7:
+	CMPQ Transform_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched11
+	MOVQ Transform_Next+2*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+2*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+2*Region__size+Region_quota+0(AX), DI
+
+loop14:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same13
+	XORQ       SI, SI
+	ADDQ       Transform_Next+2*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop12
+
+same13:
+	SUBQ $+1, DI
+	JG   loop14
+
+stop12:
+	MOVQ BX, Transform_Next+2*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+2*Region__size+Region_offset+0(AX)
+
+fetched11:
 	MOVQ Transform_Table+0(AX), BX
 	MOVQ DX, SI
 	MOVQ DX, DI
 	ADDQ Transform_To+8(AX), DI
 	MOVQ Transform_Out+0(AX), R8
 
-block3:
+block15:
 	CMPQ   R8, $+6
-	JLT    smaller4
+	JLT    smaller16
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -2103,7 +2784,7 @@ block3:
 	VXORPS Z23, Z23, Z23
 	MOVQ   Transform_In+0(AX), R13
 
-loop5:
+loop17:
 	VMOVUPS      (R9), Z24
 	VMOVUPS      (R10), Z25
 	VMOVUPS      (R9)(R11*1), Z26
@@ -2152,89 +2833,167 @@ loop5:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop5
+	JG           loop17
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VSUBPS       Z3, Z0, Z24
 	VADDPS       Z1, Z2, Z25
 	VADDPS       Z3, Z0, Z0
 	VSUBPS       Z1, Z2, Z2
+	CMPB         Transform_Stream+0(AX), $0x00
+	JNE          set18
 	VCVTNE2PS2BF16(24, 25, 24)
 	VPERMW       Z24, Z30, Z24
 	VMOVUPS      Z24, (SI)
 	VCVTNE2PS2BF16(0, 2, 0)
 	VPERMW       Z0, Z30, Z0
 	VMOVUPS      Z0, (DI)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	VSUBPS       Z7, Z4, Z24
-	VADDPS       Z5, Z6, Z25
-	VADDPS       Z7, Z4, Z4
-	VSUBPS       Z5, Z6, Z6
-	VCVTNE2PS2BF16(24, 25, 24)
-	VPERMW       Z24, Z30, Z24
-	VMOVUPS      Z24, (SI)
-	VCVTNE2PS2BF16(4, 6, 4)
-	VPERMW       Z4, Z30, Z4
-	VMOVUPS      Z4, (DI)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	VSUBPS       Z11, Z8, Z24
-	VADDPS       Z9, Z10, Z25
-	VADDPS       Z11, Z8, Z8
-	VSUBPS       Z9, Z10, Z10
-	VCVTNE2PS2BF16(24, 25, 24)
-	VPERMW       Z24, Z30, Z24
-	VMOVUPS      Z24, (SI)
-	VCVTNE2PS2BF16(8, 10, 8)
-	VPERMW       Z8, Z30, Z8
-	VMOVUPS      Z8, (DI)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	VSUBPS       Z15, Z12, Z24
-	VADDPS       Z13, Z14, Z25
-	VADDPS       Z15, Z12, Z12
-	VSUBPS       Z13, Z14, Z14
-	VCVTNE2PS2BF16(24, 25, 24)
-	VPERMW       Z24, Z30, Z24
-	VMOVUPS      Z24, (SI)
-	VCVTNE2PS2BF16(12, 14, 12)
-	VPERMW       Z12, Z30, Z12
-	VMOVUPS      Z12, (DI)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	VSUBPS       Z19, Z16, Z24
-	VADDPS       Z17, Z18, Z25
-	VADDPS       Z19, Z16, Z16
-	VSUBPS       Z17, Z18, Z18
-	VCVTNE2PS2BF16(24, 25, 24)
-	VPERMW       Z24, Z30, Z24
-	VMOVUPS      Z24, (SI)
-	VCVTNE2PS2BF16(16, 18, 16)
-	VPERMW       Z16, Z30, Z16
-	VMOVUPS      Z16, (DI)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	VSUBPS       Z23, Z20, Z24
-	VADDPS       Z21, Z22, Z25
-	VADDPS       Z23, Z20, Z20
-	VSUBPS       Z21, Z22, Z22
-	VCVTNE2PS2BF16(24, 25, 24)
-	VPERMW       Z24, Z30, Z24
-	VMOVUPS      Z24, (SI)
-	VCVTNE2PS2BF16(20, 22, 20)
-	VPERMW       Z20, Z30, Z20
-	VMOVUPS      Z20, (DI)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	ADDQ         $+48, BX
-	SUBQ         $+6, R8
-	JMP          block3
+	JMP          done19
 
-smaller4:
-block6:
+set18:
+	VCVTNE2PS2BF16(24, 25, 24)
+	VPERMW   Z24, Z30, Z24
+	VMOVNTPS Z24, (SI)
+	VCVTNE2PS2BF16(0, 2, 0)
+	VPERMW   Z0, Z30, Z0
+	VMOVNTPS Z0, (DI)
+
+done19:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z7, Z4, Z24
+	VADDPS  Z5, Z6, Z25
+	VADDPS  Z7, Z4, Z4
+	VSUBPS  Z5, Z6, Z6
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set20
+	VCVTNE2PS2BF16(24, 25, 24)
+	VPERMW  Z24, Z30, Z24
+	VMOVUPS Z24, (SI)
+	VCVTNE2PS2BF16(4, 6, 4)
+	VPERMW  Z4, Z30, Z4
+	VMOVUPS Z4, (DI)
+	JMP     done21
+
+set20:
+	VCVTNE2PS2BF16(24, 25, 24)
+	VPERMW   Z24, Z30, Z24
+	VMOVNTPS Z24, (SI)
+	VCVTNE2PS2BF16(4, 6, 4)
+	VPERMW   Z4, Z30, Z4
+	VMOVNTPS Z4, (DI)
+
+done21:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z11, Z8, Z24
+	VADDPS  Z9, Z10, Z25
+	VADDPS  Z11, Z8, Z8
+	VSUBPS  Z9, Z10, Z10
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set22
+	VCVTNE2PS2BF16(24, 25, 24)
+	VPERMW  Z24, Z30, Z24
+	VMOVUPS Z24, (SI)
+	VCVTNE2PS2BF16(8, 10, 8)
+	VPERMW  Z8, Z30, Z8
+	VMOVUPS Z8, (DI)
+	JMP     done23
+
+set22:
+	VCVTNE2PS2BF16(24, 25, 24)
+	VPERMW   Z24, Z30, Z24
+	VMOVNTPS Z24, (SI)
+	VCVTNE2PS2BF16(8, 10, 8)
+	VPERMW   Z8, Z30, Z8
+	VMOVNTPS Z8, (DI)
+
+done23:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z15, Z12, Z24
+	VADDPS  Z13, Z14, Z25
+	VADDPS  Z15, Z12, Z12
+	VSUBPS  Z13, Z14, Z14
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set24
+	VCVTNE2PS2BF16(24, 25, 24)
+	VPERMW  Z24, Z30, Z24
+	VMOVUPS Z24, (SI)
+	VCVTNE2PS2BF16(12, 14, 12)
+	VPERMW  Z12, Z30, Z12
+	VMOVUPS Z12, (DI)
+	JMP     done25
+
+set24:
+	VCVTNE2PS2BF16(24, 25, 24)
+	VPERMW   Z24, Z30, Z24
+	VMOVNTPS Z24, (SI)
+	VCVTNE2PS2BF16(12, 14, 12)
+	VPERMW   Z12, Z30, Z12
+	VMOVNTPS Z12, (DI)
+
+done25:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z19, Z16, Z24
+	VADDPS  Z17, Z18, Z25
+	VADDPS  Z19, Z16, Z16
+	VSUBPS  Z17, Z18, Z18
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set26
+	VCVTNE2PS2BF16(24, 25, 24)
+	VPERMW  Z24, Z30, Z24
+	VMOVUPS Z24, (SI)
+	VCVTNE2PS2BF16(16, 18, 16)
+	VPERMW  Z16, Z30, Z16
+	VMOVUPS Z16, (DI)
+	JMP     done27
+
+set26:
+	VCVTNE2PS2BF16(24, 25, 24)
+	VPERMW   Z24, Z30, Z24
+	VMOVNTPS Z24, (SI)
+	VCVTNE2PS2BF16(16, 18, 16)
+	VPERMW   Z16, Z30, Z16
+	VMOVNTPS Z16, (DI)
+
+done27:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z23, Z20, Z24
+	VADDPS  Z21, Z22, Z25
+	VADDPS  Z23, Z20, Z20
+	VSUBPS  Z21, Z22, Z22
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set28
+	VCVTNE2PS2BF16(24, 25, 24)
+	VPERMW  Z24, Z30, Z24
+	VMOVUPS Z24, (SI)
+	VCVTNE2PS2BF16(20, 22, 20)
+	VPERMW  Z20, Z30, Z20
+	VMOVUPS Z20, (DI)
+	JMP     done29
+
+set28:
+	VCVTNE2PS2BF16(24, 25, 24)
+	VPERMW   Z24, Z30, Z24
+	VMOVNTPS Z24, (SI)
+	VCVTNE2PS2BF16(20, 22, 20)
+	VPERMW   Z20, Z30, Z20
+	VMOVNTPS Z20, (DI)
+
+done29:
+	ADDQ Transform_To+24(AX), SI
+	ADDQ Transform_To+32(AX), DI
+	ADDQ $+48, BX
+	SUBQ $+6, R8
+	JMP  block15
+
+smaller16:
+block30:
 	CMPQ   R8, $+5
-	JLT    smaller7
+	JLT    smaller31
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -2262,7 +3021,7 @@ block6:
 	VXORPS Z19, Z19, Z19
 	MOVQ   Transform_In+0(AX), R13
 
-loop8:
+loop32:
 	VMOVUPS      (R9), Z20
 	VMOVUPS      (R10), Z21
 	VMOVUPS      (R9)(R11*1), Z22
@@ -2305,77 +3064,142 @@ loop8:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop8
+	JG           loop32
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VSUBPS       Z3, Z0, Z20
 	VADDPS       Z1, Z2, Z21
 	VADDPS       Z3, Z0, Z0
 	VSUBPS       Z1, Z2, Z2
+	CMPB         Transform_Stream+0(AX), $0x00
+	JNE          set33
 	VCVTNE2PS2BF16(20, 21, 20)
 	VPERMW       Z20, Z30, Z20
 	VMOVUPS      Z20, (SI)
 	VCVTNE2PS2BF16(0, 2, 0)
 	VPERMW       Z0, Z30, Z0
 	VMOVUPS      Z0, (DI)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	VSUBPS       Z7, Z4, Z20
-	VADDPS       Z5, Z6, Z21
-	VADDPS       Z7, Z4, Z4
-	VSUBPS       Z5, Z6, Z6
-	VCVTNE2PS2BF16(20, 21, 20)
-	VPERMW       Z20, Z30, Z20
-	VMOVUPS      Z20, (SI)
-	VCVTNE2PS2BF16(4, 6, 4)
-	VPERMW       Z4, Z30, Z4
-	VMOVUPS      Z4, (DI)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	VSUBPS       Z11, Z8, Z20
-	VADDPS       Z9, Z10, Z21
-	VADDPS       Z11, Z8, Z8
-	VSUBPS       Z9, Z10, Z10
-	VCVTNE2PS2BF16(20, 21, 20)
-	VPERMW       Z20, Z30, Z20
-	VMOVUPS      Z20, (SI)
-	VCVTNE2PS2BF16(8, 10, 8)
-	VPERMW       Z8, Z30, Z8
-	VMOVUPS      Z8, (DI)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	VSUBPS       Z15, Z12, Z20
-	VADDPS       Z13, Z14, Z21
-	VADDPS       Z15, Z12, Z12
-	VSUBPS       Z13, Z14, Z14
-	VCVTNE2PS2BF16(20, 21, 20)
-	VPERMW       Z20, Z30, Z20
-	VMOVUPS      Z20, (SI)
-	VCVTNE2PS2BF16(12, 14, 12)
-	VPERMW       Z12, Z30, Z12
-	VMOVUPS      Z12, (DI)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	VSUBPS       Z19, Z16, Z20
-	VADDPS       Z17, Z18, Z21
-	VADDPS       Z19, Z16, Z16
-	VSUBPS       Z17, Z18, Z18
-	VCVTNE2PS2BF16(20, 21, 20)
-	VPERMW       Z20, Z30, Z20
-	VMOVUPS      Z20, (SI)
-	VCVTNE2PS2BF16(16, 18, 16)
-	VPERMW       Z16, Z30, Z16
-	VMOVUPS      Z16, (DI)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	ADDQ         $+40, BX
-	SUBQ         $+5, R8
-	JMP          block6
+	JMP          done34
 
-smaller7:
-block9:
+set33:
+	VCVTNE2PS2BF16(20, 21, 20)
+	VPERMW   Z20, Z30, Z20
+	VMOVNTPS Z20, (SI)
+	VCVTNE2PS2BF16(0, 2, 0)
+	VPERMW   Z0, Z30, Z0
+	VMOVNTPS Z0, (DI)
+
+done34:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z7, Z4, Z20
+	VADDPS  Z5, Z6, Z21
+	VADDPS  Z7, Z4, Z4
+	VSUBPS  Z5, Z6, Z6
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set35
+	VCVTNE2PS2BF16(20, 21, 20)
+	VPERMW  Z20, Z30, Z20
+	VMOVUPS Z20, (SI)
+	VCVTNE2PS2BF16(4, 6, 4)
+	VPERMW  Z4, Z30, Z4
+	VMOVUPS Z4, (DI)
+	JMP     done36
+
+set35:
+	VCVTNE2PS2BF16(20, 21, 20)
+	VPERMW   Z20, Z30, Z20
+	VMOVNTPS Z20, (SI)
+	VCVTNE2PS2BF16(4, 6, 4)
+	VPERMW   Z4, Z30, Z4
+	VMOVNTPS Z4, (DI)
+
+done36:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z11, Z8, Z20
+	VADDPS  Z9, Z10, Z21
+	VADDPS  Z11, Z8, Z8
+	VSUBPS  Z9, Z10, Z10
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set37
+	VCVTNE2PS2BF16(20, 21, 20)
+	VPERMW  Z20, Z30, Z20
+	VMOVUPS Z20, (SI)
+	VCVTNE2PS2BF16(8, 10, 8)
+	VPERMW  Z8, Z30, Z8
+	VMOVUPS Z8, (DI)
+	JMP     done38
+
+set37:
+	VCVTNE2PS2BF16(20, 21, 20)
+	VPERMW   Z20, Z30, Z20
+	VMOVNTPS Z20, (SI)
+	VCVTNE2PS2BF16(8, 10, 8)
+	VPERMW   Z8, Z30, Z8
+	VMOVNTPS Z8, (DI)
+
+done38:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z15, Z12, Z20
+	VADDPS  Z13, Z14, Z21
+	VADDPS  Z15, Z12, Z12
+	VSUBPS  Z13, Z14, Z14
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set39
+	VCVTNE2PS2BF16(20, 21, 20)
+	VPERMW  Z20, Z30, Z20
+	VMOVUPS Z20, (SI)
+	VCVTNE2PS2BF16(12, 14, 12)
+	VPERMW  Z12, Z30, Z12
+	VMOVUPS Z12, (DI)
+	JMP     done40
+
+set39:
+	VCVTNE2PS2BF16(20, 21, 20)
+	VPERMW   Z20, Z30, Z20
+	VMOVNTPS Z20, (SI)
+	VCVTNE2PS2BF16(12, 14, 12)
+	VPERMW   Z12, Z30, Z12
+	VMOVNTPS Z12, (DI)
+
+done40:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z19, Z16, Z20
+	VADDPS  Z17, Z18, Z21
+	VADDPS  Z19, Z16, Z16
+	VSUBPS  Z17, Z18, Z18
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set41
+	VCVTNE2PS2BF16(20, 21, 20)
+	VPERMW  Z20, Z30, Z20
+	VMOVUPS Z20, (SI)
+	VCVTNE2PS2BF16(16, 18, 16)
+	VPERMW  Z16, Z30, Z16
+	VMOVUPS Z16, (DI)
+	JMP     done42
+
+set41:
+	VCVTNE2PS2BF16(20, 21, 20)
+	VPERMW   Z20, Z30, Z20
+	VMOVNTPS Z20, (SI)
+	VCVTNE2PS2BF16(16, 18, 16)
+	VPERMW   Z16, Z30, Z16
+	VMOVNTPS Z16, (DI)
+
+done42:
+	ADDQ Transform_To+24(AX), SI
+	ADDQ Transform_To+32(AX), DI
+	ADDQ $+40, BX
+	SUBQ $+5, R8
+	JMP  block30
+
+smaller31:
+block43:
 	CMPQ   R8, $+4
-	JLT    smaller10
+	JLT    smaller44
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -2399,7 +3223,7 @@ block9:
 	VXORPS Z15, Z15, Z15
 	MOVQ   Transform_In+0(AX), R13
 
-loop11:
+loop45:
 	VMOVUPS      (R9), Z16
 	VMOVUPS      (R10), Z17
 	VMOVUPS      (R9)(R11*1), Z18
@@ -2436,65 +3260,117 @@ loop11:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop11
+	JG           loop45
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VSUBPS       Z3, Z0, Z16
 	VADDPS       Z1, Z2, Z17
 	VADDPS       Z3, Z0, Z0
 	VSUBPS       Z1, Z2, Z2
+	CMPB         Transform_Stream+0(AX), $0x00
+	JNE          set46
 	VCVTNE2PS2BF16(16, 17, 16)
 	VPERMW       Z16, Z30, Z16
 	VMOVUPS      Z16, (SI)
 	VCVTNE2PS2BF16(0, 2, 0)
 	VPERMW       Z0, Z30, Z0
 	VMOVUPS      Z0, (DI)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	VSUBPS       Z7, Z4, Z16
-	VADDPS       Z5, Z6, Z17
-	VADDPS       Z7, Z4, Z4
-	VSUBPS       Z5, Z6, Z6
-	VCVTNE2PS2BF16(16, 17, 16)
-	VPERMW       Z16, Z30, Z16
-	VMOVUPS      Z16, (SI)
-	VCVTNE2PS2BF16(4, 6, 4)
-	VPERMW       Z4, Z30, Z4
-	VMOVUPS      Z4, (DI)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	VSUBPS       Z11, Z8, Z16
-	VADDPS       Z9, Z10, Z17
-	VADDPS       Z11, Z8, Z8
-	VSUBPS       Z9, Z10, Z10
-	VCVTNE2PS2BF16(16, 17, 16)
-	VPERMW       Z16, Z30, Z16
-	VMOVUPS      Z16, (SI)
-	VCVTNE2PS2BF16(8, 10, 8)
-	VPERMW       Z8, Z30, Z8
-	VMOVUPS      Z8, (DI)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	VSUBPS       Z15, Z12, Z16
-	VADDPS       Z13, Z14, Z17
-	VADDPS       Z15, Z12, Z12
-	VSUBPS       Z13, Z14, Z14
-	VCVTNE2PS2BF16(16, 17, 16)
-	VPERMW       Z16, Z30, Z16
-	VMOVUPS      Z16, (SI)
-	VCVTNE2PS2BF16(12, 14, 12)
-	VPERMW       Z12, Z30, Z12
-	VMOVUPS      Z12, (DI)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	ADDQ         $+32, BX
-	SUBQ         $+4, R8
-	JMP          block9
+	JMP          done47
 
-smaller10:
-block12:
+set46:
+	VCVTNE2PS2BF16(16, 17, 16)
+	VPERMW   Z16, Z30, Z16
+	VMOVNTPS Z16, (SI)
+	VCVTNE2PS2BF16(0, 2, 0)
+	VPERMW   Z0, Z30, Z0
+	VMOVNTPS Z0, (DI)
+
+done47:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z7, Z4, Z16
+	VADDPS  Z5, Z6, Z17
+	VADDPS  Z7, Z4, Z4
+	VSUBPS  Z5, Z6, Z6
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set48
+	VCVTNE2PS2BF16(16, 17, 16)
+	VPERMW  Z16, Z30, Z16
+	VMOVUPS Z16, (SI)
+	VCVTNE2PS2BF16(4, 6, 4)
+	VPERMW  Z4, Z30, Z4
+	VMOVUPS Z4, (DI)
+	JMP     done49
+
+set48:
+	VCVTNE2PS2BF16(16, 17, 16)
+	VPERMW   Z16, Z30, Z16
+	VMOVNTPS Z16, (SI)
+	VCVTNE2PS2BF16(4, 6, 4)
+	VPERMW   Z4, Z30, Z4
+	VMOVNTPS Z4, (DI)
+
+done49:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z11, Z8, Z16
+	VADDPS  Z9, Z10, Z17
+	VADDPS  Z11, Z8, Z8
+	VSUBPS  Z9, Z10, Z10
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set50
+	VCVTNE2PS2BF16(16, 17, 16)
+	VPERMW  Z16, Z30, Z16
+	VMOVUPS Z16, (SI)
+	VCVTNE2PS2BF16(8, 10, 8)
+	VPERMW  Z8, Z30, Z8
+	VMOVUPS Z8, (DI)
+	JMP     done51
+
+set50:
+	VCVTNE2PS2BF16(16, 17, 16)
+	VPERMW   Z16, Z30, Z16
+	VMOVNTPS Z16, (SI)
+	VCVTNE2PS2BF16(8, 10, 8)
+	VPERMW   Z8, Z30, Z8
+	VMOVNTPS Z8, (DI)
+
+done51:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z15, Z12, Z16
+	VADDPS  Z13, Z14, Z17
+	VADDPS  Z15, Z12, Z12
+	VSUBPS  Z13, Z14, Z14
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set52
+	VCVTNE2PS2BF16(16, 17, 16)
+	VPERMW  Z16, Z30, Z16
+	VMOVUPS Z16, (SI)
+	VCVTNE2PS2BF16(12, 14, 12)
+	VPERMW  Z12, Z30, Z12
+	VMOVUPS Z12, (DI)
+	JMP     done53
+
+set52:
+	VCVTNE2PS2BF16(16, 17, 16)
+	VPERMW   Z16, Z30, Z16
+	VMOVNTPS Z16, (SI)
+	VCVTNE2PS2BF16(12, 14, 12)
+	VPERMW   Z12, Z30, Z12
+	VMOVNTPS Z12, (DI)
+
+done53:
+	ADDQ Transform_To+24(AX), SI
+	ADDQ Transform_To+32(AX), DI
+	ADDQ $+32, BX
+	SUBQ $+4, R8
+	JMP  block43
+
+smaller44:
+block54:
 	CMPQ   R8, $+3
-	JLT    smaller13
+	JLT    smaller55
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -2514,7 +3390,7 @@ block12:
 	VXORPS Z11, Z11, Z11
 	MOVQ   Transform_In+0(AX), R13
 
-loop14:
+loop56:
 	VMOVUPS      (R9), Z12
 	VMOVUPS      (R10), Z13
 	VMOVUPS      (R9)(R11*1), Z14
@@ -2545,53 +3421,92 @@ loop14:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop14
+	JG           loop56
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VSUBPS       Z3, Z0, Z12
 	VADDPS       Z1, Z2, Z13
 	VADDPS       Z3, Z0, Z0
 	VSUBPS       Z1, Z2, Z2
+	CMPB         Transform_Stream+0(AX), $0x00
+	JNE          set57
 	VCVTNE2PS2BF16(12, 13, 12)
 	VPERMW       Z12, Z30, Z12
 	VMOVUPS      Z12, (SI)
 	VCVTNE2PS2BF16(0, 2, 0)
 	VPERMW       Z0, Z30, Z0
 	VMOVUPS      Z0, (DI)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	VSUBPS       Z7, Z4, Z12
-	VADDPS       Z5, Z6, Z13
-	VADDPS       Z7, Z4, Z4
-	VSUBPS       Z5, Z6, Z6
-	VCVTNE2PS2BF16(12, 13, 12)
-	VPERMW       Z12, Z30, Z12
-	VMOVUPS      Z12, (SI)
-	VCVTNE2PS2BF16(4, 6, 4)
-	VPERMW       Z4, Z30, Z4
-	VMOVUPS      Z4, (DI)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	VSUBPS       Z11, Z8, Z12
-	VADDPS       Z9, Z10, Z13
-	VADDPS       Z11, Z8, Z8
-	VSUBPS       Z9, Z10, Z10
-	VCVTNE2PS2BF16(12, 13, 12)
-	VPERMW       Z12, Z30, Z12
-	VMOVUPS      Z12, (SI)
-	VCVTNE2PS2BF16(8, 10, 8)
-	VPERMW       Z8, Z30, Z8
-	VMOVUPS      Z8, (DI)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	ADDQ         $+24, BX
-	SUBQ         $+3, R8
-	JMP          block12
+	JMP          done58
 
-smaller13:
-block15:
+set57:
+	VCVTNE2PS2BF16(12, 13, 12)
+	VPERMW   Z12, Z30, Z12
+	VMOVNTPS Z12, (SI)
+	VCVTNE2PS2BF16(0, 2, 0)
+	VPERMW   Z0, Z30, Z0
+	VMOVNTPS Z0, (DI)
+
+done58:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z7, Z4, Z12
+	VADDPS  Z5, Z6, Z13
+	VADDPS  Z7, Z4, Z4
+	VSUBPS  Z5, Z6, Z6
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set59
+	VCVTNE2PS2BF16(12, 13, 12)
+	VPERMW  Z12, Z30, Z12
+	VMOVUPS Z12, (SI)
+	VCVTNE2PS2BF16(4, 6, 4)
+	VPERMW  Z4, Z30, Z4
+	VMOVUPS Z4, (DI)
+	JMP     done60
+
+set59:
+	VCVTNE2PS2BF16(12, 13, 12)
+	VPERMW   Z12, Z30, Z12
+	VMOVNTPS Z12, (SI)
+	VCVTNE2PS2BF16(4, 6, 4)
+	VPERMW   Z4, Z30, Z4
+	VMOVNTPS Z4, (DI)
+
+done60:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z11, Z8, Z12
+	VADDPS  Z9, Z10, Z13
+	VADDPS  Z11, Z8, Z8
+	VSUBPS  Z9, Z10, Z10
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set61
+	VCVTNE2PS2BF16(12, 13, 12)
+	VPERMW  Z12, Z30, Z12
+	VMOVUPS Z12, (SI)
+	VCVTNE2PS2BF16(8, 10, 8)
+	VPERMW  Z8, Z30, Z8
+	VMOVUPS Z8, (DI)
+	JMP     done62
+
+set61:
+	VCVTNE2PS2BF16(12, 13, 12)
+	VPERMW   Z12, Z30, Z12
+	VMOVNTPS Z12, (SI)
+	VCVTNE2PS2BF16(8, 10, 8)
+	VPERMW   Z8, Z30, Z8
+	VMOVNTPS Z8, (DI)
+
+done62:
+	ADDQ Transform_To+24(AX), SI
+	ADDQ Transform_To+32(AX), DI
+	ADDQ $+24, BX
+	SUBQ $+3, R8
+	JMP  block54
+
+smaller55:
+block63:
 	CMPQ   R8, $+2
-	JLT    smaller16
+	JLT    smaller64
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -2607,7 +3522,7 @@ block15:
 	VXORPS Z7, Z7, Z7
 	MOVQ   Transform_In+0(AX), R13
 
-loop17:
+loop65:
 	VMOVUPS      (R9), Z8
 	VMOVUPS      (R10), Z9
 	VMOVUPS      (R9)(R11*1), Z10
@@ -2632,41 +3547,67 @@ loop17:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop17
+	JG           loop65
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VSUBPS       Z3, Z0, Z8
 	VADDPS       Z1, Z2, Z9
 	VADDPS       Z3, Z0, Z0
 	VSUBPS       Z1, Z2, Z2
+	CMPB         Transform_Stream+0(AX), $0x00
+	JNE          set66
 	VCVTNE2PS2BF16(8, 9, 8)
 	VPERMW       Z8, Z30, Z8
 	VMOVUPS      Z8, (SI)
 	VCVTNE2PS2BF16(0, 2, 0)
 	VPERMW       Z0, Z30, Z0
 	VMOVUPS      Z0, (DI)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	VSUBPS       Z7, Z4, Z8
-	VADDPS       Z5, Z6, Z9
-	VADDPS       Z7, Z4, Z4
-	VSUBPS       Z5, Z6, Z6
-	VCVTNE2PS2BF16(8, 9, 8)
-	VPERMW       Z8, Z30, Z8
-	VMOVUPS      Z8, (SI)
-	VCVTNE2PS2BF16(4, 6, 4)
-	VPERMW       Z4, Z30, Z4
-	VMOVUPS      Z4, (DI)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	ADDQ         $+16, BX
-	SUBQ         $+2, R8
-	JMP          block15
+	JMP          done67
 
-smaller16:
-block18:
+set66:
+	VCVTNE2PS2BF16(8, 9, 8)
+	VPERMW   Z8, Z30, Z8
+	VMOVNTPS Z8, (SI)
+	VCVTNE2PS2BF16(0, 2, 0)
+	VPERMW   Z0, Z30, Z0
+	VMOVNTPS Z0, (DI)
+
+done67:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z7, Z4, Z8
+	VADDPS  Z5, Z6, Z9
+	VADDPS  Z7, Z4, Z4
+	VSUBPS  Z5, Z6, Z6
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set68
+	VCVTNE2PS2BF16(8, 9, 8)
+	VPERMW  Z8, Z30, Z8
+	VMOVUPS Z8, (SI)
+	VCVTNE2PS2BF16(4, 6, 4)
+	VPERMW  Z4, Z30, Z4
+	VMOVUPS Z4, (DI)
+	JMP     done69
+
+set68:
+	VCVTNE2PS2BF16(8, 9, 8)
+	VPERMW   Z8, Z30, Z8
+	VMOVNTPS Z8, (SI)
+	VCVTNE2PS2BF16(4, 6, 4)
+	VPERMW   Z4, Z30, Z4
+	VMOVNTPS Z4, (DI)
+
+done69:
+	ADDQ Transform_To+24(AX), SI
+	ADDQ Transform_To+32(AX), DI
+	ADDQ $+16, BX
+	SUBQ $+2, R8
+	JMP  block63
+
+smaller64:
+block70:
 	CMPQ   R8, $+1
-	JLT    smaller19
+	JLT    smaller71
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -2678,7 +3619,7 @@ block18:
 	VXORPS Z3, Z3, Z3
 	MOVQ   Transform_In+0(AX), R13
 
-loop20:
+loop72:
 	VMOVUPS      (R9), Z4
 	VMOVUPS      (R10), Z5
 	VMOVUPS      (R9)(R11*1), Z6
@@ -2697,26 +3638,39 @@ loop20:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop20
+	JG           loop72
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VSUBPS       Z3, Z0, Z4
 	VADDPS       Z1, Z2, Z5
 	VADDPS       Z3, Z0, Z0
 	VSUBPS       Z1, Z2, Z2
+	CMPB         Transform_Stream+0(AX), $0x00
+	JNE          set73
 	VCVTNE2PS2BF16(4, 5, 4)
 	VPERMW       Z4, Z30, Z4
 	VMOVUPS      Z4, (SI)
 	VCVTNE2PS2BF16(0, 2, 0)
 	VPERMW       Z0, Z30, Z0
 	VMOVUPS      Z0, (DI)
-	ADDQ         Transform_To+24(AX), SI
-	ADDQ         Transform_To+32(AX), DI
-	ADDQ         $+8, BX
-	SUBQ         $+1, R8
-	JMP          block18
+	JMP          done74
 
-smaller19:
+set73:
+	VCVTNE2PS2BF16(4, 5, 4)
+	VPERMW   Z4, Z30, Z4
+	VMOVNTPS Z4, (SI)
+	VCVTNE2PS2BF16(0, 2, 0)
+	VPERMW   Z0, Z30, Z0
+	VMOVNTPS Z0, (DI)
+
+done74:
+	ADDQ Transform_To+24(AX), SI
+	ADDQ Transform_To+32(AX), DI
+	ADDQ $+8, BX
+	SUBQ $+1, R8
+	JMP  block70
+
+smaller71:
 	ADDQ Transform_From+40(AX), CX
 	ADDQ Transform_To+40(AX), DX
 	SUBQ $+1, (SP)
@@ -2729,7 +3683,7 @@ smaller19:
 	RET
 
 // func synthesiseColumnsAVX2(a *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·synthesiseColumnsAVX2(SB), NOSPLIT, $16-8
 	MOVQ a+0(FP), AX
 	MOVQ Transform_From+0(AX), CX
@@ -2742,15 +3696,90 @@ loop1:
 	MOVQ BX, (SP)
 
 loop2:
+	CMPQ Transform_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched3
+	MOVQ Transform_Next+0*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+0*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+0*Region__size+Region_quota+0(AX), DI
+
+loop6:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same5
+	XORQ       SI, SI
+	ADDQ       Transform_Next+0*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop4
+
+same5:
+	SUBQ $+1, DI
+	JG   loop6
+
+stop4:
+	MOVQ BX, Transform_Next+0*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+0*Region__size+Region_offset+0(AX)
+
+fetched3:
+	CMPQ Transform_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched7
+	MOVQ Transform_Next+1*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+1*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+1*Region__size+Region_quota+0(AX), DI
+
+loop10:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same9
+	XORQ       SI, SI
+	ADDQ       Transform_Next+1*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop8
+
+same9:
+	SUBQ $+1, DI
+	JG   loop10
+
+stop8:
+	MOVQ BX, Transform_Next+1*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+1*Region__size+Region_offset+0(AX)
+
+fetched7:
+	CMPQ Transform_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched11
+	MOVQ Transform_Next+2*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+2*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+2*Region__size+Region_quota+0(AX), DI
+
+loop14:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same13
+	XORQ       SI, SI
+	ADDQ       Transform_Next+2*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop12
+
+same13:
+	SUBQ $+1, DI
+	JG   loop14
+
+stop12:
+	MOVQ BX, Transform_Next+2*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+2*Region__size+Region_offset+0(AX)
+
+fetched11:
 	MOVQ Transform_Table+0(AX), BX
 	MOVQ DX, SI
 	MOVQ DX, DI
 	ADDQ Transform_To+8(AX), DI
 	MOVQ Transform_Out+0(AX), R8
 
-block3:
+block15:
 	CMPQ   R8, $+2
-	JLT    smaller4
+	JLT    smaller16
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -2766,7 +3795,7 @@ block3:
 	VXORPS Y7, Y7, Y7
 	MOVQ   Transform_In+0(AX), R13
 
-loop5:
+loop17:
 	VMOVUPS      (R9), Y8
 	VMOVUPS      (R10), Y9
 	VMOVUPS      (R9)(R11*1), Y10
@@ -2791,14 +3820,14 @@ loop5:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop5
+	JG           loop17
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Y1, Y0, Y8
 	VSUBPS       Y1, Y0, Y1
 	VADDPS       Y3, Y2, Y9
 	VSUBPS       Y3, Y2, Y3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip6
+	JEQ          skip18
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Y8, Y8
@@ -2807,7 +3836,7 @@ loop5:
 	VADDPS       (SI)(R10*1), Y9, Y9
 	VADDPS       (DI)(R10*1), Y3, Y3
 
-skip6:
+skip18:
 	VMOVUPS Y8, (SI)
 	VMOVUPS Y1, (DI)
 	VMOVUPS Y9, (SI)(R9*1)
@@ -2819,7 +3848,7 @@ skip6:
 	VADDPS  Y7, Y6, Y9
 	VSUBPS  Y7, Y6, Y7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip7
+	JEQ     skip19
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Y8, Y8
@@ -2828,7 +3857,7 @@ skip6:
 	VADDPS  (SI)(R10*1), Y9, Y9
 	VADDPS  (DI)(R10*1), Y7, Y7
 
-skip7:
+skip19:
 	VMOVUPS Y8, (SI)
 	VMOVUPS Y5, (DI)
 	VMOVUPS Y9, (SI)(R9*1)
@@ -2837,12 +3866,12 @@ skip7:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+16, BX
 	SUBQ    $+2, R8
-	JMP     block3
+	JMP     block15
 
-smaller4:
-block8:
+smaller16:
+block20:
 	CMPQ   R8, $+1
-	JLT    smaller9
+	JLT    smaller21
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -2854,7 +3883,7 @@ block8:
 	VXORPS Y3, Y3, Y3
 	MOVQ   Transform_In+0(AX), R13
 
-loop10:
+loop22:
 	VMOVUPS      (R9), Y4
 	VMOVUPS      (R10), Y5
 	VMOVUPS      (R9)(R11*1), Y6
@@ -2873,14 +3902,14 @@ loop10:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop10
+	JG           loop22
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Y1, Y0, Y4
 	VSUBPS       Y1, Y0, Y1
 	VADDPS       Y3, Y2, Y5
 	VSUBPS       Y3, Y2, Y3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip11
+	JEQ          skip23
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Y4, Y4
@@ -2889,7 +3918,7 @@ loop10:
 	VADDPS       (SI)(R10*1), Y5, Y5
 	VADDPS       (DI)(R10*1), Y3, Y3
 
-skip11:
+skip23:
 	VMOVUPS Y4, (SI)
 	VMOVUPS Y1, (DI)
 	VMOVUPS Y5, (SI)(R9*1)
@@ -2898,9 +3927,9 @@ skip11:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+8, BX
 	SUBQ    $+1, R8
-	JMP     block8
+	JMP     block20
 
-smaller9:
+smaller21:
 	ADDQ Transform_From+40(AX), CX
 	ADDQ Transform_To+40(AX), DX
 	SUBQ $+1, (SP)
@@ -2913,7 +3942,7 @@ smaller9:
 	RET
 
 // func synthesiseColumnsAVX512(a *struct{})
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·synthesiseColumnsAVX512(SB), NOSPLIT, $16-8
 	MOVQ a+0(FP), AX
 	MOVQ Transform_From+0(AX), CX
@@ -2926,15 +3955,90 @@ loop1:
 	MOVQ BX, (SP)
 
 loop2:
+	CMPQ Transform_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched3
+	MOVQ Transform_Next+0*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+0*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+0*Region__size+Region_quota+0(AX), DI
+
+loop6:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same5
+	XORQ       SI, SI
+	ADDQ       Transform_Next+0*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop4
+
+same5:
+	SUBQ $+1, DI
+	JG   loop6
+
+stop4:
+	MOVQ BX, Transform_Next+0*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+0*Region__size+Region_offset+0(AX)
+
+fetched3:
+	CMPQ Transform_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched7
+	MOVQ Transform_Next+1*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+1*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+1*Region__size+Region_quota+0(AX), DI
+
+loop10:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same9
+	XORQ       SI, SI
+	ADDQ       Transform_Next+1*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop8
+
+same9:
+	SUBQ $+1, DI
+	JG   loop10
+
+stop8:
+	MOVQ BX, Transform_Next+1*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+1*Region__size+Region_offset+0(AX)
+
+fetched7:
+	CMPQ Transform_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched11
+	MOVQ Transform_Next+2*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+2*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+2*Region__size+Region_quota+0(AX), DI
+
+loop14:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same13
+	XORQ       SI, SI
+	ADDQ       Transform_Next+2*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop12
+
+same13:
+	SUBQ $+1, DI
+	JG   loop14
+
+stop12:
+	MOVQ BX, Transform_Next+2*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+2*Region__size+Region_offset+0(AX)
+
+fetched11:
 	MOVQ Transform_Table+0(AX), BX
 	MOVQ DX, SI
 	MOVQ DX, DI
 	ADDQ Transform_To+8(AX), DI
 	MOVQ Transform_Out+0(AX), R8
 
-block3:
+block15:
 	CMPQ   R8, $+6
-	JLT    smaller4
+	JLT    smaller16
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -2966,7 +4070,7 @@ block3:
 	VXORPS Z23, Z23, Z23
 	MOVQ   Transform_In+0(AX), R13
 
-loop5:
+loop17:
 	VMOVUPS      (R9), Z24
 	VMOVUPS      (R10), Z25
 	VMOVUPS      (R9)(R11*1), Z26
@@ -3015,14 +4119,14 @@ loop5:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop5
+	JG           loop17
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z24
 	VSUBPS       Z1, Z0, Z1
 	VADDPS       Z3, Z2, Z25
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip6
+	JEQ          skip18
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z24, Z24
@@ -3031,7 +4135,7 @@ loop5:
 	VADDPS       (SI)(R10*1), Z25, Z25
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip6:
+skip18:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -3043,7 +4147,7 @@ skip6:
 	VADDPS  Z7, Z6, Z25
 	VSUBPS  Z7, Z6, Z7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip7
+	JEQ     skip19
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z24, Z24
@@ -3052,7 +4156,7 @@ skip6:
 	VADDPS  (SI)(R10*1), Z25, Z25
 	VADDPS  (DI)(R10*1), Z7, Z7
 
-skip7:
+skip19:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z5, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -3064,7 +4168,7 @@ skip7:
 	VADDPS  Z11, Z10, Z25
 	VSUBPS  Z11, Z10, Z11
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip8
+	JEQ     skip20
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z24, Z24
@@ -3073,7 +4177,7 @@ skip7:
 	VADDPS  (SI)(R10*1), Z25, Z25
 	VADDPS  (DI)(R10*1), Z11, Z11
 
-skip8:
+skip20:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z9, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -3085,7 +4189,7 @@ skip8:
 	VADDPS  Z15, Z14, Z25
 	VSUBPS  Z15, Z14, Z15
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip9
+	JEQ     skip21
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z24, Z24
@@ -3094,7 +4198,7 @@ skip8:
 	VADDPS  (SI)(R10*1), Z25, Z25
 	VADDPS  (DI)(R10*1), Z15, Z15
 
-skip9:
+skip21:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z13, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -3106,7 +4210,7 @@ skip9:
 	VADDPS  Z19, Z18, Z25
 	VSUBPS  Z19, Z18, Z19
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip10
+	JEQ     skip22
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z24, Z24
@@ -3115,7 +4219,7 @@ skip9:
 	VADDPS  (SI)(R10*1), Z25, Z25
 	VADDPS  (DI)(R10*1), Z19, Z19
 
-skip10:
+skip22:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z17, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -3127,7 +4231,7 @@ skip10:
 	VADDPS  Z23, Z22, Z25
 	VSUBPS  Z23, Z22, Z23
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip11
+	JEQ     skip23
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z24, Z24
@@ -3136,7 +4240,7 @@ skip10:
 	VADDPS  (SI)(R10*1), Z25, Z25
 	VADDPS  (DI)(R10*1), Z23, Z23
 
-skip11:
+skip23:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z21, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -3145,12 +4249,12 @@ skip11:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+48, BX
 	SUBQ    $+6, R8
-	JMP     block3
+	JMP     block15
 
-smaller4:
-block12:
+smaller16:
+block24:
 	CMPQ   R8, $+5
-	JLT    smaller13
+	JLT    smaller25
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -3178,7 +4282,7 @@ block12:
 	VXORPS Z19, Z19, Z19
 	MOVQ   Transform_In+0(AX), R13
 
-loop14:
+loop26:
 	VMOVUPS      (R9), Z20
 	VMOVUPS      (R10), Z21
 	VMOVUPS      (R9)(R11*1), Z22
@@ -3221,14 +4325,14 @@ loop14:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop14
+	JG           loop26
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z20
 	VSUBPS       Z1, Z0, Z1
 	VADDPS       Z3, Z2, Z21
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip15
+	JEQ          skip27
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z20, Z20
@@ -3237,7 +4341,7 @@ loop14:
 	VADDPS       (SI)(R10*1), Z21, Z21
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip15:
+skip27:
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z21, (SI)(R9*1)
@@ -3249,7 +4353,7 @@ skip15:
 	VADDPS  Z7, Z6, Z21
 	VSUBPS  Z7, Z6, Z7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip16
+	JEQ     skip28
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z20, Z20
@@ -3258,7 +4362,7 @@ skip15:
 	VADDPS  (SI)(R10*1), Z21, Z21
 	VADDPS  (DI)(R10*1), Z7, Z7
 
-skip16:
+skip28:
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z5, (DI)
 	VMOVUPS Z21, (SI)(R9*1)
@@ -3270,7 +4374,7 @@ skip16:
 	VADDPS  Z11, Z10, Z21
 	VSUBPS  Z11, Z10, Z11
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip17
+	JEQ     skip29
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z20, Z20
@@ -3279,7 +4383,7 @@ skip16:
 	VADDPS  (SI)(R10*1), Z21, Z21
 	VADDPS  (DI)(R10*1), Z11, Z11
 
-skip17:
+skip29:
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z9, (DI)
 	VMOVUPS Z21, (SI)(R9*1)
@@ -3291,7 +4395,7 @@ skip17:
 	VADDPS  Z15, Z14, Z21
 	VSUBPS  Z15, Z14, Z15
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip18
+	JEQ     skip30
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z20, Z20
@@ -3300,7 +4404,7 @@ skip17:
 	VADDPS  (SI)(R10*1), Z21, Z21
 	VADDPS  (DI)(R10*1), Z15, Z15
 
-skip18:
+skip30:
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z13, (DI)
 	VMOVUPS Z21, (SI)(R9*1)
@@ -3312,7 +4416,7 @@ skip18:
 	VADDPS  Z19, Z18, Z21
 	VSUBPS  Z19, Z18, Z19
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip19
+	JEQ     skip31
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z20, Z20
@@ -3321,7 +4425,7 @@ skip18:
 	VADDPS  (SI)(R10*1), Z21, Z21
 	VADDPS  (DI)(R10*1), Z19, Z19
 
-skip19:
+skip31:
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z17, (DI)
 	VMOVUPS Z21, (SI)(R9*1)
@@ -3330,12 +4434,12 @@ skip19:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+40, BX
 	SUBQ    $+5, R8
-	JMP     block12
+	JMP     block24
 
-smaller13:
-block20:
+smaller25:
+block32:
 	CMPQ   R8, $+4
-	JLT    smaller21
+	JLT    smaller33
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -3359,7 +4463,7 @@ block20:
 	VXORPS Z15, Z15, Z15
 	MOVQ   Transform_In+0(AX), R13
 
-loop22:
+loop34:
 	VMOVUPS      (R9), Z16
 	VMOVUPS      (R10), Z17
 	VMOVUPS      (R9)(R11*1), Z18
@@ -3396,14 +4500,14 @@ loop22:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop22
+	JG           loop34
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z16
 	VSUBPS       Z1, Z0, Z1
 	VADDPS       Z3, Z2, Z17
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip23
+	JEQ          skip35
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z16, Z16
@@ -3412,7 +4516,7 @@ loop22:
 	VADDPS       (SI)(R10*1), Z17, Z17
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip23:
+skip35:
 	VMOVUPS Z16, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z17, (SI)(R9*1)
@@ -3424,7 +4528,7 @@ skip23:
 	VADDPS  Z7, Z6, Z17
 	VSUBPS  Z7, Z6, Z7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip24
+	JEQ     skip36
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z16, Z16
@@ -3433,7 +4537,7 @@ skip23:
 	VADDPS  (SI)(R10*1), Z17, Z17
 	VADDPS  (DI)(R10*1), Z7, Z7
 
-skip24:
+skip36:
 	VMOVUPS Z16, (SI)
 	VMOVUPS Z5, (DI)
 	VMOVUPS Z17, (SI)(R9*1)
@@ -3445,7 +4549,7 @@ skip24:
 	VADDPS  Z11, Z10, Z17
 	VSUBPS  Z11, Z10, Z11
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip25
+	JEQ     skip37
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z16, Z16
@@ -3454,7 +4558,7 @@ skip24:
 	VADDPS  (SI)(R10*1), Z17, Z17
 	VADDPS  (DI)(R10*1), Z11, Z11
 
-skip25:
+skip37:
 	VMOVUPS Z16, (SI)
 	VMOVUPS Z9, (DI)
 	VMOVUPS Z17, (SI)(R9*1)
@@ -3466,7 +4570,7 @@ skip25:
 	VADDPS  Z15, Z14, Z17
 	VSUBPS  Z15, Z14, Z15
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip26
+	JEQ     skip38
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z16, Z16
@@ -3475,7 +4579,7 @@ skip25:
 	VADDPS  (SI)(R10*1), Z17, Z17
 	VADDPS  (DI)(R10*1), Z15, Z15
 
-skip26:
+skip38:
 	VMOVUPS Z16, (SI)
 	VMOVUPS Z13, (DI)
 	VMOVUPS Z17, (SI)(R9*1)
@@ -3484,12 +4588,12 @@ skip26:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+32, BX
 	SUBQ    $+4, R8
-	JMP     block20
+	JMP     block32
 
-smaller21:
-block27:
+smaller33:
+block39:
 	CMPQ   R8, $+3
-	JLT    smaller28
+	JLT    smaller40
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -3509,7 +4613,7 @@ block27:
 	VXORPS Z11, Z11, Z11
 	MOVQ   Transform_In+0(AX), R13
 
-loop29:
+loop41:
 	VMOVUPS      (R9), Z12
 	VMOVUPS      (R10), Z13
 	VMOVUPS      (R9)(R11*1), Z14
@@ -3540,14 +4644,14 @@ loop29:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop29
+	JG           loop41
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z12
 	VSUBPS       Z1, Z0, Z1
 	VADDPS       Z3, Z2, Z13
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip30
+	JEQ          skip42
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z12, Z12
@@ -3556,7 +4660,7 @@ loop29:
 	VADDPS       (SI)(R10*1), Z13, Z13
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip30:
+skip42:
 	VMOVUPS Z12, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z13, (SI)(R9*1)
@@ -3568,7 +4672,7 @@ skip30:
 	VADDPS  Z7, Z6, Z13
 	VSUBPS  Z7, Z6, Z7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip31
+	JEQ     skip43
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z12, Z12
@@ -3577,7 +4681,7 @@ skip30:
 	VADDPS  (SI)(R10*1), Z13, Z13
 	VADDPS  (DI)(R10*1), Z7, Z7
 
-skip31:
+skip43:
 	VMOVUPS Z12, (SI)
 	VMOVUPS Z5, (DI)
 	VMOVUPS Z13, (SI)(R9*1)
@@ -3589,7 +4693,7 @@ skip31:
 	VADDPS  Z11, Z10, Z13
 	VSUBPS  Z11, Z10, Z11
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip32
+	JEQ     skip44
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z12, Z12
@@ -3598,7 +4702,7 @@ skip31:
 	VADDPS  (SI)(R10*1), Z13, Z13
 	VADDPS  (DI)(R10*1), Z11, Z11
 
-skip32:
+skip44:
 	VMOVUPS Z12, (SI)
 	VMOVUPS Z9, (DI)
 	VMOVUPS Z13, (SI)(R9*1)
@@ -3607,12 +4711,12 @@ skip32:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+24, BX
 	SUBQ    $+3, R8
-	JMP     block27
+	JMP     block39
 
-smaller28:
-block33:
+smaller40:
+block45:
 	CMPQ   R8, $+2
-	JLT    smaller34
+	JLT    smaller46
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -3628,7 +4732,7 @@ block33:
 	VXORPS Z7, Z7, Z7
 	MOVQ   Transform_In+0(AX), R13
 
-loop35:
+loop47:
 	VMOVUPS      (R9), Z8
 	VMOVUPS      (R10), Z9
 	VMOVUPS      (R9)(R11*1), Z10
@@ -3653,14 +4757,14 @@ loop35:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop35
+	JG           loop47
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z8
 	VSUBPS       Z1, Z0, Z1
 	VADDPS       Z3, Z2, Z9
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip36
+	JEQ          skip48
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z8, Z8
@@ -3669,7 +4773,7 @@ loop35:
 	VADDPS       (SI)(R10*1), Z9, Z9
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip36:
+skip48:
 	VMOVUPS Z8, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z9, (SI)(R9*1)
@@ -3681,7 +4785,7 @@ skip36:
 	VADDPS  Z7, Z6, Z9
 	VSUBPS  Z7, Z6, Z7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip37
+	JEQ     skip49
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z8, Z8
@@ -3690,7 +4794,7 @@ skip36:
 	VADDPS  (SI)(R10*1), Z9, Z9
 	VADDPS  (DI)(R10*1), Z7, Z7
 
-skip37:
+skip49:
 	VMOVUPS Z8, (SI)
 	VMOVUPS Z5, (DI)
 	VMOVUPS Z9, (SI)(R9*1)
@@ -3699,12 +4803,12 @@ skip37:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+16, BX
 	SUBQ    $+2, R8
-	JMP     block33
+	JMP     block45
 
-smaller34:
-block38:
+smaller46:
+block50:
 	CMPQ   R8, $+1
-	JLT    smaller39
+	JLT    smaller51
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -3716,7 +4820,7 @@ block38:
 	VXORPS Z3, Z3, Z3
 	MOVQ   Transform_In+0(AX), R13
 
-loop40:
+loop52:
 	VMOVUPS      (R9), Z4
 	VMOVUPS      (R10), Z5
 	VMOVUPS      (R9)(R11*1), Z6
@@ -3735,14 +4839,14 @@ loop40:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop40
+	JG           loop52
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z4
 	VSUBPS       Z1, Z0, Z1
 	VADDPS       Z3, Z2, Z5
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip41
+	JEQ          skip53
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z4, Z4
@@ -3751,7 +4855,7 @@ loop40:
 	VADDPS       (SI)(R10*1), Z5, Z5
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip41:
+skip53:
 	VMOVUPS Z4, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z5, (SI)(R9*1)
@@ -3760,9 +4864,9 @@ skip41:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+8, BX
 	SUBQ    $+1, R8
-	JMP     block38
+	JMP     block50
 
-smaller39:
+smaller51:
 	ADDQ Transform_From+40(AX), CX
 	ADDQ Transform_To+40(AX), DX
 	SUBQ $+1, (SP)
@@ -3775,7 +4879,7 @@ smaller39:
 	RET
 
 // func synthesiseColumnsBF16(a *struct{})
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·synthesiseColumnsBF16(SB), NOSPLIT, $16-8
 	MOVQ a+0(FP), AX
 	MOVQ Transform_From+0(AX), CX
@@ -3788,15 +4892,90 @@ loop1:
 	MOVQ BX, (SP)
 
 loop2:
+	CMPQ Transform_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched3
+	MOVQ Transform_Next+0*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+0*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+0*Region__size+Region_quota+0(AX), DI
+
+loop6:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same5
+	XORQ       SI, SI
+	ADDQ       Transform_Next+0*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop4
+
+same5:
+	SUBQ $+1, DI
+	JG   loop6
+
+stop4:
+	MOVQ BX, Transform_Next+0*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+0*Region__size+Region_offset+0(AX)
+
+fetched3:
+	CMPQ Transform_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched7
+	MOVQ Transform_Next+1*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+1*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+1*Region__size+Region_quota+0(AX), DI
+
+loop10:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same9
+	XORQ       SI, SI
+	ADDQ       Transform_Next+1*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop8
+
+same9:
+	SUBQ $+1, DI
+	JG   loop10
+
+stop8:
+	MOVQ BX, Transform_Next+1*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+1*Region__size+Region_offset+0(AX)
+
+fetched7:
+	CMPQ Transform_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched11
+	MOVQ Transform_Next+2*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+2*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+2*Region__size+Region_quota+0(AX), DI
+
+loop14:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same13
+	XORQ       SI, SI
+	ADDQ       Transform_Next+2*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop12
+
+same13:
+	SUBQ $+1, DI
+	JG   loop14
+
+stop12:
+	MOVQ BX, Transform_Next+2*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+2*Region__size+Region_offset+0(AX)
+
+fetched11:
 	MOVQ Transform_Table+0(AX), BX
 	MOVQ DX, SI
 	MOVQ DX, DI
 	ADDQ Transform_To+8(AX), DI
 	MOVQ Transform_Out+0(AX), R8
 
-block3:
+block15:
 	CMPQ   R8, $+6
-	JLT    smaller4
+	JLT    smaller16
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -3828,7 +5007,7 @@ block3:
 	VXORPS Z23, Z23, Z23
 	MOVQ   Transform_In+0(AX), R12
 
-loop5:
+loop17:
 	VMOVUPS      (R9), Z24
 	VANDPS       ·highHalves+0(SB), Z24, Z26
 	VPSLLD       $0x10, Z24, Z24
@@ -3879,7 +5058,7 @@ loop5:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R11
 	SUBQ         $+1, R12
-	JG           loop5
+	JG           loop17
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z24
@@ -3887,7 +5066,7 @@ loop5:
 	VADDPS       Z3, Z2, Z25
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip6
+	JEQ          skip18
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z24, Z24
@@ -3896,7 +5075,7 @@ loop5:
 	VADDPS       (SI)(R10*1), Z25, Z25
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip6:
+skip18:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -3908,7 +5087,7 @@ skip6:
 	VADDPS  Z7, Z6, Z25
 	VSUBPS  Z7, Z6, Z7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip7
+	JEQ     skip19
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z24, Z24
@@ -3917,7 +5096,7 @@ skip6:
 	VADDPS  (SI)(R10*1), Z25, Z25
 	VADDPS  (DI)(R10*1), Z7, Z7
 
-skip7:
+skip19:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z5, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -3929,7 +5108,7 @@ skip7:
 	VADDPS  Z11, Z10, Z25
 	VSUBPS  Z11, Z10, Z11
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip8
+	JEQ     skip20
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z24, Z24
@@ -3938,7 +5117,7 @@ skip7:
 	VADDPS  (SI)(R10*1), Z25, Z25
 	VADDPS  (DI)(R10*1), Z11, Z11
 
-skip8:
+skip20:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z9, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -3950,7 +5129,7 @@ skip8:
 	VADDPS  Z15, Z14, Z25
 	VSUBPS  Z15, Z14, Z15
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip9
+	JEQ     skip21
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z24, Z24
@@ -3959,7 +5138,7 @@ skip8:
 	VADDPS  (SI)(R10*1), Z25, Z25
 	VADDPS  (DI)(R10*1), Z15, Z15
 
-skip9:
+skip21:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z13, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -3971,7 +5150,7 @@ skip9:
 	VADDPS  Z19, Z18, Z25
 	VSUBPS  Z19, Z18, Z19
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip10
+	JEQ     skip22
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z24, Z24
@@ -3980,7 +5159,7 @@ skip9:
 	VADDPS  (SI)(R10*1), Z25, Z25
 	VADDPS  (DI)(R10*1), Z19, Z19
 
-skip10:
+skip22:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z17, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -3992,7 +5171,7 @@ skip10:
 	VADDPS  Z23, Z22, Z25
 	VSUBPS  Z23, Z22, Z23
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip11
+	JEQ     skip23
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z24, Z24
@@ -4001,7 +5180,7 @@ skip10:
 	VADDPS  (SI)(R10*1), Z25, Z25
 	VADDPS  (DI)(R10*1), Z23, Z23
 
-skip11:
+skip23:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z21, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -4010,12 +5189,12 @@ skip11:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+48, BX
 	SUBQ    $+6, R8
-	JMP     block3
+	JMP     block15
 
-smaller4:
-block12:
+smaller16:
+block24:
 	CMPQ   R8, $+5
-	JLT    smaller13
+	JLT    smaller25
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -4043,7 +5222,7 @@ block12:
 	VXORPS Z19, Z19, Z19
 	MOVQ   Transform_In+0(AX), R12
 
-loop14:
+loop26:
 	VMOVUPS      (R9), Z20
 	VANDPS       ·highHalves+0(SB), Z20, Z22
 	VPSLLD       $0x10, Z20, Z20
@@ -4088,7 +5267,7 @@ loop14:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R11
 	SUBQ         $+1, R12
-	JG           loop14
+	JG           loop26
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z20
@@ -4096,7 +5275,7 @@ loop14:
 	VADDPS       Z3, Z2, Z21
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip15
+	JEQ          skip27
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z20, Z20
@@ -4105,7 +5284,7 @@ loop14:
 	VADDPS       (SI)(R10*1), Z21, Z21
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip15:
+skip27:
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z21, (SI)(R9*1)
@@ -4117,7 +5296,7 @@ skip15:
 	VADDPS  Z7, Z6, Z21
 	VSUBPS  Z7, Z6, Z7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip16
+	JEQ     skip28
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z20, Z20
@@ -4126,7 +5305,7 @@ skip15:
 	VADDPS  (SI)(R10*1), Z21, Z21
 	VADDPS  (DI)(R10*1), Z7, Z7
 
-skip16:
+skip28:
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z5, (DI)
 	VMOVUPS Z21, (SI)(R9*1)
@@ -4138,7 +5317,7 @@ skip16:
 	VADDPS  Z11, Z10, Z21
 	VSUBPS  Z11, Z10, Z11
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip17
+	JEQ     skip29
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z20, Z20
@@ -4147,7 +5326,7 @@ skip16:
 	VADDPS  (SI)(R10*1), Z21, Z21
 	VADDPS  (DI)(R10*1), Z11, Z11
 
-skip17:
+skip29:
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z9, (DI)
 	VMOVUPS Z21, (SI)(R9*1)
@@ -4159,7 +5338,7 @@ skip17:
 	VADDPS  Z15, Z14, Z21
 	VSUBPS  Z15, Z14, Z15
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip18
+	JEQ     skip30
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z20, Z20
@@ -4168,7 +5347,7 @@ skip17:
 	VADDPS  (SI)(R10*1), Z21, Z21
 	VADDPS  (DI)(R10*1), Z15, Z15
 
-skip18:
+skip30:
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z13, (DI)
 	VMOVUPS Z21, (SI)(R9*1)
@@ -4180,7 +5359,7 @@ skip18:
 	VADDPS  Z19, Z18, Z21
 	VSUBPS  Z19, Z18, Z19
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip19
+	JEQ     skip31
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z20, Z20
@@ -4189,7 +5368,7 @@ skip18:
 	VADDPS  (SI)(R10*1), Z21, Z21
 	VADDPS  (DI)(R10*1), Z19, Z19
 
-skip19:
+skip31:
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z17, (DI)
 	VMOVUPS Z21, (SI)(R9*1)
@@ -4198,12 +5377,12 @@ skip19:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+40, BX
 	SUBQ    $+5, R8
-	JMP     block12
+	JMP     block24
 
-smaller13:
-block20:
+smaller25:
+block32:
 	CMPQ   R8, $+4
-	JLT    smaller21
+	JLT    smaller33
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -4227,7 +5406,7 @@ block20:
 	VXORPS Z15, Z15, Z15
 	MOVQ   Transform_In+0(AX), R12
 
-loop22:
+loop34:
 	VMOVUPS      (R9), Z16
 	VANDPS       ·highHalves+0(SB), Z16, Z18
 	VPSLLD       $0x10, Z16, Z16
@@ -4266,7 +5445,7 @@ loop22:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R11
 	SUBQ         $+1, R12
-	JG           loop22
+	JG           loop34
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z16
@@ -4274,7 +5453,7 @@ loop22:
 	VADDPS       Z3, Z2, Z17
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip23
+	JEQ          skip35
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z16, Z16
@@ -4283,7 +5462,7 @@ loop22:
 	VADDPS       (SI)(R10*1), Z17, Z17
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip23:
+skip35:
 	VMOVUPS Z16, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z17, (SI)(R9*1)
@@ -4295,7 +5474,7 @@ skip23:
 	VADDPS  Z7, Z6, Z17
 	VSUBPS  Z7, Z6, Z7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip24
+	JEQ     skip36
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z16, Z16
@@ -4304,7 +5483,7 @@ skip23:
 	VADDPS  (SI)(R10*1), Z17, Z17
 	VADDPS  (DI)(R10*1), Z7, Z7
 
-skip24:
+skip36:
 	VMOVUPS Z16, (SI)
 	VMOVUPS Z5, (DI)
 	VMOVUPS Z17, (SI)(R9*1)
@@ -4316,7 +5495,7 @@ skip24:
 	VADDPS  Z11, Z10, Z17
 	VSUBPS  Z11, Z10, Z11
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip25
+	JEQ     skip37
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z16, Z16
@@ -4325,7 +5504,7 @@ skip24:
 	VADDPS  (SI)(R10*1), Z17, Z17
 	VADDPS  (DI)(R10*1), Z11, Z11
 
-skip25:
+skip37:
 	VMOVUPS Z16, (SI)
 	VMOVUPS Z9, (DI)
 	VMOVUPS Z17, (SI)(R9*1)
@@ -4337,7 +5516,7 @@ skip25:
 	VADDPS  Z15, Z14, Z17
 	VSUBPS  Z15, Z14, Z15
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip26
+	JEQ     skip38
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z16, Z16
@@ -4346,7 +5525,7 @@ skip25:
 	VADDPS  (SI)(R10*1), Z17, Z17
 	VADDPS  (DI)(R10*1), Z15, Z15
 
-skip26:
+skip38:
 	VMOVUPS Z16, (SI)
 	VMOVUPS Z13, (DI)
 	VMOVUPS Z17, (SI)(R9*1)
@@ -4355,12 +5534,12 @@ skip26:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+32, BX
 	SUBQ    $+4, R8
-	JMP     block20
+	JMP     block32
 
-smaller21:
-block27:
+smaller33:
+block39:
 	CMPQ   R8, $+3
-	JLT    smaller28
+	JLT    smaller40
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -4380,7 +5559,7 @@ block27:
 	VXORPS Z11, Z11, Z11
 	MOVQ   Transform_In+0(AX), R12
 
-loop29:
+loop41:
 	VMOVUPS      (R9), Z12
 	VANDPS       ·highHalves+0(SB), Z12, Z14
 	VPSLLD       $0x10, Z12, Z12
@@ -4413,7 +5592,7 @@ loop29:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R11
 	SUBQ         $+1, R12
-	JG           loop29
+	JG           loop41
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z12
@@ -4421,7 +5600,7 @@ loop29:
 	VADDPS       Z3, Z2, Z13
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip30
+	JEQ          skip42
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z12, Z12
@@ -4430,7 +5609,7 @@ loop29:
 	VADDPS       (SI)(R10*1), Z13, Z13
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip30:
+skip42:
 	VMOVUPS Z12, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z13, (SI)(R9*1)
@@ -4442,7 +5621,7 @@ skip30:
 	VADDPS  Z7, Z6, Z13
 	VSUBPS  Z7, Z6, Z7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip31
+	JEQ     skip43
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z12, Z12
@@ -4451,7 +5630,7 @@ skip30:
 	VADDPS  (SI)(R10*1), Z13, Z13
 	VADDPS  (DI)(R10*1), Z7, Z7
 
-skip31:
+skip43:
 	VMOVUPS Z12, (SI)
 	VMOVUPS Z5, (DI)
 	VMOVUPS Z13, (SI)(R9*1)
@@ -4463,7 +5642,7 @@ skip31:
 	VADDPS  Z11, Z10, Z13
 	VSUBPS  Z11, Z10, Z11
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip32
+	JEQ     skip44
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z12, Z12
@@ -4472,7 +5651,7 @@ skip31:
 	VADDPS  (SI)(R10*1), Z13, Z13
 	VADDPS  (DI)(R10*1), Z11, Z11
 
-skip32:
+skip44:
 	VMOVUPS Z12, (SI)
 	VMOVUPS Z9, (DI)
 	VMOVUPS Z13, (SI)(R9*1)
@@ -4481,12 +5660,12 @@ skip32:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+24, BX
 	SUBQ    $+3, R8
-	JMP     block27
+	JMP     block39
 
-smaller28:
-block33:
+smaller40:
+block45:
 	CMPQ   R8, $+2
-	JLT    smaller34
+	JLT    smaller46
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -4502,7 +5681,7 @@ block33:
 	VXORPS Z7, Z7, Z7
 	MOVQ   Transform_In+0(AX), R12
 
-loop35:
+loop47:
 	VMOVUPS      (R9), Z8
 	VANDPS       ·highHalves+0(SB), Z8, Z10
 	VPSLLD       $0x10, Z8, Z8
@@ -4529,7 +5708,7 @@ loop35:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R11
 	SUBQ         $+1, R12
-	JG           loop35
+	JG           loop47
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z8
@@ -4537,7 +5716,7 @@ loop35:
 	VADDPS       Z3, Z2, Z9
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip36
+	JEQ          skip48
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z8, Z8
@@ -4546,7 +5725,7 @@ loop35:
 	VADDPS       (SI)(R10*1), Z9, Z9
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip36:
+skip48:
 	VMOVUPS Z8, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z9, (SI)(R9*1)
@@ -4558,7 +5737,7 @@ skip36:
 	VADDPS  Z7, Z6, Z9
 	VSUBPS  Z7, Z6, Z7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip37
+	JEQ     skip49
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z8, Z8
@@ -4567,7 +5746,7 @@ skip36:
 	VADDPS  (SI)(R10*1), Z9, Z9
 	VADDPS  (DI)(R10*1), Z7, Z7
 
-skip37:
+skip49:
 	VMOVUPS Z8, (SI)
 	VMOVUPS Z5, (DI)
 	VMOVUPS Z9, (SI)(R9*1)
@@ -4576,12 +5755,12 @@ skip37:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+16, BX
 	SUBQ    $+2, R8
-	JMP     block33
+	JMP     block45
 
-smaller34:
-block38:
+smaller46:
+block50:
 	CMPQ   R8, $+1
-	JLT    smaller39
+	JLT    smaller51
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -4593,7 +5772,7 @@ block38:
 	VXORPS Z3, Z3, Z3
 	MOVQ   Transform_In+0(AX), R12
 
-loop40:
+loop52:
 	VMOVUPS      (R9), Z4
 	VANDPS       ·highHalves+0(SB), Z4, Z6
 	VPSLLD       $0x10, Z4, Z4
@@ -4614,7 +5793,7 @@ loop40:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R11
 	SUBQ         $+1, R12
-	JG           loop40
+	JG           loop52
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z4
@@ -4622,7 +5801,7 @@ loop40:
 	VADDPS       Z3, Z2, Z5
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip41
+	JEQ          skip53
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z4, Z4
@@ -4631,7 +5810,7 @@ loop40:
 	VADDPS       (SI)(R10*1), Z5, Z5
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip41:
+skip53:
 	VMOVUPS Z4, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z5, (SI)(R9*1)
@@ -4640,9 +5819,9 @@ skip41:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+8, BX
 	SUBQ    $+1, R8
-	JMP     block38
+	JMP     block50
 
-smaller39:
+smaller51:
 	ADDQ Transform_From+40(AX), CX
 	ADDQ Transform_To+40(AX), DX
 	SUBQ $+1, (SP)
@@ -4655,7 +5834,7 @@ smaller39:
 	RET
 
 // func synthesiseRowsAVX2(a *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·synthesiseRowsAVX2(SB), NOSPLIT, $16-8
 	MOVQ a+0(FP), AX
 	MOVQ Transform_From+0(AX), CX
@@ -4668,15 +5847,90 @@ loop1:
 	MOVQ BX, (SP)
 
 loop2:
+	CMPQ Transform_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched3
+	MOVQ Transform_Next+0*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+0*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+0*Region__size+Region_quota+0(AX), DI
+
+loop6:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same5
+	XORQ       SI, SI
+	ADDQ       Transform_Next+0*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop4
+
+same5:
+	SUBQ $+1, DI
+	JG   loop6
+
+stop4:
+	MOVQ BX, Transform_Next+0*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+0*Region__size+Region_offset+0(AX)
+
+fetched3:
+	CMPQ Transform_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched7
+	MOVQ Transform_Next+1*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+1*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+1*Region__size+Region_quota+0(AX), DI
+
+loop10:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same9
+	XORQ       SI, SI
+	ADDQ       Transform_Next+1*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop8
+
+same9:
+	SUBQ $+1, DI
+	JG   loop10
+
+stop8:
+	MOVQ BX, Transform_Next+1*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+1*Region__size+Region_offset+0(AX)
+
+fetched7:
+	CMPQ Transform_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched11
+	MOVQ Transform_Next+2*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+2*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+2*Region__size+Region_quota+0(AX), DI
+
+loop14:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same13
+	XORQ       SI, SI
+	ADDQ       Transform_Next+2*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop12
+
+same13:
+	SUBQ $+1, DI
+	JG   loop14
+
+stop12:
+	MOVQ BX, Transform_Next+2*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+2*Region__size+Region_offset+0(AX)
+
+fetched11:
 	MOVQ Transform_Table+0(AX), BX
 	MOVQ DX, SI
 	MOVQ DX, DI
 	ADDQ Transform_To+8(AX), DI
 	MOVQ Transform_Out+0(AX), R8
 
-block3:
+block15:
 	CMPQ   R8, $+2
-	JLT    smaller4
+	JLT    smaller16
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -4692,7 +5946,7 @@ block3:
 	VXORPS Y7, Y7, Y7
 	MOVQ   Transform_In+0(AX), R13
 
-loop5:
+loop17:
 	VMOVUPS      (R9), Y8
 	VMOVUPS      (R10), Y9
 	VMOVUPS      (R9)(R11*1), Y10
@@ -4713,14 +5967,14 @@ loop5:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop5
+	JG           loop17
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Y1, Y0, Y8
 	VSUBPS       Y1, Y0, Y1
 	VADDPS       Y3, Y2, Y9
 	VSUBPS       Y3, Y2, Y3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip6
+	JEQ          skip18
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Y8, Y8
@@ -4729,7 +5983,7 @@ loop5:
 	VADDPS       (SI)(R10*1), Y9, Y9
 	VADDPS       (DI)(R10*1), Y3, Y3
 
-skip6:
+skip18:
 	VMOVUPS Y8, (SI)
 	VMOVUPS Y1, (DI)
 	VMOVUPS Y9, (SI)(R9*1)
@@ -4741,7 +5995,7 @@ skip6:
 	VADDPS  Y7, Y6, Y9
 	VSUBPS  Y7, Y6, Y7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip7
+	JEQ     skip19
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Y8, Y8
@@ -4750,7 +6004,7 @@ skip6:
 	VADDPS  (SI)(R10*1), Y9, Y9
 	VADDPS  (DI)(R10*1), Y7, Y7
 
-skip7:
+skip19:
 	VMOVUPS Y8, (SI)
 	VMOVUPS Y5, (DI)
 	VMOVUPS Y9, (SI)(R9*1)
@@ -4759,12 +6013,12 @@ skip7:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+16, BX
 	SUBQ    $+2, R8
-	JMP     block3
+	JMP     block15
 
-smaller4:
-block8:
+smaller16:
+block20:
 	CMPQ   R8, $+1
-	JLT    smaller9
+	JLT    smaller21
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -4776,7 +6030,7 @@ block8:
 	VXORPS Y3, Y3, Y3
 	MOVQ   Transform_In+0(AX), R13
 
-loop10:
+loop22:
 	VMOVUPS      (R9), Y4
 	VMOVUPS      (R10), Y5
 	VMOVUPS      (R9)(R11*1), Y6
@@ -4791,14 +6045,14 @@ loop10:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop10
+	JG           loop22
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Y1, Y0, Y4
 	VSUBPS       Y1, Y0, Y1
 	VADDPS       Y3, Y2, Y5
 	VSUBPS       Y3, Y2, Y3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip11
+	JEQ          skip23
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Y4, Y4
@@ -4807,7 +6061,7 @@ loop10:
 	VADDPS       (SI)(R10*1), Y5, Y5
 	VADDPS       (DI)(R10*1), Y3, Y3
 
-skip11:
+skip23:
 	VMOVUPS Y4, (SI)
 	VMOVUPS Y1, (DI)
 	VMOVUPS Y5, (SI)(R9*1)
@@ -4816,9 +6070,9 @@ skip11:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+8, BX
 	SUBQ    $+1, R8
-	JMP     block8
+	JMP     block20
 
-smaller9:
+smaller21:
 	ADDQ Transform_From+40(AX), CX
 	ADDQ Transform_To+40(AX), DX
 	SUBQ $+1, (SP)
@@ -4831,7 +6085,7 @@ smaller9:
 	RET
 
 // func synthesiseRowsAVX512(a *struct{})
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·synthesiseRowsAVX512(SB), NOSPLIT, $16-8
 	MOVQ a+0(FP), AX
 	MOVQ Transform_From+0(AX), CX
@@ -4844,15 +6098,90 @@ loop1:
 	MOVQ BX, (SP)
 
 loop2:
+	CMPQ Transform_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched3
+	MOVQ Transform_Next+0*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+0*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+0*Region__size+Region_quota+0(AX), DI
+
+loop6:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same5
+	XORQ       SI, SI
+	ADDQ       Transform_Next+0*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop4
+
+same5:
+	SUBQ $+1, DI
+	JG   loop6
+
+stop4:
+	MOVQ BX, Transform_Next+0*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+0*Region__size+Region_offset+0(AX)
+
+fetched3:
+	CMPQ Transform_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched7
+	MOVQ Transform_Next+1*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+1*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+1*Region__size+Region_quota+0(AX), DI
+
+loop10:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same9
+	XORQ       SI, SI
+	ADDQ       Transform_Next+1*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop8
+
+same9:
+	SUBQ $+1, DI
+	JG   loop10
+
+stop8:
+	MOVQ BX, Transform_Next+1*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+1*Region__size+Region_offset+0(AX)
+
+fetched7:
+	CMPQ Transform_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched11
+	MOVQ Transform_Next+2*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+2*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+2*Region__size+Region_quota+0(AX), DI
+
+loop14:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same13
+	XORQ       SI, SI
+	ADDQ       Transform_Next+2*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop12
+
+same13:
+	SUBQ $+1, DI
+	JG   loop14
+
+stop12:
+	MOVQ BX, Transform_Next+2*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+2*Region__size+Region_offset+0(AX)
+
+fetched11:
 	MOVQ Transform_Table+0(AX), BX
 	MOVQ DX, SI
 	MOVQ DX, DI
 	ADDQ Transform_To+8(AX), DI
 	MOVQ Transform_Out+0(AX), R8
 
-block3:
+block15:
 	CMPQ   R8, $+6
-	JLT    smaller4
+	JLT    smaller16
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -4884,7 +6213,7 @@ block3:
 	VXORPS Z23, Z23, Z23
 	MOVQ   Transform_In+0(AX), R13
 
-loop5:
+loop17:
 	VMOVUPS      (R9), Z24
 	VMOVUPS      (R10), Z25
 	VMOVUPS      (R9)(R11*1), Z26
@@ -4929,14 +6258,14 @@ loop5:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop5
+	JG           loop17
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z24
 	VSUBPS       Z1, Z0, Z1
 	VADDPS       Z3, Z2, Z25
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip6
+	JEQ          skip18
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z24, Z24
@@ -4945,7 +6274,7 @@ loop5:
 	VADDPS       (SI)(R10*1), Z25, Z25
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip6:
+skip18:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -4957,7 +6286,7 @@ skip6:
 	VADDPS  Z7, Z6, Z25
 	VSUBPS  Z7, Z6, Z7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip7
+	JEQ     skip19
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z24, Z24
@@ -4966,7 +6295,7 @@ skip6:
 	VADDPS  (SI)(R10*1), Z25, Z25
 	VADDPS  (DI)(R10*1), Z7, Z7
 
-skip7:
+skip19:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z5, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -4978,7 +6307,7 @@ skip7:
 	VADDPS  Z11, Z10, Z25
 	VSUBPS  Z11, Z10, Z11
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip8
+	JEQ     skip20
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z24, Z24
@@ -4987,7 +6316,7 @@ skip7:
 	VADDPS  (SI)(R10*1), Z25, Z25
 	VADDPS  (DI)(R10*1), Z11, Z11
 
-skip8:
+skip20:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z9, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -4999,7 +6328,7 @@ skip8:
 	VADDPS  Z15, Z14, Z25
 	VSUBPS  Z15, Z14, Z15
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip9
+	JEQ     skip21
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z24, Z24
@@ -5008,7 +6337,7 @@ skip8:
 	VADDPS  (SI)(R10*1), Z25, Z25
 	VADDPS  (DI)(R10*1), Z15, Z15
 
-skip9:
+skip21:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z13, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -5020,7 +6349,7 @@ skip9:
 	VADDPS  Z19, Z18, Z25
 	VSUBPS  Z19, Z18, Z19
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip10
+	JEQ     skip22
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z24, Z24
@@ -5029,7 +6358,7 @@ skip9:
 	VADDPS  (SI)(R10*1), Z25, Z25
 	VADDPS  (DI)(R10*1), Z19, Z19
 
-skip10:
+skip22:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z17, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -5041,7 +6370,7 @@ skip10:
 	VADDPS  Z23, Z22, Z25
 	VSUBPS  Z23, Z22, Z23
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip11
+	JEQ     skip23
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z24, Z24
@@ -5050,7 +6379,7 @@ skip10:
 	VADDPS  (SI)(R10*1), Z25, Z25
 	VADDPS  (DI)(R10*1), Z23, Z23
 
-skip11:
+skip23:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z21, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -5059,12 +6388,12 @@ skip11:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+48, BX
 	SUBQ    $+6, R8
-	JMP     block3
+	JMP     block15
 
-smaller4:
-block12:
+smaller16:
+block24:
 	CMPQ   R8, $+5
-	JLT    smaller13
+	JLT    smaller25
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -5092,7 +6421,7 @@ block12:
 	VXORPS Z19, Z19, Z19
 	MOVQ   Transform_In+0(AX), R13
 
-loop14:
+loop26:
 	VMOVUPS      (R9), Z20
 	VMOVUPS      (R10), Z21
 	VMOVUPS      (R9)(R11*1), Z22
@@ -5131,14 +6460,14 @@ loop14:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop14
+	JG           loop26
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z20
 	VSUBPS       Z1, Z0, Z1
 	VADDPS       Z3, Z2, Z21
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip15
+	JEQ          skip27
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z20, Z20
@@ -5147,7 +6476,7 @@ loop14:
 	VADDPS       (SI)(R10*1), Z21, Z21
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip15:
+skip27:
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z21, (SI)(R9*1)
@@ -5159,7 +6488,7 @@ skip15:
 	VADDPS  Z7, Z6, Z21
 	VSUBPS  Z7, Z6, Z7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip16
+	JEQ     skip28
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z20, Z20
@@ -5168,7 +6497,7 @@ skip15:
 	VADDPS  (SI)(R10*1), Z21, Z21
 	VADDPS  (DI)(R10*1), Z7, Z7
 
-skip16:
+skip28:
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z5, (DI)
 	VMOVUPS Z21, (SI)(R9*1)
@@ -5180,7 +6509,7 @@ skip16:
 	VADDPS  Z11, Z10, Z21
 	VSUBPS  Z11, Z10, Z11
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip17
+	JEQ     skip29
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z20, Z20
@@ -5189,7 +6518,7 @@ skip16:
 	VADDPS  (SI)(R10*1), Z21, Z21
 	VADDPS  (DI)(R10*1), Z11, Z11
 
-skip17:
+skip29:
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z9, (DI)
 	VMOVUPS Z21, (SI)(R9*1)
@@ -5201,7 +6530,7 @@ skip17:
 	VADDPS  Z15, Z14, Z21
 	VSUBPS  Z15, Z14, Z15
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip18
+	JEQ     skip30
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z20, Z20
@@ -5210,7 +6539,7 @@ skip17:
 	VADDPS  (SI)(R10*1), Z21, Z21
 	VADDPS  (DI)(R10*1), Z15, Z15
 
-skip18:
+skip30:
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z13, (DI)
 	VMOVUPS Z21, (SI)(R9*1)
@@ -5222,7 +6551,7 @@ skip18:
 	VADDPS  Z19, Z18, Z21
 	VSUBPS  Z19, Z18, Z19
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip19
+	JEQ     skip31
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z20, Z20
@@ -5231,7 +6560,7 @@ skip18:
 	VADDPS  (SI)(R10*1), Z21, Z21
 	VADDPS  (DI)(R10*1), Z19, Z19
 
-skip19:
+skip31:
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z17, (DI)
 	VMOVUPS Z21, (SI)(R9*1)
@@ -5240,12 +6569,12 @@ skip19:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+40, BX
 	SUBQ    $+5, R8
-	JMP     block12
+	JMP     block24
 
-smaller13:
-block20:
+smaller25:
+block32:
 	CMPQ   R8, $+4
-	JLT    smaller21
+	JLT    smaller33
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -5269,7 +6598,7 @@ block20:
 	VXORPS Z15, Z15, Z15
 	MOVQ   Transform_In+0(AX), R13
 
-loop22:
+loop34:
 	VMOVUPS      (R9), Z16
 	VMOVUPS      (R10), Z17
 	VMOVUPS      (R9)(R11*1), Z18
@@ -5302,14 +6631,14 @@ loop22:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop22
+	JG           loop34
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z16
 	VSUBPS       Z1, Z0, Z1
 	VADDPS       Z3, Z2, Z17
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip23
+	JEQ          skip35
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z16, Z16
@@ -5318,7 +6647,7 @@ loop22:
 	VADDPS       (SI)(R10*1), Z17, Z17
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip23:
+skip35:
 	VMOVUPS Z16, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z17, (SI)(R9*1)
@@ -5330,7 +6659,7 @@ skip23:
 	VADDPS  Z7, Z6, Z17
 	VSUBPS  Z7, Z6, Z7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip24
+	JEQ     skip36
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z16, Z16
@@ -5339,7 +6668,7 @@ skip23:
 	VADDPS  (SI)(R10*1), Z17, Z17
 	VADDPS  (DI)(R10*1), Z7, Z7
 
-skip24:
+skip36:
 	VMOVUPS Z16, (SI)
 	VMOVUPS Z5, (DI)
 	VMOVUPS Z17, (SI)(R9*1)
@@ -5351,7 +6680,7 @@ skip24:
 	VADDPS  Z11, Z10, Z17
 	VSUBPS  Z11, Z10, Z11
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip25
+	JEQ     skip37
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z16, Z16
@@ -5360,7 +6689,7 @@ skip24:
 	VADDPS  (SI)(R10*1), Z17, Z17
 	VADDPS  (DI)(R10*1), Z11, Z11
 
-skip25:
+skip37:
 	VMOVUPS Z16, (SI)
 	VMOVUPS Z9, (DI)
 	VMOVUPS Z17, (SI)(R9*1)
@@ -5372,7 +6701,7 @@ skip25:
 	VADDPS  Z15, Z14, Z17
 	VSUBPS  Z15, Z14, Z15
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip26
+	JEQ     skip38
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z16, Z16
@@ -5381,7 +6710,7 @@ skip25:
 	VADDPS  (SI)(R10*1), Z17, Z17
 	VADDPS  (DI)(R10*1), Z15, Z15
 
-skip26:
+skip38:
 	VMOVUPS Z16, (SI)
 	VMOVUPS Z13, (DI)
 	VMOVUPS Z17, (SI)(R9*1)
@@ -5390,12 +6719,12 @@ skip26:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+32, BX
 	SUBQ    $+4, R8
-	JMP     block20
+	JMP     block32
 
-smaller21:
-block27:
+smaller33:
+block39:
 	CMPQ   R8, $+3
-	JLT    smaller28
+	JLT    smaller40
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -5415,7 +6744,7 @@ block27:
 	VXORPS Z11, Z11, Z11
 	MOVQ   Transform_In+0(AX), R13
 
-loop29:
+loop41:
 	VMOVUPS      (R9), Z12
 	VMOVUPS      (R10), Z13
 	VMOVUPS      (R9)(R11*1), Z14
@@ -5442,14 +6771,14 @@ loop29:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop29
+	JG           loop41
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z12
 	VSUBPS       Z1, Z0, Z1
 	VADDPS       Z3, Z2, Z13
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip30
+	JEQ          skip42
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z12, Z12
@@ -5458,7 +6787,7 @@ loop29:
 	VADDPS       (SI)(R10*1), Z13, Z13
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip30:
+skip42:
 	VMOVUPS Z12, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z13, (SI)(R9*1)
@@ -5470,7 +6799,7 @@ skip30:
 	VADDPS  Z7, Z6, Z13
 	VSUBPS  Z7, Z6, Z7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip31
+	JEQ     skip43
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z12, Z12
@@ -5479,7 +6808,7 @@ skip30:
 	VADDPS  (SI)(R10*1), Z13, Z13
 	VADDPS  (DI)(R10*1), Z7, Z7
 
-skip31:
+skip43:
 	VMOVUPS Z12, (SI)
 	VMOVUPS Z5, (DI)
 	VMOVUPS Z13, (SI)(R9*1)
@@ -5491,7 +6820,7 @@ skip31:
 	VADDPS  Z11, Z10, Z13
 	VSUBPS  Z11, Z10, Z11
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip32
+	JEQ     skip44
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z12, Z12
@@ -5500,7 +6829,7 @@ skip31:
 	VADDPS  (SI)(R10*1), Z13, Z13
 	VADDPS  (DI)(R10*1), Z11, Z11
 
-skip32:
+skip44:
 	VMOVUPS Z12, (SI)
 	VMOVUPS Z9, (DI)
 	VMOVUPS Z13, (SI)(R9*1)
@@ -5509,12 +6838,12 @@ skip32:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+24, BX
 	SUBQ    $+3, R8
-	JMP     block27
+	JMP     block39
 
-smaller28:
-block33:
+smaller40:
+block45:
 	CMPQ   R8, $+2
-	JLT    smaller34
+	JLT    smaller46
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -5530,7 +6859,7 @@ block33:
 	VXORPS Z7, Z7, Z7
 	MOVQ   Transform_In+0(AX), R13
 
-loop35:
+loop47:
 	VMOVUPS      (R9), Z8
 	VMOVUPS      (R10), Z9
 	VMOVUPS      (R9)(R11*1), Z10
@@ -5551,14 +6880,14 @@ loop35:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop35
+	JG           loop47
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z8
 	VSUBPS       Z1, Z0, Z1
 	VADDPS       Z3, Z2, Z9
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip36
+	JEQ          skip48
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z8, Z8
@@ -5567,7 +6896,7 @@ loop35:
 	VADDPS       (SI)(R10*1), Z9, Z9
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip36:
+skip48:
 	VMOVUPS Z8, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z9, (SI)(R9*1)
@@ -5579,7 +6908,7 @@ skip36:
 	VADDPS  Z7, Z6, Z9
 	VSUBPS  Z7, Z6, Z7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip37
+	JEQ     skip49
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z8, Z8
@@ -5588,7 +6917,7 @@ skip36:
 	VADDPS  (SI)(R10*1), Z9, Z9
 	VADDPS  (DI)(R10*1), Z7, Z7
 
-skip37:
+skip49:
 	VMOVUPS Z8, (SI)
 	VMOVUPS Z5, (DI)
 	VMOVUPS Z9, (SI)(R9*1)
@@ -5597,12 +6926,12 @@ skip37:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+16, BX
 	SUBQ    $+2, R8
-	JMP     block33
+	JMP     block45
 
-smaller34:
-block38:
+smaller46:
+block50:
 	CMPQ   R8, $+1
-	JLT    smaller39
+	JLT    smaller51
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -5614,7 +6943,7 @@ block38:
 	VXORPS Z3, Z3, Z3
 	MOVQ   Transform_In+0(AX), R13
 
-loop40:
+loop52:
 	VMOVUPS      (R9), Z4
 	VMOVUPS      (R10), Z5
 	VMOVUPS      (R9)(R11*1), Z6
@@ -5629,14 +6958,14 @@ loop40:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop40
+	JG           loop52
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z4
 	VSUBPS       Z1, Z0, Z1
 	VADDPS       Z3, Z2, Z5
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip41
+	JEQ          skip53
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z4, Z4
@@ -5645,7 +6974,7 @@ loop40:
 	VADDPS       (SI)(R10*1), Z5, Z5
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip41:
+skip53:
 	VMOVUPS Z4, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z5, (SI)(R9*1)
@@ -5654,9 +6983,9 @@ skip41:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+8, BX
 	SUBQ    $+1, R8
-	JMP     block38
+	JMP     block50
 
-smaller39:
+smaller51:
 	ADDQ Transform_From+40(AX), CX
 	ADDQ Transform_To+40(AX), DX
 	SUBQ $+1, (SP)
@@ -5669,7 +6998,7 @@ smaller39:
 	RET
 
 // func synthesiseRowsBF16(a *struct{})
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·synthesiseRowsBF16(SB), NOSPLIT, $16-8
 	MOVQ a+0(FP), AX
 	MOVQ Transform_From+0(AX), CX
@@ -5682,15 +7011,90 @@ loop1:
 	MOVQ BX, (SP)
 
 loop2:
+	CMPQ Transform_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched3
+	MOVQ Transform_Next+0*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+0*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+0*Region__size+Region_quota+0(AX), DI
+
+loop6:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same5
+	XORQ       SI, SI
+	ADDQ       Transform_Next+0*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop4
+
+same5:
+	SUBQ $+1, DI
+	JG   loop6
+
+stop4:
+	MOVQ BX, Transform_Next+0*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+0*Region__size+Region_offset+0(AX)
+
+fetched3:
+	CMPQ Transform_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched7
+	MOVQ Transform_Next+1*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+1*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+1*Region__size+Region_quota+0(AX), DI
+
+loop10:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same9
+	XORQ       SI, SI
+	ADDQ       Transform_Next+1*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop8
+
+same9:
+	SUBQ $+1, DI
+	JG   loop10
+
+stop8:
+	MOVQ BX, Transform_Next+1*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+1*Region__size+Region_offset+0(AX)
+
+fetched7:
+	CMPQ Transform_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched11
+	MOVQ Transform_Next+2*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+2*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+2*Region__size+Region_quota+0(AX), DI
+
+loop14:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same13
+	XORQ       SI, SI
+	ADDQ       Transform_Next+2*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop12
+
+same13:
+	SUBQ $+1, DI
+	JG   loop14
+
+stop12:
+	MOVQ BX, Transform_Next+2*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+2*Region__size+Region_offset+0(AX)
+
+fetched11:
 	MOVQ Transform_Table+0(AX), BX
 	MOVQ DX, SI
 	MOVQ DX, DI
 	ADDQ Transform_To+8(AX), DI
 	MOVQ Transform_Out+0(AX), R8
 
-block3:
+block15:
 	CMPQ   R8, $+6
-	JLT    smaller4
+	JLT    smaller16
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -5722,7 +7126,7 @@ block3:
 	VXORPS Z23, Z23, Z23
 	MOVQ   Transform_In+0(AX), R13
 
-loop5:
+loop17:
 	VMOVUPS      (R9), Z24
 	VMOVUPS      (R10), Z25
 	VMOVUPS      (R9)(R11*1), Z26
@@ -5767,7 +7171,7 @@ loop5:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop5
+	JG           loop17
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z24
@@ -5775,7 +7179,7 @@ loop5:
 	VADDPS       Z3, Z2, Z25
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip6
+	JEQ          skip18
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VPMOVZXWD    (SI)(R10*1), Z0
@@ -5792,7 +7196,7 @@ loop5:
 	VPSLLD       $0x10, Z0, Z0
 	VADDPS       Z0, Z3, Z3
 
-skip6:
+skip18:
 	VCVTNEPS2BF16(24, 24)
 	VMOVUPS   Y24, (SI)
 	VCVTNEPS2BF16(1, 1)
@@ -5808,7 +7212,7 @@ skip6:
 	VADDPS    Z7, Z6, Z25
 	VSUBPS    Z7, Z6, Z7
 	CMPQ      Transform_Add+0(AX), $0x00
-	JEQ       skip7
+	JEQ       skip19
 	MOVQ      Transform_Add+0(AX), R10
 	SUBQ      Transform_To+0(AX), R10
 	VPMOVZXWD (SI)(R10*1), Z4
@@ -5825,7 +7229,7 @@ skip6:
 	VPSLLD    $0x10, Z4, Z4
 	VADDPS    Z4, Z7, Z7
 
-skip7:
+skip19:
 	VCVTNEPS2BF16(24, 24)
 	VMOVUPS   Y24, (SI)
 	VCVTNEPS2BF16(5, 5)
@@ -5841,7 +7245,7 @@ skip7:
 	VADDPS    Z11, Z10, Z25
 	VSUBPS    Z11, Z10, Z11
 	CMPQ      Transform_Add+0(AX), $0x00
-	JEQ       skip8
+	JEQ       skip20
 	MOVQ      Transform_Add+0(AX), R10
 	SUBQ      Transform_To+0(AX), R10
 	VPMOVZXWD (SI)(R10*1), Z8
@@ -5858,7 +7262,7 @@ skip7:
 	VPSLLD    $0x10, Z8, Z8
 	VADDPS    Z8, Z11, Z11
 
-skip8:
+skip20:
 	VCVTNEPS2BF16(24, 24)
 	VMOVUPS   Y24, (SI)
 	VCVTNEPS2BF16(9, 9)
@@ -5874,7 +7278,7 @@ skip8:
 	VADDPS    Z15, Z14, Z25
 	VSUBPS    Z15, Z14, Z15
 	CMPQ      Transform_Add+0(AX), $0x00
-	JEQ       skip9
+	JEQ       skip21
 	MOVQ      Transform_Add+0(AX), R10
 	SUBQ      Transform_To+0(AX), R10
 	VPMOVZXWD (SI)(R10*1), Z12
@@ -5891,7 +7295,7 @@ skip8:
 	VPSLLD    $0x10, Z12, Z12
 	VADDPS    Z12, Z15, Z15
 
-skip9:
+skip21:
 	VCVTNEPS2BF16(24, 24)
 	VMOVUPS   Y24, (SI)
 	VCVTNEPS2BF16(13, 13)
@@ -5907,7 +7311,7 @@ skip9:
 	VADDPS    Z19, Z18, Z25
 	VSUBPS    Z19, Z18, Z19
 	CMPQ      Transform_Add+0(AX), $0x00
-	JEQ       skip10
+	JEQ       skip22
 	MOVQ      Transform_Add+0(AX), R10
 	SUBQ      Transform_To+0(AX), R10
 	VPMOVZXWD (SI)(R10*1), Z16
@@ -5924,7 +7328,7 @@ skip9:
 	VPSLLD    $0x10, Z16, Z16
 	VADDPS    Z16, Z19, Z19
 
-skip10:
+skip22:
 	VCVTNEPS2BF16(24, 24)
 	VMOVUPS   Y24, (SI)
 	VCVTNEPS2BF16(17, 17)
@@ -5940,7 +7344,7 @@ skip10:
 	VADDPS    Z23, Z22, Z25
 	VSUBPS    Z23, Z22, Z23
 	CMPQ      Transform_Add+0(AX), $0x00
-	JEQ       skip11
+	JEQ       skip23
 	MOVQ      Transform_Add+0(AX), R10
 	SUBQ      Transform_To+0(AX), R10
 	VPMOVZXWD (SI)(R10*1), Z20
@@ -5957,7 +7361,7 @@ skip10:
 	VPSLLD    $0x10, Z20, Z20
 	VADDPS    Z20, Z23, Z23
 
-skip11:
+skip23:
 	VCVTNEPS2BF16(24, 24)
 	VMOVUPS Y24, (SI)
 	VCVTNEPS2BF16(21, 21)
@@ -5970,12 +7374,12 @@ skip11:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+48, BX
 	SUBQ    $+6, R8
-	JMP     block3
+	JMP     block15
 
-smaller4:
-block12:
+smaller16:
+block24:
 	CMPQ   R8, $+5
-	JLT    smaller13
+	JLT    smaller25
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -6003,7 +7407,7 @@ block12:
 	VXORPS Z19, Z19, Z19
 	MOVQ   Transform_In+0(AX), R13
 
-loop14:
+loop26:
 	VMOVUPS      (R9), Z20
 	VMOVUPS      (R10), Z21
 	VMOVUPS      (R9)(R11*1), Z22
@@ -6042,7 +7446,7 @@ loop14:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop14
+	JG           loop26
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z20
@@ -6050,7 +7454,7 @@ loop14:
 	VADDPS       Z3, Z2, Z21
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip15
+	JEQ          skip27
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VPMOVZXWD    (SI)(R10*1), Z0
@@ -6067,7 +7471,7 @@ loop14:
 	VPSLLD       $0x10, Z0, Z0
 	VADDPS       Z0, Z3, Z3
 
-skip15:
+skip27:
 	VCVTNEPS2BF16(20, 20)
 	VMOVUPS   Y20, (SI)
 	VCVTNEPS2BF16(1, 1)
@@ -6083,7 +7487,7 @@ skip15:
 	VADDPS    Z7, Z6, Z21
 	VSUBPS    Z7, Z6, Z7
 	CMPQ      Transform_Add+0(AX), $0x00
-	JEQ       skip16
+	JEQ       skip28
 	MOVQ      Transform_Add+0(AX), R10
 	SUBQ      Transform_To+0(AX), R10
 	VPMOVZXWD (SI)(R10*1), Z4
@@ -6100,7 +7504,7 @@ skip15:
 	VPSLLD    $0x10, Z4, Z4
 	VADDPS    Z4, Z7, Z7
 
-skip16:
+skip28:
 	VCVTNEPS2BF16(20, 20)
 	VMOVUPS   Y20, (SI)
 	VCVTNEPS2BF16(5, 5)
@@ -6116,7 +7520,7 @@ skip16:
 	VADDPS    Z11, Z10, Z21
 	VSUBPS    Z11, Z10, Z11
 	CMPQ      Transform_Add+0(AX), $0x00
-	JEQ       skip17
+	JEQ       skip29
 	MOVQ      Transform_Add+0(AX), R10
 	SUBQ      Transform_To+0(AX), R10
 	VPMOVZXWD (SI)(R10*1), Z8
@@ -6133,7 +7537,7 @@ skip16:
 	VPSLLD    $0x10, Z8, Z8
 	VADDPS    Z8, Z11, Z11
 
-skip17:
+skip29:
 	VCVTNEPS2BF16(20, 20)
 	VMOVUPS   Y20, (SI)
 	VCVTNEPS2BF16(9, 9)
@@ -6149,7 +7553,7 @@ skip17:
 	VADDPS    Z15, Z14, Z21
 	VSUBPS    Z15, Z14, Z15
 	CMPQ      Transform_Add+0(AX), $0x00
-	JEQ       skip18
+	JEQ       skip30
 	MOVQ      Transform_Add+0(AX), R10
 	SUBQ      Transform_To+0(AX), R10
 	VPMOVZXWD (SI)(R10*1), Z12
@@ -6166,7 +7570,7 @@ skip17:
 	VPSLLD    $0x10, Z12, Z12
 	VADDPS    Z12, Z15, Z15
 
-skip18:
+skip30:
 	VCVTNEPS2BF16(20, 20)
 	VMOVUPS   Y20, (SI)
 	VCVTNEPS2BF16(13, 13)
@@ -6182,7 +7586,7 @@ skip18:
 	VADDPS    Z19, Z18, Z21
 	VSUBPS    Z19, Z18, Z19
 	CMPQ      Transform_Add+0(AX), $0x00
-	JEQ       skip19
+	JEQ       skip31
 	MOVQ      Transform_Add+0(AX), R10
 	SUBQ      Transform_To+0(AX), R10
 	VPMOVZXWD (SI)(R10*1), Z16
@@ -6199,7 +7603,7 @@ skip18:
 	VPSLLD    $0x10, Z16, Z16
 	VADDPS    Z16, Z19, Z19
 
-skip19:
+skip31:
 	VCVTNEPS2BF16(20, 20)
 	VMOVUPS Y20, (SI)
 	VCVTNEPS2BF16(17, 17)
@@ -6212,12 +7616,12 @@ skip19:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+40, BX
 	SUBQ    $+5, R8
-	JMP     block12
+	JMP     block24
 
-smaller13:
-block20:
+smaller25:
+block32:
 	CMPQ   R8, $+4
-	JLT    smaller21
+	JLT    smaller33
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -6241,7 +7645,7 @@ block20:
 	VXORPS Z15, Z15, Z15
 	MOVQ   Transform_In+0(AX), R13
 
-loop22:
+loop34:
 	VMOVUPS      (R9), Z16
 	VMOVUPS      (R10), Z17
 	VMOVUPS      (R9)(R11*1), Z18
@@ -6274,7 +7678,7 @@ loop22:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop22
+	JG           loop34
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z16
@@ -6282,7 +7686,7 @@ loop22:
 	VADDPS       Z3, Z2, Z17
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip23
+	JEQ          skip35
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VPMOVZXWD    (SI)(R10*1), Z0
@@ -6299,7 +7703,7 @@ loop22:
 	VPSLLD       $0x10, Z0, Z0
 	VADDPS       Z0, Z3, Z3
 
-skip23:
+skip35:
 	VCVTNEPS2BF16(16, 16)
 	VMOVUPS   Y16, (SI)
 	VCVTNEPS2BF16(1, 1)
@@ -6315,7 +7719,7 @@ skip23:
 	VADDPS    Z7, Z6, Z17
 	VSUBPS    Z7, Z6, Z7
 	CMPQ      Transform_Add+0(AX), $0x00
-	JEQ       skip24
+	JEQ       skip36
 	MOVQ      Transform_Add+0(AX), R10
 	SUBQ      Transform_To+0(AX), R10
 	VPMOVZXWD (SI)(R10*1), Z4
@@ -6332,7 +7736,7 @@ skip23:
 	VPSLLD    $0x10, Z4, Z4
 	VADDPS    Z4, Z7, Z7
 
-skip24:
+skip36:
 	VCVTNEPS2BF16(16, 16)
 	VMOVUPS   Y16, (SI)
 	VCVTNEPS2BF16(5, 5)
@@ -6348,7 +7752,7 @@ skip24:
 	VADDPS    Z11, Z10, Z17
 	VSUBPS    Z11, Z10, Z11
 	CMPQ      Transform_Add+0(AX), $0x00
-	JEQ       skip25
+	JEQ       skip37
 	MOVQ      Transform_Add+0(AX), R10
 	SUBQ      Transform_To+0(AX), R10
 	VPMOVZXWD (SI)(R10*1), Z8
@@ -6365,7 +7769,7 @@ skip24:
 	VPSLLD    $0x10, Z8, Z8
 	VADDPS    Z8, Z11, Z11
 
-skip25:
+skip37:
 	VCVTNEPS2BF16(16, 16)
 	VMOVUPS   Y16, (SI)
 	VCVTNEPS2BF16(9, 9)
@@ -6381,7 +7785,7 @@ skip25:
 	VADDPS    Z15, Z14, Z17
 	VSUBPS    Z15, Z14, Z15
 	CMPQ      Transform_Add+0(AX), $0x00
-	JEQ       skip26
+	JEQ       skip38
 	MOVQ      Transform_Add+0(AX), R10
 	SUBQ      Transform_To+0(AX), R10
 	VPMOVZXWD (SI)(R10*1), Z12
@@ -6398,7 +7802,7 @@ skip25:
 	VPSLLD    $0x10, Z12, Z12
 	VADDPS    Z12, Z15, Z15
 
-skip26:
+skip38:
 	VCVTNEPS2BF16(16, 16)
 	VMOVUPS Y16, (SI)
 	VCVTNEPS2BF16(13, 13)
@@ -6411,12 +7815,12 @@ skip26:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+32, BX
 	SUBQ    $+4, R8
-	JMP     block20
+	JMP     block32
 
-smaller21:
-block27:
+smaller33:
+block39:
 	CMPQ   R8, $+3
-	JLT    smaller28
+	JLT    smaller40
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -6436,7 +7840,7 @@ block27:
 	VXORPS Z11, Z11, Z11
 	MOVQ   Transform_In+0(AX), R13
 
-loop29:
+loop41:
 	VMOVUPS      (R9), Z12
 	VMOVUPS      (R10), Z13
 	VMOVUPS      (R9)(R11*1), Z14
@@ -6463,7 +7867,7 @@ loop29:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop29
+	JG           loop41
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z12
@@ -6471,7 +7875,7 @@ loop29:
 	VADDPS       Z3, Z2, Z13
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip30
+	JEQ          skip42
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VPMOVZXWD    (SI)(R10*1), Z0
@@ -6488,7 +7892,7 @@ loop29:
 	VPSLLD       $0x10, Z0, Z0
 	VADDPS       Z0, Z3, Z3
 
-skip30:
+skip42:
 	VCVTNEPS2BF16(12, 12)
 	VMOVUPS   Y12, (SI)
 	VCVTNEPS2BF16(1, 1)
@@ -6504,7 +7908,7 @@ skip30:
 	VADDPS    Z7, Z6, Z13
 	VSUBPS    Z7, Z6, Z7
 	CMPQ      Transform_Add+0(AX), $0x00
-	JEQ       skip31
+	JEQ       skip43
 	MOVQ      Transform_Add+0(AX), R10
 	SUBQ      Transform_To+0(AX), R10
 	VPMOVZXWD (SI)(R10*1), Z4
@@ -6521,7 +7925,7 @@ skip30:
 	VPSLLD    $0x10, Z4, Z4
 	VADDPS    Z4, Z7, Z7
 
-skip31:
+skip43:
 	VCVTNEPS2BF16(12, 12)
 	VMOVUPS   Y12, (SI)
 	VCVTNEPS2BF16(5, 5)
@@ -6537,7 +7941,7 @@ skip31:
 	VADDPS    Z11, Z10, Z13
 	VSUBPS    Z11, Z10, Z11
 	CMPQ      Transform_Add+0(AX), $0x00
-	JEQ       skip32
+	JEQ       skip44
 	MOVQ      Transform_Add+0(AX), R10
 	SUBQ      Transform_To+0(AX), R10
 	VPMOVZXWD (SI)(R10*1), Z8
@@ -6554,7 +7958,7 @@ skip31:
 	VPSLLD    $0x10, Z8, Z8
 	VADDPS    Z8, Z11, Z11
 
-skip32:
+skip44:
 	VCVTNEPS2BF16(12, 12)
 	VMOVUPS Y12, (SI)
 	VCVTNEPS2BF16(9, 9)
@@ -6567,12 +7971,12 @@ skip32:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+24, BX
 	SUBQ    $+3, R8
-	JMP     block27
+	JMP     block39
 
-smaller28:
-block33:
+smaller40:
+block45:
 	CMPQ   R8, $+2
-	JLT    smaller34
+	JLT    smaller46
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -6588,7 +7992,7 @@ block33:
 	VXORPS Z7, Z7, Z7
 	MOVQ   Transform_In+0(AX), R13
 
-loop35:
+loop47:
 	VMOVUPS      (R9), Z8
 	VMOVUPS      (R10), Z9
 	VMOVUPS      (R9)(R11*1), Z10
@@ -6609,7 +8013,7 @@ loop35:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop35
+	JG           loop47
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z8
@@ -6617,7 +8021,7 @@ loop35:
 	VADDPS       Z3, Z2, Z9
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip36
+	JEQ          skip48
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VPMOVZXWD    (SI)(R10*1), Z0
@@ -6634,7 +8038,7 @@ loop35:
 	VPSLLD       $0x10, Z0, Z0
 	VADDPS       Z0, Z3, Z3
 
-skip36:
+skip48:
 	VCVTNEPS2BF16(8, 8)
 	VMOVUPS   Y8, (SI)
 	VCVTNEPS2BF16(1, 1)
@@ -6650,7 +8054,7 @@ skip36:
 	VADDPS    Z7, Z6, Z9
 	VSUBPS    Z7, Z6, Z7
 	CMPQ      Transform_Add+0(AX), $0x00
-	JEQ       skip37
+	JEQ       skip49
 	MOVQ      Transform_Add+0(AX), R10
 	SUBQ      Transform_To+0(AX), R10
 	VPMOVZXWD (SI)(R10*1), Z4
@@ -6667,7 +8071,7 @@ skip36:
 	VPSLLD    $0x10, Z4, Z4
 	VADDPS    Z4, Z7, Z7
 
-skip37:
+skip49:
 	VCVTNEPS2BF16(8, 8)
 	VMOVUPS Y8, (SI)
 	VCVTNEPS2BF16(5, 5)
@@ -6680,12 +8084,12 @@ skip37:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+16, BX
 	SUBQ    $+2, R8
-	JMP     block33
+	JMP     block45
 
-smaller34:
-block38:
+smaller46:
+block50:
 	CMPQ   R8, $+1
-	JLT    smaller39
+	JLT    smaller51
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -6697,7 +8101,7 @@ block38:
 	VXORPS Z3, Z3, Z3
 	MOVQ   Transform_In+0(AX), R13
 
-loop40:
+loop52:
 	VMOVUPS      (R9), Z4
 	VMOVUPS      (R10), Z5
 	VMOVUPS      (R9)(R11*1), Z6
@@ -6712,7 +8116,7 @@ loop40:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop40
+	JG           loop52
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z4
@@ -6720,7 +8124,7 @@ loop40:
 	VADDPS       Z3, Z2, Z5
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip41
+	JEQ          skip53
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VPMOVZXWD    (SI)(R10*1), Z0
@@ -6737,7 +8141,7 @@ loop40:
 	VPSLLD       $0x10, Z0, Z0
 	VADDPS       Z0, Z3, Z3
 
-skip41:
+skip53:
 	VCVTNEPS2BF16(4, 4)
 	VMOVUPS Y4, (SI)
 	VCVTNEPS2BF16(1, 1)
@@ -6750,9 +8154,9 @@ skip41:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+8, BX
 	SUBQ    $+1, R8
-	JMP     block38
+	JMP     block50
 
-smaller39:
+smaller51:
 	ADDQ Transform_From+40(AX), CX
 	ADDQ Transform_To+40(AX), DX
 	SUBQ $+1, (SP)

@@ -5,531 +5,1267 @@
 #include "textflag.h"
 
 // func windowSumAVX2(a *struct{})
-// Requires: AVX
+// Requires: AVX, AVX2, MMX+
 TEXT ·windowSumAVX2(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
-	VBROADCASTSS Window_Scale+0(AX), Y2
+	VBROADCASTSS Window_Scale+0(AX), Y4
 	MOVQ         Window_X+0(AX), CX
 	MOVQ         Window_Y+0(AX), DX
 	MOVQ         Window_Add+0(AX), BX
+	VBROADCASTSS Window_Name+0(AX), Y2
+	VBROADCASTSS Window_NameStep+0(AX), Y3
 	MOVQ         Window_Pixels+0(AX), SI
 
 loop1:
-	XORQ DI, DI
-
-vector2:
-	LEAQ   (CX)(DI*4), R8
-	VXORPS Y0, Y0, Y0
-	CMPQ   Window_Height+0(AX), $0x00
-	JEQ    skip3
-	MOVQ   Window_Height+0(AX), R9
-
-loop4:
-	MOVQ R8, R10
-	MOVQ Window_Width+0(AX), R11
+	CMPQ Window_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched2
+	MOVQ Window_Next+0*Region__size+Region_at+0(AX), DI
+	MOVQ Window_Next+0*Region__size+Region_offset+0(AX), R8
+	MOVQ Window_Next+0*Region__size+Region_quota+0(AX), R9
 
 loop5:
-	VADDPS (R10), Y0, Y0
-	ADDQ   Window_Right+0(AX), R10
-	SUBQ   $+1, R11
-	JG     loop5
-	ADDQ   Window_Down+0(AX), R8
-	SUBQ   $+1, R9
-	JG     loop4
+	PREFETCHT1 (DI)(R8*1)
+	ADDQ       $+64, R8
+	CMPQ       R8, Window_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same4
+	XORQ       R8, R8
+	ADDQ       Window_Next+0*Region__size+Region_stride+0(AX), DI
+	DECQ       Window_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop3
 
-skip3:
-	VMULPS Y2, Y0, Y0
+same4:
+	SUBQ $+1, R9
+	JG   loop5
+
+stop3:
+	MOVQ DI, Window_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R8, Window_Next+0*Region__size+Region_offset+0(AX)
+
+fetched2:
+	CMPQ Window_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched6
+	MOVQ Window_Next+1*Region__size+Region_at+0(AX), DI
+	MOVQ Window_Next+1*Region__size+Region_offset+0(AX), R8
+	MOVQ Window_Next+1*Region__size+Region_quota+0(AX), R9
+
+loop9:
+	PREFETCHT1 (DI)(R8*1)
+	ADDQ       $+64, R8
+	CMPQ       R8, Window_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same8
+	XORQ       R8, R8
+	ADDQ       Window_Next+1*Region__size+Region_stride+0(AX), DI
+	DECQ       Window_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop7
+
+same8:
+	SUBQ $+1, R9
+	JG   loop9
+
+stop7:
+	MOVQ DI, Window_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R8, Window_Next+1*Region__size+Region_offset+0(AX)
+
+fetched6:
+	CMPQ Window_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched10
+	MOVQ Window_Next+2*Region__size+Region_at+0(AX), DI
+	MOVQ Window_Next+2*Region__size+Region_offset+0(AX), R8
+	MOVQ Window_Next+2*Region__size+Region_quota+0(AX), R9
+
+loop13:
+	PREFETCHT1 (DI)(R8*1)
+	ADDQ       $+64, R8
+	CMPQ       R8, Window_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same12
+	XORQ       R8, R8
+	ADDQ       Window_Next+2*Region__size+Region_stride+0(AX), DI
+	DECQ       Window_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop11
+
+same12:
+	SUBQ $+1, R9
+	JG   loop13
+
+stop11:
+	MOVQ DI, Window_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R8, Window_Next+2*Region__size+Region_offset+0(AX)
+
+fetched10:
+	XORQ DI, DI
+
+vector14:
+	LEAQ   (CX)(DI*4), R8
+	LEAQ   (DX)(DI*4), R9
+	VXORPS Y0, Y0, Y0
+	CMPQ   Window_Height+0(AX), $0x00
+	JEQ    skip15
+	MOVQ   Window_Height+0(AX), R10
+
+loop16:
+	MOVQ R8, R11
+	MOVQ Window_Width+0(AX), R12
+
+loop17:
+	VADDPS (R11), Y0, Y0
+	ADDQ   Window_Right+0(AX), R11
+	SUBQ   $+1, R12
+	JG     loop17
+	ADDQ   Window_Down+0(AX), R8
+	SUBQ   $+1, R10
+	JG     loop16
+
+skip15:
+	VMULPS Y4, Y0, Y0
 	CMPQ   Window_Add+0(AX), $0x00
-	JEQ    skip6
+	JEQ    skip18
 	VADDPS (BX)(DI*4), Y0, Y0
 
-skip6:
-	VMOVUPS Y0, (DX)(DI*4)
+skip18:
+	VMOVUPS Y0, (R9)
 	ADDQ    $+8, DI
 	CMPQ    DI, Window_Channels+0(AX)
-	JLT     vector2
+	JLT     vector14
 	ADDQ    Window_X+8(AX), CX
 	ADDQ    Window_Y+8(AX), DX
 	ADDQ    Window_Add+8(AX), BX
+	VPADDD  Y3, Y2, Y2
 	SUBQ    $+1, SI
 	JG      loop1
 	VZEROUPPER
 	RET
 
 // func windowSumAVX512(a *struct{})
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·windowSumAVX512(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
-	VBROADCASTSS Window_Scale+0(AX), Z2
+	VBROADCASTSS Window_Scale+0(AX), Z4
 	MOVQ         Window_X+0(AX), CX
 	MOVQ         Window_Y+0(AX), DX
 	MOVQ         Window_Add+0(AX), BX
+	VBROADCASTSS Window_Name+0(AX), Z2
+	VBROADCASTSS Window_NameStep+0(AX), Z3
 	MOVQ         Window_Pixels+0(AX), SI
 
 loop1:
-	XORQ DI, DI
-
-vector2:
-	LEAQ   (CX)(DI*4), R8
-	VXORPS Z0, Z0, Z0
-	CMPQ   Window_Height+0(AX), $0x00
-	JEQ    skip3
-	MOVQ   Window_Height+0(AX), R9
-
-loop4:
-	MOVQ R8, R10
-	MOVQ Window_Width+0(AX), R11
+	CMPQ Window_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched2
+	MOVQ Window_Next+0*Region__size+Region_at+0(AX), DI
+	MOVQ Window_Next+0*Region__size+Region_offset+0(AX), R8
+	MOVQ Window_Next+0*Region__size+Region_quota+0(AX), R9
 
 loop5:
-	VADDPS (R10), Z0, Z0
-	ADDQ   Window_Right+0(AX), R10
-	SUBQ   $+1, R11
-	JG     loop5
-	ADDQ   Window_Down+0(AX), R8
-	SUBQ   $+1, R9
-	JG     loop4
+	PREFETCHT1 (DI)(R8*1)
+	ADDQ       $+64, R8
+	CMPQ       R8, Window_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same4
+	XORQ       R8, R8
+	ADDQ       Window_Next+0*Region__size+Region_stride+0(AX), DI
+	DECQ       Window_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop3
 
-skip3:
-	VMULPS Z2, Z0, Z0
+same4:
+	SUBQ $+1, R9
+	JG   loop5
+
+stop3:
+	MOVQ DI, Window_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R8, Window_Next+0*Region__size+Region_offset+0(AX)
+
+fetched2:
+	CMPQ Window_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched6
+	MOVQ Window_Next+1*Region__size+Region_at+0(AX), DI
+	MOVQ Window_Next+1*Region__size+Region_offset+0(AX), R8
+	MOVQ Window_Next+1*Region__size+Region_quota+0(AX), R9
+
+loop9:
+	PREFETCHT1 (DI)(R8*1)
+	ADDQ       $+64, R8
+	CMPQ       R8, Window_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same8
+	XORQ       R8, R8
+	ADDQ       Window_Next+1*Region__size+Region_stride+0(AX), DI
+	DECQ       Window_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop7
+
+same8:
+	SUBQ $+1, R9
+	JG   loop9
+
+stop7:
+	MOVQ DI, Window_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R8, Window_Next+1*Region__size+Region_offset+0(AX)
+
+fetched6:
+	CMPQ Window_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched10
+	MOVQ Window_Next+2*Region__size+Region_at+0(AX), DI
+	MOVQ Window_Next+2*Region__size+Region_offset+0(AX), R8
+	MOVQ Window_Next+2*Region__size+Region_quota+0(AX), R9
+
+loop13:
+	PREFETCHT1 (DI)(R8*1)
+	ADDQ       $+64, R8
+	CMPQ       R8, Window_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same12
+	XORQ       R8, R8
+	ADDQ       Window_Next+2*Region__size+Region_stride+0(AX), DI
+	DECQ       Window_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop11
+
+same12:
+	SUBQ $+1, R9
+	JG   loop13
+
+stop11:
+	MOVQ DI, Window_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R8, Window_Next+2*Region__size+Region_offset+0(AX)
+
+fetched10:
+	XORQ DI, DI
+
+vector14:
+	LEAQ   (CX)(DI*4), R8
+	LEAQ   (DX)(DI*4), R9
+	VXORPS Z0, Z0, Z0
+	CMPQ   Window_Height+0(AX), $0x00
+	JEQ    skip15
+	MOVQ   Window_Height+0(AX), R10
+
+loop16:
+	MOVQ R8, R11
+	MOVQ Window_Width+0(AX), R12
+
+loop17:
+	VADDPS (R11), Z0, Z0
+	ADDQ   Window_Right+0(AX), R11
+	SUBQ   $+1, R12
+	JG     loop17
+	ADDQ   Window_Down+0(AX), R8
+	SUBQ   $+1, R10
+	JG     loop16
+
+skip15:
+	VMULPS Z4, Z0, Z0
 	CMPQ   Window_Add+0(AX), $0x00
-	JEQ    skip6
+	JEQ    skip18
 	VADDPS (BX)(DI*4), Z0, Z0
 
-skip6:
-	VMOVUPS Z0, (DX)(DI*4)
+skip18:
+	VMOVUPS Z0, (R9)
 	ADDQ    $+16, DI
 	CMPQ    DI, Window_Channels+0(AX)
-	JLT     vector2
+	JLT     vector14
 	ADDQ    Window_X+8(AX), CX
 	ADDQ    Window_Y+8(AX), DX
 	ADDQ    Window_Add+8(AX), BX
+	VPADDD  Z3, Z2, Z2
 	SUBQ    $+1, SI
 	JG      loop1
 	VZEROUPPER
 	RET
 
 // func windowSumBF16(a *struct{})
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·windowSumBF16(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
-	VBROADCASTSS Window_Scale+0(AX), Z2
+	VBROADCASTSS Window_Scale+0(AX), Z4
 	MOVQ         Window_X+0(AX), CX
 	MOVQ         Window_Y+0(AX), DX
 	MOVQ         Window_Add+0(AX), BX
+	VBROADCASTSS Window_Name+0(AX), Z2
+	VBROADCASTSS Window_NameStep+0(AX), Z3
 	MOVQ         Window_Pixels+0(AX), SI
 
 loop1:
-	XORQ DI, DI
-
-vector2:
-	LEAQ   (CX)(DI*2), R8
-	VXORPS Z0, Z0, Z0
-	CMPQ   Window_Height+0(AX), $0x00
-	JEQ    skip3
-	MOVQ   Window_Height+0(AX), R9
-
-loop4:
-	MOVQ R8, R10
-	MOVQ Window_Width+0(AX), R11
+	CMPQ Window_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched2
+	MOVQ Window_Next+0*Region__size+Region_at+0(AX), DI
+	MOVQ Window_Next+0*Region__size+Region_offset+0(AX), R8
+	MOVQ Window_Next+0*Region__size+Region_quota+0(AX), R9
 
 loop5:
-	VPMOVZXWD (R10), Z1
+	PREFETCHT1 (DI)(R8*1)
+	ADDQ       $+64, R8
+	CMPQ       R8, Window_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same4
+	XORQ       R8, R8
+	ADDQ       Window_Next+0*Region__size+Region_stride+0(AX), DI
+	DECQ       Window_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop3
+
+same4:
+	SUBQ $+1, R9
+	JG   loop5
+
+stop3:
+	MOVQ DI, Window_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R8, Window_Next+0*Region__size+Region_offset+0(AX)
+
+fetched2:
+	CMPQ Window_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched6
+	MOVQ Window_Next+1*Region__size+Region_at+0(AX), DI
+	MOVQ Window_Next+1*Region__size+Region_offset+0(AX), R8
+	MOVQ Window_Next+1*Region__size+Region_quota+0(AX), R9
+
+loop9:
+	PREFETCHT1 (DI)(R8*1)
+	ADDQ       $+64, R8
+	CMPQ       R8, Window_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same8
+	XORQ       R8, R8
+	ADDQ       Window_Next+1*Region__size+Region_stride+0(AX), DI
+	DECQ       Window_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop7
+
+same8:
+	SUBQ $+1, R9
+	JG   loop9
+
+stop7:
+	MOVQ DI, Window_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R8, Window_Next+1*Region__size+Region_offset+0(AX)
+
+fetched6:
+	CMPQ Window_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched10
+	MOVQ Window_Next+2*Region__size+Region_at+0(AX), DI
+	MOVQ Window_Next+2*Region__size+Region_offset+0(AX), R8
+	MOVQ Window_Next+2*Region__size+Region_quota+0(AX), R9
+
+loop13:
+	PREFETCHT1 (DI)(R8*1)
+	ADDQ       $+64, R8
+	CMPQ       R8, Window_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same12
+	XORQ       R8, R8
+	ADDQ       Window_Next+2*Region__size+Region_stride+0(AX), DI
+	DECQ       Window_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop11
+
+same12:
+	SUBQ $+1, R9
+	JG   loop13
+
+stop11:
+	MOVQ DI, Window_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R8, Window_Next+2*Region__size+Region_offset+0(AX)
+
+fetched10:
+	XORQ DI, DI
+
+vector14:
+	LEAQ   (CX)(DI*2), R8
+	LEAQ   (DX)(DI*2), R9
+	VXORPS Z0, Z0, Z0
+	CMPQ   Window_Height+0(AX), $0x00
+	JEQ    skip15
+	MOVQ   Window_Height+0(AX), R10
+
+loop16:
+	MOVQ R8, R11
+	MOVQ Window_Width+0(AX), R12
+
+loop17:
+	VPMOVZXWD (R11), Z1
 	VPSLLD    $0x10, Z1, Z1
 	VADDPS    Z1, Z0, Z0
-	ADDQ      Window_Right+0(AX), R10
-	SUBQ      $+1, R11
-	JG        loop5
+	ADDQ      Window_Right+0(AX), R11
+	SUBQ      $+1, R12
+	JG        loop17
 	ADDQ      Window_Down+0(AX), R8
-	SUBQ      $+1, R9
-	JG        loop4
+	SUBQ      $+1, R10
+	JG        loop16
 
-skip3:
-	VMULPS    Z2, Z0, Z0
+skip15:
+	VMULPS    Z4, Z0, Z0
 	CMPQ      Window_Add+0(AX), $0x00
-	JEQ       skip6
+	JEQ       skip18
 	VPMOVZXWD (BX)(DI*2), Z1
 	VPSLLD    $0x10, Z1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip6:
+skip18:
 	VCVTNEPS2BF16(0, 0)
-	VMOVUPS Y0, (DX)(DI*2)
+	VMOVUPS Y0, (R9)
 	ADDQ    $+16, DI
 	CMPQ    DI, Window_Channels+0(AX)
-	JLT     vector2
+	JLT     vector14
 	ADDQ    Window_X+8(AX), CX
 	ADDQ    Window_Y+8(AX), DX
 	ADDQ    Window_Add+8(AX), BX
+	VPADDD  Z3, Z2, Z2
 	SUBQ    $+1, SI
 	JG      loop1
 	VZEROUPPER
 	RET
 
 // func windowMaxAVX2(a *struct{})
-// Requires: AVX
+// Requires: AVX, AVX2, MMX+
 TEXT ·windowMaxAVX2(SB), NOSPLIT, $0-8
-	MOVQ a+0(FP), AX
-	MOVQ Window_X+0(AX), CX
-	MOVQ Window_Y+0(AX), DX
-	MOVQ Window_Add+0(AX), BX
-	MOVQ Window_Pixels+0(AX), SI
+	MOVQ         a+0(FP), AX
+	MOVQ         Window_Winners+0(AX), CX
+	SUBQ         Window_Y+0(AX), CX
+	MOVL         $0x00000001, DX
+	VMOVD        DX, X9
+	VPBROADCASTD X9, Y9
+	VBROADCASTSS Window_NameDown+0(AX), Y10
+	MOVQ         Window_X+0(AX), DX
+	MOVQ         Window_Y+0(AX), BX
+	MOVQ         Window_Add+0(AX), SI
+	VBROADCASTSS Window_Name+0(AX), Y2
+	VBROADCASTSS Window_NameStep+0(AX), Y3
+	MOVQ         Window_Pixels+0(AX), DI
 
 loop1:
-	XORQ DI, DI
+	CMPQ Window_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched2
+	MOVQ Window_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Window_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Window_Next+0*Region__size+Region_quota+0(AX), R10
 
-vector2:
-	LEAQ    (CX)(DI*4), R8
-	VMOVUPS (R8), Y0
-	VXORPS  Y2, Y2, Y2
-	MOVQ    Window_Height+0(AX), R9
+loop5:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Window_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same4
+	XORQ       R9, R9
+	ADDQ       Window_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Window_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop3
 
-loop3:
-	MOVQ R8, R10
-	MOVQ Window_Width+0(AX), R11
+same4:
+	SUBQ $+1, R10
+	JG   loop5
 
-loop4:
-	VMOVUPS (R10), Y1
-	VMAXPS  Y1, Y0, Y0
-	VSUBPS  Y1, Y1, Y1
-	VORPS   Y1, Y2, Y2
-	ADDQ    Window_Right+0(AX), R10
-	SUBQ    $+1, R11
-	JG      loop4
-	ADDQ    Window_Down+0(AX), R8
-	SUBQ    $+1, R9
-	JG      loop3
-	VORPS   Y2, Y0, Y0
-	CMPQ    Window_Add+0(AX), $0x00
-	JEQ     skip5
-	VADDPS  (BX)(DI*4), Y0, Y0
+stop3:
+	MOVQ R8, Window_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Window_Next+0*Region__size+Region_offset+0(AX)
 
-skip5:
-	VMOVUPS Y0, (DX)(DI*4)
-	ADDQ    $+8, DI
-	CMPQ    DI, Window_Channels+0(AX)
-	JLT     vector2
-	ADDQ    Window_X+8(AX), CX
-	ADDQ    Window_Y+8(AX), DX
-	ADDQ    Window_Add+8(AX), BX
-	SUBQ    $+1, SI
+fetched2:
+	CMPQ Window_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched6
+	MOVQ Window_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Window_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Window_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop9:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Window_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same8
+	XORQ       R9, R9
+	ADDQ       Window_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Window_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop7
+
+same8:
+	SUBQ $+1, R10
+	JG   loop9
+
+stop7:
+	MOVQ R8, Window_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Window_Next+1*Region__size+Region_offset+0(AX)
+
+fetched6:
+	CMPQ Window_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched10
+	MOVQ Window_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Window_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Window_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop13:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Window_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same12
+	XORQ       R9, R9
+	ADDQ       Window_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Window_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop11
+
+same12:
+	SUBQ $+1, R10
+	JG   loop13
+
+stop11:
+	MOVQ R8, Window_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Window_Next+2*Region__size+Region_offset+0(AX)
+
+fetched10:
+	XORQ R8, R8
+
+vector14:
+	LEAQ    (DX)(R8*4), R9
+	LEAQ    (BX)(R8*4), R10
+	VMOVUPS (R9), Y0
+	VXORPS  Y4, Y4, Y4
+	VMOVAPS Y2, Y5
+	VMOVAPS Y2, Y6
+	VMOVAPS Y2, Y7
+	CMPQ    Window_Height+0(AX), $0x00
+	JEQ     skip15
+	MOVQ    Window_Height+0(AX), R11
+
+loop16:
+	MOVQ R9, R12
+	MOVQ Window_Width+0(AX), R13
+
+loop17:
+	VMOVUPS   (R12), Y1
+	VCMPPS    $0x06, Y0, Y1, Y8
+	VBLENDVPS Y8, Y7, Y5, Y5
+	VMAXPS    Y1, Y0, Y0
+	VSUBPS    Y1, Y1, Y1
+	VORPS     Y1, Y4, Y4
+	VPADDD    Y9, Y7, Y7
+	ADDQ      Window_Right+0(AX), R12
+	SUBQ      $+1, R13
+	JG        loop17
+	ADDQ      Window_Down+0(AX), R9
+	VPADDD    Y10, Y6, Y6
+	VMOVAPS   Y6, Y7
+	SUBQ      $+1, R11
+	JG        loop16
+
+skip15:
+	VORPS   Y4, Y0, Y0
+	CMPQ    Window_Winners+0(AX), $0x00
+	JEQ     skip18
+	VMOVUPS Y5, (CX)(R10*1)
+
+skip18:
+	CMPQ   Window_Add+0(AX), $0x00
+	JEQ    skip19
+	VADDPS (SI)(R8*4), Y0, Y0
+
+skip19:
+	VMOVUPS Y0, (R10)
+	ADDQ    $+8, R8
+	CMPQ    R8, Window_Channels+0(AX)
+	JLT     vector14
+	ADDQ    Window_X+8(AX), DX
+	ADDQ    Window_Y+8(AX), BX
+	ADDQ    Window_Add+8(AX), SI
+	VPADDD  Y3, Y2, Y2
+	SUBQ    $+1, DI
 	JG      loop1
 	VZEROUPPER
 	RET
 
 // func windowMaxAVX512(a *struct{})
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·windowMaxAVX512(SB), NOSPLIT, $0-8
-	MOVQ a+0(FP), AX
-	MOVQ Window_X+0(AX), CX
-	MOVQ Window_Y+0(AX), DX
-	MOVQ Window_Add+0(AX), BX
-	MOVQ Window_Pixels+0(AX), SI
+	MOVQ         a+0(FP), AX
+	MOVQ         Window_Winners+0(AX), CX
+	SUBQ         Window_Y+0(AX), CX
+	MOVL         $0x00000001, DX
+	VPBROADCASTD DX, Z9
+	VBROADCASTSS Window_NameDown+0(AX), Z10
+	MOVQ         Window_X+0(AX), DX
+	MOVQ         Window_Y+0(AX), BX
+	MOVQ         Window_Add+0(AX), SI
+	VBROADCASTSS Window_Name+0(AX), Z2
+	VBROADCASTSS Window_NameStep+0(AX), Z3
+	MOVQ         Window_Pixels+0(AX), DI
 
 loop1:
-	XORQ DI, DI
+	CMPQ Window_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched2
+	MOVQ Window_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Window_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Window_Next+0*Region__size+Region_quota+0(AX), R10
 
-vector2:
-	LEAQ    (CX)(DI*4), R8
-	VMOVUPS (R8), Z0
-	VXORPS  Z2, Z2, Z2
-	MOVQ    Window_Height+0(AX), R9
+loop5:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Window_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same4
+	XORQ       R9, R9
+	ADDQ       Window_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Window_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop3
 
-loop3:
-	MOVQ R8, R10
-	MOVQ Window_Width+0(AX), R11
+same4:
+	SUBQ $+1, R10
+	JG   loop5
 
-loop4:
-	VMOVUPS (R10), Z1
+stop3:
+	MOVQ R8, Window_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Window_Next+0*Region__size+Region_offset+0(AX)
+
+fetched2:
+	CMPQ Window_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched6
+	MOVQ Window_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Window_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Window_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop9:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Window_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same8
+	XORQ       R9, R9
+	ADDQ       Window_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Window_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop7
+
+same8:
+	SUBQ $+1, R10
+	JG   loop9
+
+stop7:
+	MOVQ R8, Window_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Window_Next+1*Region__size+Region_offset+0(AX)
+
+fetched6:
+	CMPQ Window_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched10
+	MOVQ Window_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Window_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Window_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop13:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Window_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same12
+	XORQ       R9, R9
+	ADDQ       Window_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Window_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop11
+
+same12:
+	SUBQ $+1, R10
+	JG   loop13
+
+stop11:
+	MOVQ R8, Window_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Window_Next+2*Region__size+Region_offset+0(AX)
+
+fetched10:
+	XORQ R8, R8
+
+vector14:
+	LEAQ    (DX)(R8*4), R9
+	LEAQ    (BX)(R8*4), R10
+	VMOVUPS (R9), Z0
+	VXORPS  Z4, Z4, Z4
+	VMOVAPS Z2, Z5
+	VMOVAPS Z2, Z6
+	VMOVAPS Z2, Z7
+	CMPQ    Window_Height+0(AX), $0x00
+	JEQ     skip15
+	MOVQ    Window_Height+0(AX), R11
+
+loop16:
+	MOVQ R9, R12
+	MOVQ Window_Width+0(AX), R13
+
+loop17:
+	VMOVUPS (R12), Z1
+	VCMPPS  $0x06, Z0, Z1, K1
+	VMOVAPS Z7, K1, Z5
 	VMAXPS  Z1, Z0, Z0
 	VSUBPS  Z1, Z1, Z1
-	VORPS   Z1, Z2, Z2
-	ADDQ    Window_Right+0(AX), R10
+	VORPS   Z1, Z4, Z4
+	VPADDD  Z9, Z7, Z7
+	ADDQ    Window_Right+0(AX), R12
+	SUBQ    $+1, R13
+	JG      loop17
+	ADDQ    Window_Down+0(AX), R9
+	VPADDD  Z10, Z6, Z6
+	VMOVAPS Z6, Z7
 	SUBQ    $+1, R11
-	JG      loop4
-	ADDQ    Window_Down+0(AX), R8
-	SUBQ    $+1, R9
-	JG      loop3
-	VORPS   Z2, Z0, Z0
-	CMPQ    Window_Add+0(AX), $0x00
-	JEQ     skip5
-	VADDPS  (BX)(DI*4), Z0, Z0
+	JG      loop16
 
-skip5:
-	VMOVUPS Z0, (DX)(DI*4)
-	ADDQ    $+16, DI
-	CMPQ    DI, Window_Channels+0(AX)
-	JLT     vector2
-	ADDQ    Window_X+8(AX), CX
-	ADDQ    Window_Y+8(AX), DX
-	ADDQ    Window_Add+8(AX), BX
-	SUBQ    $+1, SI
+skip15:
+	VORPS   Z4, Z0, Z0
+	CMPQ    Window_Winners+0(AX), $0x00
+	JEQ     skip18
+	VMOVUPS Z5, (CX)(R10*1)
+
+skip18:
+	CMPQ   Window_Add+0(AX), $0x00
+	JEQ    skip19
+	VADDPS (SI)(R8*4), Z0, Z0
+
+skip19:
+	VMOVUPS Z0, (R10)
+	ADDQ    $+16, R8
+	CMPQ    R8, Window_Channels+0(AX)
+	JLT     vector14
+	ADDQ    Window_X+8(AX), DX
+	ADDQ    Window_Y+8(AX), BX
+	ADDQ    Window_Add+8(AX), SI
+	VPADDD  Z3, Z2, Z2
+	SUBQ    $+1, DI
 	JG      loop1
 	VZEROUPPER
 	RET
 
 // func windowMaxBF16(a *struct{})
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·windowMaxBF16(SB), NOSPLIT, $0-8
-	MOVQ a+0(FP), AX
-	MOVQ Window_X+0(AX), CX
-	MOVQ Window_Y+0(AX), DX
-	MOVQ Window_Add+0(AX), BX
-	MOVQ Window_Pixels+0(AX), SI
+	MOVQ         a+0(FP), AX
+	MOVQ         Window_Winners+0(AX), CX
+	SUBQ         Window_Y+0(AX), CX
+	SUBQ         Window_Y+0(AX), CX
+	MOVL         $0x00000001, DX
+	VPBROADCASTD DX, Z9
+	VBROADCASTSS Window_NameDown+0(AX), Z10
+	MOVQ         Window_X+0(AX), DX
+	MOVQ         Window_Y+0(AX), BX
+	MOVQ         Window_Add+0(AX), SI
+	VBROADCASTSS Window_Name+0(AX), Z2
+	VBROADCASTSS Window_NameStep+0(AX), Z3
+	MOVQ         Window_Pixels+0(AX), DI
 
 loop1:
-	XORQ DI, DI
+	CMPQ Window_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched2
+	MOVQ Window_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Window_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Window_Next+0*Region__size+Region_quota+0(AX), R10
 
-vector2:
-	LEAQ      (CX)(DI*2), R8
-	VPMOVZXWD (R8), Z0
+loop5:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Window_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same4
+	XORQ       R9, R9
+	ADDQ       Window_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Window_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop3
+
+same4:
+	SUBQ $+1, R10
+	JG   loop5
+
+stop3:
+	MOVQ R8, Window_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Window_Next+0*Region__size+Region_offset+0(AX)
+
+fetched2:
+	CMPQ Window_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched6
+	MOVQ Window_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Window_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Window_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop9:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Window_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same8
+	XORQ       R9, R9
+	ADDQ       Window_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Window_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop7
+
+same8:
+	SUBQ $+1, R10
+	JG   loop9
+
+stop7:
+	MOVQ R8, Window_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Window_Next+1*Region__size+Region_offset+0(AX)
+
+fetched6:
+	CMPQ Window_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched10
+	MOVQ Window_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Window_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Window_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop13:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Window_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same12
+	XORQ       R9, R9
+	ADDQ       Window_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Window_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop11
+
+same12:
+	SUBQ $+1, R10
+	JG   loop13
+
+stop11:
+	MOVQ R8, Window_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Window_Next+2*Region__size+Region_offset+0(AX)
+
+fetched10:
+	XORQ R8, R8
+
+vector14:
+	LEAQ      (DX)(R8*2), R9
+	LEAQ      (BX)(R8*2), R10
+	VPMOVZXWD (R9), Z0
 	VPSLLD    $0x10, Z0, Z0
-	VXORPS    Z2, Z2, Z2
-	MOVQ      Window_Height+0(AX), R9
+	VXORPS    Z4, Z4, Z4
+	VMOVAPS   Z2, Z5
+	VMOVAPS   Z2, Z6
+	VMOVAPS   Z2, Z7
+	CMPQ      Window_Height+0(AX), $0x00
+	JEQ       skip15
+	MOVQ      Window_Height+0(AX), R11
 
-loop3:
-	MOVQ R8, R10
-	MOVQ Window_Width+0(AX), R11
+loop16:
+	MOVQ R9, R12
+	MOVQ Window_Width+0(AX), R13
 
-loop4:
-	VPMOVZXWD (R10), Z1
+loop17:
+	VPMOVZXWD (R12), Z1
 	VPSLLD    $0x10, Z1, Z1
+	VCMPPS    $0x06, Z0, Z1, K1
+	VMOVAPS   Z7, K1, Z5
 	VMAXPS    Z1, Z0, Z0
 	VSUBPS    Z1, Z1, Z1
-	VORPS     Z1, Z2, Z2
-	ADDQ      Window_Right+0(AX), R10
+	VORPS     Z1, Z4, Z4
+	VPADDD    Z9, Z7, Z7
+	ADDQ      Window_Right+0(AX), R12
+	SUBQ      $+1, R13
+	JG        loop17
+	ADDQ      Window_Down+0(AX), R9
+	VPADDD    Z10, Z6, Z6
+	VMOVAPS   Z6, Z7
 	SUBQ      $+1, R11
-	JG        loop4
-	ADDQ      Window_Down+0(AX), R8
-	SUBQ      $+1, R9
-	JG        loop3
-	VORPS     Z2, Z0, Z0
+	JG        loop16
+
+skip15:
+	VORPS   Z4, Z0, Z0
+	CMPQ    Window_Winners+0(AX), $0x00
+	JEQ     skip18
+	VMOVUPS Z5, (CX)(R10*2)
+
+skip18:
 	CMPQ      Window_Add+0(AX), $0x00
-	JEQ       skip5
-	VPMOVZXWD (BX)(DI*2), Z1
+	JEQ       skip19
+	VPMOVZXWD (SI)(R8*2), Z1
 	VPSLLD    $0x10, Z1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip5:
+skip19:
 	VCVTNEPS2BF16(0, 0)
-	VMOVUPS Y0, (DX)(DI*2)
-	ADDQ    $+16, DI
-	CMPQ    DI, Window_Channels+0(AX)
-	JLT     vector2
-	ADDQ    Window_X+8(AX), CX
-	ADDQ    Window_Y+8(AX), DX
-	ADDQ    Window_Add+8(AX), BX
-	SUBQ    $+1, SI
+	VMOVUPS Y0, (R10)
+	ADDQ    $+16, R8
+	CMPQ    R8, Window_Channels+0(AX)
+	JLT     vector14
+	ADDQ    Window_X+8(AX), DX
+	ADDQ    Window_Y+8(AX), BX
+	ADDQ    Window_Add+8(AX), SI
+	VPADDD  Z3, Z2, Z2
+	SUBQ    $+1, DI
 	JG      loop1
 	VZEROUPPER
 	RET
 
 // func windowMaxGradientAVX2(a *struct{})
-// Requires: AVX
+// Requires: AVX, AVX2, MMX+
 TEXT ·windowMaxGradientAVX2(SB), NOSPLIT, $0-8
-	MOVQ a+0(FP), AX
-	MOVQ Window_DX+0(AX), CX
-	SUBQ Window_X+0(AX), CX
-	MOVQ Window_X+0(AX), DX
-	MOVQ Window_Y+0(AX), BX
-	MOVQ Window_Add+0(AX), SI
-	MOVQ Window_Pixels+0(AX), DI
+	MOVQ         a+0(FP), AX
+	MOVQ         Window_Winners+0(AX), CX
+	SUBQ         Window_X+0(AX), CX
+	MOVQ         Window_X+0(AX), DX
+	MOVQ         Window_Y+0(AX), BX
+	MOVQ         Window_Add+0(AX), SI
+	VBROADCASTSS Window_Name+0(AX), Y2
+	VBROADCASTSS Window_NameStep+0(AX), Y3
+	MOVQ         Window_Pixels+0(AX), DI
 
 loop1:
-	XORQ R8, R8
-
-vector2:
-	LEAQ    (DX)(R8*4), R9
-	VMOVUPS (R9), Y0
-	VXORPS  Y2, Y2, Y2
-	MOVQ    R9, R10
-	MOVQ    Window_Height+0(AX), R11
-
-loop3:
-	MOVQ R10, R12
-	MOVQ Window_Width+0(AX), R13
-
-loop4:
-	VMOVUPS (R12), Y1
-	VMAXPS  Y1, Y0, Y0
-	VSUBPS  Y1, Y1, Y1
-	VORPS   Y1, Y2, Y2
-	ADDQ    Window_Right+0(AX), R12
-	SUBQ    $+1, R13
-	JG      loop4
-	ADDQ    Window_Down+0(AX), R10
-	SUBQ    $+1, R11
-	JG      loop3
-	VORPS   Y2, Y0, Y0
-	VMOVUPS (BX)(R8*4), Y4
-	MOVQ    Window_Height+0(AX), R10
+	CMPQ Window_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched2
+	MOVQ Window_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Window_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Window_Next+0*Region__size+Region_quota+0(AX), R10
 
 loop5:
-	MOVQ R9, R11
-	MOVQ Window_Width+0(AX), R12
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Window_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same4
+	XORQ       R9, R9
+	ADDQ       Window_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Window_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop3
 
-loop6:
-	VMOVUPS (R11), Y1
-	VCMPPS  $0x00, Y0, Y1, Y1
-	VANDPS  Y4, Y1, Y1
-	VSUBPS  Y1, Y4, Y4
-	VADDPS  (R11)(CX*1), Y1, Y1
-	VMOVUPS Y1, (R11)(CX*1)
-	ADDQ    Window_Right+0(AX), R11
-	SUBQ    $+1, R12
-	JG      loop6
-	ADDQ    Window_Down+0(AX), R9
-	SUBQ    $+1, R10
-	JG      loop5
+same4:
+	SUBQ $+1, R10
+	JG   loop5
+
+stop3:
+	MOVQ R8, Window_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Window_Next+0*Region__size+Region_offset+0(AX)
+
+fetched2:
+	CMPQ Window_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched6
+	MOVQ Window_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Window_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Window_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop9:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Window_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same8
+	XORQ       R9, R9
+	ADDQ       Window_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Window_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop7
+
+same8:
+	SUBQ $+1, R10
+	JG   loop9
+
+stop7:
+	MOVQ R8, Window_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Window_Next+1*Region__size+Region_offset+0(AX)
+
+fetched6:
+	CMPQ Window_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched10
+	MOVQ Window_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Window_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Window_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop13:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Window_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same12
+	XORQ       R9, R9
+	ADDQ       Window_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Window_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop11
+
+same12:
+	SUBQ $+1, R10
+	JG   loop13
+
+stop11:
+	MOVQ R8, Window_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Window_Next+2*Region__size+Region_offset+0(AX)
+
+fetched10:
+	XORQ R8, R8
+
+vector14:
+	LEAQ   (DX)(R8*4), R9
+	LEAQ   (BX)(R8*4), R10
+	VXORPS Y0, Y0, Y0
+	CMPQ   Window_Height+0(AX), $0x00
+	JEQ    skip15
+	MOVQ   Window_Height+0(AX), R11
+
+loop16:
+	MOVQ R9, R12
+	MOVQ Window_Width+0(AX), R13
+
+loop17:
+	VMOVUPS  (R12), Y1
+	VPCMPEQD (CX)(R12*1), Y2, Y4
+	VANDPS   Y4, Y1, Y1
+	VADDPS   Y1, Y0, Y0
+	ADDQ     Window_Right+0(AX), R12
+	SUBQ     $+1, R13
+	JG       loop17
+	ADDQ     Window_Down+0(AX), R9
+	SUBQ     $+1, R11
+	JG       loop16
+
+skip15:
+	CMPQ   Window_Add+0(AX), $0x00
+	JEQ    skip18
+	VADDPS (SI)(R8*4), Y0, Y0
+
+skip18:
+	VMOVUPS Y0, (R10)
 	ADDQ    $+8, R8
 	CMPQ    R8, Window_Channels+0(AX)
-	JLT     vector2
+	JLT     vector14
 	ADDQ    Window_X+8(AX), DX
 	ADDQ    Window_Y+8(AX), BX
 	ADDQ    Window_Add+8(AX), SI
+	VPADDD  Y3, Y2, Y2
 	SUBQ    $+1, DI
 	JG      loop1
 	VZEROUPPER
 	RET
 
 // func windowMaxGradientAVX512(a *struct{})
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·windowMaxGradientAVX512(SB), NOSPLIT, $0-8
-	MOVQ a+0(FP), AX
-	MOVQ Window_DX+0(AX), CX
-	SUBQ Window_X+0(AX), CX
-	MOVQ Window_X+0(AX), DX
-	MOVQ Window_Y+0(AX), BX
-	MOVQ Window_Add+0(AX), SI
-	MOVQ Window_Pixels+0(AX), DI
+	MOVQ         a+0(FP), AX
+	MOVQ         Window_Winners+0(AX), CX
+	SUBQ         Window_X+0(AX), CX
+	MOVQ         Window_X+0(AX), DX
+	MOVQ         Window_Y+0(AX), BX
+	MOVQ         Window_Add+0(AX), SI
+	VBROADCASTSS Window_Name+0(AX), Z2
+	VBROADCASTSS Window_NameStep+0(AX), Z3
+	MOVQ         Window_Pixels+0(AX), DI
 
 loop1:
-	XORQ R8, R8
-
-vector2:
-	LEAQ    (DX)(R8*4), R9
-	VMOVUPS (R9), Z0
-	VXORPS  Z2, Z2, Z2
-	MOVQ    R9, R10
-	MOVQ    Window_Height+0(AX), R11
-
-loop3:
-	MOVQ R10, R12
-	MOVQ Window_Width+0(AX), R13
-
-loop4:
-	VMOVUPS (R12), Z1
-	VMAXPS  Z1, Z0, Z0
-	VSUBPS  Z1, Z1, Z1
-	VORPS   Z1, Z2, Z2
-	ADDQ    Window_Right+0(AX), R12
-	SUBQ    $+1, R13
-	JG      loop4
-	ADDQ    Window_Down+0(AX), R10
-	SUBQ    $+1, R11
-	JG      loop3
-	VORPS   Z2, Z0, Z0
-	VMOVUPS (BX)(R8*4), Z4
-	MOVQ    Window_Height+0(AX), R10
+	CMPQ Window_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched2
+	MOVQ Window_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Window_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Window_Next+0*Region__size+Region_quota+0(AX), R10
 
 loop5:
-	MOVQ R9, R11
-	MOVQ Window_Width+0(AX), R12
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Window_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same4
+	XORQ       R9, R9
+	ADDQ       Window_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Window_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop3
 
-loop6:
-	VMOVUPS   (R11), Z1
-	VCMPPS    $0x00, Z0, Z1, K1
-	VMOVAPS.Z Z4, K1, Z1
-	VSUBPS    Z1, Z4, Z4
-	VADDPS    (R11)(CX*1), Z1, Z1
-	VMOVUPS   Z1, (R11)(CX*1)
-	ADDQ      Window_Right+0(AX), R11
-	SUBQ      $+1, R12
-	JG        loop6
-	ADDQ      Window_Down+0(AX), R9
-	SUBQ      $+1, R10
-	JG        loop5
-	ADDQ      $+16, R8
-	CMPQ      R8, Window_Channels+0(AX)
-	JLT       vector2
-	ADDQ      Window_X+8(AX), DX
-	ADDQ      Window_Y+8(AX), BX
-	ADDQ      Window_Add+8(AX), SI
-	SUBQ      $+1, DI
-	JG        loop1
+same4:
+	SUBQ $+1, R10
+	JG   loop5
+
+stop3:
+	MOVQ R8, Window_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Window_Next+0*Region__size+Region_offset+0(AX)
+
+fetched2:
+	CMPQ Window_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched6
+	MOVQ Window_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Window_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Window_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop9:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Window_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same8
+	XORQ       R9, R9
+	ADDQ       Window_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Window_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop7
+
+same8:
+	SUBQ $+1, R10
+	JG   loop9
+
+stop7:
+	MOVQ R8, Window_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Window_Next+1*Region__size+Region_offset+0(AX)
+
+fetched6:
+	CMPQ Window_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched10
+	MOVQ Window_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Window_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Window_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop13:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Window_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same12
+	XORQ       R9, R9
+	ADDQ       Window_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Window_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop11
+
+same12:
+	SUBQ $+1, R10
+	JG   loop13
+
+stop11:
+	MOVQ R8, Window_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Window_Next+2*Region__size+Region_offset+0(AX)
+
+fetched10:
+	XORQ R8, R8
+
+vector14:
+	LEAQ   (DX)(R8*4), R9
+	LEAQ   (BX)(R8*4), R10
+	VXORPS Z0, Z0, Z0
+	CMPQ   Window_Height+0(AX), $0x00
+	JEQ    skip15
+	MOVQ   Window_Height+0(AX), R11
+
+loop16:
+	MOVQ R9, R12
+	MOVQ Window_Width+0(AX), R13
+
+loop17:
+	VMOVUPS  (R12), Z1
+	VPCMPEQD (CX)(R12*1), Z2, K1
+	VADDPS   Z1, Z0, K1, Z0
+	ADDQ     Window_Right+0(AX), R12
+	SUBQ     $+1, R13
+	JG       loop17
+	ADDQ     Window_Down+0(AX), R9
+	SUBQ     $+1, R11
+	JG       loop16
+
+skip15:
+	CMPQ   Window_Add+0(AX), $0x00
+	JEQ    skip18
+	VADDPS (SI)(R8*4), Z0, Z0
+
+skip18:
+	VMOVUPS Z0, (R10)
+	ADDQ    $+16, R8
+	CMPQ    R8, Window_Channels+0(AX)
+	JLT     vector14
+	ADDQ    Window_X+8(AX), DX
+	ADDQ    Window_Y+8(AX), BX
+	ADDQ    Window_Add+8(AX), SI
+	VPADDD  Z3, Z2, Z2
+	SUBQ    $+1, DI
+	JG      loop1
 	VZEROUPPER
 	RET
 
 // func windowMaxGradientBF16(a *struct{})
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·windowMaxGradientBF16(SB), NOSPLIT, $0-8
-	MOVQ a+0(FP), AX
-	MOVQ Window_DX+0(AX), CX
-	SUBQ Window_X+0(AX), CX
-	MOVQ Window_X+0(AX), DX
-	MOVQ Window_Y+0(AX), BX
-	MOVQ Window_Add+0(AX), SI
-	MOVQ Window_Pixels+0(AX), DI
+	MOVQ         a+0(FP), AX
+	MOVQ         Window_Winners+0(AX), CX
+	SUBQ         Window_X+0(AX), CX
+	SUBQ         Window_X+0(AX), CX
+	MOVQ         Window_X+0(AX), DX
+	MOVQ         Window_Y+0(AX), BX
+	MOVQ         Window_Add+0(AX), SI
+	VBROADCASTSS Window_Name+0(AX), Z2
+	VBROADCASTSS Window_NameStep+0(AX), Z3
+	MOVQ         Window_Pixels+0(AX), DI
 
 loop1:
-	XORQ R8, R8
-
-vector2:
-	LEAQ      (DX)(R8*2), R9
-	VPMOVZXWD (R9), Z0
-	VPSLLD    $0x10, Z0, Z0
-	VXORPS    Z2, Z2, Z2
-	MOVQ      R9, R10
-	MOVQ      Window_Height+0(AX), R11
-
-loop3:
-	MOVQ R10, R12
-	MOVQ Window_Width+0(AX), R13
-
-loop4:
-	VPMOVZXWD (R12), Z1
-	VPSLLD    $0x10, Z1, Z1
-	VMAXPS    Z1, Z0, Z0
-	VSUBPS    Z1, Z1, Z1
-	VORPS     Z1, Z2, Z2
-	ADDQ      Window_Right+0(AX), R12
-	SUBQ      $+1, R13
-	JG        loop4
-	ADDQ      Window_Down+0(AX), R10
-	SUBQ      $+1, R11
-	JG        loop3
-	VORPS     Z2, Z0, Z0
-	VPMOVZXWD (BX)(R8*2), Z4
-	VPSLLD    $0x10, Z4, Z4
-	MOVQ      Window_Height+0(AX), R10
+	CMPQ Window_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched2
+	MOVQ Window_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Window_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Window_Next+0*Region__size+Region_quota+0(AX), R10
 
 loop5:
-	MOVQ R9, R11
-	MOVQ Window_Width+0(AX), R12
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Window_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same4
+	XORQ       R9, R9
+	ADDQ       Window_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Window_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop3
 
-loop6:
-	VPMOVZXWD (R11), Z1
+same4:
+	SUBQ $+1, R10
+	JG   loop5
+
+stop3:
+	MOVQ R8, Window_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Window_Next+0*Region__size+Region_offset+0(AX)
+
+fetched2:
+	CMPQ Window_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched6
+	MOVQ Window_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Window_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Window_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop9:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Window_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same8
+	XORQ       R9, R9
+	ADDQ       Window_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Window_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop7
+
+same8:
+	SUBQ $+1, R10
+	JG   loop9
+
+stop7:
+	MOVQ R8, Window_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Window_Next+1*Region__size+Region_offset+0(AX)
+
+fetched6:
+	CMPQ Window_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched10
+	MOVQ Window_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Window_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Window_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop13:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Window_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same12
+	XORQ       R9, R9
+	ADDQ       Window_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Window_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop11
+
+same12:
+	SUBQ $+1, R10
+	JG   loop13
+
+stop11:
+	MOVQ R8, Window_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Window_Next+2*Region__size+Region_offset+0(AX)
+
+fetched10:
+	XORQ R8, R8
+
+vector14:
+	LEAQ   (DX)(R8*2), R9
+	LEAQ   (BX)(R8*2), R10
+	VXORPS Z0, Z0, Z0
+	CMPQ   Window_Height+0(AX), $0x00
+	JEQ    skip15
+	MOVQ   Window_Height+0(AX), R11
+
+loop16:
+	MOVQ R9, R12
+	MOVQ Window_Width+0(AX), R13
+
+loop17:
+	VPMOVZXWD (R12), Z1
 	VPSLLD    $0x10, Z1, Z1
-	VCMPPS    $0x00, Z0, Z1, K1
-	VMOVAPS.Z Z4, K1, Z1
-	VSUBPS    Z1, Z4, Z4
-	VPMOVZXWD (R11)(CX*1), Z5
-	VPSLLD    $0x10, Z5, Z5
-	VADDPS    Z5, Z1, Z1
-	VCVTNEPS2BF16(1, 1)
-	VMOVUPS   Y1, (R11)(CX*1)
-	ADDQ      Window_Right+0(AX), R11
-	SUBQ      $+1, R12
-	JG        loop6
+	VPCMPEQD  (CX)(R12*2), Z2, K1
+	VADDPS    Z1, Z0, K1, Z0
+	ADDQ      Window_Right+0(AX), R12
+	SUBQ      $+1, R13
+	JG        loop17
 	ADDQ      Window_Down+0(AX), R9
-	SUBQ      $+1, R10
-	JG        loop5
-	ADDQ      $+16, R8
-	CMPQ      R8, Window_Channels+0(AX)
-	JLT       vector2
-	ADDQ      Window_X+8(AX), DX
-	ADDQ      Window_Y+8(AX), BX
-	ADDQ      Window_Add+8(AX), SI
-	SUBQ      $+1, DI
-	JG        loop1
+	SUBQ      $+1, R11
+	JG        loop16
+
+skip15:
+	CMPQ      Window_Add+0(AX), $0x00
+	JEQ       skip18
+	VPMOVZXWD (SI)(R8*2), Z1
+	VPSLLD    $0x10, Z1, Z1
+	VADDPS    Z1, Z0, Z0
+
+skip18:
+	VCVTNEPS2BF16(0, 0)
+	VMOVUPS Y0, (R10)
+	ADDQ    $+16, R8
+	CMPQ    R8, Window_Channels+0(AX)
+	JLT     vector14
+	ADDQ    Window_X+8(AX), DX
+	ADDQ    Window_Y+8(AX), BX
+	ADDQ    Window_Add+8(AX), SI
+	VPADDD  Z3, Z2, Z2
+	SUBQ    $+1, DI
+	JG      loop1
 	VZEROUPPER
 	RET

@@ -33,6 +33,7 @@ type asm struct {
 	args   string
 	base   reg.Register
 	labels int
+	stream bool // storeWords bypasses the cache
 }
 
 func begin(c *build.Context, name, args string, v variant) *asm {
@@ -103,6 +104,18 @@ func (a *asm) unlessZero(field string, body func()) {
 	a.JEQ(skip)
 	body()
 	a.mark(skip)
+}
+
+// either emits two branches on a field of type bool.
+func (a *asm) either(field string, unset, set func()) {
+	other, done := a.label("set"), a.label("done")
+	a.CMPB(a.field(field), operand.U8(0))
+	a.JNE(other)
+	unset()
+	a.JMP(done)
+	a.mark(other)
+	set()
+	a.mark(done)
 }
 
 // blocks emits loops that use up count in blocks of the given sizes, largest first.

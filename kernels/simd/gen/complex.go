@@ -38,25 +38,12 @@ func complexProduct(f *family) {
 				})
 				out := a.GP64()
 				a.LEAQ(indexed(c, column, 4), out)
-				t.finishComplex(out)
+				a.eitherStore(func() { t.finishComplex(out) })
 			})
 			a.skip("ARow", height, rows)
 			a.skip("CRow", height, c)
 		})
 	})
-}
-
-// prefetch asks for the next few lines of each range in the field Next, and moves it on.
-func (a *asm) prefetch() {
-	for i := range 2 {
-		at, lines := a.field("Next").Offset(16*i), a.field("Next").Offset(16*i+8)
-		p := a.get(at)
-		a.repeat(a.get(lines), 1, func() {
-			a.PREFETCHT1(operand.Mem{Base: p})
-			a.advance(64, p)
-		})
-		a.MOVQ(p, at)
-	}
 }
 
 func (t tile) pairProducts(rows, _ strip, b reg.Register) {
@@ -124,6 +111,6 @@ func (a *asm) storeComplex(re, im reg.Physical, to, imag reg.Register) {
 		a.storePairs(re, im, a.vec(30), at(to))
 		return
 	}
-	a.VMOVUPS(re, at(to))
-	a.VMOVUPS(im, indexed(to, imag, 1))
+	a.storeWords(re, at(to))
+	a.storeWords(im, indexed(to, imag, 1))
 }

@@ -42,7 +42,7 @@ func (n normVectors) gradient(a *asm, dy cursor, i reg.Register) reg.Physical {
 	a.load(a.element(dy, i), n.dy)
 	a.VMOVAPS(n.x, n.y)
 	a.VFMADD213PS(n.shift, n.scale, n.y)
-	a.where(n.y, greaterOrNaN, n.floor, n.dy)
+	a.above(n.y, n.floor, n.dy)
 	a.VSUBPS(n.mean, n.x, n.x)
 	return n.y
 }
@@ -65,11 +65,18 @@ func (a *asm) down(operands []string, sums bool, body func(normVectors, []cursor
 		}
 		a.zero(n.sum)
 		a.zero(n.weighted)
-		var rows []cursor
+		var rows, ahead []cursor // ahead are in the next block
 		for _, field := range operands {
-			rows = append(rows, a.cursor(field))
+			next := cursor{a.get(a.field(field).Offset(8)), field}
+			a.IMULQ(a.field("Rows"), next.Register)
+			a.step(field, next.Register)
+			rows, ahead = append(rows, a.cursor(field)), append(ahead, next)
 		}
 		a.repeat(a.get(a.field("Rows")), 1, func() {
+			for _, c := range ahead {
+				a.PREFETCHT0(a.element(c, i))
+			}
+			a.nextRow(ahead...)
 			a.load(a.element(rows[0], i), n.x)
 			body(n, rows, i)
 			a.nextRow(rows...)

@@ -18,7 +18,7 @@ func pointwise(f *family) {
 				a.load(a.element(x, i), v)
 				a.unlessZero("Gate", func() {
 					a.load(a.element(gate, i), w)
-					a.where(w, greaterOrNaN, zero, v)
+					a.above(w, zero, v)
 					a.VMOVAPS(w, v)
 				})
 				a.unlessZero("Index", func() {

@@ -16,6 +16,9 @@ func product(f *family) {
 			a.JNE(wider)
 			a.blocks(m, heights(min(12, a.registers*3/4/width)), func(height int) {
 				t := tile{a, height, width}
+				if height >= 4 {
+					a.prefetch()
+				}
 				t.multiply(s.from(a, a.get(rows), height))
 				a.eitherFormat(func() { t.finish(c) })
 				a.skip("ARow", height, rows)

@@ -51,10 +51,7 @@ type end func(a *asm, w walk, q quad, spare [2]reg.Physical) quad
 func transform(f *family) {
 	floats := func(e end) end {
 		return func(a *asm, w walk, q quad, spare [2]reg.Physical) quad {
-			single := *a
-			single.bf16 = false
-			q = e(&single, w, q, spare)
-			a.labels = single.labels
+			a.asFloat(func() { q = e(a, w, q, spare) })
 			return q
 		}
 	}
@@ -73,6 +70,7 @@ func (a *asm) pass(read, write end) {
 	a.repeat(a.local("Count"), 1, func() {
 		a.MOVQ(a.get(a.field("Vectors")), vectors)
 		a.repeat(vectors, 1, func() {
+			a.prefetch()
 			table, out := a.get(a.field("Table")), a.walk("To", to)
 			a.blocks(a.get(a.field("Out")), sizes, func(height int) {
 				t := tile{a, height, 4}
@@ -166,8 +164,10 @@ func writeSpectrum(a *asm, w walk, q quad, spare [2]reg.Physical) quad {
 	a.VADDPS(cs, sc, spare[1])
 	a.VADDPS(ss, cc, cc)
 	a.VSUBPS(cs, sc, sc)
-	a.storeComplex(spare[0], spare[1], w.low, w.twin)
-	a.storeComplex(cc, sc, w.high, w.twin)
+	a.eitherStore(func() {
+		a.storeComplex(spare[0], spare[1], w.low, w.twin)
+		a.storeComplex(cc, sc, w.high, w.twin)
+	})
 	return q
 }
 

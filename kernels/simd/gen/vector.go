@@ -8,11 +8,8 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// Predicates of VCMPPS.
-const (
-	equal        = 0
-	greaterOrNaN = 6
-)
+// greaterOrNaN is a predicate of VCMPPS.
+const greaterOrNaN = 6
 
 // macro emits one of the instructions of bf16_amd64.h.
 func (a *asm) macro(name string, registers ...reg.Physical) {
@@ -70,16 +67,15 @@ func (a *asm) eitherFormat(body func()) {
 		body()
 		return
 	}
-	float, done := a.label("float"), a.label("done")
-	a.CMPB(a.field("Float"), operand.U8(0))
-	a.JNE(float)
-	body()
-	a.JMP(done)
-	a.mark(float)
+	a.either("Float", body, func() { a.asFloat(body) })
+}
+
+// asFloat emits body with float32 for elements.
+func (a *asm) asFloat(body func()) {
+	was := a.bf16
 	a.bf16 = false
 	body()
-	a.bf16 = true
-	a.mark(done)
+	a.bf16 = was
 }
 
 // loadOrder fills v with the permutation that storePairs needs.
@@ -91,7 +87,7 @@ func (a *asm) loadOrder(v reg.Physical) {
 func (a *asm) storePairs(low, high, order reg.Physical, to operand.Mem) {
 	a.macro("VCVTNE2PS2BF16", low, high, low)
 	a.VPERMW(low, order, low)
-	a.VMOVUPS(low, to)
+	a.storeWords(low, to)
 }
 
 // constant fills vector register i with a word.
@@ -108,14 +104,14 @@ func (a *asm) constant(word uint32, i int) reg.Physical {
 	return v
 }
 
-// where sets x to v in the lanes in which x compares with y by the predicate, and to 0 in the rest.
-func (a *asm) where(x reg.Physical, predicate uint8, y, v reg.Physical) {
+// above sets x to v in the lanes in which x > y or either is NaN, and to 0 in the rest.
+func (a *asm) above(x, y, v reg.Physical) {
 	if a.lanes == 8 {
-		a.VCMPPS(operand.U8(predicate), y, x, x)
+		a.VCMPPS(operand.U8(greaterOrNaN), y, x, x)
 		a.VANDPS(v, x, x)
 		return
 	}
-	a.VCMPPS(operand.U8(predicate), y, x, reg.K1)
+	a.VCMPPS(operand.U8(greaterOrNaN), y, x, reg.K1)
 	a.VMOVAPS_Z(v, reg.K1, x)
 }
 

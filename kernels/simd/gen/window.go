@@ -1,80 +1,115 @@
 package main
 
-import "github.com/mmcloughlin/avo/reg"
+import (
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
 
+// In window's kernels, vector register 0 is the result, 1 a cell, and 2 the pixel's name.
 func window(f *family) {
 	f.kernel("windowSum", "Window", all, func(a *asm) {
-		sum, x, scale := a.vec(0), a.vec(1), a.scalar("Scale", 2)
-		a.eachWindow(func(first, i reg.Register, y, add cursor) {
+		sum, scale := a.vec(0), a.scalar("Scale", 4)
+		a.eachWindow(func(first, _ reg.Register) {
 			a.zero(sum)
-			a.unlessZero("Height", func() {
-				a.acrossWindow(first, func(cell reg.Register) { a.addFrom(at(cell), sum, x) })
-			})
+			a.acrossWindow(first, func(cell reg.Register) { a.addFrom(at(cell), sum, a.vec(1)) }, func() {})
 			a.VMULPS(scale, sum, sum)
-			a.unlessZero("Add", func() { a.addFrom(a.element(add, i), sum, x) })
-			a.store(sum, a.element(y, i))
 		})
 	})
 	f.kernel("windowMax", "Window", all, func(a *asm) {
-		a.eachWindow(func(first, i reg.Register, y, add cursor) {
-			largest := a.maximum(first)
-			a.unlessZero("Add", func() { a.addFrom(a.element(add, i), largest, a.vec(1)) })
-			a.store(largest, a.element(y, i))
+		winners, one, down := a.winners("Y"), a.constant(1, 9), a.scalar("NameDown", 10)
+		a.eachWindow(func(first, result reg.Register) {
+			winner := a.maximum(first, one, down)
+			a.unlessZero("Winners", func() { a.VMOVUPS(winner, winners(result)) })
 		})
 	})
 	f.kernel("windowMaxGradient", "Window", all, func(a *asm) {
-		x, left, spare, shift := a.vec(1), a.vec(4), a.vec(5), a.get(a.field("DX"))
-		a.SUBQ(a.field("X"), shift)
-		a.eachWindow(func(first, i reg.Register, dy, _ cursor) {
-			largest := a.maximum(first)
-			a.load(a.element(dy, i), left)
+		sum, x, name, winners := a.vec(0), a.vec(1), a.vec(2), a.winners("X")
+		a.eachWindow(func(first, _ reg.Register) {
+			a.zero(sum)
 			a.acrossWindow(first, func(cell reg.Register) {
 				a.load(at(cell), x)
-				a.where(x, equal, largest, left)
-				a.VSUBPS(x, left, left)
-				a.addFrom(indexed(cell, shift, 1), x, spare)
-				a.store(x, indexed(cell, shift, 1))
-			})
+				if a.lanes == 8 {
+					a.VPCMPEQD(winners(cell), name, a.vec(4))
+					a.VANDPS(a.vec(4), x, x)
+					a.VADDPS(x, sum, sum)
+				} else {
+					a.VPCMPEQD(winners(cell), name, reg.K1)
+					a.VADDPS(x, sum, reg.K1, sum)
+				}
+			}, func() {})
 		})
 	})
 }
 
-// eachWindow emits body for every vector of channels of every pixel.
-func (a *asm) eachWindow(body func(first, i reg.Register, y, add cursor)) {
+// winners returns a function from an address in one of the maps to that of its Winners.
+func (a *asm) winners(field string) func(reg.Register) operand.Mem {
+	origin, scale := a.get(a.field("Winners")), a.bytes()/a.elements()
+	for range scale {
+		a.SUBQ(a.field(field), origin)
+	}
+	return func(cell reg.Register) operand.Mem { return indexed(origin, cell, uint8(scale)) }
+}
+
+// eachWindow emits body for every vector of channels of every pixel, and stores the result.
+func (a *asm) eachWindow(body func(first, result reg.Register)) {
 	x, y, add := a.cursor("X"), a.cursor("Y"), a.cursor("Add")
+	name, step := a.scalar("Name", 2), a.scalar("NameStep", 3)
 	a.repeat(a.get(a.field("Pixels")), 1, func() {
+		a.prefetch()
 		a.eachVector("Channels", func(i reg.Register) {
-			first := a.GP64()
+			first, result := a.GP64(), a.GP64()
 			a.LEAQ(a.element(x, i), first)
-			body(first, i, y, add)
+			a.LEAQ(a.element(y, i), result)
+			body(first, result)
+			a.unlessZero("Add", func() { a.addFrom(a.element(add, i), a.vec(0), a.vec(1)) })
+			a.store(a.vec(0), at(result))
 		})
 		a.nextRow(x, y, add)
+		a.VPADDD(step, name, name)
 	})
 }
 
-func (a *asm) acrossWindow(first reg.Register, body func(cell reg.Register)) {
-	row := a.get(first)
-	a.repeat(a.get(a.field("Height")), 1, func() {
-		cell := a.get(row)
-		a.repeat(a.get(a.field("Width")), 1, func() {
-			body(cell)
-			a.step("Right", cell)
+func (a *asm) acrossWindow(first reg.Register, body func(cell reg.Register), endRow func()) {
+	a.unlessZero("Height", func() {
+		row := a.get(first)
+		a.repeat(a.get(a.field("Height")), 1, func() {
+			cell := a.get(row)
+			a.repeat(a.get(a.field("Width")), 1, func() {
+				body(cell)
+				a.step("Right", cell)
+			})
+			a.step("Down", row)
+			endRow()
 		})
-		a.step("Down", row)
 	})
 }
 
-// maximum uses the first three vector registers. VMAXPS can drop a NaN, so the bits of every x-x carry it.
-func (a *asm) maximum(first reg.Register) reg.Physical {
-	largest, x, poison := a.vec(0), a.vec(1), a.vec(2)
+// maximum returns the names of the winners. VMAXPS can drop a NaN, so the bits of every x-x carry it.
+func (a *asm) maximum(first reg.Register, one, down reg.Physical) (winner reg.Physical) {
+	v := a.vec
+	largest, x, poison, winner, row, cell, mask := v(0), v(1), v(4), v(5), v(6), v(7), v(8)
 	a.load(at(first), largest)
 	a.zero(poison)
-	a.acrossWindow(first, func(cell reg.Register) {
-		a.load(at(cell), x)
+	for _, name := range []reg.Physical{winner, row, cell} {
+		a.VMOVAPS(v(2), name)
+	}
+	a.acrossWindow(first, func(from reg.Register) {
+		a.load(at(from), x)
+		if a.lanes == 8 {
+			a.VCMPPS(operand.U8(greaterOrNaN), largest, x, mask)
+			a.VBLENDVPS(mask, cell, winner, winner)
+		} else {
+			a.VCMPPS(operand.U8(greaterOrNaN), largest, x, reg.K1)
+			a.VMOVAPS(cell, reg.K1, winner)
+		}
 		a.VMAXPS(x, largest, largest)
 		a.VSUBPS(x, x, x)
 		a.VORPS(x, poison, poison)
+		a.VPADDD(one, cell, cell)
+	}, func() {
+		a.VPADDD(down, row, row)
+		a.VMOVAPS(row, cell)
 	})
 	a.VORPS(poison, largest, largest)
-	return largest
+	return winner
 }
