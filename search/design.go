@@ -34,8 +34,8 @@ const (
 	quickGenerations = 5
 	quickPopulation  = 8
 	quickWidth       = 0.25
-	quickImages      = 6400   // in a candidate's first training
-	quickFinalImages = 60_000 // in the final training
+	quickImages      = 8000    // in a candidate's first training
+	quickFinalImages = 100_000 // in the final training
 	quickCheapest    = 0.25
 	quickSide        = 8 // PBIL's stem shrinks images to this
 

@@ -12,6 +12,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nasgpu/nasgpu/data"
@@ -46,6 +47,7 @@ type search struct {
 	pool   pool.Pool
 	w      *study.Writer
 	past   *study.Study // as it stood at this start
+	info   study.Info
 	design design
 	plan   []string
 
@@ -96,7 +98,7 @@ func (s *search) describe(old *study.Study) (study.Info, error) {
 	settings, err := json.Marshal(identity{s.Settings, s.set.Origin})
 	info := study.Info{
 		Method: s.Method, Sampler: s.Sampler, Preset: s.Preset, Budget: s.Budget.Seconds(), Seed: s.Seed,
-		Command: s.Command, Created: time.Now().UTC(), Devices: s.pool.Devices(), Settings: settings, Source: s.Source,
+		Command: s.Command, Created: time.Now().UTC(), Settings: settings, Source: s.Source,
 		Data: study.Data{
 			Name: s.set.Name, Hash: s.set.Origin.Hash, Shape: arch.Shape(s.set.Shape), Classes: s.set.Classes,
 			Train: s.set.Train.Len(), Val: s.set.Val.Len(), Test: s.set.Test.Len(),
@@ -105,7 +107,7 @@ func (s *search) describe(old *study.Study) (study.Info, error) {
 	if err != nil {
 		return info, err
 	}
-	if old == nil { // Settings that admit no network should not claim the folder.
+	if s.info = info; old == nil { // Settings that admit no network should not claim the folder.
 		_, err := s.preset()
 		return info, err
 	}
@@ -115,12 +117,30 @@ func (s *search) describe(old *study.Study) (study.Info, error) {
 	if s.Finished(old) {
 		return info, errFinished
 	}
-	s.past, info.Created = old, old.Created
+	s.past, s.info.Created, s.info.Devices = old, old.Created, old.Devices
 	s.Log(fmt.Sprintf("going on with the study in %s after %s", s.Dir, duration(old.Seconds)))
-	return info, nil
+	return s.info, nil
+}
+
+// noteDevices adds the pool's present devices to those that the study has known.
+func (s *search) noteDevices() error {
+	for _, d := range s.pool.Devices() {
+		s.info.Devices = append(slices.DeleteFunc(s.info.Devices, func(old study.Device) bool { return old.Name == d.Name }), d)
+	}
+	return s.w.SetInfo(s.info)
 }
 
 func (s *search) run(ctx context.Context) (err error) {
+	if p, ok := s.pool.(pool.Gathering); ok {
+		start := time.Now()
+		err := p.Ready(ctx)
+		if s.w.Discount(time.Since(start)); err != nil {
+			return err
+		}
+	}
+	if err := s.noteDevices(); err != nil {
+		return err
+	}
 	if _, err := s.w.Note(faultsNote, &s.faults); err != nil {
 		return err
 	}
@@ -139,6 +159,9 @@ func (s *search) run(ctx context.Context) (err error) {
 	}
 	for _, stage := range []func(context.Context) error{s.explore, s.halve, s.finish} {
 		if err := stage(ctx); err != nil {
+			return err
+		}
+		if err := s.noteDevices(); err != nil {
 			return err
 		}
 	}

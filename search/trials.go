@@ -128,7 +128,7 @@ func (s *search) record(t *trial, e pool.Event) error {
 		p.Epoch += before
 		return s.w.AddPoint(id, p)
 	case e.Lost != "":
-		s.Log(fmt.Sprintf("trial %d lost %s (%s) and will run once more", id, e.Device, e.Lost), "trial", id, "device", e.Device)
+		s.Log(fmt.Sprintf("trial %d lost %s (%s) and will run again", id, e.Device, e.Lost), "trial", id, "device", e.Device)
 		s.faults[e.Job]++
 		return s.w.SetNote(faultsNote, s.faults)
 	case e.Progress == 0:

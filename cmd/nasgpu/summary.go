@@ -66,9 +66,13 @@ func (s searchSummary) write(w io.Writer) {
 		delivered = "the baseline, which did better on the validation images"
 	}
 	took := time.Duration(s.Seconds * float64(time.Second)).Round(time.Second)
+	devices := s.Device
+	if n := strings.Count(devices, ",") + 1; n > 4 {
+		devices = fmt.Sprintf("%d devices", n)
+	}
 	rows := [][]string{
 		{"Compared", compared},
-		{"Time", fmt.Sprintf("%v on %s", took, s.Device)},
+		{"Time", fmt.Sprintf("%v on %s", took, devices)},
 		{"Best", s.Best.describe()},
 		{"Layers", s.Best.layers()},
 		{"Genome", s.Best.Genome},

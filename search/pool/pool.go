@@ -26,6 +26,12 @@ type Pool interface {
 	Run(ctx context.Context, jobs []Job, store Store, report func(Event) error) error
 }
 
+// A Gathering is a Pool that may start without devices.
+type Gathering interface {
+	// Ready returns once a device can take a job.
+	Ready(ctx context.Context) error
+}
+
 // A Job trains or tests one network. Given the data and the kind of device, its fields
 // decide its outcome, unless it has a Limit or is a Probe.
 type Job struct {

@@ -45,7 +45,7 @@ type Info struct {
 	Command  string          `json:"command,omitempty"` // reproduces the search
 	Created  time.Time       `json:"created"`
 	Data     Data            `json:"data"`
-	Devices  []Device        `json:"devices"`  // of the latest start
+	Devices  []Device        `json:"devices"`  // of all starts
 	Settings json.RawMessage `json:"settings"` // all that must stay the same on a resume
 	// Source is the caller's note of how to open the data again.
 	Source json.RawMessage `json:"source,omitempty"`

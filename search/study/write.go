@@ -112,6 +112,9 @@ func (w *Writer) Close() error {
 // Clock returns the seconds spent on the study so far.
 func (w *Writer) Clock() float64 { return time.Since(w.start).Seconds() }
 
+// Discount takes time that was spent waiting off the clock. No other call may overlap it.
+func (w *Writer) Discount(waited time.Duration) { w.start = w.start.Add(waited) }
+
 // Tick stores the clock, as every other record does, and counts it towards the runs under way.
 func (w *Writer) Tick() error {
 	return w.exec(`UPDATE runs SET ended = ? WHERE outcome IS NULL AND started >= ?`, w.Clock(), w.resumed)
@@ -164,6 +167,9 @@ func (w *Writer) Note(name string, value any) (bool, error) {
 	}
 	return true, w.failed(err)
 }
+
+// SetInfo replaces what Open stored.
+func (w *Writer) SetInfo(info Info) error { return w.SetNote(infoNote, info) }
 
 // SetPlan stores the plan, as sentences for the user.
 func (w *Writer) SetPlan(lines []string) error { return w.SetNote(planNote, lines) }
