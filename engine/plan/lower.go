@@ -158,7 +158,7 @@ func (p *program) lowerForward(n *arch.Node) {
 		s.Y, s.Add = p.result(y, n, false)
 		step = s
 	case arch.Dense:
-		step = &Dense{X: flat(p.whole(x)), Y: p.fresh(y, n), W: params[0], Bias: params[1]}
+		step = &Dense{X: flat(p.whole(x)), Y: p.fresh(y, n), W: params[0], Bias: params[1], Training: p.Training}
 	case arch.BatchNorm:
 		step = p.norm(n, p.whole(x))
 	case arch.MaxPool, arch.AvgPool, arch.GlobalPool:

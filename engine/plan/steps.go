@@ -76,8 +76,9 @@ type ConvGrad struct {
 // X is given flat: its H and W are 1.
 type Dense struct {
 	Work
-	X, Y    View
-	W, Bias *Param
+	X, Y     View
+	W, Bias  *Param
+	Training bool // a DenseGrad follows
 }
 
 // DenseGrad writes the gradients of Of.W and Of.Bias and, if present, DX (flat).
