@@ -53,8 +53,8 @@ func newEvolution(s *study.Study) *evolution {
 	for i, g := range s.Generations {
 		next := sample{number: i + 1}
 		for _, id := range g.Trials {
-			if t := s.Trial(id); scored(t) && t.State != study.Running && t.State != study.Waiting {
-				next.losses = append(next.losses, t.Val.Loss)
+			if loss := fitness(s.Trial(id)); finite(loss) {
+				next.losses = append(next.losses, loss)
 			}
 		}
 		if len(next.losses) > 0 {
@@ -68,6 +68,14 @@ func newEvolution(s *study.Study) *evolution {
 		e.test(samples)
 	}
 	return e
+}
+
+// fitness is the loss by which PBIL judged a trial, before any further training as a finalist; NaN if it has none.
+func fitness(t study.Trial) float64 {
+	if len(t.Runs) == 0 || t.Runs[0].Outcome == nil || t.Runs[0].Outcome.Val == nil {
+		return math.NaN()
+	}
+	return t.Runs[0].Outcome.Val.Loss
 }
 
 func losses(samples []sample) (all [][]float64) {

@@ -56,6 +56,7 @@ func TestEveryStageOfAStudy(t *testing.T) {
 			unfinished(s)
 			for i := range s.Trials {
 				s.Trials[i].State, s.Trials[i].Error, s.Trials[i].Val, s.Trials[i].Curve = study.TooLarge, "needs 9 GiB", nil, nil
+				s.Trials[i].Runs[0].Outcome.Val = nil
 			}
 		}, "probabilities devices failures reproduce", "1, 2, 3, 4, 5, 6, 7, 8 and 22 more"},
 		"empty": {"dna", func(s *study.Study) { *s = study.Study{} }, "failures reproduce", "No candidate has a score"},
@@ -107,6 +108,17 @@ func TestTheWinnerLeadsTheBoard(t *testing.T) {
 	s.Result.Best = before[2].ID
 	if got, want := rank(s)[:4], []study.Trial{before[2], before[0], before[1], before[3]}; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestGenerationsAreComparedOnEqualTraining(t *testing.T) {
+	s := madeUp("pbil", 30, "a", "b")
+	want := newEvolution(s)
+	finalist := &s.Trials[0]
+	finalist.Val = &study.Score{Accuracy: 1, Loss: 1e-3}
+	finalist.Runs = append(finalist.Runs, study.Run{Rung: 1, Outcome: &study.Outcome{State: study.Done, Val: finalist.Val}})
+	if got := newEvolution(s); !reflect.DeepEqual(got, want) {
+		t.Errorf("a finalist's later score changed H from %v to %v, or the boxes", want.Overall, got.Overall)
 	}
 }
 
