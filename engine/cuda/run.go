@@ -79,10 +79,10 @@ func (s *session) run(ctx context.Context, p *program, times int, set *data, pic
 		if c.steps, err = upload(s.stream, steps); err != nil {
 			return err
 		}
-		if c.results, err = upload(s.stream, results); err != nil {
+		if c.results, err = s.stream.Alloc(4 * len(results)); err != nil {
 			return err
 		}
-		if err := driver.Upload(s.stream, s.cursor.at, []cursor{c}); err != nil {
+		if err := errors.Join(s.stream.Zero(c.results, 4*len(results)), driver.Upload(s.stream, s.cursor.at, []cursor{c})); err != nil {
 			return err
 		}
 		if err := s.repeat(ctx, p, times); err != nil {
