@@ -39,6 +39,18 @@ func TestCUDABatchesOfLikeRows(t *testing.T) {
 	matchesReference(t, cards(t)[0], x, Settings{Rate: 1.5})
 }
 
+// This one is short enough to run every kernel under compute-sanitizer.
+func TestCUDAEveryKernel(t *testing.T) {
+	x := sample{rows: 50, inputs: 131, outputs: 2}.make(1)
+	candidates := []Settings{{Epochs: 1}, {Epochs: 1, Spread: true}, {Epochs: 1, Batch: true}}
+	want := must(Sweep(t.Context(), CPU(), x, candidates))(t)
+	for i, got := range must(Sweep(t.Context(), cards(t)[0], x, candidates))(t) {
+		if !within(got.Error, want[i].Error, 1e-5) {
+			t.Errorf("got %+v, want %+v", got, want[i])
+		}
+	}
+}
+
 func TestCUDALargeCopy(t *testing.T) {
 	values := firstRows(3<<20 + 1)
 	q := &queue{device: cards(t)[0].(*cudaDevice)}

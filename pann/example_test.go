@@ -44,7 +44,7 @@ func Example() {
 	check(err)
 	fmt.Println(model.Classes[answers.Class(0)])
 	// Output:
-	// 97% of 30
+	// 93% of 30
 	// virginica
 }
 

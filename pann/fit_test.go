@@ -127,6 +127,32 @@ func TestSplit(t *testing.T) {
 	}
 }
 
+func TestSplitOfAGrownTable(t *testing.T) {
+	x := sample{rows: 1100, inputs: 4, outputs: 2}.make(1)
+	before, _, _ := Split(x.Subset(firstRows(1000)), 200, 1)
+	_, after, _ := Split(x, 220, 1)
+	trained, leaked := map[uint64]bool{}, 0
+	for row := range before.Len() {
+		trained[before.digest(row)] = true
+	}
+	for row := range after.Len() {
+		if trained[after.digest(row)] {
+			leaked++
+		}
+	}
+	if leaked > 15 { // an unrelated split would have some 160
+		t.Errorf("%d of the rows held out were trained on before", leaked)
+	}
+}
+
+func TestSplitSharesOutEqualRows(t *testing.T) {
+	x := &Examples{Inputs: 1, Values: slices.Repeat([]float64{0, 1}, 500), Outputs: 1, Labels: make([]int32, 1000)}
+	_, test, _ := Split(x, 200, 1)
+	if ones := len(slices.DeleteFunc(test.Values, func(v float64) bool { return v == 0 })); ones < 75 || ones > 125 {
+		t.Errorf("%d of 200 rows are of one kind", ones)
+	}
+}
+
 func TestBadInputIsRefused(t *testing.T) {
 	two := []float64{1, 2}
 	good := Examples{Inputs: 1, Values: two, Outputs: 2, Labels: []int32{0, 1}}

@@ -98,7 +98,7 @@ func softmax(p []float64, sums []float32, sharpness float64) {
 	}
 }
 
-// calibrate returns the sharpness that gives the labels the least cross-entropy, by Newton's method.
+// calibrate returns the sharpness that gives the labels the least cross-entropy, by Newton's method on its logarithm.
 // As in Platt scaling, a label is given the doubt that the number of rows leaves,
 // so that a perfect fit does not claim certainty.
 func calibrate(sums []float32, labels []int32, outputs int) float64 {
@@ -132,11 +132,11 @@ func calibrate(sums []float32, labels []int32, outputs int) float64 {
 		} else {
 			low = sharpness
 		}
-		next := sharpness - slope/curvature
+		next := sharpness * math.Exp(-slope/(curvature*sharpness))
 		if !(next >= low && next <= high) {
 			next = math.Sqrt(low * high)
 		}
-		if math.Abs(next-sharpness) < 0.02*sharpness {
+		if math.Abs(next-sharpness) < 0.1*sharpness {
 			return next
 		}
 		sharpness = next

@@ -76,6 +76,7 @@ func NewModel(t *table.Table, r Roles) (m *Model, notes []string, err error) {
 	for _, c := range labels {
 		m.Table.Labels = append(m.Table.Labels, Column{Name: c.Name, Position: c.Position})
 	}
+	var constant []string
 	for _, c := range t.Columns {
 		column, kept := Column{Name: c.Name, Position: c.Position}, slices.Contains(keep, c) || slices.Contains(text, c)
 		switch {
@@ -83,7 +84,7 @@ func NewModel(t *table.Table, r Roles) (m *Model, notes []string, err error) {
 			continue
 		case slices.Contains(ignore, c):
 		case !kept && c.Constant():
-			notes = append(notes, fmt.Sprintf("%v is left out: it is the same in every row", c))
+			constant = append(constant, c.String())
 		case !kept && len(t.Columns) > len(labels)+1 && c.NamesRows():
 			notes = append(notes, fmt.Sprintf("%v is left out: it only names the rows (--keep %d uses it)", c, c.Position))
 		default:
@@ -94,6 +95,9 @@ func NewModel(t *table.Table, r Roles) (m *Model, notes []string, err error) {
 			continue
 		}
 		m.Table.Ignored = append(m.Table.Ignored, column)
+	}
+	if len(constant) > 0 {
+		notes = append(notes, "left out for being the same in every row: "+some(constant))
 	}
 	if len(m.Table.Inputs) == 0 {
 		return nil, nil, errors.New(strings.Join(append(notes, "no column is left to learn from"), "; "))
@@ -155,10 +159,11 @@ func (s *Schema) matchByPosition(t *table.Table, wanted []Column, labelled bool)
 		if len(form) != len(t.Columns) {
 			continue
 		}
-		slices.SortFunc(form, func(a, b Column) int { return cmp.Compare(a.Position, b.Position) })
+		slices.SortFunc(form, byPosition)
 		var these []*table.Column
 		for _, want := range wanted {
-			these = append(these, t.Columns[slices.IndexFunc(form, func(c Column) bool { return c.Position == want.Position })])
+			i, _ := slices.BinarySearchFunc(form, want, byPosition)
+			these = append(these, t.Columns[i])
 		}
 		if found != nil && !slices.Equal(found, these) {
 			found = nil
@@ -172,6 +177,8 @@ func (s *Schema) matchByPosition(t *table.Table, wanted []Column, labelled bool)
 	}
 	return found, nil
 }
+
+func byPosition(a, b Column) int { return cmp.Compare(a.Position, b.Position) }
 
 // some lists the first few items for a message.
 func some(items []string) string {

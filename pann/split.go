@@ -43,21 +43,41 @@ func (x *Examples) hash() string {
 	return fmt.Sprintf("%016x", sum)
 }
 
-// byClass sorts rows by their class, if they have one, so that rows taken at even steps hold each class in proportion.
-func byClass(x *Examples, rows []int32) []int32 {
+// byContent returns the rows of x in a random order in which a row's place follows from its values.
+func byContent(x *Examples, seed uint64) []int32 {
+	type keyed struct {
+		key uint64
+		row int32
+	}
+	keys, copies := make([]keyed, x.Len()), make(map[uint64]uint64, x.Len())
+	for row := range keys {
+		digest := x.digest(row)
+		copies[digest]++ // so that equal rows fall independently
+		keys[row] = keyed{mix(mix(digest+copies[digest]) + seed), int32(row)}
+	}
+	slices.SortFunc(keys, func(a, b keyed) int { return cmp.Compare(a.key, b.key) })
+	rows := make([]int32, len(keys))
+	for i, k := range keys {
+		rows[i] = k.row
+	}
+	return rows
+}
+
+// byClass returns the rows of each class in their order. Rows with real values are one class.
+func byClass(x *Examples, rows []int32) [][]int32 {
 	if x.Labels == nil {
-		return rows
+		return [][]int32{rows}
 	}
 	classes := make([][]int32, x.Outputs)
 	for _, row := range rows {
 		classes[x.Labels[row]] = append(classes[x.Labels[row]], row)
 	}
-	return slices.Concat(classes...)
+	return classes
 }
 
 // Split holds out count rows of x for testing, from each class in proportion; fewer if a class would
 // otherwise be left with none to train on. Which rows they are depends on the seed and on their content,
-// not on their order. test is nil if it has no rows.
+// not on their order, and a table that has grown holds out nearly the same old rows. test is nil if it has no rows.
 func Split(x *Examples, count int, seed uint64) (train, test *Examples, err error) {
 	if err := x.check(); err != nil {
 		return nil, nil, err
@@ -65,24 +85,10 @@ func Split(x *Examples, count int, seed uint64) (train, test *Examples, err erro
 	if count < 0 || count >= x.Len() {
 		return nil, nil, fmt.Errorf("cannot hold out %d of %d rows", count, x.Len())
 	}
-	type keyed struct {
-		key uint64
-		row int32
-	}
-	keys := make([]keyed, x.Len())
-	for row := range keys {
-		keys[row] = keyed{mix(x.digest(row) ^ mix(seed)), int32(row)}
-	}
-	slices.SortFunc(keys, func(a, b keyed) int { return cmp.Compare(a.key, b.key) })
-	rows := make([]int32, len(keys))
-	for i, k := range keys {
-		rows[i] = k.row
-	}
-	rows = byClass(x, rows)
-	held, taken := make([]bool, len(rows)), 0
-	for k, row := range rows {
-		first := k == 0 || x.Labels != nil && x.Labels[row] != x.Labels[rows[k-1]]
-		if !first && (taken+1)*len(rows) <= (k+1)*count {
+	held, seen, taken := make([]bool, x.Len()), 0, 0
+	for _, rows := range byClass(x, byContent(x, seed)) {
+		seen += len(rows)
+		for _, row := range rows[:max(0, min(seen*count/x.Len()-taken, len(rows)-1))] {
 			held[row] = true
 			taken++
 		}
@@ -140,7 +146,7 @@ func partition(held []bool) (train, test []int32) {
 func cutFolds(x *Examples, seed uint64) (train, test [][]int32) {
 	rows := firstRows(x.Len())
 	shuffle(stream(seed, forFolds, 0), rows)
-	rows = byClass(x, rows)
+	rows = slices.Concat(byClass(x, rows)...) // so that every fifth row gives each class in proportion
 	n := min(folds, len(rows))
 	if len(rows) > oneFoldRows {
 		n = 1

@@ -27,6 +27,8 @@ const (
 	oneFoldRows = 5000
 	// together is how many networks a sweep holds at once, each with all its rates and folds.
 	together = 8
+	// sweepWeights lowers that number, and the rates held with a network, where networks are large.
+	sweepWeights = 64 << 20
 )
 
 // Sweep cross-validates each of the candidates on x and returns their trials in the same order.
@@ -45,7 +47,8 @@ func sweep(ctx context.Context, d Device, x *Examples, candidates []Settings, pr
 	if x.Len() < 2 || len(candidates) == 0 {
 		return nil, errors.New("cross-validation needs at least two rows and one candidate")
 	}
-	groups, err := groupByRate(x, candidates)
+	train, test := cutFolds(x, candidates[0].Seed)
+	groups, err := groupByRate(x, candidates, len(train))
 	if err != nil {
 		return nil, err
 	}
@@ -55,18 +58,19 @@ func sweep(ctx context.Context, d Device, x *Examples, candidates []Settings, pr
 	}
 	defer func() { err = errors.Join(err, data.close()) }()
 
-	train, test := cutFolds(x, candidates[0].Seed)
 	trials = make([]Trial, len(candidates))
 	for i, s := range candidates {
 		trials[i].Settings = s.complete(x.Len())
 	}
 	work, ctx := errgroup.WithContext(ctx)
-	work.SetLimit(together)
 	var mu sync.Mutex
 	var done, total float64
+	largest := 0
 	for _, g := range groups {
 		total += g.cost() * float64(g.net.Settings.Epochs)
+		largest = max(largest, g.weights(len(train)))
 	}
+	work.SetLimit(min(max(sweepWeights/largest, 1), together))
 	for _, g := range groups {
 		g.afterEpoch = func() {
 			mu.Lock()
@@ -90,6 +94,11 @@ type group struct {
 	afterEpoch func()
 }
 
+// weights counts those of all the group's runs, with the padding that the processor adds.
+func (g group) weights(folds int) int {
+	return len(g.members) * folds * g.net.slots() * len(g.net.Inputs) * max(g.net.Outputs, lanes)
+}
+
 // cost is roughly proportional to the time of an epoch.
 func (g group) cost() float64 {
 	if g.net.Settings.Spread {
@@ -98,7 +107,7 @@ func (g group) cost() float64 {
 	return float64(len(g.members))
 }
 
-func groupByRate(x *Examples, candidates []Settings) ([]group, error) {
+func groupByRate(x *Examples, candidates []Settings, folds int) ([]group, error) {
 	var groups []group
 	inputs := ranges(x)
 	for i, s := range candidates {
@@ -107,7 +116,9 @@ func groupByRate(x *Examples, candidates []Settings) ([]group, error) {
 		}
 		s.Rate = 1
 		s = s.complete(x.Len())
-		at := slices.IndexFunc(groups, func(g group) bool { return reflect.DeepEqual(g.net.Settings, s) })
+		at := slices.IndexFunc(groups, func(g group) bool {
+			return reflect.DeepEqual(g.net.Settings, s) && g.weights(folds) < sweepWeights/together
+		})
 		if at < 0 {
 			n, err := newNetwork(x, inputs, s)
 			if err != nil {

@@ -147,6 +147,8 @@ func (job *pannJob) openTable(c *cli.Context, ui *console, path string) (err err
 	}
 	if c.IsSet("split-seed") {
 		seed = c.Uint64("split-seed")
+	} else if earlier := m.Table.HeldOut; len(earlier) > 0 { // in case this is that table with more rows
+		seed = earlier[len(earlier)-1].Seed
 	}
 	if job.train, job.test, err = m.Table.Split(x, held, seed); err == nil && job.test == nil {
 		ui.note("no rows are held out, so there is no score")

@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// sampleRows is how many rows the layout is judged by.
-const sampleRows = 500
+// The layout is judged by so many rows, or by fewer that have so many cells.
+const sampleRows, sampleCells = 500, 200_000
 
 // A layout says where the cells of a file are.
 type layout struct {
@@ -34,7 +34,7 @@ func detect(text []byte, o Options) (*layout, error) {
 		err := records(text, separator, func(r record) bool {
 			r.cells = slices.Clone(r.cells)
 			rows = append(rows, r)
-			return len(rows) < sampleRows
+			return len(rows) < sampleRows && (len(rows) < 20 || len(rows)*len(r.cells) < sampleCells)
 		})
 		width, share := commonWidth(rows)
 		if width > 1 && share > best || separator == ',' && best < 0.5 {
@@ -145,10 +145,14 @@ func isHeader(first []string, body []record, o Options) (header, sure bool) {
 	}
 	// Joined files repeat their header, which must not make it look familiar.
 	body = slices.DeleteFunc(slices.Clone(body), func(r record) bool { return slices.Equal(r.cells[:len(first)], first) })
+	expected := map[string]bool{}
+	for _, name := range o.Names {
+		expected[fold(name)] = true
+	}
 	var known, named, strange, familiar int
 	var numbers []float64 // the cells of first that are
 	for i, cell := range first {
-		if cell != "" && slices.ContainsFunc(o.Names, func(name string) bool { return SameName(name, cell) }) {
+		if cell != "" && expected[fold(cell)] {
 			known++
 		}
 		numeric, words, recurs := 0, 0, false

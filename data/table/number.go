@@ -115,9 +115,10 @@ func (t *Table) parseNumbers(decimal byte) {
 		work.Go(func() error { c.parse(); return nil })
 	}
 	_ = work.Wait() // no call fails
+	var all marks
 	for _, c := range t.Columns {
 		if c.Numeric() {
-			t.marks = marks{t.marks.point || c.marks.point, t.marks.comma || c.marks.comma}
+			all = marks{all.point || c.marks.point, all.comma || c.marks.comma}
 		}
 	}
 	for _, c := range t.Columns {
@@ -126,7 +127,7 @@ func (t *Table) parseNumbers(decimal byte) {
 		case decimal != 0:
 			known = marks{decimal == '.', decimal == ','}
 		case known == marks{}:
-			known = t.marks
+			known = all
 		}
 		if c.unsure.comma || c.unsure.point && known.comma {
 			c.settle(known)

@@ -80,7 +80,7 @@ func records(text []byte, separator rune, do func(record) bool) error {
 
 // read collects the rows below the title and header.
 func (l *layout) read(text []byte) (*Table, error) {
-	t := &Table{Header: l.header != nil, Notes: l.notes}
+	t := &Table{Header: l.header != nil, Notes: l.notes, byName: map[string][]*Column{}}
 	cells, ends := make([]strings.Builder, l.width), make([][]uint32, l.width)
 	for i := range ends {
 		ends[i] = append(make([]uint32, 0, l.rows+1), 0)
@@ -120,7 +120,7 @@ func (l *layout) read(text []byte) (*Table, error) {
 			c.Name = l.header[i]
 		}
 		if c.Name != "" || c.text != "" || !t.Header && i < l.used {
-			t.Columns = append(t.Columns, c)
+			t.Columns, t.byName[fold(c.Name)] = append(t.Columns, c), append(t.byName[fold(c.Name)], c)
 		}
 	}
 	return t, nil

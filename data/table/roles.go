@@ -12,11 +12,11 @@ import (
 
 // Named returns the columns with a name: those that have it exactly or, failing that, by [SameName].
 func (t *Table) Named(name string) []*Column {
-	if exact := t.where(func(c *Column) bool { return c.Name == name }); len(exact) > 0 {
+	alike := t.byName[fold(name)]
+	if exact := slices.DeleteFunc(slices.Clone(alike), func(c *Column) bool { return c.Name != name }); len(exact) > 0 || name == "" {
 		return exact
 	}
-	folded := fold(name)
-	return t.where(func(c *Column) bool { return c.Name != "" && fold(c.Name) == folded })
+	return slices.Clone(alike)
 }
 
 func (t *Table) where(keep func(*Column) bool) []*Column {

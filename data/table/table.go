@@ -29,8 +29,8 @@ type Table struct {
 	Header  bool     // the file names its columns
 	Notes   []string // what was passed over or assumed, a sentence each
 
-	lines []int32 // of each row in the file
-	marks marks
+	lines  []int32              // of each row in the file
+	byName map[string][]*Column // by folded name
 }
 
 // A Column holds cells as text, without the space around them.

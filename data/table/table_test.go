@@ -68,6 +68,7 @@ func TestFormsOfOneTable(t *testing.T) {
 		"Excel's separator":  "sep=;\n" + replace(",", ";"),
 		"comments":           "# a, b\n" + replace("b\n", "b\n# checked\n"),
 		"units":              replace("kind\n", "kind\n(mm),(g),\n"),
+		"no units":           replace("kind\n", "kind\n-,-,-\n"),
 		"trailing separator": replace("\n", ",\n"),
 		"the same on rows":   replace("a\n", "a,\n", "b\n", "b,\n"),
 		"spaces and quotes":  replace(",a", `, "a"`, "1.5", " 1.5 "),
