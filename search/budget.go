@@ -53,7 +53,6 @@ func (s *search) fitDesign(ctx context.Context, d design) (design, error) {
 	seconds := d.end(s.Options, 1) - d.Start
 	capacity := seconds * float64(slots) * first.speed // in images, for the quick preset's networks
 	s.deepen(&d, capacity)
-	s.narrow(&d)
 
 	// The winner trains for about a sixth of the comparison.
 	f := sample()
@@ -82,22 +81,24 @@ func (s *search) enlarge(j *pool.Job, batch int) {
 	}
 }
 
-// deepen opens the space to larger networks where there is the capacity to train them.
+// deepen opens the space to larger networks where there is the capacity to train them, and the cost limits allow.
 func (s *search) deepen(d *design, capacity float64) {
-	depth, side := quickDepth, quickSide
-	if d.Cheapest = quickCheapest; capacity > 1e7 {
-		depth, side, d.Cheapest = 16, 2*quickSide, 0.6
-	} else if capacity > 1e6 {
-		depth, d.Cheapest = 12, 0.4
+	larger, cheapest := d.Space, 0.4
+	depth, side, widening := 12, quickSide, 1.0
+	if capacity < 1e6 {
+		return
+	} else if capacity > 1e7 { // a GPU, on which narrow layers are no faster
+		depth, side, widening, cheapest = 16, 2*quickSide, 2, 0.6
 	}
+	larger.Width, larger.limits = cmp.Or(s.Width, widening*larger.Width), s.limits()
 	if s.Method == DNA {
-		d.Space.Depth = cmp.Or(s.Depth, depth)
+		larger.Depth = cmp.Or(s.Depth, depth)
 	} else {
-		d.Space.Form.Stride = cmp.Or(s.Stride, s.strideFor(side))
+		larger.Form.Stride = cmp.Or(s.Stride, s.strideFor(side))
 	}
-	// Deeper networks might all be past the user's limits.
-	if d.Space.limits = s.limits(); len(d.Space.sample(1)) == 0 && capacity > 0 {
-		s.deepen(d, 0)
+	if len(larger.sample(1)) > 0 {
+		d.Space, d.Cheapest = larger, cheapest
+		s.narrow(d)
 	}
 }
 
@@ -155,7 +156,7 @@ func (s *search) fitRung(rung, left int, alive []*trial, job pool.Job) (pool.Job
 		images := min((seconds*float64(min(s.slots(), len(alive)))-setup)/perImage, seconds/slowest)
 		job = s.lasting(job, images)
 		job.Recipe.Steps = max(job.Recipe.Steps, steps(s.design.First)/2)
-		job.Limit = overrun * (float64(job.Recipe.Steps*batch(job))*slowest + setup/float64(len(alive)))
+		job.Limit = max(2*seconds/float64(ceil(len(alive), s.slots())), s.design.First.Limit)
 		return job, nil
 	})
 	if err != nil {
