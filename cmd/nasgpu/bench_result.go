@@ -43,6 +43,9 @@ type benchResult struct {
 
 // printBench prints the results, and returns the errors of those that failed.
 func printBench(ui *console, seed uint64, results []benchResult) error {
+	if len(results) == 0 {
+		return nil
+	}
 	rows := [][]string{{"ARCH", "DEVICE", "PRECISION", "BATCH", "TRAIN/S", "SPEED-UP", "PREDICT/S", "AT BATCH 1", "SET-UP", "WARM-UP", "MEMORY"}}
 	var failures error
 	var first benchResult

@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -12,6 +13,9 @@ import (
 	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/train"
 )
+
+// maxImageBytes limits the images made up for a search, at 25 times those of CIFAR-10.
+const maxImageBytes = 4 << 30
 
 // A Candidate is how one network of a search fared.
 type Candidate struct {
@@ -39,6 +43,9 @@ func TimeSearch(ctx context.Context, dev engine.Device, s Search, done func(fini
 		if _, err := net.Resolve(); err != nil {
 			return t, err
 		}
+	}
+	if shape := s.Networks[0].Input; int64(s.Train+s.Val)*int64(shape.Size()) > maxImageBytes {
+		return t, fmt.Errorf("%d images of %v are past the limit of %d GiB; use fewer or smaller ones", s.Train+s.Val, shape, maxImageBytes>>30)
 	}
 	d := syntheticData(s.Networks[0], s.Train, s.Val)
 	defer func() { err = errors.Join(err, d.Close()) }()
