@@ -47,9 +47,9 @@ func TestClockLeavesOutShortSamplesAndOutliers(t *testing.T) {
 }
 
 func TestClockTakesJustTheLeastSamplesOfSlowWork(t *testing.T) {
-	seconds := []time.Duration{10, 40, 20}
+	seconds := []int{10, 40, 20}
 	rate, err := Clock{time.Second, 3}.measure(40, func(n int) (time.Duration, error) {
-		took := time.Duration(n) * seconds[0] * time.Second
+		took := time.Duration(n*seconds[0]) * time.Second
 		seconds = seconds[1:]
 		return took, nil
 	})

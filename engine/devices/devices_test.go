@@ -75,7 +75,7 @@ func TestCPUTakesTheOptions(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer Close(devs)
+	defer devs[0].Close()
 	if info := devs[0].Info(); info.Slots != 3 || info.Precision != engine.FP32 || !strings.Contains(info.Hardware, ", go,") {
 		t.Errorf("got %+v, want 3 slots and plain Go kernels", info)
 	}
