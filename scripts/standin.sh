@@ -16,5 +16,6 @@ flock "$out" make -s -j"$(nproc)" -C "$root/engine/cuda/standin" OUT="$out" \
 
 export LD_LIBRARY_PATH=$out${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 export NASGPU_CUDNN=$out/libcudnn.so.9
+export NASGPU_TEST_STANDIN=1 # so that tests fail, and do not skip, if they find no card
 # Go's test cache does not see the stand-in or the kernels change.
 GOFLAGS="$(go env GOFLAGS) -count=1" exec "$root/scripts/build-gpu.sh" "$@"

@@ -3,6 +3,7 @@
 package cuda
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -16,7 +17,9 @@ import (
 func standIn(t *testing.T) bool {
 	t.Helper()
 	cards, err := driver.Cards()
-	if err != nil {
+	if err != nil && os.Getenv("NASGPU_TEST_STANDIN") != "" {
+		t.Fatalf("the stand-in did not load: %v", err)
+	} else if err != nil {
 		t.Skipf("no card, and not run by scripts/standin.sh: %v", err)
 	}
 	return strings.HasPrefix(cards[0].Name, "Stand-in")
