@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"sync"
 )
@@ -41,6 +42,9 @@ func readImageFolder(ctx context.Context, dir string, o Options) (*source, error
 			Fit(pixels[i*size:], img, s.shape)
 			digests[i] = sha256.Sum256(file)
 		})
+		if (i+1)%max(1024, len(entries)/128) == 0 {
+			runtime.GC() // or the decoders' garbage would grow as large as the pixels
+		}
 		mu.Lock()
 		defer mu.Unlock()
 		done++

@@ -69,9 +69,20 @@ def write_arrays(root: Path) -> None:
     }
     for name, (a, b) in forms.items():
         np.savez(root / name, x_train=a[:9], y_train=b[:9], x_test=a[9:], y_test=b[9:])
-    np.savez_compressed(root / "medmnist", train_images=x[:9], train_labels=y[:9, None], test_images=x[9:], test_labels=y[9:, None])
+    np.savez_compressed(
+        root / "medmnist",
+        train_images=x[:9],
+        train_labels=y[:9, None],
+        test_images=x[9:],
+        test_labels=y[9:, None],
+    )
     (root / "fortran").mkdir()
-    for name, array in {"X_train": x[:9], "Y_train": np.eye(3)[y[:9]], "testX": x[9:], "testY": y[9:]}.items():
+    for name, array in {
+        "X_train": x[:9],
+        "Y_train": np.eye(3)[y[:9]],
+        "testX": x[9:],
+        "testY": y[9:],
+    }.items():
         np.save(root / "fortran" / name, np.asfortranarray(array))
 
 
