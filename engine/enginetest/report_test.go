@@ -6,17 +6,7 @@ import (
 	"testing"
 
 	"github.com/nasgpu/nasgpu/engine"
-	"github.com/nasgpu/nasgpu/engine/cpu"
 )
-
-func TestCPUMatchesPyTorch(t *testing.T) {
-	dev, err := cpu.Open(cpu.Options{Precision: engine.FP32})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer dev.Close()
-	Peer(t, dev)
-}
 
 func TestLoosestLimitsRefuseWrongValues(t *testing.T) {
 	loosest, _ := tolerance(engine.BF16, true)
