@@ -8,7 +8,7 @@ import (
 	"github.com/nasgpu/nasgpu/kernels/simd"
 )
 
-// A dense layer's weights can be far larger than any cache, so they are packed a slab at a time, as they stream by.
+// A dense layer's weights can be far larger than any cache, so training packs them a slab at a time, as they stream by.
 const (
 	slabInputs  = 1024
 	slabOutputs = 64
@@ -45,18 +45,35 @@ func (c *compiler) dense(s *plan.Dense) {
 	slabs, blocks := ceilDiv(in, slabInputs), ceilDiv(out, slabOutputs)
 	parts := min(slabs, ceilDiv(maxParts, blocks))
 	sums := c.scratch.rows(parts, s.Y.N*out*4)
-	packed, strip := c.private(min(in, slabInputs)*slabOutputs*k.ElementBytes()), c.private(stripBytes)
+	size, strip := k.ElementBytes(), c.private(stripBytes)
+	var packed simd.Rows // a slab for each worker in training, and otherwise every slab
+	slabBytes := min(in, slabInputs) * min(out, slabOutputs) * size
+	pack := func(worker, row, block, slab int) {
+		column, width := piece(out, slabOutputs, block)
+		first, depth := piece(in, slabInputs, slab)
+		transposeWeights(k, simd.Rows{At: packed.Row(row), Stride: 4 * width}, shifted(weights.From(column), 4*first), width, depth, strip.Row(worker))
+	}
+	if s.Training {
+		packed = c.private(slabBytes)
+	} else {
+		packed = c.fixed.rows(slabs*blocks, slabBytes)
+		c.prepare("dense", exactly(slabs*blocks), func(worker, i int) { pack(worker, i, i/slabs, i%slabs) })
+	}
 	c.add("dense", exactly(parts*blocks), func(worker, i int) {
-		column, width := piece(out, slabOutputs, i%blocks)
-		b := simd.Rows{At: packed.Row(worker), Stride: 4 * width}
+		part, block := i/blocks, i%blocks
+		column, width := piece(out, slabOutputs, block)
 		p := simd.Product{
-			B: b.At, C: unsafe.Add(sums.Row(i/blocks), 4*column), M: c.batch(), N: width, Segments: 1,
-			ARow: x.Stride, CRow: 4 * out, AStep: 4, BStep: b.Stride, Float: true,
+			C: unsafe.Add(sums.Row(part), 4*column), M: c.batch(), N: width, Segments: 1,
+			ARow: x.Stride, CRow: 4 * out, AStep: 4, BStep: 4 * width, Float: true,
 		}
-		for slab, end := share(slabs, parts, i/blocks); slab < end; slab++ {
+		for slab, end := share(slabs, parts, part); slab < end; slab++ {
+			row := block*slabs + slab
+			if s.Training {
+				row = worker
+				pack(worker, row, block, slab)
+			}
 			first, depth := piece(in, slabInputs, slab)
-			transposeWeights(k, b, shifted(weights.From(column), 4*first), width, depth, strip.Row(worker))
-			p.A, p.K = unsafe.Add(x.At, first*k.ElementBytes()), depth/perWord(k)
+			p.A, p.B, p.K = unsafe.Add(x.At, first*size), packed.Row(row), depth/perWord(k)
 			k.Multiply(&p)
 			p.Add = p.C
 		}

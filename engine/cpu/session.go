@@ -8,6 +8,8 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/edsrzf/mmap-go"
+
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/plan"
 	"github.com/nasgpu/nasgpu/kernels/simd"
@@ -17,7 +19,7 @@ import (
 type session struct {
 	*Device
 	plan           *plan.Plan
-	pages          []byte
+	pages          mmap.MMap // outside Go's heap, so that Close gives them back at once
 	arena          unsafe.Pointer
 	privates       simd.Rows // a row for each worker
 	regions        [engine.Moment2 + 1][]float32
@@ -36,9 +38,10 @@ type session struct {
 func (s *session) bytes() int64 { return s.plan.Bytes() + int64(s.threads*s.privates.Stride) }
 
 func (s *session) open() (err error) {
-	if s.pages, err = allocate(int(s.bytes())); err != nil {
+	if s.pages, err = mmap.MapRegion(nil, int(s.bytes()), mmap.COPY, mmap.ANON, 0); err != nil {
 		return fmt.Errorf("%w: the system refused %d MiB: %w", engine.ErrNoMemory, s.bytes()>>20, err)
 	}
+	preferHugePages(s.pages)
 	s.privates.At = unsafe.Pointer(&s.pages[0])
 	s.arena = s.privates.Row(s.threads)
 	rest := floats(unsafe.Add(s.arena, s.plan.Arena), (int(s.plan.Bytes())-s.plan.Arena)/4)
@@ -61,7 +64,7 @@ func (s *session) Close() (err error) {
 	}
 	if s.pages != nil {
 		s.team.close()
-		err = release(s.pages)
+		err = s.pages.Unmap()
 	}
 	s.free.Release(s.bytes())
 	*s = session{Device: s.Device}

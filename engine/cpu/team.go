@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// patience is how long a helper looks for work before it sleeps. Waking one takes longer than many phases.
+// patience is how long a worker spins before it sleeps. Waking one takes longer than many phases.
 const patience = 300 * time.Microsecond
 
 // A task is one of a phase's independent pieces of work. worker names the thread's private memory.
@@ -22,6 +22,7 @@ type task func(worker, i int)
 type team struct {
 	task    task // set before the shares, and read after claiming from one
 	workers []worker
+	ended   chan struct{} // may hold a stale signal
 	exited  sync.WaitGroup
 	size    atomic.Int64 // workers that take part
 	_       [2 * cacheLine]byte
@@ -38,7 +39,7 @@ type worker struct {
 }
 
 func newTeam(workers int) *team {
-	t := &team{workers: make([]worker, workers)}
+	t := &team{workers: make([]worker, workers), ended: make(chan struct{}, 1)}
 	for i := 1; i < workers; i++ {
 		w := &t.workers[i]
 		w.wake = make(chan struct{}, 1)
@@ -83,8 +84,10 @@ func (t *team) run(workers, count int, do task) {
 		}
 	}
 	t.work(0)
-	for spins := 1; t.unfinished.Load() > 0; spins++ {
-		pause(spins)
+	for spins, since := 1, time.Now(); t.unfinished.Load() > 0; spins++ {
+		if tired(spins, since) {
+			<-t.ended
+		}
 	}
 }
 
@@ -93,19 +96,19 @@ func (t *team) help(worker int) {
 		if share := t.workers[worker].share.Load(); share>>32 < share&math.MaxUint32 {
 			t.work(worker)
 			spins, last = 0, time.Now()
-		} else if pause(spins) && time.Since(last) > patience {
+		} else if tired(spins, last) {
 			return
 		}
 	}
 }
 
-// pause lets other goroutines run now and then, and reports whether it did.
-func pause(spins int) bool {
+// tired lets other goroutines run now and then, and reports whether it is time to sleep.
+func tired(spins int, since time.Time) bool {
 	if spins%8192 != 0 {
 		return false
 	}
 	runtime.Gosched()
-	return true
+	return time.Since(since) > patience
 }
 
 // work claims runs of tasks, shorter as fewer are left, until there are none.
@@ -128,5 +131,11 @@ func (t *team) work(worker int) {
 			}
 		}
 	}
-	t.unfinished.Add(int64(-done))
+	// This atomic operation also publishes any stores that bypassed the cache.
+	if t.unfinished.Add(int64(-done)) == 0 {
+		select {
+		case t.ended <- struct{}{}:
+		default:
+		}
+	}
 }

@@ -7,7 +7,8 @@ const cacheLine = 64
 type Region struct {
 	at                  uintptr
 	bytes, stride, rows int
-	offset, quota       int // the kernel's place in the row, and the lines that it fetches with each tile
+	quota               int // lines to fetch with each tile
+	offset              int //nolint:unused // the assembly's place in the row
 }
 
 // Next is the regions of one call. Any may be zero.

@@ -60,7 +60,7 @@ func (k Kernels) windowMaxGo(w *Window) {
 				if x > largest {
 					first = i
 				}
-				largest = max(largest, x) + (x - x) //nolint:staticcheck // it is NaN for an infinity
+				largest = max(largest, x) + (x - x) // x-x is NaN for an infinity
 			}
 			k.storeSum(w.Y.Row(p), w.Add.From(p).At, c, largest)
 			if w.Winners != nil {

@@ -1,0 +1,7 @@
+package cpu
+
+import "golang.org/x/sys/unix"
+
+func preferHugePages(pages []byte) {
+	_ = unix.Madvise(pages, unix.MADV_HUGEPAGE) // small pages are only slower
+}
