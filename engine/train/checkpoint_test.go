@@ -3,7 +3,9 @@ package train_test
 import (
 	"bytes"
 	"errors"
+	"math"
 	"reflect"
+	"slices"
 	"testing"
 
 	"github.com/nasgpu/nasgpu/engine"
@@ -100,5 +102,23 @@ func TestUnusableCheckpoints(t *testing.T) {
 		if _, err := train.Start(t.Context(), &recorder{}, d, job(d, recipe(2, 8)), bad); !errors.Is(err, train.ErrCheckpoint) {
 			t.Errorf("%d of %d bytes: %v", len(bad), len(good), err)
 		}
+	}
+}
+
+func TestVeryShortRunsKeepNoInitialStatistics(t *testing.T) {
+	dev := openCPU(t)
+	d := halves(t, 64)
+	statistics := func(steps int) []float32 {
+		j := job(d, recipe(steps, 64)) // Every batch is the whole set, and the weights stand still.
+		j.Recipe.Rate = train.MinRate
+		run := start(t, dev, d, j, nil)
+		must(t, run.Train(t.Context(), train.Control{}))
+		weights, err := run.Weights()
+		must(t, err)
+		return append(weights["batchnorm1.mean"], weights["batchnorm1.variance"]...)
+	}
+	got, want := statistics(2), statistics(150)
+	if len(want) != 10 || !slices.EqualFunc(got, want, func(a, b float32) bool { return math.Abs(float64(a-b)) < 1e-3 }) {
+		t.Errorf("after 2 steps %v, after 150 %v", got, want)
 	}
 }

@@ -158,6 +158,9 @@ func (r *Run) record(score engine.Score, steps int, position float64, took time.
 	s.Loss, s.Correct = s.Loss+score.Loss, s.Correct+score.Correct
 	r.tick()
 	r.pace.add(steps, took)
+	if position == 1 {
+		return r.settle()
+	}
 	return nil
 }
 

@@ -48,17 +48,23 @@ type Recipe struct {
 	Steps int `json:"steps,omitempty"`
 }
 
-// Default returns a strong recipe for a data set.
+// Default returns a strong recipe for a data set, whatever the length of the run.
+// Adam with little momentum learns far sooner than SGD in a search's short trials, and ends no worse.
 func Default(set *data.Set) Recipe {
-	shape, examples := set.Shape, set.Train.Len()
-	r := Recipe{
-		Optimizer: plan.Optimizer{Momentum: 0.9, Decay: 5e-4},
-		Rate:      0.1, Schedule: OneCycle, Batch: 64, Smoothing: 0.1,
-		Crop: min((min(shape.H, shape.W)+8)/16, MaxCrop), Flip: set.Flip,
-		Epochs: min(max(300_000/max(examples, 1), 5), 40),
+	examples := max(set.Train.Len(), 1)
+	epochs := 6 * math.Pow(55_000/float64(examples), 1.0/3) // smaller sets take more, but less time
+	if set.Shape.C > 1 {
+		epochs *= 2 // photos take longer to learn than digits and scans
 	}
-	for r.Batch > 16 && examples < 16*r.Batch {
-		r.Batch, r.Rate = r.Batch/2, r.Rate/2
+	r := Recipe{
+		Optimizer: plan.Optimizer{Adam: true, Momentum: 0.75, Decay: 2e-5},
+		Rate:      0.01, Schedule: OneCycle, Epochs: int(max(math.Round(epochs), 1)), Batch: 64, Smoothing: 0.1,
+		Crop: min((min(set.Shape.H, set.Shape.W)+8)/16, MaxCrop), Flip: set.Flip,
+	}
+	if examples < 512 {
+		r.Batch, r.Rate = 16, 0.005
+	} else if examples < 16384 {
+		r.Batch = 32
 	}
 	return r
 }

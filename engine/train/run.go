@@ -45,10 +45,11 @@ type Epoch struct {
 
 // state is what a checkpoint holds beside tensors.
 type state struct {
-	Steps    int     `json:"steps"`    // taken so far
-	Position float64 `json:"position"` // in the schedule, 0 to 1
-	Seconds  float64 `json:"seconds"`
-	Curve    []Epoch `json:"curve"`
+	Steps     int     `json:"steps"`    // taken so far
+	Position  float64 `json:"position"` // in the schedule, 0 to 1
+	Seconds   float64 `json:"seconds"`
+	Curve     []Epoch `json:"curve"`
+	Inherited bool    `json:"inherited"` // it started from Job.Weights
 	// Of the epoch under way:
 	Seen    int     `json:"seen"`
 	Loss    float64 `json:"loss"`
@@ -116,7 +117,7 @@ func Start(ctx context.Context, dev engine.Device, d *Data, job Job, checkpoint 
 	case len(checkpoint) > 0:
 		err = r.restore(checkpoint)
 	case job.Weights != nil:
-		err = r.write(engine.Weights, job.Weights)
+		r.state.Inherited, err = true, r.write(engine.Weights, job.Weights)
 	default:
 		err = r.session.Init(job.key(useWeights))
 	}
