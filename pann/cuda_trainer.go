@@ -168,7 +168,11 @@ func (t *cudaTrainer) epoch(rows [][]int32) error {
 func (t *cudaTrainer) launchSums(rows [][]int32) (lists, sums driver.Ptr, most int) {
 	lists, most = t.uploadLists(rows)
 	sums = t.alloc(4 * t.blocks() * most)
-	t.launch("sums", driver.Dim{X: t.blocks(), Y: t.parts(most, 256, 4)}, 512, 0, t.job, lists, sums, most)
+	shared := 4 * t.cells
+	if t.net.Settings.Spread || shared > t.device.shared {
+		shared = 0
+	}
+	t.launch("sums", driver.Dim{X: t.blocks(), Y: t.parts(most, 256, 4)}, 512, shared, t.job, lists, sums, most, shared > 0)
 	return lists, sums, most
 }
 

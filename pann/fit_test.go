@@ -33,6 +33,18 @@ func TestErrorTargetStopsAtTheFirstEpochBelowIt(t *testing.T) {
 	}
 }
 
+func TestRanges(t *testing.T) {
+	x := &Examples{Inputs: 3, Values: []float64{math.NaN(), 5, math.Inf(1), 2, 5, -1, 4, 5, 3}}
+	if got, want := ranges(x), []Input{{Min: 2, Max: 4}, {Max: 1, Intervals: 1}, {Min: -1, Max: 3}}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+	x = &Examples{Inputs: 70, Bytes: slices.Repeat([]byte{100}, 70*4000)} // enough rows to be shared out
+	x.Bytes[3], x.Bytes[len(x.Bytes)-67] = 7, 200
+	if got := ranges(x)[3]; got != (Input{Min: 7, Max: 200}) {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestSeedDecidesTheResult(t *testing.T) {
 	weights := func(seed uint64) []float32 {
 		return must(Fit(t.Context(), CPU(), iris(t), Settings{Seed: seed}))(t).weights

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 	"sync"
+
+	"github.com/nasgpu/nasgpu/kernels/simd"
 )
 
 // MaxIntervals is the most intervals that an input may have. With the slot for a missing value they fill a byte.
@@ -106,9 +108,9 @@ func (x *Examples) worthTabulating() bool { return x.Bytes != nil && x.Len() > 2
 // ranges returns each input's range over the rows of x. The intervals of numeric inputs are left at 0.
 func ranges(x *Examples) []Input {
 	inputs := make([]Input, x.Inputs)
-	low, high := extremes(x.Values, x.Inputs, math.Inf(1), math.Inf(-1))
+	low, high := extremes(x.Values, x.Inputs, math.Inf(1), math.Inf(-1), widen)
 	if x.Bytes != nil {
-		lowBytes, highBytes := extremes(x.Bytes, x.Inputs, 255, 0)
+		lowBytes, highBytes := extremes(x.Bytes, x.Inputs, 255, 0, simd.Best().PANNWiden)
 		for i := range inputs {
 			low[i], high[i] = float64(lowBytes[i]), float64(highBytes[i])
 		}
@@ -126,8 +128,17 @@ func ranges(x *Examples) []Input {
 	return inputs
 }
 
-// extremes returns the least and greatest finite value in each column, starting from top and bottom.
-func extremes[T byte | float64](values []T, columns int, top, bottom T) (low, high []T) {
+// widen makes each range include that value of row, if it is finite.
+func widen(low, high, row []float64) {
+	for i, v := range row {
+		if (v < low[i] || v > high[i]) && finite(v) {
+			low[i], high[i] = min(low[i], v), max(high[i], v)
+		}
+	}
+}
+
+// extremes returns the least and greatest value in each column, starting from top and bottom.
+func extremes[T byte | float64](values []T, columns int, top, bottom T, widen func(low, high, row []T)) (low, high []T) {
 	low, high = slices.Repeat([]T{top}, columns), slices.Repeat([]T{bottom}, columns)
 	var mu sync.Mutex
 	inChunks(len(values)/columns, columns, func(from, to int) {
@@ -135,11 +146,7 @@ func extremes[T byte | float64](values []T, columns int, top, bottom T) (low, hi
 		lo, hi := slices.Clone(low), slices.Clone(high)
 		mu.Unlock()
 		for row := from; row < to; row++ {
-			for i, v := range values[row*columns:][:columns] {
-				if (v < lo[i] || v > hi[i]) && finite(float64(v)) {
-					lo[i], hi[i] = min(lo[i], v), max(hi[i], v)
-				}
-			}
+			widen(lo, hi, values[row*columns:][:columns])
 		}
 		mu.Lock()
 		defer mu.Unlock()

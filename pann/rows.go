@@ -56,7 +56,7 @@ func (m *Model) FromTable(t *table.Table, use Use) (x *Examples, notes []string,
 	}
 	values := make([][]float64, x.Inputs)
 	for i := range s.Inputs {
-		in, note := &s.Inputs[i], ""
+		in := &s.Inputs[i]
 		if in.Values == nil {
 			if values[i], err = columns[i].Numbers(); err != nil {
 				return nil, nil, err
@@ -67,6 +67,7 @@ func (m *Model) FromTable(t *table.Table, use Use) (x *Examples, notes []string,
 			in.learn(columns[i])
 			notes = append(notes, lookalikes(columns[i], in.Values)...)
 		}
+		var note string
 		if values[i], note = in.indices(t, columns[i]); note != "" {
 			notes = append(notes, note)
 		}

@@ -338,24 +338,38 @@ extern "C" __global__ void pann_apply(const Job *job, const float *changes, long
 }
 
 // pann_sums writes sums (run, most, output), where most is the length of the longest list. A warp takes a row at a time.
-extern "C" __global__ void pann_sums(const Job *job, const int *lists, float *sums, long long most) {
+// With cached, which needs slots, shared memory holds the weights as (slot, 4, width / 4), so that a lane reads four slots at once.
+extern "C" __global__ void pann_sums(const Job *job, const int *lists, float *sums, long long most, long long cached) {
   const Job j = *job;
   const int run = blockIdx.x / j.outputs, lane = threadIdx.x % 32, warps = blockDim.x / 32;
   const Rows rows(lists, __ldg(&j.runs[run].fold));
   const float *const w = block_weights(j);
+  float *const copy = (float *)dynamic_shared();
+  const int words = j.width / 4;
+  for (int cell = threadIdx.x; cached && cell < j.cells; cell += blockDim.x) {
+    const int i = cell % j.width;
+    copy[cell - i + i % 4 * words + i / 4] = i < j.inputs ? w[cell] : 0;
+  }
+  __syncthreads();
   for (int k = blockIdx.y * warps + threadIdx.x / 32; k < rows.count; k += gridDim.y * warps) {
     const long long row = rows[k];
     float sum = 0;
-    if (j.spread) {
+    if (cached) {
+      for (int from = lane; from < words; from += 32 * 8) {
+        unsigned slots[8];
+#pragma unroll
+        for (int u = 0; u < 8; u++) slots[u] = from + 32 * u < words ? __ldg((const unsigned *)(j.slots + row * j.width) + from + 32 * u) : 0;
+#pragma unroll
+        for (int u = 0; u < 32; u++)
+          if (from + u / 4 * 32 < words) sum += copy[(slots[u / 4] >> u % 4 * 8 & 255) * j.width + u % 4 * words + from + u / 4 * 32];
+      }
+    } else {
       for (int i = lane; i < j.inputs; i += 32) {
         const Selection s = choose(j, i, read_input(j, row, i));
 #pragma unroll
         for (int t = 0; t < taps; t++)
           if (s.c[t] > 0) sum += s.c[t] * __ldg(w + s.first + t * j.width);
       }
-    } else {
-#pragma unroll 8
-      for (int i = lane; i < j.inputs; i += 32) sum += __ldg(w + __ldg(j.slots + row * j.width + i) * j.width + i);
     }
     sum = lane_sum<2, 16>(lane_sum<4, 4>(lane_sum<4, 1>(sum)));
     if (lane == 0) sums[(run * most + k) * j.outputs + blockIdx.x % j.outputs] = sum;

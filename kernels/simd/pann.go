@@ -82,3 +82,21 @@ func (Kernels) pannScatterGo(s *PANNSelection) {
 		}
 	}
 }
+
+// byteRanges is the argument of pannWiden. The slices have one length, a positive multiple of a vector's bytes.
+type byteRanges struct{ Low, High, Row []byte }
+
+// PANNWiden lowers each of low and raises each of high to include that value of row.
+func (k Kernels) PANNWiden(low, high, row []byte) {
+	n := len(row) &^ (4*k.ISA.Lanes() - 1)
+	if n > 0 {
+		k.Float().pannWiden(&byteRanges{low[:n], high[:n], row[:n]})
+	}
+	k.pannWidenGo(&byteRanges{low[n:], high[n:], row[n:]})
+}
+
+func (Kernels) pannWidenGo(r *byteRanges) {
+	for i, v := range r.Row {
+		r.Low[i], r.High[i] = min(r.Low[i], v), max(r.High[i], v)
+	}
+}

@@ -36,6 +36,23 @@ func pannLearnAVX2(a *PANNRow)
 //go:noescape
 func pannLearnAVX512(a *PANNRow)
 
+func (k Kernels) pannWiden(a *byteRanges) {
+	switch k {
+	case Kernels{AVX2, false}:
+		pannWidenAVX2(a)
+	case Kernels{AVX512, false}:
+		pannWidenAVX512(a)
+	default:
+		k.pannWidenGo(a)
+	}
+}
+
+//go:noescape
+func pannWidenAVX2(a *byteRanges)
+
+//go:noescape
+func pannWidenAVX512(a *byteRanges)
+
 func (k Kernels) pannGather(a *PANNSelection) {
 	switch k {
 	case Kernels{AVX2, false}:

@@ -399,6 +399,52 @@ done9:
 	VZEROUPPER
 	RET
 
+// func pannWidenAVX2(a *struct{})
+// Requires: AVX, AVX2
+TEXT ·pannWidenAVX2(SB), NOSPLIT, $0-8
+	MOVQ a+0(FP), AX
+	MOVQ byteRanges_Low+0(AX), CX
+	MOVQ byteRanges_High+0(AX), DX
+	MOVQ byteRanges_Row+0(AX), BX
+	MOVQ byteRanges_Row+8(AX), AX
+
+loop1:
+	VMOVUPS (BX), Y0
+	VPMINUB (CX), Y0, Y1
+	VPMAXUB (DX), Y0, Y0
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y0, (DX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	SUBQ    $+32, AX
+	JG      loop1
+	VZEROUPPER
+	RET
+
+// func pannWidenAVX512(a *struct{})
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·pannWidenAVX512(SB), NOSPLIT, $0-8
+	MOVQ a+0(FP), AX
+	MOVQ byteRanges_Low+0(AX), CX
+	MOVQ byteRanges_High+0(AX), DX
+	MOVQ byteRanges_Row+0(AX), BX
+	MOVQ byteRanges_Row+8(AX), AX
+
+loop1:
+	VMOVUPS (BX), Z0
+	VPMINUB (CX), Z0, Z1
+	VPMAXUB (DX), Z0, Z0
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z0, (DX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	SUBQ    $+64, AX
+	JG      loop1
+	VZEROUPPER
+	RET
+
 // func pannGatherAVX2(a *struct{})
 // Requires: AVX, FMA3
 TEXT ·pannGatherAVX2(SB), NOSPLIT, $0-8

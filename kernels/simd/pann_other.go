@@ -8,6 +8,8 @@ func (k Kernels) pannSum(a *PANNRow) { k.pannSumGo(a) }
 
 func (k Kernels) pannLearn(a *PANNRow) { k.pannLearnGo(a) }
 
+func (k Kernels) pannWiden(a *byteRanges) { k.pannWidenGo(a) }
+
 func (k Kernels) pannGather(a *PANNSelection) { k.pannGatherGo(a) }
 
 func (k Kernels) pannScatter(a *PANNSelection) { k.pannScatterGo(a) }

@@ -39,6 +39,17 @@ func pann(f *family) {
 			})
 		})
 	})
+	f.kernel("pannWiden", "byteRanges", floats, func(a *asm) {
+		low, high, row := a.get(a.field("Low")), a.get(a.field("High")), a.get(a.field("Row"))
+		a.repeat(a.get(a.field("Row").Offset(8)), a.bytes(), func() {
+			a.VMOVUPS(at(row), a.vec(0))
+			a.VPMINUB(at(low), a.vec(0), a.vec(1))
+			a.VPMAXUB(at(high), a.vec(0), a.vec(0))
+			a.VMOVUPS(a.vec(1), at(low))
+			a.VMOVUPS(a.vec(0), at(high))
+			a.advance(a.bytes(), low, high, row)
+		})
+	})
 	f.kernel("pannGather", "PANNSelection", floats, func(a *asm) {
 		weights := a.get(a.field("Weights"))
 		a.chainedSum(func() {
