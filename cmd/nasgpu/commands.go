@@ -8,6 +8,7 @@ func commands(ui *console) []*cli.Command {
 		// Searching.
 		searchCommand(ui),
 		resumeCommand(ui),
+		workerCommand(ui),
 
 		// Looking at results.
 		trialsCommand(ui),

@@ -26,7 +26,7 @@ func searchCommand(ui *console) *cli.Command {
 	method := func(name, usage string, own []cli.Flag) *cli.Command {
 		return &cli.Command{
 			Name: name, Usage: usage,
-			Flags:  slices.Concat(searchFlags(), own, trainingFlags(), dataFlags(), deviceFlags()),
+			Flags:  slices.Concat(searchFlags(), own, trainingFlags(), dataFlags(), deviceFlags(), clusterFlags()),
 			Action: func(c *cli.Context) error { return startSearch(c, ui, name) },
 		}
 	}
@@ -44,7 +44,7 @@ func resumeCommand(ui *console) *cli.Command {
 	moved.Usage, moved.EnvVars = "where the study's data `D` is now, if it has moved", nil
 	return &cli.Command{
 		Name: "resume", Usage: "go on with a search that was stopped, or extend its budget", ArgsUsage: "DIR",
-		Flags:  slices.Concat([]cli.Flag{budgetFlag(), moved, jsonFlag()}, downloadFlags(), deviceFlags()),
+		Flags:  slices.Concat([]cli.Flag{budgetFlag(), moved, jsonFlag()}, downloadFlags(), deviceFlags(), clusterFlags()),
 		Action: func(c *cli.Context) error { return resumeSearch(c, ui) },
 	}
 }
@@ -154,6 +154,9 @@ func runSearch(c *cli.Context, ui *console, o search.Options, from source, dataN
 
 // openPool returns the pool that runs a search's trials.
 func openPool(c *cli.Context, ui *console, set *data.Set) (p pool.Pool, release func(), err error) {
+	if clustered(c) {
+		return coordinate(c, ui, set)
+	}
 	devs, err := openDevices(c, ui)
 	if err != nil {
 		return nil, nil, err
