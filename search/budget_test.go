@@ -52,13 +52,13 @@ func TestABudgetScalesWithTheDevices(t *testing.T) {
 }
 
 func TestABudgetHoldsWhenMeasurementsMislead(t *testing.T) {
-	for _, factor := range []time.Duration{2, 40} { // from 10
+	for _, later := range []time.Duration{2 * time.Millisecond, 40 * time.Millisecond} {
 		synctest.Test(t, func(t *testing.T) {
 			f, start := laptop(), time.Now()
 			f.step = 10 * time.Millisecond
 			f.fault = func(*plan.Plan) error {
 				if time.Since(start) > 2*time.Second {
-					f.step = factor * time.Millisecond
+					f.step = later
 				}
 				return nil
 			}

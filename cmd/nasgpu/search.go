@@ -142,7 +142,7 @@ func runSearch(c *cli.Context, ui *console, o search.Options, from source, dataN
 		bar.set(share, 1, "")
 	}
 	finished, err := search.Run(c.Context, set, p, o)
-	if c.Context.Err() != nil && errors.Is(err, c.Context.Err()) {
+	if c.Err() != nil && errors.Is(err, c.Err()) {
 		return fmt.Errorf("stopped with the study saved; go on with: nasgpu resume %s", shellWord(o.Dir))
 	} else if errors.Is(err, pool.ErrNoDevice) || errors.Is(err, study.ErrWrite) {
 		return fmt.Errorf("%w; what was finished is saved, so once that is mended go on with: nasgpu resume %s", err, shellWord(o.Dir))
