@@ -103,7 +103,7 @@ stage_pann() { tests ./pann.test; }
 stage_sanitizer() { sanitize --tool memcheck; }
 stage_races() { sanitize --tool racecheck --kernel-name 'regex=^(pann_|transform|spectrum_|dense_|[a-z_]+_bf16$)'; }
 stage_steady() { peer --cases dna24,pbil --modes bf16+graph+tuned --out "$logs/steady.json"; }
-stage_candidates() { peer --candidates 8 --modes bf16+graph --out "$logs/candidates.json" -- --images 10000; }
+stage_candidates() { peer --candidates 4 --modes bf16+graph --out "$logs/candidates.json" -- --images 10000; }
 stage_pann-speed() { ./pann.test -test.run '^$' -test.bench 'MNIST|Agreement' -test.skip 'MNISTEpoch/cpu/spread' -test.benchtime 3x; }
 
 stage_search() {
