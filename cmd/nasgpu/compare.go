@@ -40,7 +40,7 @@ func runCompare(c *cli.Context, ui *console) error {
 	if err != nil {
 		return err
 	}
-	defer devices.Close(devs) //nolint:errcheck // the result is printed by then
+	defer devices.Close(devs)
 	set, err := openData(c, ui, c.String("data"), dataOptions(c))
 	if err != nil {
 		return err

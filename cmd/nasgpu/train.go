@@ -70,7 +70,7 @@ func runTrain(c *cli.Context, ui *console) error {
 	d := train.NewData(set)
 	defer d.Close()
 	job := train.Job{Network: net, Recipe: recipe(c, set), Seed: c.Uint64("seed"), Val: d.Val}
-	trainer := model.Trainer{Restart: c.Bool("force")}
+	trainer := model.Trainer{Force: c.Bool("force")}
 	if budget > 0 {
 		if trainer.Deadline = start.Add(budget); !c.IsSet("epochs") {
 			job.Recipe.Epochs *= budgetEpochs

@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/train"
@@ -28,8 +26,8 @@ var ErrSaved = errors.New("training was stopped and saved")
 // beside it, from which the same job goes on after a signal or a crash.
 type Trainer struct {
 	Path string // of the model
-	// Restart discards a checkpoint that is damaged or comes from another job, which is otherwise an error.
-	Restart bool
+	// Force replaces a file at Path, and a checkpoint that is damaged or comes from another job. Each is otherwise an error.
+	Force bool
 	// Deadline, if not zero, is when the model should be saved. The time
 	// that the job had been trained for before a checkpoint brings it forward.
 	Deadline time.Time
@@ -53,6 +51,9 @@ func (t Trainer) Train(ctx context.Context, dev engine.Device, d *train.Data, jo
 	}
 	defer lock.Close()
 	defer os.Remove(lock.Path())
+	if _, err := os.Stat(t.Path); err == nil && !t.Force {
+		return nil, &fs.PathError{Op: "train", Path: t.Path, Err: fs.ErrExist}
+	}
 
 	m, err := t.fit(ctx, dev, d, job)
 	if err != nil {
@@ -92,7 +93,7 @@ func (t Trainer) fit(ctx context.Context, dev engine.Device, d *train.Data, job 
 	case err != nil && ctx.Err() == nil:
 		return nil, err
 	}
-	if err := t.save(run); errors.Is(err, train.ErrTorn) {
+	if err := run.SaveCheckpoint(t.Checkpoint()); errors.Is(err, train.ErrTorn) {
 		return nil, fmt.Errorf("%w, so the last checkpoint stands: %w", err, context.Cause(ctx))
 	} else if err != nil {
 		return nil, err
@@ -111,7 +112,7 @@ func (t Trainer) start(ctx context.Context, dev engine.Device, d *train.Data, jo
 		return nil, err
 	}
 	run, err := train.Start(ctx, dev, d, job, checkpoint)
-	if errors.Is(err, train.ErrCheckpoint) && t.Restart {
+	if errors.Is(err, train.ErrCheckpoint) && t.Force {
 		return train.Start(ctx, dev, d, job, nil)
 	} else if errors.Is(err, train.ErrCheckpoint) {
 		return nil, fmt.Errorf("%s: %w", t.Checkpoint(), err)
@@ -139,21 +140,10 @@ func (t Trainer) control(run *train.Run, d *train.Data) train.Control {
 			t.Progress(p)
 		}
 		if now := time.Now(); now.After(due) {
-			err = t.save(run)
+			err = run.SaveCheckpoint(t.Checkpoint())
 			due = time.Now().Add(max(checkpointEvery, checkpointShare*time.Since(now)))
 		}
 		return err
 	}
 	return c
-}
-
-func (t Trainer) save(run *train.Run) error {
-	checkpoint, err := run.Checkpoint()
-	if err != nil {
-		return err
-	}
-	if err := renameio.WriteFile(t.Checkpoint(), checkpoint, 0o666, renameio.WithTempDir(filepath.Dir(t.Path))); err != nil {
-		return fmt.Errorf("saving the checkpoint: %w", err)
-	}
-	return nil
 }

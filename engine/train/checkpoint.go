@@ -51,13 +51,31 @@ func (r *Run) fingerprint() (string, error) {
 
 // Checkpoint returns all that Start needs to continue the run from this step, on any device.
 func (r *Run) Checkpoint() ([]byte, error) {
+	f, err := r.file()
+	if err != nil {
+		return nil, err
+	}
+	return f.Encode()
+}
+
+// SaveCheckpoint writes what Checkpoint returns to path, whole or not at all, in less memory.
+func (r *Run) SaveCheckpoint(path string) error {
+	f, err := r.file()
+	if err != nil {
+		return err
+	}
+	return f.Save(path)
+}
+
+func (r *Run) file() (*container.File, error) {
 	job, err := r.fingerprint()
 	if err != nil {
 		return nil, err
 	}
-	f := container.File{Kind: container.Checkpoint, Version: checkpointVersion, Header: checkpointHeader{job, r.state}, Tensors: map[string]container.Tensor{}}
+	f := &container.File{Kind: container.Checkpoint, Version: checkpointVersion, Header: checkpointHeader{job, r.state}, Tensors: map[string]container.Tensor{}}
+	buffer := r.buffer()
 	for prefix, region := range r.regions() {
-		values, err := r.read(region)
+		values, err := r.read(region, buffer)
 		if err != nil {
 			return nil, err
 		}
@@ -67,7 +85,7 @@ func (r *Run) Checkpoint() ([]byte, error) {
 			}
 		}
 	}
-	return f.Encode()
+	return f, nil
 }
 
 // WeightsOf returns the network's tensors from a checkpoint.
@@ -108,8 +126,9 @@ func (r *Run) restore(checkpoint []byte) error {
 	if s := header.state; s.Seen < 0 || s.Seen%r.job.batch() != 0 || s.Position < 0 || s.Position > 1 {
 		return fmt.Errorf("%w: its place in the run is damaged", ErrCheckpoint)
 	}
+	buffer := r.buffer()
 	for prefix, region := range r.regions() {
-		if err := r.write(region, under(prefix, tensors)); err != nil {
+		if err := r.write(region, under(prefix, tensors), buffer); err != nil {
 			return fmt.Errorf("restoring the checkpoint: %w", err)
 		}
 	}

@@ -25,8 +25,6 @@ var Stop = errors.New("stop training") //nolint:staticcheck,revive,errname // no
 // Control steers one call of Train. Its zero value trains to the end.
 // Hooks may call the run's Checkpoint, Evaluate and Weights; an error from one ends Train.
 type Control struct {
-	// Until, if not 0, is the epoch after which to pause. The schedule stays that of the whole run.
-	Until int
 	// Deadline, if not zero, shortens the run as far as is needed for the schedule to reach its end
 	// by then, with time left to score Reserve more images. The result then depends on timing.
 	Deadline time.Time
@@ -82,7 +80,7 @@ func (r *Run) stepsLeft(c Control) int {
 	return max(left, 1)
 }
 
-// Train goes on until the schedule ends or c says to pause. If ctx ends first, Train returns its
+// Train goes on until the schedule ends or a hook returns Stop. If ctx ends first, Train returns its
 // error within seconds, and the run can still be saved or continued unless a single step outlasted that.
 func (r *Run) Train(ctx context.Context, c Control) error {
 	if r.torn {
@@ -99,7 +97,7 @@ func (r *Run) Train(ctx context.Context, c Control) error {
 			cancel()
 		}
 	})()
-	for !r.Done() && (c.Until == 0 || len(r.state.Curve) < c.Until) {
+	for !r.Done() {
 		err := r.trainEpoch(ctx, patient, c)
 		if err == nil {
 			err = r.closeEpoch(ctx, c)

@@ -79,10 +79,9 @@ func TestPausesChangeNothing(t *testing.T) {
 	d, dev := halves(t, 30), &recorder{}
 	j := job(d, recipe(4, 8))
 	run := start(t, dev, d, j, nil)
-	for i, c := range []train.Control{{Until: 1}, {Epoch: func(train.Epoch) error { return train.Stop }}} {
-		if must(t, run.Train(t.Context(), c)); len(run.Curve()) != i+1 || run.Done() {
-			t.Fatalf("pause %d came after %d epochs", i, len(run.Curve()))
-		}
+	must(t, run.Train(t.Context(), train.Control{Epoch: func(train.Epoch) error { return train.Stop }}))
+	if len(run.Curve()) != 1 || run.Done() {
+		t.Fatalf("the pause came after %d epochs", len(run.Curve()))
 	}
 	for !run.Done() {
 		must(t, run.Train(t.Context(), train.Control{Progress: func(train.Progress) error { return train.Stop }}))

@@ -69,11 +69,7 @@ type Run struct {
 	torn    bool
 }
 
-// Plan plans the job for a device without allocating anything. Its Bytes are what Start will need.
-func (j Job) Plan(dev engine.Device, d *Data) (*plan.Plan, error) {
-	if j.Examples == nil {
-		j.Examples = d.Train
-	}
+func (j *Job) plan(dev engine.Device, d *Data) (*plan.Plan, error) {
 	if err := j.Recipe.Check(); err != nil {
 		return nil, err
 	}
@@ -104,7 +100,7 @@ func Start(ctx context.Context, dev engine.Device, d *Data, job Job, checkpoint 
 	}
 	r := &Run{job: job, data: d}
 	var err error
-	if r.plan, err = job.Plan(dev, d); err != nil {
+	if r.plan, err = job.plan(dev, d); err != nil {
 		return nil, err
 	}
 	if r.images, err = d.on(dev); err != nil {
@@ -117,7 +113,7 @@ func Start(ctx context.Context, dev engine.Device, d *Data, job Job, checkpoint 
 	case len(checkpoint) > 0:
 		err = r.restore(checkpoint)
 	case job.Weights != nil:
-		r.state.Inherited, err = true, r.write(engine.Weights, job.Weights)
+		r.state.Inherited, err = true, r.write(engine.Weights, job.Weights, r.buffer())
 	default:
 		err = r.session.Init(job.key(useWeights))
 	}
@@ -141,30 +137,33 @@ func (r *Run) Done() bool { return r.state.Position >= 1 && r.state.Seen == 0 }
 func (r *Run) Elapsed() time.Duration { return time.Duration(r.state.Seconds * float64(time.Second)) }
 
 // Weights reads the network's tensors back from the device.
-func (r *Run) Weights() (arch.Values, error) { return r.read(engine.Weights) }
+func (r *Run) Weights() (arch.Values, error) { return r.read(engine.Weights, r.buffer()) }
 
-func (r *Run) read(region engine.Region) (arch.Values, error) {
+func (r *Run) read(region engine.Region, buffer []float32) (arch.Values, error) {
 	if r.torn {
 		return nil, ErrTorn
 	}
-	stored := r.buffer(region)
+	stored := r.sized(region, buffer)
 	if err := r.session.Read(region, stored); err != nil {
 		return nil, err
 	}
 	return r.plan.Params.Unpack(stored), nil
 }
 
-func (r *Run) write(region engine.Region, values arch.Values) error {
-	stored := r.buffer(region)
+func (r *Run) write(region engine.Region, values arch.Values, buffer []float32) error {
+	stored := r.sized(region, buffer)
 	if err := r.plan.Params.Pack(stored, values); err != nil {
 		return err
 	}
 	return r.session.Write(region, stored)
 }
 
-func (r *Run) buffer(region engine.Region) []float32 {
+// buffer returns room for any one region.
+func (r *Run) buffer() []float32 { return make([]float32, r.plan.Params.Len) }
+
+func (r *Run) sized(region engine.Region, buffer []float32) []float32 {
 	if region == engine.Weights {
-		return make([]float32, r.plan.Params.Len)
+		return buffer
 	}
-	return make([]float32, r.plan.Params.Trained)
+	return buffer[:r.plan.Params.Trained]
 }

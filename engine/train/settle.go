@@ -16,7 +16,7 @@ func (r *Run) settle() error {
 	if r.state.Inherited || r.state.Steps >= settledSteps {
 		return nil
 	}
-	stored := r.buffer(engine.Weights)
+	stored := r.buffer()
 	if err := r.session.Read(engine.Weights, stored); err != nil {
 		return err
 	}
