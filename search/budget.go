@@ -38,8 +38,8 @@ func (s *search) slots() int { return pool.Slots(s.pool.Devices()) }
 func (s *search) fitDesign(ctx context.Context, d design) (design, error) {
 	d.Final.Train, d.Final.Val, d.Final.Recipe.Epochs = s.set.Train.Len(), s.set.Val.Len(), train.MaxEpochs
 	if s.Batch == 0 && slices.ContainsFunc(s.pool.Devices(), func(d study.Device) bool { return strings.Contains(d.Name, "cuda") }) {
-		s.enlarge(&d.First, 128)
-		s.enlarge(&d.Final, 256)
+		enlarge(&d.First, 128)
+		enlarge(&d.Final, 256)
 	}
 	slots := s.slots()
 	sample := func() *fitting {
@@ -73,11 +73,9 @@ func (s *search) fitDesign(ctx context.Context, d design) (design, error) {
 }
 
 // enlarge raises a job's batch towards what keeps a GPU busy, as far as the data allows.
-func (s *search) enlarge(j *pool.Job, batch int) {
+func enlarge(j *pool.Job, batch int) {
 	for j.Recipe.Batch < batch && j.Train >= 128*j.Recipe.Batch {
-		if j.Recipe.Batch *= 2; s.Rate == 0 {
-			j.Recipe.Rate *= math.Sqrt2
-		}
+		j.Recipe.Batch *= 2
 	}
 }
 

@@ -35,6 +35,7 @@ const (
 	quickPopulation  = 8
 	quickWidth       = 0.25
 	quickImages      = 8000    // in a candidate's first training
+	quickBatch       = 32      // at most: so short a training needs steps more than speed
 	quickFinalImages = 100_000 // in the final training
 	quickCheapest    = 0.25
 	quickSide        = 8 // PBIL's stem shrinks images to this
@@ -81,8 +82,10 @@ func (s *search) limits() limits { return limits{s.MaxParams, s.MaxMACs} }
 func (s *search) quick(d *design) {
 	examples := s.set.Train.Len()
 	recipe := train.Default(s.set)
-	d.First = pool.Job{Recipe: recipe, Train: examples, Val: min(s.set.Val.Len(), 1000), Keep: true}
-	d.First.Recipe.Steps = ceil(min(quickImages, 8*examples), cmp.Or(s.Batch, recipe.Batch))
+	recipe.Flip = recipe.Flip || s.cifar()
+	d.First = pool.Job{Recipe: recipe, Train: examples, Val: min(s.set.Val.Len(), 1000)}
+	d.First.Recipe.Batch = cmp.Or(s.Batch, min(recipe.Batch, quickBatch))
+	d.First.Recipe.Steps = ceil(min(quickImages, 8*examples), d.First.Recipe.Batch)
 	d.Final = pool.Job{Recipe: recipe, Train: examples + s.set.Val.Len()}
 	d.Final.Recipe.Epochs = min(max(quickFinalImages/d.Final.Train, 3), recipe.Epochs)
 	d.Space.Width, d.Cheapest = quickWidth, quickCheapest

@@ -3,20 +3,28 @@ package search
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
+	"github.com/nasgpu/nasgpu/engine/plan"
+	"github.com/nasgpu/nasgpu/engine/train"
 	"github.com/nasgpu/nasgpu/search/study"
 )
 
 const (
 	reportSeconds = 0.5  // for saving the model and writing the report
 	leastShare    = 0.01 // of the budget, that a final training gets even if the budget is spent
+
+	// A training is long from so many epochs on at least so many images.
+	longEpochs   = 30
+	longExamples = 5000
 )
 
 // A lineup is the widths at which the winner and the baseline are trained.
 type lineup struct {
 	Widths  []float64 // without the baseline's if it is past the cost limits
-	Reserve float64   // seconds for all that follows training
+	Recipe  train.Recipe
+	Reserve float64 // seconds for all that follows training
 }
 
 // race gives the winner and the baseline equal parts of the rest of the budget, each at the width that
@@ -33,7 +41,7 @@ func (s *search) race(ctx context.Context, best *trial) ([]*trial, error) {
 		runners = append(runners, s.newTrial(roles[i], genomes[i], width, 0))
 	}
 	for len(runners) > 0 {
-		spent, err := s.runLeg(ctx, runners, l.Reserve)
+		spent, err := s.runLeg(ctx, runners, l)
 		if all = append(all, runners...); err != nil || spent >= s.Budget.Seconds() {
 			return all, err
 		}
@@ -57,18 +65,33 @@ func (s *search) lineUp(ctx context.Context, best *trial, genomes []genome) (lin
 		}
 	}
 	turns := float64(ceil(len(fittings), s.slots()))
-	err := s.fitWidths(ctx, s.design.Final, (s.Budget.Seconds()-s.w.Clock())/turns, fittings...)
-	l := lineup{Reserve: reportSeconds}
+	seconds := (s.Budget.Seconds() - s.w.Clock()) / turns
+	err := s.fitWidths(ctx, s.design.Final, seconds, fittings...)
+	l, images := lineup{Recipe: s.design.Final.Recipe, Reserve: reportSeconds}, math.Inf(1)
 	for _, f := range fittings {
+		images = min(images, seconds*f.speed)
 		if l.Widths = append(l.Widths, f.width); f.speed > 0 {
 			l.Reserve += (f.setup + float64(s.set.Test.Len())/(1.5*f.speed)) * turns / float64(len(fittings))
 		}
 	}
+	if examples := s.set.Train.Len(); s.Rate == 0 && examples >= longExamples && images >= longEpochs*float64(examples) {
+		l.Recipe = lengthy(l.Recipe, s.set.Shape.C > 1)
+	}
 	return l, err
 }
 
+// lengthy adapts a recipe to a long training, in which learning soon matters less than not
+// learning the images by heart: SGD with weight decay, and larger shifts for photographs.
+func lengthy(r train.Recipe, colour bool) train.Recipe {
+	r.Optimizer, r.Rate = plan.Optimizer{Momentum: 0.9, Decay: 5e-4}, 0.1*math.Sqrt(float64(r.Batch)/64)
+	if colour {
+		r.Crop = min(2*r.Crop, train.MaxCrop)
+	}
+	return r
+}
+
 // runLeg trains the runners side by side or, on a single slot, in turn. It returns the budget that it has used up.
-func (s *search) runLeg(ctx context.Context, runners []*trial, reserve float64) (float64, error) {
+func (s *search) runLeg(ctx context.Context, runners []*trial, lineup lineup) (float64, error) {
 	name := fmt.Sprint("leg of trial ", runners[0].ID)
 	type leg struct {
 		Start  float64
@@ -87,7 +110,7 @@ func (s *search) runLeg(ctx context.Context, runners []*trial, reserve float64) 
 	}
 	budget = min(budget, s.Budget.Seconds())
 	turns := slices.Collect(slices.Chunk(runners, l.AtOnce))
-	each := max((budget-reserve-l.Start)/float64(len(turns)), leastShare*budget)
+	each := max((budget-lineup.Reserve-l.Start)/float64(len(turns)), leastShare*budget)
 	for _, t := range runners {
 		line := fmt.Sprintf("trial %d trains the %s at width %g for %v", t.ID, subject(t), t.Width, duration(each))
 		if err := s.announce(line); err != nil {
@@ -96,7 +119,7 @@ func (s *search) runLeg(ctx context.Context, runners []*trial, reserve float64) 
 	}
 	for i, turn := range turns {
 		job := s.design.Final
-		job.Seed += uint64(turn[0].Round)
+		job.Recipe, job.Seed = lineup.Recipe, job.Seed+uint64(turn[0].Round)
 		// A resume can find more runners than slots, and then each has a part of the turn.
 		left := (l.Start + float64(i+1)*each - s.w.Clock()) / float64(ceil(len(turn), s.slots()))
 		job.Limit = max(min(left, each), leastShare*budget)

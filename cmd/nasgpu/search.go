@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -61,8 +60,8 @@ type source struct {
 
 func (s *source) locate(name string) {
 	s.Name, s.Path = name, name
-	if _, err := os.Stat(name); err == nil {
-		s.Path, _ = filepath.Abs(name)
+	if path, err := filepath.Abs(name); err == nil && name != data.Sample && !slices.Contains(data.Downloads(), name) {
+		s.Path = path
 	}
 }
 
