@@ -29,10 +29,10 @@ type design struct {
 }
 
 const (
-	quickCandidates  = 16
+	quickCandidates  = 32
 	quickDepth       = 10
-	quickGenerations = 5
-	quickPopulation  = 8
+	quickGenerations = 6
+	quickPopulation  = 10
 	quickWidth       = 0.25
 	quickImages      = 8000    // in a candidate's first training
 	quickBatch       = 32      // at most: so short a training needs steps more than speed
