@@ -34,15 +34,17 @@ func (c *compiler) feed(s *plan.Feed) {
 func place[E uint16 | uint32](out grid, n int, image []byte, pick engine.Pick, words []float32) {
 	channels, dx, dy := len(words)/256, int(pick.DX), int(pick.DY)
 	table, cells := slice[E](address(words), len(words)), slice[E](out.cell(n, 0, 0), out.h*out.w*out.c)
-	for y := max(0, -dy); y < min(out.h, out.h-dy); y++ {
-		for x := max(0, -dx); x < min(out.w, out.w-dx); x++ {
-			column := x
-			if pick.Flip {
-				column = out.w - 1 - x
-			}
-			to := cells[(y*out.w+column)*out.c:]
-			for i, b := range image[((y+dy)*out.w+x+dx)*channels:][:channels] {
-				to[i] = table[256*i+int(b)]
+	left, right := max(0, -dx), min(out.w, out.w-dx)
+	first, step := left*out.c, out.c
+	if pick.Flip {
+		first, step = (out.w-1-left)*out.c, -out.c
+	}
+	for y := max(0, -dy); y < min(out.h, out.h-dy) && left < right; y++ {
+		from, to := image[((y+dy)*out.w+left+dx)*channels:][:(right-left)*channels], cells[y*out.w*out.c:]
+		for c := range channels {
+			values := (*[256]E)(table[256*c:])
+			for i, j := c, first+c; i < len(from); i, j = i+channels, j+step {
+				to[j] = values[from[i]]
 			}
 		}
 	}

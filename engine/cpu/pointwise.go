@@ -36,7 +36,7 @@ func fill(k simd.Kernels, y, add simd.Rows, n, channels int) {
 	switch bytes := channels * k.ElementBytes(); {
 	case y.At == add.At:
 	case y.Stride != bytes:
-		k.WindowSum(&simd.Window{Y: y, Add: add, Pixels: n, Channels: channels})
+		k.WindowSum(&simd.Window{Y: y, Add: add, Lines: 1, Pixels: n, Channels: channels})
 	case add.At == nil:
 		zero(y.At, n*bytes)
 	default:
@@ -47,6 +47,6 @@ func fill(k simd.Kernels, y, add simd.Rows, n, channels int) {
 // sumParts adds up n rows of float32 from each of several parts, into those of the first.
 func sumParts(k simd.Kernels, first simd.Rows, n, columns, parts, partBytes int) {
 	if parts > 1 {
-		k.Float().WindowSum(&simd.Window{X: first, Y: first, Pixels: n, Channels: columns, Height: 1, Width: parts, Right: partBytes, Scale: 1})
+		k.Float().WindowSum(&simd.Window{X: first, Y: first, Lines: 1, Pixels: n, Channels: columns, Height: 1, Width: parts, Right: partBytes, Scale: 1})
 	}
 }

@@ -10,25 +10,42 @@ import (
 // A pooling relates each cell of a result to a rectangle of its source.
 type pooling struct {
 	source, result, add grid
-	rows                []reach
-	runs                []run
+	bands               [][]run // the runs down each band of rows that fits the cache
+	across              []run
 }
 
-// window sets the kernels' argument for a run in row y of image n.
-func (p *pooling) window(w *simd.Window, n, y int, r *run) {
-	down := p.rows[y]
-	w.X = simd.Rows{At: p.source.cell(n, down.from, r.from), Stride: r.fromShift * p.source.pixel}
-	w.Y = simd.Rows{At: p.result.cell(n, y, r.first), Stride: r.period * p.result.pixel}
-	w.Add = simd.Rows{At: p.add.cell(n, y, r.first), Stride: r.period * p.add.pixel}
-	w.Pixels, w.Channels, w.Down, w.Right = r.cells, p.result.c, p.source.row, p.source.pixel
-	if w.Height, w.Width, w.Scale = down.count, r.count, 1; r.count == 0 {
+func newPooling(source, result, add grid, down, across []reach, period int) pooling {
+	p := pooling{source: source, result: result, add: add, across: runsOf(across, period, false)}
+	rows := period * ceilDiv(2*taskValues, period*max(source.w, result.w)*result.c)
+	for first := 0; first < len(down); first += rows {
+		runs := runsOf(down[first:min(first+rows, len(down))], period, false)
+		for i := range runs {
+			runs[i].first += first
+		}
+		p.bands = append(p.bands, runs)
+	}
+	return p
+}
+
+// window sets the kernels' argument for the cells of image n where two runs cross.
+func (p *pooling) window(w *simd.Window, n int, y, x *run) {
+	w.X = simd.Rows{At: p.source.cell(n, y.from, x.from), Stride: x.fromShift * p.source.pixel}
+	w.Y = simd.Rows{At: p.result.cell(n, y.first, x.first), Stride: x.period * p.result.pixel}
+	w.Add = simd.Rows{At: p.add.cell(n, y.first, x.first), Stride: w.Y.Stride}
+	w.Lines, w.XLine, w.YLine = y.cells, y.fromShift*p.source.row, y.period*p.result.row
+	w.Pixels, w.Channels, w.Down, w.Right = x.cells, p.result.c, p.source.row, p.source.pixel
+	if w.Height, w.Width, w.Scale = y.count, x.count, 1; x.count == 0 {
 		w.Height = 0
 	}
 }
 
-// soon returns rows of g that a later row of the result needs.
-func soon(g grid, n, y, rows int) simd.Region {
-	return simd.Rows{At: g.cell(n, 0, 0), Stride: g.row}.Soon(y, rows, g.row)
+// crossings visits each pair of a run down a band and a run across it.
+func (p *pooling) crossings(band int, visit func(y, x *run)) {
+	for i := range p.bands[band] {
+		for j := range p.across {
+			visit(&p.bands[band][i], &p.across[j])
+		}
+	}
 }
 
 // winners returns where a maximum that is being trained keeps the origins of its results. A cell's name is its index in its image.
@@ -42,75 +59,65 @@ func (c *compiler) winners(s *plan.Pool, kept *space) grid {
 
 func (c *compiler) pool(s *plan.Pool) {
 	down, across := slides(s.Window, s.X, s.Y)
-	p := pooling{c.grid(s.X), c.grid(s.Y), c.grid(s.Add), down.forward(), runsOf(across.forward(), 1, false)}
+	p := newPooling(c.grid(s.X), c.grid(s.Y), c.grid(s.Add), down.forward(), across.forward(), 1)
 	winners, width := c.winners(s, &c.keep), s.X.W
-	c.add("pool", func() int { return c.batch() * len(p.rows) }, func(_, i int) {
-		n, y := i/len(p.rows), i%len(p.rows)
-		var w simd.Window
-		if next := p.rows[y].from + max(p.rows[y].count, s.Stride); s.KW > 1 {
-			w.Next[0] = soon(p.source, n, next, min(s.KH, s.Stride))
-		} else {
-			w.Next[0] = simd.Rows{At: p.source.cell(n, next, 0), Stride: s.Stride * p.source.pixel}.Soon(0, s.Y.W, p.source.pixel)
-		}
-		w.Next[1], w.Next[2] = soon(p.result, n, y+1, 1), soon(winners, n, y+1, 1)
-		for j := range p.runs {
-			r := &p.runs[j]
-			if p.window(&w, n, y, r); !s.Max {
-				w.Scale = 1 / float32(w.Height*w.Width)
+	c.add("pool", func() int { return c.batch() * len(p.bands) }, func(_, i int) {
+		n, w := i/len(p.bands), simd.Window{NameDown: uint32(width)}
+		p.crossings(i%len(p.bands), func(y, x *run) {
+			if p.window(&w, n, y, x); !s.Max {
+				w.Scale = 1 / float32(y.count*x.count)
 				c.kernels.WindowSum(&w)
-				continue
+				return
 			}
-			w.Winners = winners.cell(n, y, r.first)
-			w.Name, w.NameStep, w.NameDown = uint32(p.rows[y].from*width+r.from), uint32(r.fromShift), uint32(width)
+			w.Winners = winners.cell(n, y.first, x.first)
+			w.Name, w.NameLine, w.NameStep = uint32(y.from*width+x.from), uint32(y.fromShift*width), uint32(x.fromShift)
 			c.kernels.WindowMax(&w)
-		}
+		})
 	})
 }
 
 // poolGrad gathers into each input the gradients of the windows that see it.
 func (c *compiler) poolGrad(g *plan.PoolGrad) {
 	const kind = "pool gradient"
-	s, kept := g.Of, c.space(g.Of.Keep)
+	s, kept, dy := g.Of, c.space(g.Of.Keep), c.grid(g.DY)
 	down, across := slides(s.Window, s.X, s.Y)
-	all := pooling{c.grid(g.DY), c.grid(g.DX), c.grid(g.Add), down.backward(), runsOf(across.backward(), s.Stride, false)}
+	all := newPooling(dy, c.grid(g.DX), c.grid(g.Add), down.backward(), across.backward(), s.Stride)
 	if s.KH*s.KW == 1 {
 		c.add(kind, c.batch, func(_, n int) { c.spread(&all, n, s.Stride) })
 		return
 	}
-	winners, shares := c.winners(s, &kept), c.private(all.source.image)
-	windows := pooling{rows: down.forward(), runs: runsOf(across.forward(), 1, false)}
+	winners, shares, width := c.winners(s, &kept), c.private(dy.image), s.X.W
+	windows := newPooling(dy, dy, grid{}, down.forward(), across.forward(), 1)
 	c.add(kind, c.batch, func(worker, n int) {
-		p := all
+		p, w := all, simd.Window{}
 		if !s.Max {
-			p.source = c.divide(shares.Row(worker), all.source, n, &windows)
+			p.source = c.divide(shares.Row(worker), n, &windows)
 		}
-		var w simd.Window
-		for y, down := range p.rows {
-			w.Next = simd.Next{soon(all.source, n, down.from+2, 1), soon(p.result, n, y+1, 1), soon(winners, n, down.from+2, 1)}
-			for j := range p.runs {
-				r := &p.runs[j]
-				if p.window(&w, n, y, r); !s.Max {
+		for band := range p.bands {
+			p.crossings(band, func(y, x *run) {
+				if p.window(&w, n, y, x); !s.Max {
 					c.kernels.WindowSum(&w)
-					continue
+					return
 				}
-				w.Winners, w.Name, w.NameStep = winners.cell(n, down.from, r.from), uint32(y*p.result.w+r.first), uint32(r.period)
+				w.Winners = winners.cell(n, y.from, x.from)
+				w.Name, w.NameLine, w.NameStep = uint32(y.first*width+x.first), uint32(y.period*width), uint32(x.period)
 				c.kernels.WindowMaxGradient(&w)
-			}
+			})
 		}
 	})
 }
 
-// divide copies image n's gradients, each divided by the size of its window.
-func (s *session) divide(to unsafe.Pointer, dy grid, n int, windows *pooling) grid {
-	shares := dy
+// divide copies image n of a pooling's result, with each cell divided by the size of its window.
+func (s *session) divide(to unsafe.Pointer, n int, p *pooling) grid {
+	dy, shares := p.result, p.result
 	shares.at, shares.image = to, 0
-	for y, down := range windows.rows {
-		for _, r := range windows.runs {
+	for band := range p.bands {
+		p.crossings(band, func(y, x *run) {
 			s.kernels.WindowSum(&simd.Window{
-				X: dy.from(n, y, r.first), Y: shares.from(0, y, r.first), Pixels: r.cells, Channels: dy.c,
-				Height: 1, Width: 1, Scale: 1 / float32(down.count*r.count),
+				X: dy.from(n, y.first, x.first), Y: shares.from(0, y.first, x.first), XLine: dy.row, YLine: dy.row,
+				Lines: y.cells, Pixels: x.cells, Channels: dy.c, Height: 1, Width: 1, Scale: 1 / float32(y.count*x.count),
 			})
-		}
+		})
 	}
 	return shares
 }
@@ -119,11 +126,9 @@ func (s *session) divide(to unsafe.Pointer, dy grid, n int, windows *pooling) gr
 func (s *session) spread(p *pooling, n, stride int) {
 	dy, dx := p.source, p.result
 	fill(s.kernels, dx.from(n, 0, 0), p.add.from(n, 0, 0), dx.h*dx.w, dx.c)
-	for y := range dy.h {
-		picked := simd.Rows{At: dx.cell(n, y*stride, 0), Stride: stride * dx.pixel}
-		s.kernels.WindowSum(&simd.Window{
-			X: dy.from(n, y, 0), Y: picked, Add: picked, Pixels: dy.w, Channels: dy.c, Height: 1, Width: 1, Scale: 1,
-			Next: simd.Next{shifted(picked, stride*dx.row).Soon(0, dy.w, dx.pixel)},
-		})
-	}
+	picked := simd.Rows{At: dx.cell(n, 0, 0), Stride: stride * dx.pixel}
+	s.kernels.WindowSum(&simd.Window{
+		X: dy.from(n, 0, 0), Y: picked, Add: picked, XLine: dy.row, YLine: stride * dx.row,
+		Lines: dy.h, Pixels: dy.w, Channels: dy.c, Height: 1, Width: 1, Scale: 1,
+	})
 }

@@ -91,13 +91,14 @@ func TestPointwise(t *testing.T) {
 func TestWindow(t *testing.T) {
 	againstTwins(t, func(b *bench) {
 		for pass, run := range []func(*Window){b.WindowMax, b.WindowSum, b.WindowMaxGradient} {
-			w := Window{Pixels: b.between(1, 7), Channels: b.channels(), Height: b.between(1-min(pass, 1), 3), Width: b.between(1, 4), Scale: 0.25, Next: b.next()}
+			w := Window{Lines: b.between(1, 3), Pixels: b.between(1, 7), Channels: b.channels(), Height: b.between(1-min(pass, 1), 3), Width: b.between(1, 4), Scale: 0.25}
 			stride := b.IntN(3)
-			across := w.Pixels*stride + w.Width
-			x := b.rows(b.Kernels, w.Height*across, w.Channels)
-			w.X, w.Down, w.Right, w.Y = Rows{x.At, stride * x.Stride}, across*x.Stride, x.Stride, b.rows(b.Kernels, w.Pixels, w.Channels)
-			w.Add, w.Name, w.NameStep, w.NameDown = b.addend(b.Kernels, w.Y, w.Pixels), b.Uint32N(3), b.Uint32N(2), 10
-			names := b.floats(max(w.Height*across, w.Pixels) * (w.Channels + 16))
+			across, down := w.Pixels*stride+w.Width, w.Lines+w.Height
+			x, results := b.rows(b.Kernels, down*across, w.Channels), w.Lines*(w.Pixels+1)
+			w.X, w.Down, w.Right, w.Y = Rows{x.At, stride * x.Stride}, across*x.Stride, x.Stride, b.rows(b.Kernels, results, w.Channels)
+			w.Add, w.XLine, w.YLine = b.addend(b.Kernels, w.Y, results), w.Down, (w.Pixels+1)*w.Y.Stride
+			w.Name, w.NameLine, w.NameStep, w.NameDown = b.Uint32N(3), b.Uint32N(2), b.Uint32N(2), 10
+			names := b.floats(max(down*across, results) * (w.Channels + 16))
 			for i := range names {
 				names[i] = math.Float32frombits(b.Uint32N(5))
 			}
@@ -147,7 +148,7 @@ func TestNaNPassesReLUAndMaximum(t *testing.T) {
 		in, out := Rows{unsafe.Pointer(&x[0]), 64}, Rows{unsafe.Pointer(&y[0]), 64}
 		k.Normalise(&Norm{X: in.From(1), Y: out, Rows: 1, Channels: 16, Scale: ones, Shift: ones})
 		k.Pointwise(&Pointwise{X: in.From(1), Gate: in.From(1), Y: out.From(1), Rows: 1, Channels: 16})
-		k.WindowMax(&Window{X: in, Y: out.From(2), Pixels: 1, Channels: 16, Height: 1, Width: 3, Right: 64})
+		k.WindowMax(&Window{X: in, Y: out.From(2), Lines: 1, Pixels: 1, Channels: 16, Height: 1, Width: 3, Right: 64})
 		for i, v := range y {
 			if math.IsNaN(float64(v)) != (i%16 == 5) {
 				t.Errorf("%v: value %d of kernel %d is %v", isa, i%16, i/16, v)

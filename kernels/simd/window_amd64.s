@@ -6,7 +6,7 @@
 
 // func windowSumAVX2(a *struct{})
 // Requires: AVX, AVX2, MMX+
-TEXT ·windowSumAVX2(SB), NOSPLIT, $0-8
+TEXT ·windowSumAVX2(SB), NOSPLIT, $16-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Window_Scale+0(AX), Y4
 	MOVQ         Window_X+0(AX), CX
@@ -14,130 +14,84 @@ TEXT ·windowSumAVX2(SB), NOSPLIT, $0-8
 	MOVQ         Window_Add+0(AX), BX
 	VBROADCASTSS Window_Name+0(AX), Y2
 	VBROADCASTSS Window_NameStep+0(AX), Y3
-	MOVQ         Window_Pixels+0(AX), SI
+	VBROADCASTSS Window_Name+0(AX), Y11
+	VBROADCASTSS Window_NameLine+0(AX), Y12
+	MOVQ         Window_Lines+0(AX), SI
+	MOVQ         SI, (SP)
 
 loop1:
-	CMPQ Window_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched2
-	MOVQ Window_Next+0*Region__size+Region_at+0(AX), DI
-	MOVQ Window_Next+0*Region__size+Region_offset+0(AX), R8
-	MOVQ Window_Next+0*Region__size+Region_quota+0(AX), R9
+	MOVQ Window_Pixels+0(AX), SI
+	MOVQ SI, 8(SP)
+
+loop2:
+	XORQ SI, SI
+
+vector3:
+	LEAQ       (CX)(SI*4), DI
+	LEAQ       (DX)(SI*4), R8
+	MOVQ       Window_YLine+0(AX), R9
+	LEAQ       (R8)(R9*2), R9
+	PREFETCHT1 (R9)
+	VXORPS     Y0, Y0, Y0
+	CMPQ       Window_Height+0(AX), $0x00
+	JEQ        skip4
+	MOVQ       Window_Height+0(AX), R9
 
 loop5:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, Window_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same4
-	XORQ       R8, R8
-	ADDQ       Window_Next+0*Region__size+Region_stride+0(AX), DI
-	DECQ       Window_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop3
+	MOVQ DI, R10
+	MOVQ Window_Width+0(AX), R11
 
-same4:
-	SUBQ $+1, R9
-	JG   loop5
+loop6:
+	MOVQ       Window_XLine+0(AX), R12
+	LEAQ       (R10)(R12*2), R12
+	PREFETCHT1 (R12)
+	VADDPS     (R10), Y0, Y0
+	ADDQ       Window_Right+0(AX), R10
+	SUBQ       $+1, R11
+	JG         loop6
+	ADDQ       Window_Down+0(AX), DI
+	SUBQ       $+1, R9
+	JG         loop5
 
-stop3:
-	MOVQ DI, Window_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R8, Window_Next+0*Region__size+Region_offset+0(AX)
-
-fetched2:
-	CMPQ Window_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched6
-	MOVQ Window_Next+1*Region__size+Region_at+0(AX), DI
-	MOVQ Window_Next+1*Region__size+Region_offset+0(AX), R8
-	MOVQ Window_Next+1*Region__size+Region_quota+0(AX), R9
-
-loop9:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, Window_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same8
-	XORQ       R8, R8
-	ADDQ       Window_Next+1*Region__size+Region_stride+0(AX), DI
-	DECQ       Window_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop7
-
-same8:
-	SUBQ $+1, R9
-	JG   loop9
-
-stop7:
-	MOVQ DI, Window_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R8, Window_Next+1*Region__size+Region_offset+0(AX)
-
-fetched6:
-	CMPQ Window_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched10
-	MOVQ Window_Next+2*Region__size+Region_at+0(AX), DI
-	MOVQ Window_Next+2*Region__size+Region_offset+0(AX), R8
-	MOVQ Window_Next+2*Region__size+Region_quota+0(AX), R9
-
-loop13:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, Window_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same12
-	XORQ       R8, R8
-	ADDQ       Window_Next+2*Region__size+Region_stride+0(AX), DI
-	DECQ       Window_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop11
-
-same12:
-	SUBQ $+1, R9
-	JG   loop13
-
-stop11:
-	MOVQ DI, Window_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R8, Window_Next+2*Region__size+Region_offset+0(AX)
-
-fetched10:
-	XORQ DI, DI
-
-vector14:
-	LEAQ   (CX)(DI*4), R8
-	LEAQ   (DX)(DI*4), R9
-	VXORPS Y0, Y0, Y0
-	CMPQ   Window_Height+0(AX), $0x00
-	JEQ    skip15
-	MOVQ   Window_Height+0(AX), R10
-
-loop16:
-	MOVQ R8, R11
-	MOVQ Window_Width+0(AX), R12
-
-loop17:
-	VADDPS (R11), Y0, Y0
-	ADDQ   Window_Right+0(AX), R11
-	SUBQ   $+1, R12
-	JG     loop17
-	ADDQ   Window_Down+0(AX), R8
-	SUBQ   $+1, R10
-	JG     loop16
-
-skip15:
+skip4:
 	VMULPS Y4, Y0, Y0
 	CMPQ   Window_Add+0(AX), $0x00
-	JEQ    skip18
-	VADDPS (BX)(DI*4), Y0, Y0
+	JEQ    skip7
+	VADDPS (BX)(SI*4), Y0, Y0
 
-skip18:
-	VMOVUPS Y0, (R9)
-	ADDQ    $+8, DI
-	CMPQ    DI, Window_Channels+0(AX)
-	JLT     vector14
+skip7:
+	VMOVUPS Y0, (R8)
+	ADDQ    $+8, SI
+	CMPQ    SI, Window_Channels+0(AX)
+	JLT     vector3
 	ADDQ    Window_X+8(AX), CX
 	ADDQ    Window_Y+8(AX), DX
 	ADDQ    Window_Add+8(AX), BX
 	VPADDD  Y3, Y2, Y2
-	SUBQ    $+1, SI
+	SUBQ    $+1, 8(SP)
+	JG      loop2
+	MOVQ    Window_X+8(AX), SI
+	IMULQ   Window_Pixels+0(AX), SI
+	SUBQ    SI, CX
+	ADDQ    Window_XLine+0(AX), CX
+	MOVQ    Window_Y+8(AX), SI
+	IMULQ   Window_Pixels+0(AX), SI
+	SUBQ    SI, DX
+	ADDQ    Window_YLine+0(AX), DX
+	MOVQ    Window_Add+8(AX), SI
+	IMULQ   Window_Pixels+0(AX), SI
+	SUBQ    SI, BX
+	ADDQ    Window_YLine+0(AX), BX
+	VPADDD  Y12, Y11, Y11
+	VMOVAPS Y11, Y2
+	SUBQ    $+1, (SP)
 	JG      loop1
 	VZEROUPPER
 	RET
 
 // func windowSumAVX512(a *struct{})
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·windowSumAVX512(SB), NOSPLIT, $0-8
+TEXT ·windowSumAVX512(SB), NOSPLIT, $16-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Window_Scale+0(AX), Z4
 	MOVQ         Window_X+0(AX), CX
@@ -145,130 +99,84 @@ TEXT ·windowSumAVX512(SB), NOSPLIT, $0-8
 	MOVQ         Window_Add+0(AX), BX
 	VBROADCASTSS Window_Name+0(AX), Z2
 	VBROADCASTSS Window_NameStep+0(AX), Z3
-	MOVQ         Window_Pixels+0(AX), SI
+	VBROADCASTSS Window_Name+0(AX), Z11
+	VBROADCASTSS Window_NameLine+0(AX), Z12
+	MOVQ         Window_Lines+0(AX), SI
+	MOVQ         SI, (SP)
 
 loop1:
-	CMPQ Window_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched2
-	MOVQ Window_Next+0*Region__size+Region_at+0(AX), DI
-	MOVQ Window_Next+0*Region__size+Region_offset+0(AX), R8
-	MOVQ Window_Next+0*Region__size+Region_quota+0(AX), R9
+	MOVQ Window_Pixels+0(AX), SI
+	MOVQ SI, 8(SP)
+
+loop2:
+	XORQ SI, SI
+
+vector3:
+	LEAQ       (CX)(SI*4), DI
+	LEAQ       (DX)(SI*4), R8
+	MOVQ       Window_YLine+0(AX), R9
+	LEAQ       (R8)(R9*2), R9
+	PREFETCHT1 (R9)
+	VXORPS     Z0, Z0, Z0
+	CMPQ       Window_Height+0(AX), $0x00
+	JEQ        skip4
+	MOVQ       Window_Height+0(AX), R9
 
 loop5:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, Window_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same4
-	XORQ       R8, R8
-	ADDQ       Window_Next+0*Region__size+Region_stride+0(AX), DI
-	DECQ       Window_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop3
+	MOVQ DI, R10
+	MOVQ Window_Width+0(AX), R11
 
-same4:
-	SUBQ $+1, R9
-	JG   loop5
+loop6:
+	MOVQ       Window_XLine+0(AX), R12
+	LEAQ       (R10)(R12*2), R12
+	PREFETCHT1 (R12)
+	VADDPS     (R10), Z0, Z0
+	ADDQ       Window_Right+0(AX), R10
+	SUBQ       $+1, R11
+	JG         loop6
+	ADDQ       Window_Down+0(AX), DI
+	SUBQ       $+1, R9
+	JG         loop5
 
-stop3:
-	MOVQ DI, Window_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R8, Window_Next+0*Region__size+Region_offset+0(AX)
-
-fetched2:
-	CMPQ Window_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched6
-	MOVQ Window_Next+1*Region__size+Region_at+0(AX), DI
-	MOVQ Window_Next+1*Region__size+Region_offset+0(AX), R8
-	MOVQ Window_Next+1*Region__size+Region_quota+0(AX), R9
-
-loop9:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, Window_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same8
-	XORQ       R8, R8
-	ADDQ       Window_Next+1*Region__size+Region_stride+0(AX), DI
-	DECQ       Window_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop7
-
-same8:
-	SUBQ $+1, R9
-	JG   loop9
-
-stop7:
-	MOVQ DI, Window_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R8, Window_Next+1*Region__size+Region_offset+0(AX)
-
-fetched6:
-	CMPQ Window_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched10
-	MOVQ Window_Next+2*Region__size+Region_at+0(AX), DI
-	MOVQ Window_Next+2*Region__size+Region_offset+0(AX), R8
-	MOVQ Window_Next+2*Region__size+Region_quota+0(AX), R9
-
-loop13:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, Window_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same12
-	XORQ       R8, R8
-	ADDQ       Window_Next+2*Region__size+Region_stride+0(AX), DI
-	DECQ       Window_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop11
-
-same12:
-	SUBQ $+1, R9
-	JG   loop13
-
-stop11:
-	MOVQ DI, Window_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R8, Window_Next+2*Region__size+Region_offset+0(AX)
-
-fetched10:
-	XORQ DI, DI
-
-vector14:
-	LEAQ   (CX)(DI*4), R8
-	LEAQ   (DX)(DI*4), R9
-	VXORPS Z0, Z0, Z0
-	CMPQ   Window_Height+0(AX), $0x00
-	JEQ    skip15
-	MOVQ   Window_Height+0(AX), R10
-
-loop16:
-	MOVQ R8, R11
-	MOVQ Window_Width+0(AX), R12
-
-loop17:
-	VADDPS (R11), Z0, Z0
-	ADDQ   Window_Right+0(AX), R11
-	SUBQ   $+1, R12
-	JG     loop17
-	ADDQ   Window_Down+0(AX), R8
-	SUBQ   $+1, R10
-	JG     loop16
-
-skip15:
+skip4:
 	VMULPS Z4, Z0, Z0
 	CMPQ   Window_Add+0(AX), $0x00
-	JEQ    skip18
-	VADDPS (BX)(DI*4), Z0, Z0
+	JEQ    skip7
+	VADDPS (BX)(SI*4), Z0, Z0
 
-skip18:
-	VMOVUPS Z0, (R9)
-	ADDQ    $+16, DI
-	CMPQ    DI, Window_Channels+0(AX)
-	JLT     vector14
+skip7:
+	VMOVUPS Z0, (R8)
+	ADDQ    $+16, SI
+	CMPQ    SI, Window_Channels+0(AX)
+	JLT     vector3
 	ADDQ    Window_X+8(AX), CX
 	ADDQ    Window_Y+8(AX), DX
 	ADDQ    Window_Add+8(AX), BX
 	VPADDD  Z3, Z2, Z2
-	SUBQ    $+1, SI
+	SUBQ    $+1, 8(SP)
+	JG      loop2
+	MOVQ    Window_X+8(AX), SI
+	IMULQ   Window_Pixels+0(AX), SI
+	SUBQ    SI, CX
+	ADDQ    Window_XLine+0(AX), CX
+	MOVQ    Window_Y+8(AX), SI
+	IMULQ   Window_Pixels+0(AX), SI
+	SUBQ    SI, DX
+	ADDQ    Window_YLine+0(AX), DX
+	MOVQ    Window_Add+8(AX), SI
+	IMULQ   Window_Pixels+0(AX), SI
+	SUBQ    SI, BX
+	ADDQ    Window_YLine+0(AX), BX
+	VPADDD  Z12, Z11, Z11
+	VMOVAPS Z11, Z2
+	SUBQ    $+1, (SP)
 	JG      loop1
 	VZEROUPPER
 	RET
 
 // func windowSumBF16(a *struct{})
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·windowSumBF16(SB), NOSPLIT, $0-8
+TEXT ·windowSumBF16(SB), NOSPLIT, $16-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Window_Scale+0(AX), Z4
 	MOVQ         Window_X+0(AX), CX
@@ -276,135 +184,89 @@ TEXT ·windowSumBF16(SB), NOSPLIT, $0-8
 	MOVQ         Window_Add+0(AX), BX
 	VBROADCASTSS Window_Name+0(AX), Z2
 	VBROADCASTSS Window_NameStep+0(AX), Z3
-	MOVQ         Window_Pixels+0(AX), SI
+	VBROADCASTSS Window_Name+0(AX), Z11
+	VBROADCASTSS Window_NameLine+0(AX), Z12
+	MOVQ         Window_Lines+0(AX), SI
+	MOVQ         SI, (SP)
 
 loop1:
-	CMPQ Window_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched2
-	MOVQ Window_Next+0*Region__size+Region_at+0(AX), DI
-	MOVQ Window_Next+0*Region__size+Region_offset+0(AX), R8
-	MOVQ Window_Next+0*Region__size+Region_quota+0(AX), R9
+	MOVQ Window_Pixels+0(AX), SI
+	MOVQ SI, 8(SP)
+
+loop2:
+	XORQ SI, SI
+
+vector3:
+	LEAQ       (CX)(SI*2), DI
+	LEAQ       (DX)(SI*2), R8
+	MOVQ       Window_YLine+0(AX), R9
+	LEAQ       (R8)(R9*2), R9
+	PREFETCHT1 (R9)
+	VXORPS     Z0, Z0, Z0
+	CMPQ       Window_Height+0(AX), $0x00
+	JEQ        skip4
+	MOVQ       Window_Height+0(AX), R9
 
 loop5:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, Window_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same4
-	XORQ       R8, R8
-	ADDQ       Window_Next+0*Region__size+Region_stride+0(AX), DI
-	DECQ       Window_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop3
+	MOVQ DI, R10
+	MOVQ Window_Width+0(AX), R11
 
-same4:
-	SUBQ $+1, R9
-	JG   loop5
+loop6:
+	MOVQ       Window_XLine+0(AX), R12
+	LEAQ       (R10)(R12*2), R12
+	PREFETCHT1 (R12)
+	VPMOVZXWD  (R10), Z1
+	VPSLLD     $0x10, Z1, Z1
+	VADDPS     Z1, Z0, Z0
+	ADDQ       Window_Right+0(AX), R10
+	SUBQ       $+1, R11
+	JG         loop6
+	ADDQ       Window_Down+0(AX), DI
+	SUBQ       $+1, R9
+	JG         loop5
 
-stop3:
-	MOVQ DI, Window_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R8, Window_Next+0*Region__size+Region_offset+0(AX)
-
-fetched2:
-	CMPQ Window_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched6
-	MOVQ Window_Next+1*Region__size+Region_at+0(AX), DI
-	MOVQ Window_Next+1*Region__size+Region_offset+0(AX), R8
-	MOVQ Window_Next+1*Region__size+Region_quota+0(AX), R9
-
-loop9:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, Window_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same8
-	XORQ       R8, R8
-	ADDQ       Window_Next+1*Region__size+Region_stride+0(AX), DI
-	DECQ       Window_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop7
-
-same8:
-	SUBQ $+1, R9
-	JG   loop9
-
-stop7:
-	MOVQ DI, Window_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R8, Window_Next+1*Region__size+Region_offset+0(AX)
-
-fetched6:
-	CMPQ Window_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched10
-	MOVQ Window_Next+2*Region__size+Region_at+0(AX), DI
-	MOVQ Window_Next+2*Region__size+Region_offset+0(AX), R8
-	MOVQ Window_Next+2*Region__size+Region_quota+0(AX), R9
-
-loop13:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, Window_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same12
-	XORQ       R8, R8
-	ADDQ       Window_Next+2*Region__size+Region_stride+0(AX), DI
-	DECQ       Window_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop11
-
-same12:
-	SUBQ $+1, R9
-	JG   loop13
-
-stop11:
-	MOVQ DI, Window_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R8, Window_Next+2*Region__size+Region_offset+0(AX)
-
-fetched10:
-	XORQ DI, DI
-
-vector14:
-	LEAQ   (CX)(DI*2), R8
-	LEAQ   (DX)(DI*2), R9
-	VXORPS Z0, Z0, Z0
-	CMPQ   Window_Height+0(AX), $0x00
-	JEQ    skip15
-	MOVQ   Window_Height+0(AX), R10
-
-loop16:
-	MOVQ R8, R11
-	MOVQ Window_Width+0(AX), R12
-
-loop17:
-	VPMOVZXWD (R11), Z1
-	VPSLLD    $0x10, Z1, Z1
-	VADDPS    Z1, Z0, Z0
-	ADDQ      Window_Right+0(AX), R11
-	SUBQ      $+1, R12
-	JG        loop17
-	ADDQ      Window_Down+0(AX), R8
-	SUBQ      $+1, R10
-	JG        loop16
-
-skip15:
+skip4:
 	VMULPS    Z4, Z0, Z0
 	CMPQ      Window_Add+0(AX), $0x00
-	JEQ       skip18
-	VPMOVZXWD (BX)(DI*2), Z1
+	JEQ       skip7
+	VPMOVZXWD (BX)(SI*2), Z1
 	VPSLLD    $0x10, Z1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip18:
+skip7:
 	VCVTNEPS2BF16(0, 0)
-	VMOVUPS Y0, (R9)
-	ADDQ    $+16, DI
-	CMPQ    DI, Window_Channels+0(AX)
-	JLT     vector14
+	VMOVUPS Y0, (R8)
+	ADDQ    $+16, SI
+	CMPQ    SI, Window_Channels+0(AX)
+	JLT     vector3
 	ADDQ    Window_X+8(AX), CX
 	ADDQ    Window_Y+8(AX), DX
 	ADDQ    Window_Add+8(AX), BX
 	VPADDD  Z3, Z2, Z2
-	SUBQ    $+1, SI
+	SUBQ    $+1, 8(SP)
+	JG      loop2
+	MOVQ    Window_X+8(AX), SI
+	IMULQ   Window_Pixels+0(AX), SI
+	SUBQ    SI, CX
+	ADDQ    Window_XLine+0(AX), CX
+	MOVQ    Window_Y+8(AX), SI
+	IMULQ   Window_Pixels+0(AX), SI
+	SUBQ    SI, DX
+	ADDQ    Window_YLine+0(AX), DX
+	MOVQ    Window_Add+8(AX), SI
+	IMULQ   Window_Pixels+0(AX), SI
+	SUBQ    SI, BX
+	ADDQ    Window_YLine+0(AX), BX
+	VPADDD  Z12, Z11, Z11
+	VMOVAPS Z11, Z2
+	SUBQ    $+1, (SP)
 	JG      loop1
 	VZEROUPPER
 	RET
 
 // func windowMaxAVX2(a *struct{})
 // Requires: AVX, AVX2, MMX+
-TEXT ·windowMaxAVX2(SB), NOSPLIT, $0-8
+TEXT ·windowMaxAVX2(SB), NOSPLIT, $16-8
 	MOVQ         a+0(FP), AX
 	MOVQ         Window_Winners+0(AX), CX
 	SUBQ         Window_Y+0(AX), CX
@@ -417,147 +279,104 @@ TEXT ·windowMaxAVX2(SB), NOSPLIT, $0-8
 	MOVQ         Window_Add+0(AX), SI
 	VBROADCASTSS Window_Name+0(AX), Y2
 	VBROADCASTSS Window_NameStep+0(AX), Y3
-	MOVQ         Window_Pixels+0(AX), DI
+	VBROADCASTSS Window_Name+0(AX), Y11
+	VBROADCASTSS Window_NameLine+0(AX), Y12
+	MOVQ         Window_Lines+0(AX), DI
+	MOVQ         DI, (SP)
 
 loop1:
-	CMPQ Window_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched2
-	MOVQ Window_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Window_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Window_Next+0*Region__size+Region_quota+0(AX), R10
+	MOVQ Window_Pixels+0(AX), DI
+	MOVQ DI, 8(SP)
+
+loop2:
+	XORQ DI, DI
+
+vector3:
+	LEAQ       (DX)(DI*4), R8
+	LEAQ       (BX)(DI*4), R9
+	MOVQ       Window_YLine+0(AX), R10
+	LEAQ       (R9)(R10*2), R10
+	PREFETCHT1 (R10)
+	VMOVUPS    (R8), Y0
+	VXORPS     Y4, Y4, Y4
+	VMOVAPS    Y2, Y5
+	VMOVAPS    Y2, Y6
+	VMOVAPS    Y2, Y7
+	CMPQ       Window_Height+0(AX), $0x00
+	JEQ        skip4
+	MOVQ       Window_Height+0(AX), R10
 
 loop5:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Window_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same4
-	XORQ       R9, R9
-	ADDQ       Window_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Window_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop3
+	MOVQ R8, R11
+	MOVQ Window_Width+0(AX), R12
 
-same4:
-	SUBQ $+1, R10
-	JG   loop5
+loop6:
+	MOVQ       Window_XLine+0(AX), R13
+	LEAQ       (R11)(R13*2), R13
+	PREFETCHT1 (R13)
+	VMOVUPS    (R11), Y1
+	VCMPPS     $0x06, Y0, Y1, Y8
+	VBLENDVPS  Y8, Y7, Y5, Y5
+	VMAXPS     Y1, Y0, Y0
+	VSUBPS     Y1, Y1, Y1
+	VORPS      Y1, Y4, Y4
+	VPADDD     Y9, Y7, Y7
+	ADDQ       Window_Right+0(AX), R11
+	SUBQ       $+1, R12
+	JG         loop6
+	ADDQ       Window_Down+0(AX), R8
+	VPADDD     Y10, Y6, Y6
+	VMOVAPS    Y6, Y7
+	SUBQ       $+1, R10
+	JG         loop5
 
-stop3:
-	MOVQ R8, Window_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Window_Next+0*Region__size+Region_offset+0(AX)
+skip4:
+	VORPS      Y4, Y0, Y0
+	CMPQ       Window_Winners+0(AX), $0x00
+	JEQ        skip7
+	MOVQ       Window_YLine+0(AX), R8
+	LEAQ       (R9)(R8*2), R8
+	PREFETCHT1 (CX)(R8*1)
+	VMOVUPS    Y5, (CX)(R9*1)
 
-fetched2:
-	CMPQ Window_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched6
-	MOVQ Window_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Window_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Window_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop9:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Window_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same8
-	XORQ       R9, R9
-	ADDQ       Window_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Window_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop7
-
-same8:
-	SUBQ $+1, R10
-	JG   loop9
-
-stop7:
-	MOVQ R8, Window_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Window_Next+1*Region__size+Region_offset+0(AX)
-
-fetched6:
-	CMPQ Window_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched10
-	MOVQ Window_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Window_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Window_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop13:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Window_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same12
-	XORQ       R9, R9
-	ADDQ       Window_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Window_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop11
-
-same12:
-	SUBQ $+1, R10
-	JG   loop13
-
-stop11:
-	MOVQ R8, Window_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Window_Next+2*Region__size+Region_offset+0(AX)
-
-fetched10:
-	XORQ R8, R8
-
-vector14:
-	LEAQ    (DX)(R8*4), R9
-	LEAQ    (BX)(R8*4), R10
-	VMOVUPS (R9), Y0
-	VXORPS  Y4, Y4, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	CMPQ    Window_Height+0(AX), $0x00
-	JEQ     skip15
-	MOVQ    Window_Height+0(AX), R11
-
-loop16:
-	MOVQ R9, R12
-	MOVQ Window_Width+0(AX), R13
-
-loop17:
-	VMOVUPS   (R12), Y1
-	VCMPPS    $0x06, Y0, Y1, Y8
-	VBLENDVPS Y8, Y7, Y5, Y5
-	VMAXPS    Y1, Y0, Y0
-	VSUBPS    Y1, Y1, Y1
-	VORPS     Y1, Y4, Y4
-	VPADDD    Y9, Y7, Y7
-	ADDQ      Window_Right+0(AX), R12
-	SUBQ      $+1, R13
-	JG        loop17
-	ADDQ      Window_Down+0(AX), R9
-	VPADDD    Y10, Y6, Y6
-	VMOVAPS   Y6, Y7
-	SUBQ      $+1, R11
-	JG        loop16
-
-skip15:
-	VORPS   Y4, Y0, Y0
-	CMPQ    Window_Winners+0(AX), $0x00
-	JEQ     skip18
-	VMOVUPS Y5, (CX)(R10*1)
-
-skip18:
+skip7:
 	CMPQ   Window_Add+0(AX), $0x00
-	JEQ    skip19
-	VADDPS (SI)(R8*4), Y0, Y0
+	JEQ    skip8
+	VADDPS (SI)(DI*4), Y0, Y0
 
-skip19:
-	VMOVUPS Y0, (R10)
-	ADDQ    $+8, R8
-	CMPQ    R8, Window_Channels+0(AX)
-	JLT     vector14
+skip8:
+	VMOVUPS Y0, (R9)
+	ADDQ    $+8, DI
+	CMPQ    DI, Window_Channels+0(AX)
+	JLT     vector3
 	ADDQ    Window_X+8(AX), DX
 	ADDQ    Window_Y+8(AX), BX
 	ADDQ    Window_Add+8(AX), SI
 	VPADDD  Y3, Y2, Y2
-	SUBQ    $+1, DI
+	SUBQ    $+1, 8(SP)
+	JG      loop2
+	MOVQ    Window_X+8(AX), DI
+	IMULQ   Window_Pixels+0(AX), DI
+	SUBQ    DI, DX
+	ADDQ    Window_XLine+0(AX), DX
+	MOVQ    Window_Y+8(AX), DI
+	IMULQ   Window_Pixels+0(AX), DI
+	SUBQ    DI, BX
+	ADDQ    Window_YLine+0(AX), BX
+	MOVQ    Window_Add+8(AX), DI
+	IMULQ   Window_Pixels+0(AX), DI
+	SUBQ    DI, SI
+	ADDQ    Window_YLine+0(AX), SI
+	VPADDD  Y12, Y11, Y11
+	VMOVAPS Y11, Y2
+	SUBQ    $+1, (SP)
 	JG      loop1
 	VZEROUPPER
 	RET
 
 // func windowMaxAVX512(a *struct{})
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·windowMaxAVX512(SB), NOSPLIT, $0-8
+TEXT ·windowMaxAVX512(SB), NOSPLIT, $16-8
 	MOVQ         a+0(FP), AX
 	MOVQ         Window_Winners+0(AX), CX
 	SUBQ         Window_Y+0(AX), CX
@@ -569,147 +388,104 @@ TEXT ·windowMaxAVX512(SB), NOSPLIT, $0-8
 	MOVQ         Window_Add+0(AX), SI
 	VBROADCASTSS Window_Name+0(AX), Z2
 	VBROADCASTSS Window_NameStep+0(AX), Z3
-	MOVQ         Window_Pixels+0(AX), DI
+	VBROADCASTSS Window_Name+0(AX), Z11
+	VBROADCASTSS Window_NameLine+0(AX), Z12
+	MOVQ         Window_Lines+0(AX), DI
+	MOVQ         DI, (SP)
 
 loop1:
-	CMPQ Window_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched2
-	MOVQ Window_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Window_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Window_Next+0*Region__size+Region_quota+0(AX), R10
+	MOVQ Window_Pixels+0(AX), DI
+	MOVQ DI, 8(SP)
+
+loop2:
+	XORQ DI, DI
+
+vector3:
+	LEAQ       (DX)(DI*4), R8
+	LEAQ       (BX)(DI*4), R9
+	MOVQ       Window_YLine+0(AX), R10
+	LEAQ       (R9)(R10*2), R10
+	PREFETCHT1 (R10)
+	VMOVUPS    (R8), Z0
+	VXORPS     Z4, Z4, Z4
+	VMOVAPS    Z2, Z5
+	VMOVAPS    Z2, Z6
+	VMOVAPS    Z2, Z7
+	CMPQ       Window_Height+0(AX), $0x00
+	JEQ        skip4
+	MOVQ       Window_Height+0(AX), R10
 
 loop5:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Window_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same4
-	XORQ       R9, R9
-	ADDQ       Window_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Window_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop3
+	MOVQ R8, R11
+	MOVQ Window_Width+0(AX), R12
 
-same4:
-	SUBQ $+1, R10
-	JG   loop5
+loop6:
+	MOVQ       Window_XLine+0(AX), R13
+	LEAQ       (R11)(R13*2), R13
+	PREFETCHT1 (R13)
+	VMOVUPS    (R11), Z1
+	VCMPPS     $0x06, Z0, Z1, K1
+	VMOVAPS    Z7, K1, Z5
+	VMAXPS     Z1, Z0, Z0
+	VSUBPS     Z1, Z1, Z1
+	VORPS      Z1, Z4, Z4
+	VPADDD     Z9, Z7, Z7
+	ADDQ       Window_Right+0(AX), R11
+	SUBQ       $+1, R12
+	JG         loop6
+	ADDQ       Window_Down+0(AX), R8
+	VPADDD     Z10, Z6, Z6
+	VMOVAPS    Z6, Z7
+	SUBQ       $+1, R10
+	JG         loop5
 
-stop3:
-	MOVQ R8, Window_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Window_Next+0*Region__size+Region_offset+0(AX)
+skip4:
+	VORPS      Z4, Z0, Z0
+	CMPQ       Window_Winners+0(AX), $0x00
+	JEQ        skip7
+	MOVQ       Window_YLine+0(AX), R8
+	LEAQ       (R9)(R8*2), R8
+	PREFETCHT1 (CX)(R8*1)
+	VMOVUPS    Z5, (CX)(R9*1)
 
-fetched2:
-	CMPQ Window_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched6
-	MOVQ Window_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Window_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Window_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop9:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Window_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same8
-	XORQ       R9, R9
-	ADDQ       Window_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Window_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop7
-
-same8:
-	SUBQ $+1, R10
-	JG   loop9
-
-stop7:
-	MOVQ R8, Window_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Window_Next+1*Region__size+Region_offset+0(AX)
-
-fetched6:
-	CMPQ Window_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched10
-	MOVQ Window_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Window_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Window_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop13:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Window_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same12
-	XORQ       R9, R9
-	ADDQ       Window_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Window_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop11
-
-same12:
-	SUBQ $+1, R10
-	JG   loop13
-
-stop11:
-	MOVQ R8, Window_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Window_Next+2*Region__size+Region_offset+0(AX)
-
-fetched10:
-	XORQ R8, R8
-
-vector14:
-	LEAQ    (DX)(R8*4), R9
-	LEAQ    (BX)(R8*4), R10
-	VMOVUPS (R9), Z0
-	VXORPS  Z4, Z4, Z4
-	VMOVAPS Z2, Z5
-	VMOVAPS Z2, Z6
-	VMOVAPS Z2, Z7
-	CMPQ    Window_Height+0(AX), $0x00
-	JEQ     skip15
-	MOVQ    Window_Height+0(AX), R11
-
-loop16:
-	MOVQ R9, R12
-	MOVQ Window_Width+0(AX), R13
-
-loop17:
-	VMOVUPS (R12), Z1
-	VCMPPS  $0x06, Z0, Z1, K1
-	VMOVAPS Z7, K1, Z5
-	VMAXPS  Z1, Z0, Z0
-	VSUBPS  Z1, Z1, Z1
-	VORPS   Z1, Z4, Z4
-	VPADDD  Z9, Z7, Z7
-	ADDQ    Window_Right+0(AX), R12
-	SUBQ    $+1, R13
-	JG      loop17
-	ADDQ    Window_Down+0(AX), R9
-	VPADDD  Z10, Z6, Z6
-	VMOVAPS Z6, Z7
-	SUBQ    $+1, R11
-	JG      loop16
-
-skip15:
-	VORPS   Z4, Z0, Z0
-	CMPQ    Window_Winners+0(AX), $0x00
-	JEQ     skip18
-	VMOVUPS Z5, (CX)(R10*1)
-
-skip18:
+skip7:
 	CMPQ   Window_Add+0(AX), $0x00
-	JEQ    skip19
-	VADDPS (SI)(R8*4), Z0, Z0
+	JEQ    skip8
+	VADDPS (SI)(DI*4), Z0, Z0
 
-skip19:
-	VMOVUPS Z0, (R10)
-	ADDQ    $+16, R8
-	CMPQ    R8, Window_Channels+0(AX)
-	JLT     vector14
+skip8:
+	VMOVUPS Z0, (R9)
+	ADDQ    $+16, DI
+	CMPQ    DI, Window_Channels+0(AX)
+	JLT     vector3
 	ADDQ    Window_X+8(AX), DX
 	ADDQ    Window_Y+8(AX), BX
 	ADDQ    Window_Add+8(AX), SI
 	VPADDD  Z3, Z2, Z2
-	SUBQ    $+1, DI
+	SUBQ    $+1, 8(SP)
+	JG      loop2
+	MOVQ    Window_X+8(AX), DI
+	IMULQ   Window_Pixels+0(AX), DI
+	SUBQ    DI, DX
+	ADDQ    Window_XLine+0(AX), DX
+	MOVQ    Window_Y+8(AX), DI
+	IMULQ   Window_Pixels+0(AX), DI
+	SUBQ    DI, BX
+	ADDQ    Window_YLine+0(AX), BX
+	MOVQ    Window_Add+8(AX), DI
+	IMULQ   Window_Pixels+0(AX), DI
+	SUBQ    DI, SI
+	ADDQ    Window_YLine+0(AX), SI
+	VPADDD  Z12, Z11, Z11
+	VMOVAPS Z11, Z2
+	SUBQ    $+1, (SP)
 	JG      loop1
 	VZEROUPPER
 	RET
 
 // func windowMaxBF16(a *struct{})
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·windowMaxBF16(SB), NOSPLIT, $0-8
+TEXT ·windowMaxBF16(SB), NOSPLIT, $16-8
 	MOVQ         a+0(FP), AX
 	MOVQ         Window_Winners+0(AX), CX
 	SUBQ         Window_Y+0(AX), CX
@@ -722,152 +498,109 @@ TEXT ·windowMaxBF16(SB), NOSPLIT, $0-8
 	MOVQ         Window_Add+0(AX), SI
 	VBROADCASTSS Window_Name+0(AX), Z2
 	VBROADCASTSS Window_NameStep+0(AX), Z3
-	MOVQ         Window_Pixels+0(AX), DI
+	VBROADCASTSS Window_Name+0(AX), Z11
+	VBROADCASTSS Window_NameLine+0(AX), Z12
+	MOVQ         Window_Lines+0(AX), DI
+	MOVQ         DI, (SP)
 
 loop1:
-	CMPQ Window_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched2
-	MOVQ Window_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Window_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Window_Next+0*Region__size+Region_quota+0(AX), R10
+	MOVQ Window_Pixels+0(AX), DI
+	MOVQ DI, 8(SP)
+
+loop2:
+	XORQ DI, DI
+
+vector3:
+	LEAQ       (DX)(DI*2), R8
+	LEAQ       (BX)(DI*2), R9
+	MOVQ       Window_YLine+0(AX), R10
+	LEAQ       (R9)(R10*2), R10
+	PREFETCHT1 (R10)
+	VPMOVZXWD  (R8), Z0
+	VPSLLD     $0x10, Z0, Z0
+	VXORPS     Z4, Z4, Z4
+	VMOVAPS    Z2, Z5
+	VMOVAPS    Z2, Z6
+	VMOVAPS    Z2, Z7
+	CMPQ       Window_Height+0(AX), $0x00
+	JEQ        skip4
+	MOVQ       Window_Height+0(AX), R10
 
 loop5:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Window_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same4
-	XORQ       R9, R9
-	ADDQ       Window_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Window_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop3
+	MOVQ R8, R11
+	MOVQ Window_Width+0(AX), R12
 
-same4:
-	SUBQ $+1, R10
-	JG   loop5
+loop6:
+	MOVQ       Window_XLine+0(AX), R13
+	LEAQ       (R11)(R13*2), R13
+	PREFETCHT1 (R13)
+	VPMOVZXWD  (R11), Z1
+	VPSLLD     $0x10, Z1, Z1
+	VCMPPS     $0x06, Z0, Z1, K1
+	VMOVAPS    Z7, K1, Z5
+	VMAXPS     Z1, Z0, Z0
+	VSUBPS     Z1, Z1, Z1
+	VORPS      Z1, Z4, Z4
+	VPADDD     Z9, Z7, Z7
+	ADDQ       Window_Right+0(AX), R11
+	SUBQ       $+1, R12
+	JG         loop6
+	ADDQ       Window_Down+0(AX), R8
+	VPADDD     Z10, Z6, Z6
+	VMOVAPS    Z6, Z7
+	SUBQ       $+1, R10
+	JG         loop5
 
-stop3:
-	MOVQ R8, Window_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Window_Next+0*Region__size+Region_offset+0(AX)
+skip4:
+	VORPS      Z4, Z0, Z0
+	CMPQ       Window_Winners+0(AX), $0x00
+	JEQ        skip7
+	MOVQ       Window_YLine+0(AX), R8
+	LEAQ       (R9)(R8*2), R8
+	PREFETCHT1 (CX)(R8*2)
+	VMOVUPS    Z5, (CX)(R9*2)
 
-fetched2:
-	CMPQ Window_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched6
-	MOVQ Window_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Window_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Window_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop9:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Window_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same8
-	XORQ       R9, R9
-	ADDQ       Window_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Window_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop7
-
-same8:
-	SUBQ $+1, R10
-	JG   loop9
-
-stop7:
-	MOVQ R8, Window_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Window_Next+1*Region__size+Region_offset+0(AX)
-
-fetched6:
-	CMPQ Window_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched10
-	MOVQ Window_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Window_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Window_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop13:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Window_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same12
-	XORQ       R9, R9
-	ADDQ       Window_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Window_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop11
-
-same12:
-	SUBQ $+1, R10
-	JG   loop13
-
-stop11:
-	MOVQ R8, Window_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Window_Next+2*Region__size+Region_offset+0(AX)
-
-fetched10:
-	XORQ R8, R8
-
-vector14:
-	LEAQ      (DX)(R8*2), R9
-	LEAQ      (BX)(R8*2), R10
-	VPMOVZXWD (R9), Z0
-	VPSLLD    $0x10, Z0, Z0
-	VXORPS    Z4, Z4, Z4
-	VMOVAPS   Z2, Z5
-	VMOVAPS   Z2, Z6
-	VMOVAPS   Z2, Z7
-	CMPQ      Window_Height+0(AX), $0x00
-	JEQ       skip15
-	MOVQ      Window_Height+0(AX), R11
-
-loop16:
-	MOVQ R9, R12
-	MOVQ Window_Width+0(AX), R13
-
-loop17:
-	VPMOVZXWD (R12), Z1
-	VPSLLD    $0x10, Z1, Z1
-	VCMPPS    $0x06, Z0, Z1, K1
-	VMOVAPS   Z7, K1, Z5
-	VMAXPS    Z1, Z0, Z0
-	VSUBPS    Z1, Z1, Z1
-	VORPS     Z1, Z4, Z4
-	VPADDD    Z9, Z7, Z7
-	ADDQ      Window_Right+0(AX), R12
-	SUBQ      $+1, R13
-	JG        loop17
-	ADDQ      Window_Down+0(AX), R9
-	VPADDD    Z10, Z6, Z6
-	VMOVAPS   Z6, Z7
-	SUBQ      $+1, R11
-	JG        loop16
-
-skip15:
-	VORPS   Z4, Z0, Z0
-	CMPQ    Window_Winners+0(AX), $0x00
-	JEQ     skip18
-	VMOVUPS Z5, (CX)(R10*2)
-
-skip18:
+skip7:
 	CMPQ      Window_Add+0(AX), $0x00
-	JEQ       skip19
-	VPMOVZXWD (SI)(R8*2), Z1
+	JEQ       skip8
+	VPMOVZXWD (SI)(DI*2), Z1
 	VPSLLD    $0x10, Z1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip19:
+skip8:
 	VCVTNEPS2BF16(0, 0)
-	VMOVUPS Y0, (R10)
-	ADDQ    $+16, R8
-	CMPQ    R8, Window_Channels+0(AX)
-	JLT     vector14
+	VMOVUPS Y0, (R9)
+	ADDQ    $+16, DI
+	CMPQ    DI, Window_Channels+0(AX)
+	JLT     vector3
 	ADDQ    Window_X+8(AX), DX
 	ADDQ    Window_Y+8(AX), BX
 	ADDQ    Window_Add+8(AX), SI
 	VPADDD  Z3, Z2, Z2
-	SUBQ    $+1, DI
+	SUBQ    $+1, 8(SP)
+	JG      loop2
+	MOVQ    Window_X+8(AX), DI
+	IMULQ   Window_Pixels+0(AX), DI
+	SUBQ    DI, DX
+	ADDQ    Window_XLine+0(AX), DX
+	MOVQ    Window_Y+8(AX), DI
+	IMULQ   Window_Pixels+0(AX), DI
+	SUBQ    DI, BX
+	ADDQ    Window_YLine+0(AX), BX
+	MOVQ    Window_Add+8(AX), DI
+	IMULQ   Window_Pixels+0(AX), DI
+	SUBQ    DI, SI
+	ADDQ    Window_YLine+0(AX), SI
+	VPADDD  Z12, Z11, Z11
+	VMOVAPS Z11, Z2
+	SUBQ    $+1, (SP)
 	JG      loop1
 	VZEROUPPER
 	RET
 
 // func windowMaxGradientAVX2(a *struct{})
 // Requires: AVX, AVX2, MMX+
-TEXT ·windowMaxGradientAVX2(SB), NOSPLIT, $0-8
+TEXT ·windowMaxGradientAVX2(SB), NOSPLIT, $16-8
 	MOVQ         a+0(FP), AX
 	MOVQ         Window_Winners+0(AX), CX
 	SUBQ         Window_X+0(AX), CX
@@ -876,132 +609,89 @@ TEXT ·windowMaxGradientAVX2(SB), NOSPLIT, $0-8
 	MOVQ         Window_Add+0(AX), SI
 	VBROADCASTSS Window_Name+0(AX), Y2
 	VBROADCASTSS Window_NameStep+0(AX), Y3
-	MOVQ         Window_Pixels+0(AX), DI
+	VBROADCASTSS Window_Name+0(AX), Y11
+	VBROADCASTSS Window_NameLine+0(AX), Y12
+	MOVQ         Window_Lines+0(AX), DI
+	MOVQ         DI, (SP)
 
 loop1:
-	CMPQ Window_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched2
-	MOVQ Window_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Window_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Window_Next+0*Region__size+Region_quota+0(AX), R10
+	MOVQ Window_Pixels+0(AX), DI
+	MOVQ DI, 8(SP)
+
+loop2:
+	XORQ DI, DI
+
+vector3:
+	LEAQ       (DX)(DI*4), R8
+	LEAQ       (BX)(DI*4), R9
+	MOVQ       Window_YLine+0(AX), R10
+	LEAQ       (R9)(R10*2), R10
+	PREFETCHT1 (R10)
+	VXORPS     Y0, Y0, Y0
+	MOVQ       Window_XLine+0(AX), R10
+	LEAQ       (R8)(R10*2), R10
+	PREFETCHT1 (CX)(R10*1)
+	CMPQ       Window_Height+0(AX), $0x00
+	JEQ        skip4
+	MOVQ       Window_Height+0(AX), R10
 
 loop5:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Window_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same4
-	XORQ       R9, R9
-	ADDQ       Window_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Window_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop3
+	MOVQ R8, R11
+	MOVQ Window_Width+0(AX), R12
 
-same4:
-	SUBQ $+1, R10
-	JG   loop5
+loop6:
+	MOVQ       Window_XLine+0(AX), R13
+	LEAQ       (R11)(R13*2), R13
+	PREFETCHT1 (R13)
+	VMOVUPS    (R11), Y1
+	VPCMPEQD   (CX)(R11*1), Y2, Y4
+	VANDPS     Y4, Y1, Y1
+	VADDPS     Y1, Y0, Y0
+	ADDQ       Window_Right+0(AX), R11
+	SUBQ       $+1, R12
+	JG         loop6
+	ADDQ       Window_Down+0(AX), R8
+	SUBQ       $+1, R10
+	JG         loop5
 
-stop3:
-	MOVQ R8, Window_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Window_Next+0*Region__size+Region_offset+0(AX)
-
-fetched2:
-	CMPQ Window_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched6
-	MOVQ Window_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Window_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Window_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop9:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Window_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same8
-	XORQ       R9, R9
-	ADDQ       Window_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Window_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop7
-
-same8:
-	SUBQ $+1, R10
-	JG   loop9
-
-stop7:
-	MOVQ R8, Window_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Window_Next+1*Region__size+Region_offset+0(AX)
-
-fetched6:
-	CMPQ Window_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched10
-	MOVQ Window_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Window_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Window_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop13:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Window_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same12
-	XORQ       R9, R9
-	ADDQ       Window_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Window_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop11
-
-same12:
-	SUBQ $+1, R10
-	JG   loop13
-
-stop11:
-	MOVQ R8, Window_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Window_Next+2*Region__size+Region_offset+0(AX)
-
-fetched10:
-	XORQ R8, R8
-
-vector14:
-	LEAQ   (DX)(R8*4), R9
-	LEAQ   (BX)(R8*4), R10
-	VXORPS Y0, Y0, Y0
-	CMPQ   Window_Height+0(AX), $0x00
-	JEQ    skip15
-	MOVQ   Window_Height+0(AX), R11
-
-loop16:
-	MOVQ R9, R12
-	MOVQ Window_Width+0(AX), R13
-
-loop17:
-	VMOVUPS  (R12), Y1
-	VPCMPEQD (CX)(R12*1), Y2, Y4
-	VANDPS   Y4, Y1, Y1
-	VADDPS   Y1, Y0, Y0
-	ADDQ     Window_Right+0(AX), R12
-	SUBQ     $+1, R13
-	JG       loop17
-	ADDQ     Window_Down+0(AX), R9
-	SUBQ     $+1, R11
-	JG       loop16
-
-skip15:
+skip4:
 	CMPQ   Window_Add+0(AX), $0x00
-	JEQ    skip18
-	VADDPS (SI)(R8*4), Y0, Y0
+	JEQ    skip7
+	VADDPS (SI)(DI*4), Y0, Y0
 
-skip18:
-	VMOVUPS Y0, (R10)
-	ADDQ    $+8, R8
-	CMPQ    R8, Window_Channels+0(AX)
-	JLT     vector14
+skip7:
+	VMOVUPS Y0, (R9)
+	ADDQ    $+8, DI
+	CMPQ    DI, Window_Channels+0(AX)
+	JLT     vector3
 	ADDQ    Window_X+8(AX), DX
 	ADDQ    Window_Y+8(AX), BX
 	ADDQ    Window_Add+8(AX), SI
 	VPADDD  Y3, Y2, Y2
-	SUBQ    $+1, DI
+	SUBQ    $+1, 8(SP)
+	JG      loop2
+	MOVQ    Window_X+8(AX), DI
+	IMULQ   Window_Pixels+0(AX), DI
+	SUBQ    DI, DX
+	ADDQ    Window_XLine+0(AX), DX
+	MOVQ    Window_Y+8(AX), DI
+	IMULQ   Window_Pixels+0(AX), DI
+	SUBQ    DI, BX
+	ADDQ    Window_YLine+0(AX), BX
+	MOVQ    Window_Add+8(AX), DI
+	IMULQ   Window_Pixels+0(AX), DI
+	SUBQ    DI, SI
+	ADDQ    Window_YLine+0(AX), SI
+	VPADDD  Y12, Y11, Y11
+	VMOVAPS Y11, Y2
+	SUBQ    $+1, (SP)
 	JG      loop1
 	VZEROUPPER
 	RET
 
 // func windowMaxGradientAVX512(a *struct{})
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·windowMaxGradientAVX512(SB), NOSPLIT, $0-8
+TEXT ·windowMaxGradientAVX512(SB), NOSPLIT, $16-8
 	MOVQ         a+0(FP), AX
 	MOVQ         Window_Winners+0(AX), CX
 	SUBQ         Window_X+0(AX), CX
@@ -1010,131 +700,88 @@ TEXT ·windowMaxGradientAVX512(SB), NOSPLIT, $0-8
 	MOVQ         Window_Add+0(AX), SI
 	VBROADCASTSS Window_Name+0(AX), Z2
 	VBROADCASTSS Window_NameStep+0(AX), Z3
-	MOVQ         Window_Pixels+0(AX), DI
+	VBROADCASTSS Window_Name+0(AX), Z11
+	VBROADCASTSS Window_NameLine+0(AX), Z12
+	MOVQ         Window_Lines+0(AX), DI
+	MOVQ         DI, (SP)
 
 loop1:
-	CMPQ Window_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched2
-	MOVQ Window_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Window_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Window_Next+0*Region__size+Region_quota+0(AX), R10
+	MOVQ Window_Pixels+0(AX), DI
+	MOVQ DI, 8(SP)
+
+loop2:
+	XORQ DI, DI
+
+vector3:
+	LEAQ       (DX)(DI*4), R8
+	LEAQ       (BX)(DI*4), R9
+	MOVQ       Window_YLine+0(AX), R10
+	LEAQ       (R9)(R10*2), R10
+	PREFETCHT1 (R10)
+	VXORPS     Z0, Z0, Z0
+	MOVQ       Window_XLine+0(AX), R10
+	LEAQ       (R8)(R10*2), R10
+	PREFETCHT1 (CX)(R10*1)
+	CMPQ       Window_Height+0(AX), $0x00
+	JEQ        skip4
+	MOVQ       Window_Height+0(AX), R10
 
 loop5:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Window_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same4
-	XORQ       R9, R9
-	ADDQ       Window_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Window_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop3
+	MOVQ R8, R11
+	MOVQ Window_Width+0(AX), R12
 
-same4:
-	SUBQ $+1, R10
-	JG   loop5
+loop6:
+	MOVQ       Window_XLine+0(AX), R13
+	LEAQ       (R11)(R13*2), R13
+	PREFETCHT1 (R13)
+	VMOVUPS    (R11), Z1
+	VPCMPEQD   (CX)(R11*1), Z2, K1
+	VADDPS     Z1, Z0, K1, Z0
+	ADDQ       Window_Right+0(AX), R11
+	SUBQ       $+1, R12
+	JG         loop6
+	ADDQ       Window_Down+0(AX), R8
+	SUBQ       $+1, R10
+	JG         loop5
 
-stop3:
-	MOVQ R8, Window_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Window_Next+0*Region__size+Region_offset+0(AX)
-
-fetched2:
-	CMPQ Window_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched6
-	MOVQ Window_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Window_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Window_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop9:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Window_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same8
-	XORQ       R9, R9
-	ADDQ       Window_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Window_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop7
-
-same8:
-	SUBQ $+1, R10
-	JG   loop9
-
-stop7:
-	MOVQ R8, Window_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Window_Next+1*Region__size+Region_offset+0(AX)
-
-fetched6:
-	CMPQ Window_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched10
-	MOVQ Window_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Window_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Window_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop13:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Window_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same12
-	XORQ       R9, R9
-	ADDQ       Window_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Window_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop11
-
-same12:
-	SUBQ $+1, R10
-	JG   loop13
-
-stop11:
-	MOVQ R8, Window_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Window_Next+2*Region__size+Region_offset+0(AX)
-
-fetched10:
-	XORQ R8, R8
-
-vector14:
-	LEAQ   (DX)(R8*4), R9
-	LEAQ   (BX)(R8*4), R10
-	VXORPS Z0, Z0, Z0
-	CMPQ   Window_Height+0(AX), $0x00
-	JEQ    skip15
-	MOVQ   Window_Height+0(AX), R11
-
-loop16:
-	MOVQ R9, R12
-	MOVQ Window_Width+0(AX), R13
-
-loop17:
-	VMOVUPS  (R12), Z1
-	VPCMPEQD (CX)(R12*1), Z2, K1
-	VADDPS   Z1, Z0, K1, Z0
-	ADDQ     Window_Right+0(AX), R12
-	SUBQ     $+1, R13
-	JG       loop17
-	ADDQ     Window_Down+0(AX), R9
-	SUBQ     $+1, R11
-	JG       loop16
-
-skip15:
+skip4:
 	CMPQ   Window_Add+0(AX), $0x00
-	JEQ    skip18
-	VADDPS (SI)(R8*4), Z0, Z0
+	JEQ    skip7
+	VADDPS (SI)(DI*4), Z0, Z0
 
-skip18:
-	VMOVUPS Z0, (R10)
-	ADDQ    $+16, R8
-	CMPQ    R8, Window_Channels+0(AX)
-	JLT     vector14
+skip7:
+	VMOVUPS Z0, (R9)
+	ADDQ    $+16, DI
+	CMPQ    DI, Window_Channels+0(AX)
+	JLT     vector3
 	ADDQ    Window_X+8(AX), DX
 	ADDQ    Window_Y+8(AX), BX
 	ADDQ    Window_Add+8(AX), SI
 	VPADDD  Z3, Z2, Z2
-	SUBQ    $+1, DI
+	SUBQ    $+1, 8(SP)
+	JG      loop2
+	MOVQ    Window_X+8(AX), DI
+	IMULQ   Window_Pixels+0(AX), DI
+	SUBQ    DI, DX
+	ADDQ    Window_XLine+0(AX), DX
+	MOVQ    Window_Y+8(AX), DI
+	IMULQ   Window_Pixels+0(AX), DI
+	SUBQ    DI, BX
+	ADDQ    Window_YLine+0(AX), BX
+	MOVQ    Window_Add+8(AX), DI
+	IMULQ   Window_Pixels+0(AX), DI
+	SUBQ    DI, SI
+	ADDQ    Window_YLine+0(AX), SI
+	VPADDD  Z12, Z11, Z11
+	VMOVAPS Z11, Z2
+	SUBQ    $+1, (SP)
 	JG      loop1
 	VZEROUPPER
 	RET
 
 // func windowMaxGradientBF16(a *struct{})
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·windowMaxGradientBF16(SB), NOSPLIT, $0-8
+TEXT ·windowMaxGradientBF16(SB), NOSPLIT, $16-8
 	MOVQ         a+0(FP), AX
 	MOVQ         Window_Winners+0(AX), CX
 	SUBQ         Window_X+0(AX), CX
@@ -1144,128 +791,85 @@ TEXT ·windowMaxGradientBF16(SB), NOSPLIT, $0-8
 	MOVQ         Window_Add+0(AX), SI
 	VBROADCASTSS Window_Name+0(AX), Z2
 	VBROADCASTSS Window_NameStep+0(AX), Z3
-	MOVQ         Window_Pixels+0(AX), DI
+	VBROADCASTSS Window_Name+0(AX), Z11
+	VBROADCASTSS Window_NameLine+0(AX), Z12
+	MOVQ         Window_Lines+0(AX), DI
+	MOVQ         DI, (SP)
 
 loop1:
-	CMPQ Window_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched2
-	MOVQ Window_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Window_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Window_Next+0*Region__size+Region_quota+0(AX), R10
+	MOVQ Window_Pixels+0(AX), DI
+	MOVQ DI, 8(SP)
+
+loop2:
+	XORQ DI, DI
+
+vector3:
+	LEAQ       (DX)(DI*2), R8
+	LEAQ       (BX)(DI*2), R9
+	MOVQ       Window_YLine+0(AX), R10
+	LEAQ       (R9)(R10*2), R10
+	PREFETCHT1 (R10)
+	VXORPS     Z0, Z0, Z0
+	MOVQ       Window_XLine+0(AX), R10
+	LEAQ       (R8)(R10*2), R10
+	PREFETCHT1 (CX)(R10*2)
+	CMPQ       Window_Height+0(AX), $0x00
+	JEQ        skip4
+	MOVQ       Window_Height+0(AX), R10
 
 loop5:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Window_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same4
-	XORQ       R9, R9
-	ADDQ       Window_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Window_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop3
+	MOVQ R8, R11
+	MOVQ Window_Width+0(AX), R12
 
-same4:
-	SUBQ $+1, R10
-	JG   loop5
+loop6:
+	MOVQ       Window_XLine+0(AX), R13
+	LEAQ       (R11)(R13*2), R13
+	PREFETCHT1 (R13)
+	VPMOVZXWD  (R11), Z1
+	VPSLLD     $0x10, Z1, Z1
+	VPCMPEQD   (CX)(R11*2), Z2, K1
+	VADDPS     Z1, Z0, K1, Z0
+	ADDQ       Window_Right+0(AX), R11
+	SUBQ       $+1, R12
+	JG         loop6
+	ADDQ       Window_Down+0(AX), R8
+	SUBQ       $+1, R10
+	JG         loop5
 
-stop3:
-	MOVQ R8, Window_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Window_Next+0*Region__size+Region_offset+0(AX)
-
-fetched2:
-	CMPQ Window_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched6
-	MOVQ Window_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Window_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Window_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop9:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Window_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same8
-	XORQ       R9, R9
-	ADDQ       Window_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Window_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop7
-
-same8:
-	SUBQ $+1, R10
-	JG   loop9
-
-stop7:
-	MOVQ R8, Window_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Window_Next+1*Region__size+Region_offset+0(AX)
-
-fetched6:
-	CMPQ Window_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched10
-	MOVQ Window_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Window_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Window_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop13:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Window_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same12
-	XORQ       R9, R9
-	ADDQ       Window_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Window_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop11
-
-same12:
-	SUBQ $+1, R10
-	JG   loop13
-
-stop11:
-	MOVQ R8, Window_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Window_Next+2*Region__size+Region_offset+0(AX)
-
-fetched10:
-	XORQ R8, R8
-
-vector14:
-	LEAQ   (DX)(R8*2), R9
-	LEAQ   (BX)(R8*2), R10
-	VXORPS Z0, Z0, Z0
-	CMPQ   Window_Height+0(AX), $0x00
-	JEQ    skip15
-	MOVQ   Window_Height+0(AX), R11
-
-loop16:
-	MOVQ R9, R12
-	MOVQ Window_Width+0(AX), R13
-
-loop17:
-	VPMOVZXWD (R12), Z1
-	VPSLLD    $0x10, Z1, Z1
-	VPCMPEQD  (CX)(R12*2), Z2, K1
-	VADDPS    Z1, Z0, K1, Z0
-	ADDQ      Window_Right+0(AX), R12
-	SUBQ      $+1, R13
-	JG        loop17
-	ADDQ      Window_Down+0(AX), R9
-	SUBQ      $+1, R11
-	JG        loop16
-
-skip15:
+skip4:
 	CMPQ      Window_Add+0(AX), $0x00
-	JEQ       skip18
-	VPMOVZXWD (SI)(R8*2), Z1
+	JEQ       skip7
+	VPMOVZXWD (SI)(DI*2), Z1
 	VPSLLD    $0x10, Z1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip18:
+skip7:
 	VCVTNEPS2BF16(0, 0)
-	VMOVUPS Y0, (R10)
-	ADDQ    $+16, R8
-	CMPQ    R8, Window_Channels+0(AX)
-	JLT     vector14
+	VMOVUPS Y0, (R9)
+	ADDQ    $+16, DI
+	CMPQ    DI, Window_Channels+0(AX)
+	JLT     vector3
 	ADDQ    Window_X+8(AX), DX
 	ADDQ    Window_Y+8(AX), BX
 	ADDQ    Window_Add+8(AX), SI
 	VPADDD  Z3, Z2, Z2
-	SUBQ    $+1, DI
+	SUBQ    $+1, 8(SP)
+	JG      loop2
+	MOVQ    Window_X+8(AX), DI
+	IMULQ   Window_Pixels+0(AX), DI
+	SUBQ    DI, DX
+	ADDQ    Window_XLine+0(AX), DX
+	MOVQ    Window_Y+8(AX), DI
+	IMULQ   Window_Pixels+0(AX), DI
+	SUBQ    DI, BX
+	ADDQ    Window_YLine+0(AX), BX
+	MOVQ    Window_Add+8(AX), DI
+	IMULQ   Window_Pixels+0(AX), DI
+	SUBQ    DI, SI
+	ADDQ    Window_YLine+0(AX), SI
+	VPADDD  Z12, Z11, Z11
+	VMOVAPS Z11, Z2
+	SUBQ    $+1, (SP)
 	JG      loop1
 	VZEROUPPER
 	RET

@@ -19,13 +19,17 @@ func window(f *family) {
 		winners, one, down := a.winners("Y"), a.constant(1, 9), a.scalar("NameDown", 10)
 		a.eachWindow(func(first, result reg.Register) {
 			winner := a.maximum(first, one, down)
-			a.unlessZero("Winners", func() { a.VMOVUPS(winner, winners(result)) })
+			a.unlessZero("Winners", func() {
+				a.PREFETCHT1(winners(a.linesAhead(result, "YLine")))
+				a.VMOVUPS(winner, winners(result))
+			})
 		})
 	})
 	f.kernel("windowMaxGradient", "Window", all, func(a *asm) {
 		sum, x, name, winners := a.vec(0), a.vec(1), a.vec(2), a.winners("X")
 		a.eachWindow(func(first, _ reg.Register) {
 			a.zero(sum)
+			a.PREFETCHT1(winners(a.linesAhead(first, "XLine")))
 			a.acrossWindow(first, func(cell reg.Register) {
 				a.load(at(cell), x)
 				if a.lanes == 8 {
@@ -54,19 +58,42 @@ func (a *asm) winners(field string) func(reg.Register) operand.Mem {
 func (a *asm) eachWindow(body func(first, result reg.Register)) {
 	x, y, add := a.cursor("X"), a.cursor("Y"), a.cursor("Add")
 	name, step := a.scalar("Name", 2), a.scalar("NameStep", 3)
-	a.repeat(a.get(a.field("Pixels")), 1, func() {
-		a.prefetch()
-		a.eachVector("Channels", func(i reg.Register) {
-			first, result := a.GP64(), a.GP64()
-			a.LEAQ(a.element(x, i), first)
-			a.LEAQ(a.element(y, i), result)
-			body(first, result)
-			a.unlessZero("Add", func() { a.addFrom(a.element(add, i), a.vec(0), a.vec(1)) })
-			a.store(a.vec(0), at(result))
+	lineName, lineStep := a.scalar("Name", 11), a.scalar("NameLine", 12)
+	a.repeat(a.local("Lines"), 1, func() {
+		a.repeat(a.local("Pixels"), 1, func() {
+			a.eachVector("Channels", func(i reg.Register) {
+				first, result := a.GP64(), a.GP64()
+				a.LEAQ(a.element(x, i), first)
+				a.LEAQ(a.element(y, i), result)
+				a.PREFETCHT1(at(a.linesAhead(result, "YLine")))
+				body(first, result)
+				a.unlessZero("Add", func() { a.addFrom(a.element(add, i), a.vec(0), a.vec(1)) })
+				a.store(a.vec(0), at(result))
+			})
+			a.nextRow(x, y, add)
+			a.VPADDD(step, name, name)
 		})
-		a.nextRow(x, y, add)
-		a.VPADDD(step, name, name)
+		a.nextLine(x, "XLine")
+		a.nextLine(y, "YLine")
+		a.nextLine(add, "YLine")
+		a.VPADDD(lineStep, lineName, lineName)
+		a.VMOVAPS(lineName, name)
 	})
+}
+
+// linesAhead returns the address to prefetch, two lines on from p.
+func (a *asm) linesAhead(p reg.Register, line string) reg.Register {
+	ahead := a.get(a.field(line))
+	a.LEAQ(indexed(p, ahead, 2), ahead)
+	return ahead
+}
+
+// nextLine moves a cursor from the end of a line to the start of the next.
+func (a *asm) nextLine(c cursor, line string) {
+	length := a.get(a.field(c.field).Offset(8))
+	a.IMULQ(a.field("Pixels"), length)
+	a.SUBQ(length, c.Register)
+	a.step(line, c.Register)
 }
 
 func (a *asm) acrossWindow(first reg.Register, body func(cell reg.Register), endRow func()) {
@@ -75,6 +102,7 @@ func (a *asm) acrossWindow(first reg.Register, body func(cell reg.Register), end
 		a.repeat(a.get(a.field("Height")), 1, func() {
 			cell := a.get(row)
 			a.repeat(a.get(a.field("Width")), 1, func() {
+				a.PREFETCHT1(at(a.linesAhead(cell, "XLine")))
 				body(cell)
 				a.step("Right", cell)
 			})
