@@ -174,7 +174,7 @@ func (a *attempt) Put(name string, content []byte) error {
 	}
 	return a.retry(func() error {
 		f.Object = rand.Text()
-		err := a.upload(a.ctx, f.Object, bytes.NewReader(content))
+		err := a.upload(a.ctx, f, bytes.NewReader(content))
 		if err == nil {
 			_, err = a.ask(message{Kind: kindStore, File: f}, allowance(f.Size))
 		}

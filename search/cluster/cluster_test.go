@@ -99,13 +99,13 @@ func TestFilesTravelAndLeaveNothingBehind(t *testing.T) {
 		_, err := pool.Model(&r.store, all[i].Name)
 		must(t, err)
 	}
-	b, err := r.objects(t.Context())
+	b, err := r.bucketOf(t.Context(), file{})
 	must(t, err)
 	info, err := b.stream.Info(t.Context())
 	must(t, err)
-	// The data set is two chunks and a description, and the fourth is the uploads' mark.
-	if info.State.Msgs != 4 || info.State.LastSeq > uint64(4*len(large)>>17) || r.notes.count("fetching the data set") != 1 {
-		t.Errorf("the store must hold only the data set, and the second worker must fetch nothing: %+v", info.State)
+	// The checkpoint, in chunks of 128 KiB, goes to the coordinator twice and comes back once.
+	if info.State.Msgs > 0 || info.State.LastSeq > uint64(4*len(large)>>17) || r.notes.count("fetching the data set") != 1 {
+		t.Errorf("the store must be empty, and the second worker must fetch nothing: %+v", info.State)
 	}
 }
 

@@ -25,7 +25,7 @@ type sharedData struct {
 
 	mu       sync.Mutex
 	build    int64 // that has the data
-	object   string
+	stored   file
 	uploaded time.Time
 }
 
@@ -49,18 +49,17 @@ func (c *Coordinator) sendData() reply {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if build := d.builds.Load(); build != d.build || time.Since(d.uploaded) > objectAge-longestTransfer {
-		content, object, start := d.open(), rand.Text(), time.Now()
+		content, f, start := d.open(), d.file, time.Now()
 		defer content.Close()
-		if err := c.upload(c.life, object, content); err != nil {
+		f.Object = rand.Text()
+		if err := c.upload(c.life, f, content); err != nil {
 			text := fmt.Sprintf("cannot put the data set, of %d MB, in the NATS server's object store: %v", d.file.Size/1e6+1, err)
 			c.log(text)
 			return reply{Failed: text}
 		}
-		d.build, d.object, d.uploaded = build, object, start
+		d.build, d.stored, d.uploaded = build, f, start
 	}
-	f := d.file
-	f.Object = d.object
-	return reply{File: f}
+	return reply{File: d.stored}
 }
 
 // moveFile answers a message about a file of the study. It is called without c.mu.
@@ -87,7 +86,7 @@ func (c *Coordinator) moveFile(b *batch, t *task, m message) reply {
 	f := describe(name, content)
 	if m.Kind == kindFetch {
 		f.Object = rand.Text()
-		if err := c.upload(b.ctx, f.Object, bytes.NewReader(content)); err != nil {
+		if err := c.upload(b.ctx, f, bytes.NewReader(content)); err != nil {
 			return reply{Failed: err.Error()}
 		}
 	}

@@ -36,16 +36,16 @@ type link struct {
 	log     logFunc
 	fail    func(error) // hears that the connection has ended for good
 
-	nc *nats.Conn
-	js jetstream.JetStream
+	nc      *nats.Conn
+	js      jetstream.JetStream
+	buckets sync.Map // that have been opened, by name
 
 	mu      sync.Mutex
 	stretch context.Context // ends at the next break in the connection
 	cut     context.CancelFunc
-	bucket  *bucket
 }
 
-// stream names the queue's stream and the object store's bucket.
+// stream names the queue.
 func (l *link) stream() string { return "nasgpu-" + l.name }
 
 func (l *link) subject(leaf string) string { return "nasgpu." + l.name + "." + leaf }

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -144,8 +145,10 @@ func (c *Coordinator) rebuild(ctx context.Context) error {
 		return err
 	}
 	c.data.builds.Add(1)
-	if _, err := c.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: c.stream(), TTL: objectAge}); err != nil {
-		return err
+	for _, name := range c.bucketNames() {
+		if _, err := c.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: name, TTL: objectAge}); err != nil {
+			return err
+		}
 	}
 	stream, err := c.js.CreateStream(ctx, jetstream.StreamConfig{
 		Name: c.stream(), Description: c.session, Subjects: []string{c.subject("queue")}, Retention: jetstream.WorkQueuePolicy,
@@ -162,10 +165,9 @@ func (c *Coordinator) rebuild(ctx context.Context) error {
 }
 
 func (c *Coordinator) demolish(ctx context.Context) error {
-	for _, err := range []error{c.js.DeleteStream(ctx, c.stream()), c.js.DeleteObjectStore(ctx, c.stream())} {
-		if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
-			return err
-		}
+	errs := []error{c.js.DeleteStream(ctx, c.stream())}
+	for _, name := range c.bucketNames() {
+		errs = append(errs, c.js.DeleteObjectStore(ctx, name))
 	}
-	return nil
+	return cmp.Or(slices.DeleteFunc(errs, func(err error) bool { return errors.Is(err, jetstream.ErrStreamNotFound) })...)
 }
