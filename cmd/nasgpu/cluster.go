@@ -84,7 +84,11 @@ func coordinate(c *cli.Context, ui *console, set *data.Set) (pool.Pool, func(), 
 	if slices.ContainsFunc(deviceFlags(), func(f cli.Flag) bool { return c.IsSet(f.Names()[0]) }) {
 		ui.note("this process only coordinates: give --device and the like to nasgpu worker, which can run on this machine too")
 	}
-	return coordinator, coordinator.Close, nil
+	return coordinator, func() {
+		if coordinator.Close(); c.Context.Err() != nil {
+			ui.note("to go on with the same workers, give resume the same --listen or --nats, and credentials")
+		}
+	}, nil
 }
 
 func workerCommand(ui *console) *cli.Command {

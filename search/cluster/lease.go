@@ -2,84 +2,15 @@ package cluster
 
 import (
 	"cmp"
-	"context"
 	"fmt"
-	"maps"
-	"sync"
+	"slices"
 	"time"
 
 	"github.com/nasgpu/nasgpu/search/pool"
 	"github.com/nasgpu/nasgpu/search/study"
 )
 
-// A batch is one call of Run.
-type batch struct {
-	store    pool.Store
-	report   func(pool.Event) error
-	tasks    map[string]*task // that have no outcome yet
-	unqueued []*task          // that wait, and have no ticket in the queue
-	stopping bool
-	failure  error
-
-	ctx       context.Context // ends with the call
-	transfers sync.WaitGroup
-}
-
-// A task is a job and the attempts at it.
-type task struct {
-	pool.Job
-	order    int
-	lease    *lease    // nil while it waits
-	started  time.Time // of its first attempt
-	saved    bool      // some attempt has stored a checkpoint
-	troubles int       // attempts that could not move a file
-}
-
-// A lease makes one attempt the only one that counts.
-type lease struct {
-	attempt, device string
-	silent          time.Duration
-	stored          map[string]bool // the files that it has left
-	writing         int             // files on their way to the disk; the lease cannot end before they are there
-}
-
-func (t *task) alone() bool { return t.Faults >= tries-1 }
-
-// Run runs the jobs on whatever workers there are, and waits for one if there is none. A job whose worker
-// dies or falls silent goes on elsewhere from its checkpoint. If ctx ends, the workers get some seconds to save.
-func (c *Coordinator) Run(ctx context.Context, jobs []pool.Job, store pool.Store, report func(pool.Event) error) error {
-	b := &batch{store: store, report: report, tasks: map[string]*task{}}
-	for i, job := range jobs {
-		b.tasks[job.Name] = &task{Job: job, order: i}
-		b.unqueued = append(b.unqueued, b.tasks[job.Name])
-	}
-	var cancel func()
-	b.ctx, cancel = context.WithCancel(c.life)
-	c.mu.Lock()
-	c.batch = b
-	c.mu.Unlock()
-	nudge(c.unqueued)
-
-	over := func() bool { return len(b.tasks) == 0 || b.failure != nil }
-	err := c.await(ctx, over)
-	if err != nil {
-		c.mu.Lock()
-		b.stopping, b.unqueued = true, nil
-		maps.DeleteFunc(b.tasks, func(_ string, t *task) bool { return t.lease == nil })
-		c.mu.Unlock()
-		lingering, stop := context.WithTimeout(context.Background(), grace)
-		_ = c.await(lingering, over)
-		stop()
-	}
-	c.mu.Lock()
-	c.batch = nil
-	c.mu.Unlock()
-	cancel()
-	b.transfers.Wait()
-	return cmp.Or(b.failure, err)
-}
-
-// The methods below are called with c.mu held.
+// All in this file is called with the coordinator's mutex held.
 
 // abort makes Run fail with err, unless that is nil.
 func (c *Coordinator) abort(b *batch, err error) {
@@ -109,6 +40,10 @@ func (c *Coordinator) leased(m message) *task {
 func (c *Coordinator) attend(m message, answer func(reply)) {
 	if m.Kind == kindClaim && c.batch != nil {
 		if t := c.batch.tasks[m.Job]; t != nil && t.lease == nil && m.Alone == t.alone() {
+			if slices.Contains(t.failedOn, m.Worker) && c.untried(t) {
+				answer(reply{Pass: true})
+				return
+			}
 			t.lease = &lease{attempt: m.Attempt, device: m.Worker + "/" + m.Device, stored: map[string]bool{}}
 			c.tell(t, pool.Event{})
 		}
@@ -162,8 +97,10 @@ func (c *Coordinator) end(t *task, m message) reply {
 		if err := t.checkOutcome(*m.Outcome); err != nil {
 			return c.refuse(m, err)
 		}
-		c.finish(t, *m.Outcome)
-		return reply{}
+		if !c.appeal(t, m.Worker, *m.Outcome) {
+			c.finish(t, *m.Outcome)
+			return reply{}
+		}
 	case m.Lost != "":
 		c.lose(t, m.Lost)
 		return reply{}
@@ -176,6 +113,29 @@ func (c *Coordinator) end(t *task, m message) reply {
 	}
 	c.requeue(t)
 	return reply{}
+}
+
+// appeal reports whether a failure should be checked on another worker. Otherwise
+// one with a small card or a broken installation would use up the queue in moments.
+func (c *Coordinator) appeal(t *task, worker string, o study.Outcome) bool {
+	if o.State != study.Failed && o.State != study.TooLarge {
+		return false
+	}
+	if t.failedOn = append(t.failedOn, worker); len(t.failedOn) >= tries || !c.untried(t) {
+		return false
+	}
+	c.log(fmt.Sprintf("job %s ended as %s on %s (%s) and will be tried on another worker", t.Name, o.State, t.lease.device, o.Error))
+	return true
+}
+
+// untried reports whether there is a worker on which a job has not failed.
+func (c *Coordinator) untried(t *task) bool {
+	for worker := range c.members {
+		if !slices.Contains(t.failedOn, worker) {
+			return true
+		}
+	}
+	return false
 }
 
 // refuse sends away a worker whose message is wrong, and takes its job back.

@@ -91,7 +91,7 @@ func explain(err error, a Access) error {
 	case errors.As(err, new(*tls.CertificateVerificationError)):
 		remedy = "; use a host name that its certificate lists, and name that certificate or its authority with --tls-ca"
 	case errors.Is(err, nats.ErrTLS):
-	case errors.Is(err, nats.ErrNoServers), errors.Is(err, io.EOF), network != nil:
+	case errors.Is(err, nats.ErrNoServers), errors.Is(err, io.EOF), network != nil && network.Op != "remote error":
 		return fmt.Errorf("%w at %s (%w)", errUnreachable, a.address(), err)
 	}
 	return fmt.Errorf("the NATS server at %s: %w%s", a.address(), err, remedy)

@@ -85,6 +85,7 @@ type reply struct {
 	Refused string `json:"refused,omitempty"` // why this worker must leave
 	Failed  string `json:"failed,omitempty"`  // why the request should be made again
 	Gone    bool   `json:"gone,omitempty"`    // the attempt does not count
+	Pass    bool   `json:"pass,omitempty"`    // leave the ticket to another worker
 	Stop    bool   `json:"stop,omitempty"`    // save the job's state and end the attempt
 
 	Session string        `json:"session,omitempty"`

@@ -160,7 +160,10 @@ func (s *shift) take(ctx context.Context, msg jetstream.Msg, device engine.Devic
 	a := s.newAttempt(t, device)
 	defer a.revoke()
 	r, err := a.send(message{Kind: kindClaim})
-	if err == nil || errors.Is(err, errGone) {
+	if r.Pass {
+		_ = msg.Nak()
+		pause(ctx, s.beat)
+	} else if err == nil || errors.Is(err, errGone) {
 		_ = msg.Ack() // If that is lost, the ticket's next holder is told that the job is gone.
 	}
 	if err == nil && r.Job != nil && errors.Is(a.run(ctx, *r.Job), engine.ErrDeviceLost) {
