@@ -177,7 +177,7 @@ func TestQueueIsRebuilt(t *testing.T) {
 	s := startServer(t, server.Options{JetStream: true})
 	r := newRig(t, Options{Access: Access{URL: s.ClientURL()}, Lease: 2 * time.Second})
 	started, proceed := make(chan struct{}), make(chan struct{})
-	r.hire(WorkerOptions{execute: pretend(func(job trial) (study.Outcome, error) {
+	left, stop := r.hire(WorkerOptions{execute: pretend(func(job trial) (study.Outcome, error) {
 		started <- struct{}{}
 		<-proceed
 		return study.Outcome{State: study.Done}, job.Put(pool.CheckpointFile(job.Name), checkpoint(1))
@@ -208,6 +208,8 @@ func TestQueueIsRebuilt(t *testing.T) {
 	if must(t, wait()); len(r.lost) > 0 {
 		t.Errorf("jobs were blamed: %v", r.lost)
 	}
+	stop()
+	_ = left() // before the server goes
 }
 
 func TestWorkerServesOneSearchAfterAnother(t *testing.T) {
