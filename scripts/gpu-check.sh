@@ -77,12 +77,12 @@ tests() {
 	((status == 0)) && grep -q -- '--- PASS' tests.txt
 }
 
-# sanitize runs the smallest networks and PANN's kernels under one of compute-sanitizer's tools.
+# sanitize runs the smallest networks and PANN's kernels under compute-sanitizer's tool $1, in the set-ups that $2 matches.
 sanitize() {
 	# Some tests run out of memory on purpose, which is an API error.
-	local tool=(compute-sanitizer --error-exitcode 1 --report-api-errors no --print-limit 10 "$@")
+	local tool=(compute-sanitizer --error-exitcode 1 --report-api-errors no --print-limit 10 --tool "$1")
 	PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin
-	tests "${tool[@]}" ./cuda.test -test.short -test.run 'TestSuite/^bf16(-dft)?$/^(dna|inception)$'
+	tests "${tool[@]}" ./cuda.test -test.short -test.run "TestSuite/^$2\$/^(dna|inception)\$"
 	tests "${tool[@]}" ./pann.test -test.run 'TestCUDA'
 }
 
@@ -100,8 +100,8 @@ stage_doctor() { ./nasgpu doctor --device cuda; }
 stage_driver() { tests ./driver.test; }
 stage_suite() { tests ./cuda.test; }
 stage_pann() { tests ./pann.test; }
-stage_sanitizer() { sanitize --tool memcheck; }
-stage_races() { sanitize --tool racecheck --kernel-name 'regex=^(pann_|transform|spectrum_|dense_|[a-z_]+_bf16$)'; }
+stage_sanitizer() { sanitize memcheck 'bf16(-dft)?'; }
+stage_races() { sanitize racecheck bf16-dft; } # the set-up that runs the most of our kernels and the least of cuDNN's
 stage_steady() { peer --cases dna24,pbil --modes bf16+graph+tuned --out "$logs/steady.json"; }
 stage_candidates() { peer --candidates 4 --modes bf16+graph --out "$logs/candidates.json" -- --images 10000; }
 stage_pann-speed() { ./pann.test -test.run '^$' -test.bench 'MNIST|Agreement' -test.skip 'MNISTEpoch/cpu/spread' -test.benchtime 3x; }

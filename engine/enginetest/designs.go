@@ -33,6 +33,7 @@ func convolutions() []design {
 		{3, 4, 72, 136, 3, 1, 2}, // several tiles of channels
 		{4, 3, 264, 40, 1, 1, 3},
 		{37, 34, 2, 3, 5, 1, 2}, // several tiles of pixels
+		{5, 43, 3, 4, 7, 1, 2},  // tiles along one side only
 		{3, 3, 4, 5, 5, 1, 70},  // several tiles of images
 	} {
 		name := fmt.Sprintf("conv%d stride%d on %dx%dx%d", c.kernel, c.stride, c.h, c.w, c.in)

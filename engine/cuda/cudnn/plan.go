@@ -156,7 +156,7 @@ func (h *Handle) build(p Problem, config descriptor, d demand) (*Plan, error) {
 	built := s.build(kindPlan, append([]attribute{attr(planConfig, typeDescriptor, config)}, h.target.plan...)...)
 	workspace := []int64{0}
 	s.get(built, attr(planWorkspace, typeInt64, workspace...))
-	if s.err != nil || d >= cheap && int(workspace[0]) > p.modestWorkspace() {
+	if bytes := int(workspace[0]); s.err != nil || p.hidesWinograd(bytes) || d >= cheap && bytes > p.modestWorkspace() {
 		return nil, s.err
 	}
 	plan := &Plan{Workspace: int(workspace[0]), problem: p, builder: h, scope: scope{lib: h.lib}, plan: built}

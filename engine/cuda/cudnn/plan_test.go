@@ -121,6 +121,14 @@ func TestWideKernelsKeepTensorCoresOnHopper(t *testing.T) {
 	}
 }
 
+// The sizes are those that cuDNN 9.14 asked for on an H100, for a Winograd engine and for a plain change of layout.
+func TestWinogradWithoutNotesIsKnownByItsWorkspace(t *testing.T) {
+	p := Problem{Pass: Weights, N: 128, H: 16, W: 16, C: 128, K: 192, KH: 5, KW: 5, Stride: 1}
+	if !p.hidesWinograd(171_769_872) || p.hidesWinograd(44_400_656) {
+		t.Error("the two engines are not told apart")
+	}
+}
+
 func TestRealLibraryChecksDescriptors(t *testing.T) {
 	s := scope{lib: models[0].handle(t).lib}
 	defer s.close()

@@ -99,9 +99,16 @@ func (p Problem) allows(note int32) bool {
 	return true
 }
 
+// hidesWinograd reports whether an engine that wants this workspace may be a 5x5 Winograd, which loses three of
+// float32's digits. cuDNN 9.14 and 9.19 wrap one in a change of layout that drops its numerical notes.
+// It gives itself away by wanting more than a copy of the tensors.
+func (p Problem) hidesWinograd(workspace int) bool {
+	return !p.BF16 && p.KH == 5 && p.KW == 5 && workspace > 4*p.values()+16<<10
+}
+
+// values bounds the number of values in the three tensors.
+func (p Problem) values() int { return p.N*p.H*p.W*(p.C+p.K) + p.K*p.KH*p.KW*p.C }
+
 // modestWorkspace is the most bytes that an engine may ask for unless there is no other.
 // Those that use Fourier transforms can ask for gigabytes.
-func (p Problem) modestWorkspace() int {
-	values := p.N*p.H*p.W*(p.C+p.K) + p.K*p.KH*p.KW*p.C
-	return 128<<20 + 16*values
-}
+func (p Problem) modestWorkspace() int { return 128<<20 + 16*p.values() }
