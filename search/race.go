@@ -13,6 +13,7 @@ import (
 
 const (
 	reportSeconds = 0.5  // for saving the model and writing the report
+	reportShare   = 0.03 // of the budget, at most
 	leastShare    = 0.01 // of the budget, that a final training gets even if the budget is spent
 
 	// A training is long from so many epochs on at least so many images.
@@ -67,7 +68,7 @@ func (s *search) lineUp(ctx context.Context, best *trial, genomes []genome) (lin
 	turns := float64(ceil(len(fittings), s.slots()))
 	seconds := (s.Budget.Seconds() - s.w.Clock()) / turns
 	err := s.fitWidths(ctx, s.design.Final, seconds, fittings...)
-	l, images := lineup{Recipe: s.design.Final.Recipe, Reserve: reportSeconds}, math.Inf(1)
+	l, images := lineup{Recipe: s.design.Final.Recipe, Reserve: min(reportSeconds, reportShare*s.Budget.Seconds())}, math.Inf(1)
 	for _, f := range fittings {
 		images = min(images, seconds*f.speed)
 		if l.Widths = append(l.Widths, f.width); f.speed > 0 {

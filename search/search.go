@@ -192,8 +192,12 @@ func (s *search) announce(lines ...string) error {
 
 func duration(seconds float64) time.Duration {
 	d := time.Duration(seconds * float64(time.Second))
-	if d < 10*time.Second {
+	switch {
+	case d < time.Second:
+		return d.Round(time.Millisecond)
+	case d < 10*time.Second:
 		return d.Round(10 * time.Millisecond)
+	default:
+		return d.Round(time.Second)
 	}
-	return d.Round(time.Second)
 }

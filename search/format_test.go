@@ -1,0 +1,37 @@
+package search
+
+import (
+	"os"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/nasgpu/nasgpu/data"
+	"github.com/nasgpu/nasgpu/search/study"
+)
+
+// The study in testdata/version1 is never made again: every later nasgpu must read it and go on with it.
+// Its worst mistakes are digits of MNIST (LeCun, Cortes and Burges; CC BY-SA 3.0).
+func TestAVersion1StudyOpensAndGoesOn(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.CopyFS(dir, os.DirFS("testdata/version1")))
+	old, err := study.Read(dir)
+	must(t, err)
+	best, r := old.Trial(old.Result.Best), old.Result
+	if len(old.Trials) != 10 || len(old.Generations) != 50 || len(old.Plan) != 8 || r.Saved != 142 || r.Test.Accuracy != 0.922 ||
+		r.Comparison.Searched.Accuracy != 0.918 || len(r.Mistakes[0].Pixels) != 64 || old.Trial(r.Delivered).Role != study.Baseline ||
+		best.ID != 2 || best.State != study.Done || len(best.Curve) != 2 || best.Curve[0].Val.Accuracy != 0.448 {
+		t.Errorf("the study reads as %+v\nwith the result %+v", old, r)
+	}
+
+	settings, err := SettingsOf(old)
+	must(t, err)
+	set, err := data.Open(t.Context(), data.Sample, data.Options{Shape: data.Shape{H: 8, W: 8}})
+	must(t, err)
+	synctest.Test(t, func(t *testing.T) {
+		s := finish(t, set, Options{Settings: settings, Dir: dir, Budget: 4 * time.Second}, laptop())
+		if len(s.Trials) != 12 || len(s.Generations) != 50 || s.Result.Best != 2 || s.Result.Saved != 142 || len(failures(s)) != 0 {
+			t.Errorf("%d trials with the failures %v and the result %+v", len(s.Trials), failures(s), s.Result)
+		}
+	})
+}
