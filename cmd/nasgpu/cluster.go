@@ -85,7 +85,7 @@ func coordinate(c *cli.Context, ui *console, set *data.Set) (pool.Pool, func(), 
 		ui.note("this process only coordinates: give --device and the like to nasgpu worker, which can run on this machine too")
 	}
 	return coordinator, func() {
-		if coordinator.Close(); c.Context.Err() != nil {
+		if coordinator.Close(); c.Err() != nil {
 			ui.note("to go on with the same workers, give resume the same --listen or --nats, and credentials")
 		}
 	}, nil
@@ -121,6 +121,6 @@ func work(c *cli.Context, ui *console) error {
 	if err != nil {
 		return err
 	}
-	defer devices.Close(devs) //nolint:errcheck // it fails only on a device whose loss has been reported
+	defer devices.Close(devs)
 	return cluster.Work(c.Context, devs, o)
 }

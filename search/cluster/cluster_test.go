@@ -108,11 +108,11 @@ func TestFilesTravelAndLeaveNothingBehind(t *testing.T) {
 
 func TestCacheIsBoundedAndChecked(t *testing.T) {
 	c := cache{dir: t.TempDir(), files: 3, bytes: 100}
-	put := func(letter string, n int, age time.Duration) file {
+	put := func(letter string, n int, hours int) file {
 		content := []byte(strings.Repeat(letter, n))
 		f := describe(letter, content)
 		must(t, c.put(f, content))
-		_ = os.Chtimes(filepath.Join(c.dir, f.Hash), time.Time{}, time.Now().Add(-age*time.Hour))
+		_ = os.Chtimes(filepath.Join(c.dir, f.Hash), time.Time{}, time.Now().Add(-time.Duration(hours)*time.Hour))
 		return f
 	}
 	files := []file{put("a", 10, 9), put("b", 10, 8), put("c", 10, 7)}
