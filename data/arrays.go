@@ -9,6 +9,8 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+
+	"github.com/nasgpu/nasgpu/data/parallel"
 )
 
 // An array is labelled images that are stored at one shape, of 1, 3 or 4 (RGBA) channels.
@@ -61,7 +63,7 @@ func fromArrays(ctx context.Context, arrays [roles]array, want Shape) (*source, 
 		if err := a.fill(stored); err != nil {
 			return nil, err
 		}
-		err := parallel(ctx, to-from, func(i int) {
+		err := parallel.Until(ctx, to-from, func(i int) {
 			pixels := stored[i*a.shape.Size():][:a.shape.Size()]
 			s.digests[from+i] = sha256.Sum256(pixels)
 			if a.shape != s.shape {

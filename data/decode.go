@@ -14,6 +14,7 @@ import (
 
 	"github.com/kovidgoyal/imaging" // also registers the decoders of every format that is read
 	"github.com/kovidgoyal/imaging/prism/meta/autometa"
+	"github.com/nasgpu/nasgpu/data/parallel"
 	"golang.org/x/sync/semaphore"
 )
 
@@ -25,7 +26,7 @@ const maxFileBytes = 9 * MaxPixels
 func ReadImages(ctx context.Context, paths []string, shape Shape) (pixels []byte, errs []error, err error) {
 	pixels, errs = make([]byte, len(paths)*shape.Size()), make([]error, len(paths))
 	d := newDecoder()
-	err = parallel(ctx, len(paths), func(i int) {
+	err = parallel.Until(ctx, len(paths), func(i int) {
 		errs[i] = d.decode(ctx, paths[i], func(img image.Image, _ []byte) { Fit(pixels[i*shape.Size():], img, shape) })
 	})
 	return pixels, errs, err

@@ -11,6 +11,8 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+
+	"github.com/nasgpu/nasgpu/data/parallel"
 )
 
 // readImageFolder decodes a folder per class, or such folders inside one per split.
@@ -37,7 +39,7 @@ func readImageFolder(ctx context.Context, dir string, o Options) (*source, error
 	pixels, digests, errs := make([]byte, len(entries)*size), make([]digest, len(entries)), make([]error, len(entries))
 	var mu sync.Mutex
 	var done int64
-	err = parallel(ctx, len(entries), func(i int) {
+	err = parallel.Until(ctx, len(entries), func(i int) {
 		errs[i] = d.decode(ctx, filepath.Join(dir, entries[i].path), func(img image.Image, file []byte) {
 			Fit(pixels[i*size:], img, s.shape)
 			digests[i] = sha256.Sum256(file)

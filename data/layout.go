@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/nasgpu/nasgpu/data/phrase"
 )
 
 // An entry is an image file with its place in the data.
@@ -81,10 +83,10 @@ func (s *source) survey(dir string) ([]entry, error) {
 		return nil, fmt.Errorf("its images have no labels; move them into a folder per class, such as %s", filepath.Join(dir, "CLASS", paths[0]))
 	}
 	if len(loose) > 0 {
-		s.note("left out, as they are in no class's folder: %s", some(loose))
+		s.note("left out, as they are in no class's folder: %s", phrase.Some(loose))
 	}
 	if len(others) > 0 {
-		s.note("left out, as they are not named like images: %s", some(others))
+		s.note("left out, as they are not named like images: %s", phrase.Some(others))
 	}
 	slices.SortStableFunc(entries, func(a, b entry) int { return int(a.role - b.role) })
 	return s.matchClasses(entries), nil
@@ -117,14 +119,14 @@ func splitFolders(paths []string) (map[string]role, error) {
 	all, several := len(splits) == len(tops), named[trainRole] && (named[valRole] || named[testRole])
 	switch {
 	case len(filled) == 0 && all && several:
-		return nil, fmt.Errorf("the images in %s have no labels; move them into a folder per class, such as %s/CLASS", some(tops), tops[0])
+		return nil, fmt.Errorf("the images in %s have no labels; move them into a folder per class, such as %s/CLASS", phrase.Some(tops), tops[0])
 	case len(filled) == 0:
 		return nil, nil
 	case all || several:
 		return splits, nil
 	}
 	return nil, fmt.Errorf("%s could be a split or a class, beside the other folders (%s); give its own path if it is the data, or rename it if it is a class",
-		filled[0], some(slices.DeleteFunc(tops, func(top string) bool { return top == filled[0] })))
+		filled[0], phrase.Some(slices.DeleteFunc(tops, func(top string) bool { return top == filled[0] })))
 }
 
 // matchClasses gives held-out images the spelling of the training classes,
@@ -149,7 +151,7 @@ func (s *source) matchClasses(entries []entry) []entry {
 		return !shares[e.role]
 	})
 	if len(unknown) > 0 {
-		s.note("left out, as their split has none of the training classes: %s", some(unknown))
+		s.note("left out, as their split has none of the training classes: %s", phrase.Some(unknown))
 	}
 	return entries
 }

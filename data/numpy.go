@@ -11,6 +11,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/nasgpu/nasgpu/data/phrase"
 )
 
 func readNPZ(ctx context.Context, file string, want Shape) (*source, error) {
@@ -81,7 +83,7 @@ func readNumPy(ctx context.Context, dir fs.FS, files []string, want Shape) (*sou
 			continue
 		}
 		if len(images[r]) != 1 || len(labels[r]) != 1 {
-			return nil, fmt.Errorf("%s needs one array of images and one of labels, such as x_%[1]s and y_%[1]s, but has %s", r, some(both))
+			return nil, fmt.Errorf("%s needs one array of images and one of labels, such as x_%[1]s and y_%[1]s, but has %s", r, phrase.Some(both))
 		}
 		var err error
 		if arrays[r], err = numpyArray(dir, images[r][0], labels[r][0]); err != nil {
@@ -90,11 +92,11 @@ func readNumPy(ctx context.Context, dir fs.FS, files []string, want Shape) (*sou
 		found = true
 	}
 	if !found {
-		return nil, fmt.Errorf("no arrays are named like x_train and y_train, train_images and train_labels, or x and y; it has %s", some(files))
+		return nil, fmt.Errorf("no arrays are named like x_train and y_train, train_images and train_labels, or x and y; it has %s", phrase.Some(files))
 	}
 	s, err := fromArrays(ctx, arrays, want)
 	if err == nil && len(unused) > 0 {
-		s.note("these arrays are not used: %s", some(unused))
+		s.note("these arrays are not used: %s", phrase.Some(unused))
 	}
 	return s, err
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/nasgpu/nasgpu/data/phrase"
 )
 
 // Open loads and splits a data set, given its name or path.
@@ -67,15 +69,14 @@ type TestSet struct {
 }
 
 // OpenTest loads the examples to score a model on, given its classes and its training data's origin:
-// the data's own test split; else the examples held out in training, if this is that data; else all of it.
+// the data's own test split; else the examples held out in training, if this is that data or
+// one of o.Earlier; else all of it.
 func OpenTest(ctx context.Context, nameOrPath string, trained Origin, classes []string, o Options) (*TestSet, error) {
 	if trained.Version > originVersion {
 		return nil, fmt.Errorf("the model's data was prepared by a newer nasgpu (version %d of the rules, not %d); upgrade", trained.Version, originVersion)
 	}
-	same := trained.Options()
-	same.Cache, same.Mirror, same.Progress = o.Cache, o.Mirror, o.Progress
-	same.preferTest = true
-	s, err := load(ctx, nameOrPath, same)
+	o.Shape, o.Earlier, o.preferTest = trained.Shape, append([]Origin{trained}, o.Earlier...), true
+	s, err := load(ctx, nameOrPath, o)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", nameOrPath, err)
 	}
@@ -83,8 +84,8 @@ func OpenTest(ctx context.Context, nameOrPath string, trained Origin, classes []
 	switch {
 	case s.has(testRole):
 		t.Examples, t.Which = s.Slice(s.span(testRole)), "the data's test split"
-	case s.hash() == trained.Hash:
-		set, err := s.split(nameOrPath, same)
+	case o.recall(s.hash()) != nil:
+		set, err := s.split(nameOrPath, o)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", nameOrPath, err)
 		}
@@ -99,7 +100,7 @@ func OpenTest(ctx context.Context, nameOrPath string, trained Origin, classes []
 	for i, label := range t.Labels {
 		var known bool
 		if t.Labels[i], known = labels[s.classes[label]]; !known {
-			return nil, fmt.Errorf("%s: the model has no class %q; it knows %s", nameOrPath, s.classes[label], some(classes))
+			return nil, fmt.Errorf("%s: the model has no class %q; it knows %s", nameOrPath, s.classes[label], phrase.Some(classes))
 		}
 	}
 	return t, nil

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/nasgpu/nasgpu/data/phrase"
 )
 
 // A publication is a data set that is known by name.
@@ -59,7 +61,7 @@ func Downloads() []string { return slices.Sorted(maps.Keys(published())) }
 func Pull(ctx context.Context, name string, o Options) (string, error) {
 	p, ok := published()[name]
 	if !ok {
-		return "", fmt.Errorf("cannot download %q; the names are %s", name, some(Downloads()))
+		return "", fmt.Errorf("cannot download %q; the names are %s", name, phrase.Some(Downloads()))
 	}
 	return p.pull(ctx, name, o, remoteFile.intact)
 }
@@ -90,7 +92,7 @@ func (p publication) pull(ctx context.Context, name string, o Options, have func
 				names = append(names, f.name)
 			}
 			return "", fmt.Errorf("the download failed (%w). To work offline, copy %s from %s/ into %s, or set --mirror",
-				err, some(names), p.folders[0], dir)
+				err, phrase.Some(names), p.folders[0], dir)
 		}
 	}
 	return dir, nil

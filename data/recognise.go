@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/nasgpu/nasgpu/data/phrase"
 )
 
 // Sample names the built-in data set: 6,000 + 1,000 digits of MNIST, by Yann LeCun,
@@ -31,7 +33,7 @@ func read(ctx context.Context, nameOrPath string, o Options) (*source, error) {
 	info, err := os.Stat(nameOrPath)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("no such file or folder, and not one of the image sets %s, %s", Sample, some(Downloads()))
+		return nil, fmt.Errorf("no such file or folder, and not one of the image sets %s, %s", Sample, phrase.Some(Downloads()))
 	case err != nil:
 		return nil, withoutPath(err)
 	case info.IsDir():
@@ -71,7 +73,7 @@ func readFolder(ctx context.Context, dir string, o Options) (*source, error) {
 	case len(folders) == 0 && len(archives) == 1:
 		return read(ctx, filepath.Join(dir, archives[0]), o)
 	case len(folders) == 0 && len(archives) > 1:
-		return nil, fmt.Errorf("it holds several archives; name one of %s", some(archives))
+		return nil, fmt.Errorf("it holds several archives; name one of %s", phrase.Some(archives))
 	case len(folders) == 1 && isWrapper(dir, folders[0]):
 		return readFolder(ctx, filepath.Join(dir, folders[0]), o)
 	}

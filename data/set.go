@@ -6,7 +6,11 @@
 // set's [Origin], from which [OpenTest] finds the same held-out examples again.
 package data
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/nasgpu/nasgpu/data/phrase"
+)
 
 // A Shape is an image's height, width and channels (1 or 3). It converts to arch.Shape.
 type Shape struct {
@@ -135,7 +139,7 @@ func (f Findings) unreadableHint() string {
 	if len(f.Unreadable) == 0 {
 		return ""
 	}
-	return "; unreadable: " + some(f.Unreadable)
+	return "; unreadable: " + phrase.Some(f.Unreadable)
 }
 
 // A Duplicate is an image whose fitted pixels repeat another's.
@@ -158,8 +162,12 @@ type Options struct {
 	// ValShare, if not zero, lowers Val to this share of the examples outside the test split.
 	ValShare float64
 	Seed     uint64 // of the splits
-	Cache    string // folder for downloads; by default nasgpu in the user's cache folder
-	Mirror   string // URL of a folder that holds NAME/FILE, to download from instead
+	// Earlier lists data that a model has learnt from. Data with the same content is split as it was
+	// then, whatever the fields above say, so that no example that was trained on is ever tested on.
+	Earlier []Origin
+
+	Cache  string // folder for downloads; by default nasgpu in the user's cache folder
+	Mirror string // URL of a folder that holds NAME/FILE, to download from instead
 	// Progress, if set, hears how many files have been decoded or bytes downloaded. Calls do not overlap.
 	Progress func(task string, done, total int64)
 

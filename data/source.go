@@ -3,17 +3,11 @@ package data
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"crypto/sha256"
 	"fmt"
 	"maps"
-	"runtime"
 	"slices"
 	"strconv"
-	"strings"
-	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
 )
 
 // A role is the split that examples came in. Unsplit data is all for training.
@@ -117,28 +111,4 @@ func (s *source) hash() string {
 		}
 	}
 	return fmt.Sprintf("%x", h.Sum(nil))
-}
-
-// parallel calls do(0) to do(n-1) on all cores, unless ctx ends first.
-func parallel(ctx context.Context, n int, do func(i int)) error {
-	var group errgroup.Group
-	var next atomic.Int64
-	for range min(n, runtime.GOMAXPROCS(0)) {
-		group.Go(func() error {
-			for i := int(next.Add(1)) - 1; i < n && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
-				do(i)
-			}
-			return ctx.Err()
-		})
-	}
-	return group.Wait()
-}
-
-// some lists the first few names for a message.
-func some(names []string) string {
-	const most = 5
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
 }

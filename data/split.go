@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/nasgpu/nasgpu/data/phrase"
 )
 
 // A group is the examples of one role that have the same pixels. It is never divided between splits.
@@ -20,7 +22,11 @@ func (s *source) split(name string, o Options) (*Set, error) {
 	if len(s.classes) < 2 {
 		return nil, fmt.Errorf("a classifier needs two classes or more, but there is only %q%s", s.classes[0], s.unreadableHint())
 	}
-	origin := Origin{Version: originVersion, Hash: s.hash(), Shape: s.shape, Seed: o.Seed}
+	origin := Origin{Version: originVersion, Hash: s.hash(), Shape: s.shape}
+	if was := o.recall(origin.Hash); was != nil {
+		o = was.Options()
+	}
+	origin.Seed = o.Seed
 	groups := s.group(o.Seed)
 	rest, val, test := groups[trainRole], groups[valRole], groups[testRole]
 	if len(test) == 0 {
@@ -59,10 +65,18 @@ func (s *source) split(name string, o Options) (*Set, error) {
 		}
 	}
 	if len(untrained) > 0 {
-		s.note("these classes have no training examples: %s", some(untrained))
+		s.note("these classes have no training examples: %s", phrase.Some(untrained))
 	}
 	set.Findings = s.Findings
 	return set, nil
+}
+
+// recall returns the earlier origin with a hash, or nil.
+func (o Options) recall(hash string) *Origin {
+	if i := slices.IndexFunc(o.Earlier, func(e Origin) bool { return e.Hash == hash }); i >= 0 {
+		return &o.Earlier[i]
+	}
+	return nil
 }
 
 func defaultHoldOut(n, most int) int { return max(1, min(max(n/10, 1000), n/5, most)) }

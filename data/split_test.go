@@ -126,6 +126,23 @@ func TestOpenTest(t *testing.T) {
 	}
 }
 
+func TestEarlierDataIsSplitAsBefore(t *testing.T) {
+	dir, small := files{}.withImages(10, "a", "b").write(t), files{}.withImages(3, "a", "b").write(t)
+	first := open(t, dir, Options{Seed: 7, Test: 9})
+	o := Options{Seed: 8, Earlier: []Origin{first.Origin}}
+	if again := open(t, dir, o); again.Origin != first.Origin || !reflect.DeepEqual(again.Test, first.Test) {
+		t.Errorf("the same data is split as %+v, want %+v", again.Origin, first.Origin)
+	}
+	second := open(t, small, o)
+	if want := open(t, small, Options{Seed: 8}); second.Origin != want.Origin {
+		t.Errorf("other data is split as %+v, want %+v", second.Origin, want.Origin)
+	}
+	got, err := OpenTest(t.Context(), dir, second.Origin, first.Classes, o)
+	if err != nil || !reflect.DeepEqual(got.Examples, first.Test) {
+		t.Errorf("got %+v, %v; want the images that were held out at first", got, err)
+	}
+}
+
 func TestEncodeAndAll(t *testing.T) {
 	set := open(t, idxFiles().write(t), Options{})
 	var wire bytes.Buffer

@@ -19,7 +19,7 @@ type wireHeader struct {
 	Train, Val int
 }
 
-// Encode writes the set, without its examples' file names, for Decode to read on another machine.
+// Encode writes the set, without Examples.Files, for Decode to read on another machine.
 func (s *Set) Encode(w io.Writer) error {
 	all := s.All()
 	if err := json.NewEncoder(w).Encode(wireHeader{wireVersion, s, all.Labels, s.Train.Len(), s.Val.Len()}); err != nil {

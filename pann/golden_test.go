@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/nasgpu/nasgpu/data/table"
+	"github.com/nasgpu/nasgpu/kernels/simd"
 )
 
 func iris(t testing.TB) *Examples {
@@ -104,6 +105,34 @@ func TestHandExample(t *testing.T) {
 			}
 		}
 	})
+}
+
+// Two inputs select three weights with coefficients 1/4, 3/4 and 1, and their sum should be 1.
+// No value spreads like that, so the test puts the coefficients in the processor's trainer.
+func TestCoefficientExample(t *testing.T) {
+	x := &Examples{Inputs: 2, Values: []float64{0, 0}, Outputs: 1, Labels: []int32{0}}
+	for isa := simd.Portable; isa <= simd.Best().ISA; isa++ {
+		for _, c := range []struct {
+			exact      bool
+			delta, sum float64
+		}{{false, 0.5, 0.8125}, {true, 0.6153846153846154, 1}} {
+			n := must(newNetwork(x, slices.Repeat([]Input{{Max: 1, Intervals: 2}}, 2), Settings{Spread: true, Exact: c.exact}))(t)
+			err := n.on(cpuDevice{simd.Kernels{ISA: isa}}, x, n.truth(x), func(tr trainer) error {
+				tr.(*cpuTrainer).bells = []bell{{[taps]float32{0.25, 0.75}, 1, 2}, {[taps]float32{1}, 1, 1}}
+				err := tr.epoch([][]int32{{0}})
+				n.weights = must(tr.weights())(t)
+				got := []float32{n.Weight(0, 0, 0), n.Weight(0, 1, 0), n.Weight(1, 0, 0), n.Weight(1, 1, 0), must(tr.sums([]int32{0}))(t)[0]}
+				want := []float64{0.25 * c.delta, 0.75 * c.delta, c.delta, 0, c.sum}
+				if !slices.EqualFunc(got, want, func(g float32, w float64) bool { return within(float64(g), w, 1e-6) }) {
+					t.Errorf("%v, %v: the weights and their sum are %v, want %v", isa, n.Settings, got, want)
+				}
+				return err
+			})
+			if err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
 }
 
 func TestGaussianExample(t *testing.T) {

@@ -19,6 +19,9 @@ type Model struct {
 	// One of Table and Images says what the inputs are. With neither, the model only takes Examples.
 	Table  *Schema      `json:"table,omitempty"`
 	Images *data.Origin `json:"images,omitempty"`
+	// MoreImages are the other sets of images that training went on with. To open any data for the
+	// model, put them and Images in [data.Options.Earlier].
+	MoreImages []data.Origin `json:"more_images,omitempty"`
 }
 
 // Save writes the model as one safetensors file, whole or not at all.
@@ -71,6 +74,17 @@ func (m *Model) check() error {
 		return errors.New("its network does not suit its columns")
 	}
 	return errors.Join(n.Settings.Check(), n.checkSize())
+}
+
+// FromSet returns a set's images to train and test the model on, and records the set's origin.
+// Cross-validation draws its own folds, so the validation split is trained on too.
+func (m *Model) FromSet(set *data.Set) (train, test *Examples) {
+	if origin := set.Origin; m.Images == nil {
+		m.Images = &origin
+	} else if origin != *m.Images && !slices.Contains(m.MoreImages, origin) {
+		m.MoreImages = append(m.MoreImages, origin)
+	}
+	return m.FromImages(data.Join(set.Train, set.Val), set.Shape, set.Classes), m.FromImages(set.Test, set.Shape, set.Classes)
 }
 
 // FromImages returns images of a shape as examples for the model, whose pixels it shares.

@@ -3,7 +3,7 @@ package pann
 import (
 	"runtime"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/nasgpu/nasgpu/data/parallel"
 )
 
 // grain is about the number of values whose work repays starting a goroutine.
@@ -17,12 +17,7 @@ func inParallel(n, work int, do func(i int)) {
 		}
 		return
 	}
-	var g errgroup.Group
-	g.SetLimit(runtime.GOMAXPROCS(0))
-	for i := range n {
-		g.Go(func() error { do(i); return nil })
-	}
-	_ = g.Wait() // no call fails
+	parallel.For(n, do)
 }
 
 // inChunks shares rows of the given width among the processors.

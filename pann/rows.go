@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/nasgpu/nasgpu/data/phrase"
 	"github.com/nasgpu/nasgpu/data/table"
 )
 
@@ -119,7 +120,7 @@ func (m *Model) readClasses(x *Examples, t *table.Table, c *table.Column, use Us
 		if cell := c.Cell(row); cell != "" {
 			class, ok := known.find(cell)
 			if !ok {
-				return nil, fmt.Errorf("line %d: the model has no class %q; it knows %s", t.Line(row), cell, some(m.Classes))
+				return nil, fmt.Errorf("line %d: the model has no class %q; it knows %s", t.Line(row), cell, phrase.Some(m.Classes))
 			}
 			rows, x.Labels = append(rows, int32(row)), append(x.Labels, int32(class))
 		}

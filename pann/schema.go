@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nasgpu/nasgpu/data/phrase"
 	"github.com/nasgpu/nasgpu/data/table"
 )
 
@@ -97,7 +98,7 @@ func NewModel(t *table.Table, r Roles) (m *Model, notes []string, err error) {
 		m.Table.Ignored = append(m.Table.Ignored, column)
 	}
 	if len(constant) > 0 {
-		notes = append(notes, "left out for being the same in every row: "+some(constant))
+		notes = append(notes, "left out for being the same in every row: "+phrase.Some(constant))
 	}
 	if len(m.Table.Inputs) == 0 {
 		return nil, nil, errors.New(strings.Join(append(notes, "no column is left to learn from"), "; "))
@@ -143,7 +144,7 @@ func (s *Schema) match(t *table.Table, labelled bool) (found []*table.Column, no
 		found = append(found, named...)
 	}
 	if len(absent) > 0 {
-		return nil, nil, fmt.Errorf("the model needs columns that are not here: %s", some(absent))
+		return nil, nil, fmt.Errorf("the model needs columns that are not here: %s", phrase.Some(absent))
 	}
 	return found, nil, nil
 }
@@ -179,12 +180,3 @@ func (s *Schema) matchByPosition(t *table.Table, wanted []Column, labelled bool)
 }
 
 func byPosition(a, b Column) int { return cmp.Compare(a.Position, b.Position) }
-
-// some lists the first few items for a message.
-func some(items []string) string {
-	const most = 8
-	if len(items) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
-	}
-	return strings.Join(items, ", ")
-}

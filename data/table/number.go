@@ -4,12 +4,11 @@ import (
 	"fmt"
 	"math"
 	"regexp"
-	"runtime"
 	"strconv"
 	"strings"
 	"unicode"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/nasgpu/nasgpu/data/parallel"
 )
 
 // A number is a cell read without knowing the file's decimal mark.
@@ -109,12 +108,7 @@ type parsed struct {
 }
 
 func (t *Table) parseNumbers(decimal byte) {
-	var work errgroup.Group
-	work.SetLimit(runtime.GOMAXPROCS(0))
-	for _, c := range t.Columns {
-		work.Go(func() error { c.parse(); return nil })
-	}
-	_ = work.Wait() // no call fails
+	parallel.For(len(t.Columns), func(i int) { t.Columns[i].parse() })
 	var all marks
 	for _, c := range t.Columns {
 		if c.Numeric() {

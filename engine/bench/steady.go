@@ -99,12 +99,8 @@ func (r *rig) trainer(ctx context.Context, recipe train.Recipe) func(n int) erro
 		}
 		for i := range steps {
 			done++
-			steps[i] = engine.Step{
-				Rate:    float32(recipe.Rate),
-				Unbias1: float32(1 / (1 - math.Pow(float64(recipe.Optimizer.Momentum), float64(done)))),
-				Unbias2: float32(1 / (1 - math.Pow(plan.AdamBeta2, float64(done)))),
-				Seed:    rng.Uint32(),
-			}
+			steps[i] = engine.Step{Rate: float32(recipe.Rate), Seed: rng.Uint32()}
+			steps[i].Unbias1, steps[i].Unbias2 = recipe.Optimizer.Unbias(done)
 		}
 		score, err := r.Train(ctx, r.data, picks, steps)
 		if err == nil && (math.IsNaN(score.Loss) || math.IsInf(score.Loss, 0)) {

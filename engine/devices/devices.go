@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/nasgpu/nasgpu/engine"
+	"github.com/nasgpu/nasgpu/engine/cpu"
 )
 
 // Options apply to every device opened. The zero value is the default.
@@ -113,7 +114,7 @@ func open(spec string, o Options, count func() (int, error), openCard func(int, 
 			break
 		}
 		if dev, err := openCard(card, o); err == nil {
-			devs = append(devs, dev)
+			devs = append(devs, opened{dev, o})
 		} else if IsAuto(spec) {
 			reasons = append(reasons, fmt.Sprintf("cannot use cuda:%d: %v", card, err))
 		} else {
@@ -121,11 +122,11 @@ func open(spec string, o Options, count func() (int, error), openCard func(int, 
 		}
 	}
 	if len(devs) == 0 {
-		dev, err := openCPU(o)
+		dev, err := cpu.Open(cpu.Options{Precision: o.Precision, ISA: o.ISA})
 		if err != nil {
 			return nil, "", err
 		}
-		devs = append(devs, dev)
+		devs = append(devs, opened{dev, o})
 	}
 	for _, dev := range devs {
 		info := dev.Info()

@@ -80,3 +80,19 @@ func TestCPUTakesTheOptions(t *testing.T) {
 		t.Errorf("got %+v, want 3 slots and plain Go kernels", info)
 	}
 }
+
+func TestReopenKeepsTheOptions(t *testing.T) {
+	devs, _, err := Open("cpu", Options{Slots: 3, ISA: "go", NoGraphs: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer devs[0].Close()
+	again, err := Reopen(devs[0], engine.FP32)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer again.Close()
+	if got, want := again.(opened).options, (Options{Precision: engine.FP32, Slots: 3, ISA: "go", NoGraphs: true}); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}

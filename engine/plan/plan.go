@@ -4,6 +4,7 @@ package plan
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/graph"
@@ -65,6 +66,12 @@ const (
 	AdamBeta2   = 0.999
 	AdamEpsilon = 1e-8
 )
+
+// Unbias returns Adam's Unbias1 and Unbias2 for a step, counted from 1.
+func (o Optimizer) Unbias(step int) (float32, float32) {
+	unbias := func(beta float64) float32 { return float32(1 / (1 - math.Pow(beta, float64(step)))) }
+	return unbias(float64(o.Momentum)), unbias(AdamBeta2)
+}
 
 // A Plan is a network made ready for one device.
 type Plan struct {

@@ -4,8 +4,8 @@ import (
 	"html/template"
 	"slices"
 	"strconv"
-	"strings"
 
+	"github.com/nasgpu/nasgpu/data/phrase"
 	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/search/diagram"
 	"github.com/nasgpu/nasgpu/search/dna"
@@ -115,14 +115,7 @@ type failure struct {
 }
 
 // Trials lists the first few.
-func (f failure) Trials() string {
-	const most = 8
-	text := strings.Join(first(f.IDs, most), ", ")
-	if len(f.IDs) > most {
-		text += " and " + whole(len(f.IDs)-most) + " more"
-	}
-	return text
-}
+func (f failure) Trials() string { return phrase.Some(f.IDs) }
 
 // failures returns the commonest messages, the number of failed trials, and how many of them have other messages.
 func failures(s *study.Study) (shown []failure, failed, others int) {
