@@ -14,23 +14,11 @@ import (
 
 	"github.com/kovidgoyal/imaging" // also registers the decoders of every format that is read
 	"github.com/kovidgoyal/imaging/prism/meta/autometa"
-	"github.com/nasgpu/nasgpu/data/parallel"
 	"golang.org/x/sync/semaphore"
 )
 
 // maxFileBytes is more than any image of MaxPixels needs.
 const maxFileBytes = 9 * MaxPixels
-
-// ReadImages decodes image files on all cores and fits them to shape. Where errs[i] is not nil,
-// it says why paths[i] could not be read, without naming it, and that image is left black.
-func ReadImages(ctx context.Context, paths []string, shape Shape) (pixels []byte, errs []error, err error) {
-	pixels, errs = make([]byte, len(paths)*shape.Size()), make([]error, len(paths))
-	d := newDecoder()
-	err = parallel.Until(ctx, len(paths), func(i int) {
-		errs[i] = d.decode(ctx, paths[i], func(img image.Image, _ []byte) { Fit(pixels[i*shape.Size():], img, shape) })
-	})
-	return pixels, errs, err
-}
 
 // A decoder keeps the pictures that all cores hold at once within MaxPixels.
 type decoder struct{ room *semaphore.Weighted }

@@ -59,6 +59,18 @@ func refused(t *testing.T, path, want string) {
 	}
 }
 
+// readImages returns the one batch that a few paths make.
+func readImages(t *testing.T, shape Shape, paths ...string) (only Batch) {
+	t.Helper()
+	for b, err := range Batches(t.Context(), shape, paths...) {
+		if check(t, err); only.Paths != nil {
+			t.Fatalf("%v make several batches", paths)
+		}
+		only = b
+	}
+	return only
+}
+
 // outline is a set's classes, shape and the sizes of its splits.
 func outline(s *Set) string {
 	return fmt.Sprint(s.Classes, " ", s.Shape, " ", s.Train.Len(), s.Val.Len(), s.Test.Len())

@@ -100,23 +100,38 @@ func TestDefaultShape(t *testing.T) {
 			t.Errorf("%v are fitted to %v, want %v", shapes, set.Shape, want)
 		}
 		// Prediction must see what training saw.
-		pixels, errs, err := ReadImages(t.Context(), []string{filepath.Join(dir, set.Train.Files[0])}, set.Shape)
-		if err != nil || errs[0] != nil || !bytes.Equal(pixels, set.Train.Image(0)) {
-			t.Errorf("%v: ReadImages differs from Open (%v, %v)", shapes, errs, err)
+		if b := readImages(t, set.Shape, filepath.Join(dir, set.Train.Files[0])); b.Errs[0] != nil || !bytes.Equal(b.Pixels, set.Train.Image(0)) {
+			t.Errorf("%v: Batches differs from Open (%v)", shapes, b.Errs)
 		}
 	}
 }
 
-func TestWalk(t *testing.T) {
-	t.Chdir(files{"d/b.JPG": nil, "d/notes.txt": nil, "d/sub/a.png": nil, "d/.c.png": nil, "named": nil}.write(t))
+func TestBatchesFindImages(t *testing.T) {
+	png := pngOf(noise(1, 1), Shape{1, 1, 1})
+	t.Chdir(files{"d/b.JPG": png, "d/notes.txt": png, "d/sub/a.png": png, "d/.c.png": png, "named": png}.write(t))
+	b := readImages(t, Shape{1, 1, 1}, "d", "named", "absent")
 	var got []string
-	for path, err := range Walk("d", "named", "absent") {
-		if err != nil {
+	for i, path := range b.Paths {
+		if b.Errs[i] != nil {
 			path += "!"
 		}
 		got = append(got, filepath.ToSlash(path))
 	}
 	if want := []string{"d/b.JPG", "d/sub/a.png", "named", "absent!"}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestBatchesAreBounded(t *testing.T) {
+	absent := filepath.Join(t.TempDir(), "absent")
+	for shape, want := range map[Shape][]int{{1, 1, 1}: {1024, 1024, 1}, {MaxSide, MaxSide, 3}: {1, 1}} {
+		var got []int
+		for b, err := range Batches(t.Context(), shape, slices.Repeat([]string{absent}, want[0]*(len(want)-1)+1)...) {
+			check(t, err)
+			got = append(got, len(b.Pixels)/shape.Size())
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("images of %v come in batches of %v, want %v", shape, got, want)
+		}
 	}
 }

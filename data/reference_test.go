@@ -20,14 +20,10 @@ func TestAgainstPillowAndNumPy(t *testing.T) {
 		t.Fatalf("%v: %s", err, out)
 	}
 
-	var paths []string
-	for path := range Walk(filepath.Join(dir, "images")) {
-		paths = append(paths, path)
-	}
-	shape := Shape{12, 16, 3}
-	pixels, errs, err := ReadImages(t.Context(), paths, shape)
-	if err != nil || len(paths) != 63 {
-		t.Fatalf("%d images: %v", len(paths), err)
+	b := readImages(t, Shape{12, 16, 3}, filepath.Join(dir, "images"))
+	paths, pixels, errs := b.Paths, b.Pixels, b.Errs
+	if len(paths) != 63 {
+		t.Fatalf("there are %d images", len(paths))
 	}
 	for i, path := range paths {
 		want, err := os.ReadFile(path + ".rgb")
@@ -64,9 +60,9 @@ func TestAllEightOrientationsLoadUpright(t *testing.T) {
 		// The block claims a second entry that it lacks, as damaged ones do.
 		exif := "\xff\xe1\x00\x1eExif\x00\x00MM\x00*\x00\x00\x00\x08\x00\x02\x01\x12\x00\x03\x00\x00\x00\x01\x00" + string(rune(turn+1)) + "\x00\x00"
 		dir := files{"a.jpg": slices.Insert(file.Bytes(), 2, []byte(exif)...)}.write(t)
-		got, errs, err := ReadImages(t.Context(), []string{filepath.Join(dir, "a.jpg")}, Shape{16, 16, 1})
-		if corners := []byte{got[0], got[15], got[240], got[255]}; err != nil || errs[0] != nil || !bytes.Equal(corners, []byte{50, 100, 150, 200}) {
-			t.Errorf("orientation %d gives corners %v (%v, %v)", turn+1, corners, errs, err)
+		b := readImages(t, Shape{16, 16, 1}, filepath.Join(dir, "a.jpg"))
+		if corners := []byte{b.Pixels[0], b.Pixels[15], b.Pixels[240], b.Pixels[255]}; b.Errs[0] != nil || !bytes.Equal(corners, []byte{50, 100, 150, 200}) {
+			t.Errorf("orientation %d gives corners %v (%v)", turn+1, corners, b.Errs)
 		}
 	}
 }

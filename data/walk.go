@@ -3,7 +3,6 @@ package data
 import (
 	"errors"
 	"io/fs"
-	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -50,21 +49,6 @@ func list(dir string) (files, folders []string, err error) {
 		}
 	}
 	return files, folders, withoutPath(err)
-}
-
-// Walk yields each path that is a file, and the image files at any depth under each that is a folder,
-// by name and without hidden ones. A path that cannot be listed comes with the cause.
-func Walk(paths ...string) iter.Seq2[string, error] {
-	return func(yield func(string, error) bool) {
-		for _, root := range paths {
-			more := walk(root, nil, func(path string, err error) bool {
-				return err == nil && path != root && !isImage(path) || yield(path, err)
-			})
-			if !more {
-				return
-			}
-		}
-	}
 }
 
 // walk visits every file under path that is not hidden. It follows links, but not back into a folder above.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
 
 	"github.com/urfave/cli/v2"
@@ -81,7 +80,7 @@ func evalPANN(c *cli.Context, ui *console, path string) (err error) {
 // pannTestExamples returns the examples to score a model on, and says which they are.
 func pannTestExamples(c *cli.Context, ui *console, m *pann.Model, name string) (x *pann.Examples, which string, err error) {
 	if m.Images != nil {
-		set, err := openTestData(c, ui, name, *m.Images, m.Classes)
+		set, err := openTestData(c, ui, name, *m.Images, m.Classes, m.MoreImages...)
 		if err != nil {
 			return nil, "", err
 		}
@@ -195,31 +194,19 @@ func predictPANN(c *cli.Context, ui *console, path string, inputs []string) (err
 }
 
 func (a *pannAnswers) addImages(inputs []string) error {
-	var files []string
-	unreadable := 0
-	skip := func(path string, err error) {
-		a.ui.event(printable(fmt.Sprintf("unreadable: %s: %v", path, err)), "input", path)
-		unreadable++
-	}
-	for path, err := range data.Walk(inputs...) {
-		if err != nil {
-			skip(path, err)
-		} else {
-			files = append(files, path)
-		}
-	}
-	shape := a.model.Images.Shape
-	for group := range slices.Chunk(files, 1024) {
-		pixels, unread, err := data.ReadImages(a.c.Context, group, shape)
+	shape, unreadable := a.model.Images.Shape, 0
+	for batch, err := range data.Batches(a.c.Context, shape, inputs...) {
 		if err != nil {
 			return err
 		}
-		err = a.add(&pann.Examples{Inputs: shape.Size(), Bytes: pixels}, func(row int) string {
-			if unread[row] != nil {
-				skip(group[row], unread[row])
-				return ""
+		err = a.add(&pann.Examples{Inputs: shape.Size(), Bytes: batch.Pixels}, func(row int) string {
+			path := batch.Paths[row]
+			if batch.Errs[row] == nil {
+				return path
 			}
-			return group[row]
+			a.ui.event(printable(fmt.Sprintf("unreadable: %s: %v", path, batch.Errs[row])), "input", path)
+			unreadable++
+			return ""
 		})
 		if err != nil {
 			return err

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -184,20 +183,17 @@ func (job *pannJob) openImages(c *cli.Context, ui *console, name string) error {
 	o := dataOptions(c)
 	if job.model == nil {
 		job.model = &pann.Model{}
-	} else if old := job.model.Images; old != nil { // split the same data in the same way
-		if o.Shape = old.Shape; !c.IsSet("split-seed") {
+	} else if old := job.model.Images; old != nil {
+		o.Shape, o.Earlier = old.Shape, append([]data.Origin{*old}, job.model.MoreImages...)
+		if !c.IsSet("split-seed") { // in case this is that data with more images
 			o.Seed = old.Seed
 		}
-		o.Val, o.Test = cmp.Or(o.Val, old.Val), cmp.Or(o.Test, old.Test)
 	}
 	set, err := openData(c, ui, name, o)
 	if err != nil {
 		return err
 	}
-	job.model.Images = &set.Origin
-	// Cross-validation draws its own folds, so the validation split is trained on too.
-	job.train = job.model.FromImages(data.Join(set.Train, set.Val), set.Shape, set.Classes)
-	job.test = job.model.FromImages(set.Test, set.Shape, set.Classes)
+	job.train, job.test = job.model.FromSet(set)
 	return nil
 }
 

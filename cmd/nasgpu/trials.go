@@ -8,8 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/nasgpu/nasgpu/search/dna"
-	"github.com/nasgpu/nasgpu/search/pbil"
+	"github.com/nasgpu/nasgpu/search/catalog"
 	"github.com/nasgpu/nasgpu/search/study"
 )
 
@@ -65,15 +64,7 @@ func newTrialRow(t study.Trial) trialRow {
 }
 
 // layers is a readable form of the genome.
-func (t trialRow) layers() string {
-	if g, err := dna.Parse(t.Genome); err == nil {
-		return g.Key(t.Width)
-	}
-	if g, err := pbil.Parse(t.Genome); err == nil {
-		return g.Key(t.Width)
-	}
-	return t.Genome
-}
+func (t trialRow) layers() string { return catalog.Layers(t.Genome, t.Width) }
 
 func trialsTable(trials []trialRow, result *study.Result) [][]string {
 	rows := [][]string{{"ID", "ROLE", "STATE", "VAL", "LOSS", "EPOCHS", "PARAMS", "MACS", "SECONDS", "LAYERS"}}

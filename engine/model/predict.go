@@ -11,15 +11,12 @@ import (
 
 	"github.com/nasgpu/nasgpu/data"
 	"github.com/nasgpu/nasgpu/engine"
+	"github.com/nasgpu/nasgpu/engine/cpu"
 	"github.com/nasgpu/nasgpu/engine/plan"
 	"github.com/nasgpu/nasgpu/engine/train"
 )
 
-const (
-	cpuBatch, gpuBatch = 64, 512
-	// Files are read so many at a time, or as many as give so many bytes of pixels.
-	groupFiles, groupBytes = 1024, 64 << 20
-)
+const cpuBatch, gpuBatch = 64, 512
 
 // A Prediction is a model's answer for one image.
 type Prediction struct {
@@ -53,7 +50,13 @@ func Open(path string) (*Predictor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return m.onFloat32("cpu")
+	dev, err := cpu.Open(cpu.Options{Precision: engine.FP32})
+	if err != nil {
+		return nil, err
+	}
+	p := m.On(dev)
+	p.ownsDev = true
+	return p, nil
 }
 
 // On returns a predictor that runs m on dev, which must outlive it.
@@ -173,47 +176,26 @@ func (p *Predictor) Image(ctx context.Context, img image.Image) (Prediction, err
 // An unreadable file gives a *FileError and the sequence goes on; any other error ends it.
 func (p *Predictor) Files(ctx context.Context, paths ...string) iter.Seq2[Prediction, error] {
 	return func(yield func(Prediction, error) bool) {
-		limit := min(groupFiles, max(1, groupBytes/p.Network.Input.Size()))
-		var group []string
-		for path, err := range data.Walk(paths...) {
+		for batch, err := range data.Batches(ctx, data.Shape(p.Network.Input), paths...) {
+			var predictions []Prediction
 			if err == nil {
-				group = append(group, path)
+				predictions, err = p.Pixels(ctx, batch.Pixels)
 			}
-			if err != nil || len(group) == limit {
-				if !p.group(ctx, group, yield) || err != nil && !yield(Prediction{Input: path}, &FileError{path, err}) {
+			if err != nil {
+				yield(Prediction{}, err)
+				return
+			}
+			for i, path := range batch.Paths {
+				var err error
+				if predictions[i].Input = path; batch.Errs[i] != nil {
+					predictions[i], err = Prediction{Input: path}, &FileError{path, batch.Errs[i]}
+				}
+				if !yield(predictions[i], err) {
 					return
 				}
-				group = group[:0]
 			}
 		}
-		p.group(ctx, group, yield)
 	}
-}
-
-// group yields the predictions of some files, and reports whether to go on.
-func (p *Predictor) group(ctx context.Context, paths []string, yield func(Prediction, error) bool) bool {
-	if len(paths) == 0 {
-		return true
-	}
-	var predictions []Prediction
-	pixels, unread, err := data.ReadImages(ctx, paths, data.Shape(p.Network.Input))
-	if err == nil {
-		predictions, err = p.Pixels(ctx, pixels)
-	}
-	if err != nil {
-		yield(Prediction{}, err)
-		return false
-	}
-	for i, prediction := range predictions {
-		var err error
-		if prediction.Input = paths[i]; unread[i] != nil {
-			prediction, err = Prediction{Input: paths[i]}, &FileError{paths[i], unread[i]}
-		}
-		if !yield(prediction, err) {
-			return false
-		}
-	}
-	return true
 }
 
 // Evaluate scores the model on examples that have its input shape and its classes.

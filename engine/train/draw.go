@@ -1,11 +1,9 @@
 package train
 
 import (
-	"math"
 	"math/rand/v2"
 
 	"github.com/nasgpu/nasgpu/engine"
-	"github.com/nasgpu/nasgpu/engine/plan"
 	"github.com/nasgpu/nasgpu/engine/random"
 )
 
@@ -50,13 +48,9 @@ func (j *Job) picks(epoch int) []engine.Pick {
 func (j *Job) steps(done, n, left int, position float64) ([]engine.Step, float64) {
 	steps, seed := make([]engine.Step, n), j.key(useDropout)
 	for i := range steps {
-		stride, t := (1-position)/float64(left-i), float64(done+i+1)
-		steps[i] = engine.Step{
-			Rate:    float32(j.Recipe.rate(position + stride/2)),
-			Unbias1: float32(1 / (1 - math.Pow(float64(j.Recipe.Optimizer.Momentum), t))),
-			Unbias2: float32(1 / (1 - math.Pow(plan.AdamBeta2, t))),
-			Seed:    random.Key(seed, done+i),
-		}
+		stride := (1 - position) / float64(left-i)
+		steps[i] = engine.Step{Rate: float32(j.Recipe.rate(position + stride/2)), Seed: random.Key(seed, done+i)}
+		steps[i].Unbias1, steps[i].Unbias2 = j.Recipe.Optimizer.Unbias(done + i + 1)
 		position += stride
 	}
 	if n == left {

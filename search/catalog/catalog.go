@@ -74,6 +74,17 @@ func Decode(text string, input arch.Shape, classes int, width float64) (*arch.Ne
 	return net, nil
 }
 
+// Layers describes a genome's network at a width in a few words. Any other text comes back as it is.
+func Layers(genome string, width float64) string {
+	if g, err := dna.Parse(genome); err == nil {
+		return g.Key(width)
+	}
+	if g, err := pbil.Parse(genome); err == nil {
+		return g.Key(width)
+	}
+	return genome
+}
+
 func read(path string) (*arch.Network, error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENAMETOOLONG) {

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/search/catalog"
 	"github.com/nasgpu/nasgpu/search/dna"
 	"github.com/nasgpu/nasgpu/search/pbil"
 	"github.com/nasgpu/nasgpu/search/study"
@@ -51,7 +52,8 @@ func madeUp(method string, n int, classes ...string) *study.Study {
 		s.Trials = append(s.Trials, t)
 	}
 	s.Trials[n].Role, s.Seconds = study.Final, float64(n+1)*1.25
-	r := &study.Result{Best: rank(s)[0].ID, Delivered: n + 1, Network: parse(s.Trials[n].Genome).Network(s.Data.Shape, len(classes), 0.25), Test: study.Score{Accuracy: 0.97}}
+	net, _ := catalog.Decode(s.Trials[n].Genome, s.Data.Shape, len(classes), 0.25)
+	r := &study.Result{Best: rank(s)[0].ID, Delivered: n + 1, Network: net, Test: study.Score{Accuracy: 0.97}}
 	for label := range classes {
 		row := make([]int, len(classes))
 		row[(label+1)%len(row)], row[label] = 3, 97

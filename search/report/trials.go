@@ -7,9 +7,8 @@ import (
 
 	"github.com/nasgpu/nasgpu/data/phrase"
 	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/search/catalog"
 	"github.com/nasgpu/nasgpu/search/diagram"
-	"github.com/nasgpu/nasgpu/search/dna"
-	"github.com/nasgpu/nasgpu/search/pbil"
 	"github.com/nasgpu/nasgpu/search/study"
 )
 
@@ -39,12 +38,7 @@ type row struct {
 }
 
 // Layers describes the network in a few words.
-func (r row) Layers() string {
-	if g := parse(r.Genome); g != nil {
-		return g.Key(r.Width)
-	}
-	return r.Genome
-}
+func (r row) Layers() string { return catalog.Layers(r.Genome, r.Width) }
 
 func newBoard(s *study.Study, ranked, front []study.Trial) board {
 	const top, most = 10, 100
@@ -81,30 +75,14 @@ func newWinner(s *study.Study, ranked []study.Trial) *winner {
 			net, w.Width, w.Params, w.MACs = r.Network, final.Width, final.Params, final.MACs
 		}
 	}
-	if g := parse(w.Genome); net == nil && g != nil {
-		net = g.Network(s.Data.Shape, len(s.Data.Classes), w.Width)
+	if net == nil {
+		net, _ = catalog.Decode(w.Genome, s.Data.Shape, len(s.Data.Classes), w.Width)
 	}
 	if net != nil {
 		svg, _ := diagram.SVG(net)     // a network that does not resolve is left undrawn
 		w.Drawing = template.HTML(svg) // diagram escapes its text
 	}
 	return w
-}
-
-type genome interface {
-	Key(width float64) string
-	Network(input arch.Shape, classes int, width float64) *arch.Network
-}
-
-// parse returns nil for text that is no genome, such as the baseline's name.
-func parse(text string) genome {
-	if g, err := dna.Parse(text); err == nil {
-		return g
-	}
-	if g, err := pbil.Parse(text); err == nil {
-		return g
-	}
-	return nil
 }
 
 // A failure is the trials that ended with one message.
