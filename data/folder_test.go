@@ -43,6 +43,25 @@ func TestFolderLayouts(t *testing.T) {
 	refused(t, filepath.Join(t.TempDir(), "mnsit"), "not one of the image sets mnist-sample, cifar10")
 }
 
+func TestNamesAsPeopleSpellThem(t *testing.T) {
+	t.Chdir(files{"mnist/a": nil, "Fashion_MNIST/a": nil}.write(t))
+	for text, want := range map[string]string{
+		"mnist": "mnist", "CIFAR-10": "cifar10", "mnist_sample": Sample, "FashionMNIST": "fashion-mnist",
+		"./mnist": "", "Fashion_MNIST": "", "cifar100": "",
+	} {
+		if got := Name(text); got != want {
+			t.Errorf("%s means %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestAnArchiveBesideTheData(t *testing.T) {
+	refused(t, files{"other.NPZ": nil}.withImages(5, "photos/a", "photos/b").write(t), "name one of other.NPZ, photos")
+	if got := outline(open(t, files{"photos.tar.gz": nil}.withImages(5, "photos/a", "photos/b").write(t), Options{})); got != "[a b] 6x5x3 7 1 2" {
+		t.Errorf("the unpacked folder gives %s", got)
+	}
+}
+
 func TestClutterAndNamesChangeNothing(t *testing.T) {
 	clean := files{}.withImages(10, "a", "b")
 	want := open(t, clean.write(t), Options{})

@@ -21,14 +21,31 @@ const Sample = "mnist-sample"
 //go:embed sample/*.gz
 var sample embed.FS
 
+// Name returns the name of the built-in or published data set that text means, or "" if it is a path.
+// Other spellings, such as CIFAR-10 or fashion_mnist, count unless a file or folder is called that.
+func Name(text string) string {
+	for _, name := range append(Downloads(), Sample) {
+		if text == name {
+			return name
+		}
+		if strings.EqualFold(nameMarks.Replace(text), nameMarks.Replace(name)) {
+			if _, err := os.Lstat(text); errors.Is(err, fs.ErrNotExist) {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
+var nameMarks = strings.NewReplacer("-", "", "_", "")
+
 // read chooses the reader for a name or path.
 func read(ctx context.Context, nameOrPath string, o Options) (*source, error) {
-	if nameOrPath == Sample {
+	if name := Name(nameOrPath); name == Sample {
 		dir, _ := fs.Sub(sample, "sample") // fails only on an invalid name
 		return readIDX(ctx, dir, o.Shape)
-	}
-	if named, ok := published()[nameOrPath]; ok {
-		return named.read(ctx, nameOrPath, o)
+	} else if name != "" {
+		return published()[name].read(ctx, name, o)
 	}
 	info, err := os.Stat(nameOrPath)
 	switch {
@@ -40,7 +57,7 @@ func read(ctx context.Context, nameOrPath string, o Options) (*source, error) {
 		return readFolder(ctx, nameOrPath, o)
 	}
 	switch name := strings.ToLower(filepath.Base(nameOrPath)); {
-	case strings.HasSuffix(name, ".npz"):
+	case isNPZ(name):
 		return readNPZ(ctx, nameOrPath, o.Shape)
 	case isTarball(name):
 		return readCIFARArchive(ctx, nameOrPath, o.Shape)
@@ -60,9 +77,7 @@ func readFolder(ctx context.Context, dir string, o Options) (*source, error) {
 	holds := func(match func(string) bool) bool {
 		return slices.ContainsFunc(files, func(name string) bool { return match(strings.ToLower(name)) })
 	}
-	archives := slices.DeleteFunc(slices.Clone(files), func(name string) bool {
-		return !isTarball(name) && !strings.EqualFold(filepath.Ext(name), ".npz")
-	})
+	archives := slices.DeleteFunc(slices.Clone(files), func(name string) bool { return !isTarball(name) && !isNPZ(name) })
 	switch {
 	case holds(idxName.MatchString):
 		return readIDX(ctx, os.DirFS(dir), o.Shape)
@@ -75,10 +90,15 @@ func readFolder(ctx context.Context, dir string, o Options) (*source, error) {
 	case len(folders) == 0 && len(archives) > 1:
 		return nil, fmt.Errorf("it holds several archives; name one of %s", phrase.Some(archives))
 	case len(folders) == 1 && isWrapper(dir, folders[0]):
+		if holds(isNPZ) { // A tarball beside the folder is taken for what it was unpacked from.
+			return nil, fmt.Errorf("it holds several data sets; name one of %s", phrase.Some(append(archives, folders...)))
+		}
 		return readFolder(ctx, filepath.Join(dir, folders[0]), o)
 	}
 	return readImageFolder(ctx, dir, o)
 }
+
+func isNPZ(name string) bool { return strings.EqualFold(filepath.Ext(name), ".npz") }
 
 // isWrapper reports whether a folder's only subfolder is just the way to the data, as unpacking often leaves it.
 func isWrapper(dir, name string) bool {

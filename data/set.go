@@ -97,8 +97,8 @@ func (s *Set) Usable() error {
 	if min(s.Train.Len(), s.Val.Len(), s.Test.Len()) > 0 {
 		return nil
 	}
-	return fmt.Errorf("too few distinct images to train, validate and test on (%d are duplicates%s); give each class at least three",
-		len(s.Duplicates), s.unreadableHint())
+	return fmt.Errorf("too few distinct images: there are %d to train on, %d to validate on and %d to test on (%d are duplicates%s); "+
+		"give each class at least three, or hold out fewer", s.Train.Len(), s.Val.Len(), s.Test.Len(), len(s.Duplicates), s.unreadableHint())
 }
 
 // All returns Train, Val and Test end to end. It copies them only if the caller has replaced one.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -28,7 +29,7 @@ func dataCommand(ui *console) *cli.Command {
 }
 
 func pullData(c *cli.Context, ui *console) error {
-	name := c.Args().First()
+	name := cmp.Or(data.Name(c.Args().First()), c.Args().First())
 	if name == data.Sample {
 		ui.note("%s is built in", name)
 		return describeData(c, ui)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -59,8 +60,8 @@ type source struct {
 }
 
 func (s *source) locate(name string) {
-	s.Name, s.Path = name, name
-	if path, err := filepath.Abs(name); err == nil && name != data.Sample && !slices.Contains(data.Downloads(), name) {
+	s.Name, s.Path = name, cmp.Or(data.Name(name), name)
+	if path, err := filepath.Abs(name); err == nil && data.Name(name) == "" {
 		s.Path = path
 	}
 }
