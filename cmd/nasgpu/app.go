@@ -41,6 +41,7 @@ func execute(ctx context.Context, ui *console, commands []*cli.Command, args []s
 		ErrWriter:       ui.err,
 		ExitErrHandler:  func(*cli.Context, error) {},
 	}
+	tidyVariables(root)
 	path, rest := reorder(root, args)
 	path = append([]string{app.Name}, path...)
 	err := app.RunContext(ctx, slices.Concat(path, rest))
@@ -63,13 +64,7 @@ func version() string {
 
 func prepare(cmd *cli.Command, ui *console, started *bool) {
 	cmd.HideHelpCommand = true
-	cmd.OnUsageError = func(_ *cli.Context, err error, _ bool) error {
-		return fmt.Errorf("%s", strings.NewReplacer(
-			"flag provided but not defined: -", "unknown flag --",
-			"flag needs an argument: -", "a value is missing after --",
-			"for flag -", "for --",
-		).Replace(err.Error()))
-	}
+	cmd.OnUsageError = func(_ *cli.Context, err error, _ bool) error { return reword(cmd, err) }
 	if len(cmd.Subcommands) > 0 {
 		var names []string
 		for _, sub := range cmd.Subcommands {
@@ -94,63 +89,4 @@ func prepare(cmd *cli.Command, ui *console, started *bool) {
 		*started = true
 		return action(c)
 	}
-}
-
-// countArguments checks args against a usage such as "MODEL PATH..." or "[DIR]".
-func countArguments(usage string, args []string) error {
-	names := strings.Fields(usage)
-	if len(args) < len(names) && !strings.HasPrefix(names[len(args)], "[") {
-		return fmt.Errorf("%s is missing", strings.TrimSuffix(names[len(args)], "..."))
-	}
-	if len(args) > len(names) && !strings.Contains(usage, "...") {
-		return fmt.Errorf("unexpected argument %q", args[len(names)])
-	}
-	return nil
-}
-
-// reorder splits args into the names of the command, and its flags followed by
-// its positional arguments, so that flags may stand anywhere before a "--".
-func reorder(cmd *cli.Command, args []string) (path, rest []string) {
-	var flags, positional []string
-	help := false
-	for i := 0; i < len(args); i++ {
-		arg := args[i]
-		naming := len(cmd.Subcommands) > 0 && len(positional) == 0
-		switch {
-		case arg == "--":
-			positional = append(positional, args[i+1:]...)
-			i = len(args)
-		case arg == "-h" || arg == "-help" || arg == "--help" || arg == "help" && naming:
-			help = true
-		case len(arg) > 1 && arg[0] == '-':
-			flags = append(flags, arg)
-			if takesValue(cmd, strings.TrimLeft(arg, "-")) {
-				if i++; i == len(args) {
-					return path, flags // the parser reports the missing value
-				}
-				flags = append(flags, args[i])
-			}
-		case naming && cmd.Command(arg) != nil:
-			cmd = cmd.Command(arg)
-			path = append(path, cmd.Name)
-		default:
-			positional = append(positional, arg)
-		}
-	}
-	if len(cmd.Subcommands) > 0 && (len(positional) > 0 || len(path) > 0 && !help) {
-		flags = nil // the missing or unknown command is the thing to report
-	} else if help || len(args) == 0 {
-		return path, []string{"--help"}
-	}
-	return path, slices.Concat(flags, []string{"--"}, positional)
-}
-
-// takesValue reports whether cmd, or a command below it, has a flag of that name that takes a value.
-func takesValue(cmd *cli.Command, name string) bool {
-	for _, f := range cmd.Flags {
-		if doc, ok := f.(cli.DocGenerationFlag); ok && slices.Contains(f.Names(), name) {
-			return doc.TakesValue()
-		}
-	}
-	return slices.ContainsFunc(cmd.Subcommands, func(sub *cli.Command) bool { return takesValue(sub, name) })
 }

@@ -4,9 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 
-	"github.com/google/renameio/v2"
 	"github.com/urfave/cli/v2"
 
 	"github.com/nasgpu/nasgpu/engine/model"
@@ -47,8 +45,8 @@ func runExport(c *cli.Context, ui *console, from, to string) error {
 	if err != nil {
 		return err
 	}
-	if err := renameio.WriteFile(to, content, 0o666, renameio.WithTempDir(filepath.Dir(to))); err != nil {
-		return fmt.Errorf("saving %s: %w", to, err)
+	if err := writeFile(to, content); err != nil {
+		return err
 	}
 	in := m.Network.Input
 	return ui.result(map[string]any{"onnx": to, "bytes": len(content), "input": []int{in.C, in.H, in.W}, "labels": m.Labels}, func(w io.Writer) {

@@ -6,8 +6,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
+	"github.com/google/renameio/v2"
 	"github.com/urfave/cli/v2"
 )
 
@@ -28,7 +30,7 @@ func newRunDir(kind string) (string, error) {
 // outputFile checks, before any work is done, that path can be written, and creates
 // its folder. It refuses a file that exists unless the command was given --force.
 func outputFile(c *cli.Context, path string) error {
-	if path == "" || os.IsPathSeparator(path[len(path)-1]) {
+	if path == "" || path == "-" || os.IsPathSeparator(path[len(path)-1]) {
 		return usagef("%q is not the name of a file to write", path)
 	}
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
@@ -49,10 +51,30 @@ func outputFile(c *cli.Context, path string) error {
 	return errors.Join(probe.Close(), os.Remove(probe.Name()))
 }
 
-// outFile returns the file that --out names, checked by outputFile, or else name in a new folder under runs/.
+// writeFile replaces path in one step.
+func writeFile(path string, content []byte) error {
+	if err := renameio.WriteFile(path, content, 0o666, renameio.WithTempDir(filepath.Dir(path))); err != nil {
+		return fmt.Errorf("saving %s: %w", path, err)
+	}
+	return nil
+}
+
+// checkModelOut checks the model file that --out names, if it names one.
+func checkModelOut(c *cli.Context) error {
+	switch path := c.String("out"); {
+	case path == "":
+		return nil
+	case strings.EqualFold(filepath.Ext(path), ".onnx"):
+		return usagef("--out names a safetensors file; make ONNX from that with nasgpu export")
+	default:
+		return outputFile(c, path)
+	}
+}
+
+// outFile returns the file that --out names, checked by checkModelOut, or else name in a new folder under runs/.
 func outFile(c *cli.Context, kind, name string) (string, error) {
 	if path := c.String("out"); path != "" {
-		return path, outputFile(c, path)
+		return path, checkModelOut(c)
 	}
 	dir, err := newRunDir(kind)
 	return filepath.Join(dir, name), err

@@ -117,10 +117,8 @@ func pannSettings(c *cli.Context, job *pannJob) (s pann.Settings, err error) {
 }
 
 func trainPANN(c *cli.Context, ui *console) (err error) {
-	if path := c.String("out"); path != "" {
-		if err := outputFile(c, path); err != nil {
-			return err
-		}
+	if err := checkModelOut(c); err != nil {
+		return err
 	}
 	job, err := openPANNJob(c, ui)
 	if err != nil {

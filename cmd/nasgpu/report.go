@@ -15,7 +15,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/renameio/v2"
 	"github.com/urfave/cli/v2"
 
 	"github.com/nasgpu/nasgpu/search/report"
@@ -61,7 +60,7 @@ func saveReport(path string, s *study.Study) error {
 	if err := report.Write(&page, s); err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, page.Bytes(), 0o666)
+	return writeFile(path, page.Bytes())
 }
 
 // isReport reports whether path is an earlier report, which may be replaced unasked.

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/google/renameio/v2/maybe"
 	"github.com/urfave/cli/v2"
 
 	"github.com/nasgpu/nasgpu/engine/arch"
@@ -146,7 +145,7 @@ func saveShown(c *cli.Context, ui *console, net *arch.Network) error {
 		}
 	}
 	for path, content := range files {
-		if err := maybe.WriteFile(path, content, 0o666); err != nil {
+		if err := writeFile(path, content); err != nil {
 			return err
 		}
 		ui.note("wrote %s", path)

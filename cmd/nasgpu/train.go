@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -49,10 +51,8 @@ func runTrain(c *cli.Context, ui *console) error {
 	if c.IsSet("budget") && budget <= 0 {
 		return usagef("--budget must be more than 0, not %v", budget)
 	}
-	if c.String("out") != "" { // Refuse before loading data; outFile below makes no folder for a run that cannot start.
-		if err := outputFile(c, c.String("out")); err != nil {
-			return err
-		}
+	if err := checkModelOut(c); err != nil { // Refuse before loading data.
+		return err
 	}
 	dev, err := openDevice(c, ui)
 	if err != nil {
@@ -78,6 +78,10 @@ func runTrain(c *cli.Context, ui *console) error {
 	}
 	if trainer.Path, err = outFile(c, "train", "model.safetensors"); err != nil {
 		return err
+	}
+	if c.String("out") == "" {
+		ui.note("training with --out %s", trainer.Path)
+		defer os.Remove(filepath.Dir(trainer.Path)) // It fails, as it should, unless the run left nothing.
 	}
 	showTraining(ui, &trainer)
 	m, err := trainer.Train(c.Context, dev, d, job)
@@ -111,13 +115,25 @@ func showTraining(ui *console, t *model.Trainer) {
 func trainRemedy(err error, path string) error {
 	switch {
 	case errors.Is(err, model.ErrSaved), errors.Is(err, train.ErrTorn):
-		return fmt.Errorf("%w; to go on, repeat the command with --out %s", err, path)
+		return fmt.Errorf("%w; to go on, repeat the command with --out %s", err, shellWord(path))
 	case errors.Is(err, train.ErrCheckpoint):
 		return fmt.Errorf("%w; repeat the first command, choose another --out, or add --force to start over", err)
 	case errors.Is(err, train.ErrDiverged):
 		return fmt.Errorf("%w; try a lower --rate", err)
 	default:
 		return err
+	}
+}
+
+// noteGuessing says so if an accuracy on the test split, however high, is no more than one constant answer gets.
+func noteGuessing(ui *console, accuracy float64, set *data.Set) {
+	counts := make([]int, len(set.Classes))
+	for _, label := range set.Test.Labels {
+		counts[label]++
+	}
+	most := slices.Max(counts)
+	if share := float64(most) / float64(set.Test.Len()); accuracy <= share {
+		ui.note("the model does no better on the test images than always answering %q, which scores %s", set.Classes[slices.Index(counts, most)], percent(share))
 	}
 }
 
@@ -128,6 +144,7 @@ func printTrained(ui *console, m *model.Model, path string, set *data.Set, took 
 	}
 	params, macs := nodes.Cost()
 	t := m.Training
+	noteGuessing(ui, t.TestAccuracy, set)
 	return ui.result(map[string]any{
 		"model": path, "val_accuracy": t.ValAccuracy, "test_accuracy": t.TestAccuracy, "seconds": took.Seconds(),
 		"params": params, "macs": macs, "device": t.Device, "seed": t.Seed, "recipe": t.Recipe,
@@ -139,6 +156,6 @@ func printTrained(ui *console, m *model.Model, path string, set *data.Set, took 
 			{"Test", fmt.Sprintf("%s of %d images", percent(t.TestAccuracy), set.Test.Len())},
 			{"Model", path},
 		})
-		fmt.Fprintf(w, "\nNext: nasgpu predict %s IMAGE...\n", printable(path))
+		fmt.Fprintf(w, "\nNext: nasgpu predict %s IMAGES\n", printable(shellWord(path)))
 	})
 }

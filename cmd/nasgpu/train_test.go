@@ -13,6 +13,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/google/renameio/v2"
 )
 
 // trainUntil runs train into out, calls then once standard error has a
@@ -56,6 +58,9 @@ func TestTrainResumesToTheUnbrokenModel(t *testing.T) {
 		_ = p.Signal(syscall.SIGSTOP)
 		expect(1, "another process is training", broken, "", nil)
 	})
+	if _, err := renameio.NewPendingFile(broken+".checkpoint", renameio.WithTempDir(dir)); err != nil { // as if killed while saving
+		t.Fatal(err)
+	}
 	expect(0, "going on from", broken, "", nil)
 
 	want, _ := os.ReadFile(whole)

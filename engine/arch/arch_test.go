@@ -26,9 +26,13 @@ func Example() {
 func TestFaultsNameTheirPlace(t *testing.T) {
 	for layers, want := range map[string]string{
 		`{"op": "conv",` + "\n\n}":                                             "line 3",
-		`{"op": "relu"}, {"op": "conv", "kernal": 3}`:                          `layer 1: json: unknown field "kernal"`,
+		`{"op": "relu"}, {"op": "conv", "kernal": 3}`:                          `layer 1: unknown field "kernal"; the fields are name, op, from, kernel`,
+		`{"op": "conv", "kernel": [3, 3]}`:                                     `layer 0: "kernel" takes a whole number, not the JSON array`,
+		`{"op": "relu", "from": "input"}`:                                      `"from" takes a list in [ ], not the JSON string`,
+		`"relu"`:                                                               "layer 0: found a JSON string in place of an object",
+		`{"op": "dropout"}`:                                                    `dropout needs "rate"`,
 		`{"op": "conv", "kernel": 4, "channels": 8}`:                           `layer 0 ("conv0"): a convolution's kernel must be odd`,
-		`{"op": "conv", "kernel": 3}`:                                          "channels must be 1 to",
+		`{"op": "conv", "kernel": 3}`:                                          `conv needs "channels"`,
 		`{"op": "relu", "stride": 2}`:                                          "relu has no stride",
 		`{"op": "dropout", "rate": 1}`:                                         "rate must be 0 to 0.99",
 		`{"op": "lstm"}`:                                                       `unknown op "lstm"`,

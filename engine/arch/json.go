@@ -2,10 +2,12 @@ package arch
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"strconv"
 	"strings"
 
@@ -59,7 +61,7 @@ func Parse(file []byte) (*Network, error) {
 	}
 	for i, layer := range head.Layers {
 		if err := decodeStrictly(bytes.NewReader(layer), &Layer{}); err != nil {
-			return nil, fmt.Errorf("layer %d: %w", i, err)
+			return nil, fmt.Errorf("layer %d: %w", i, reword(err, "name, op, from, kernel, stride, channels and rate"))
 		}
 	}
 	n := &Network{}
@@ -86,9 +88,26 @@ func locate(text []byte, err error) error {
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		offset = syntax.Offset
 	} else if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		offset, err = mistyped.Offset, fmt.Errorf("%q cannot be a JSON %s", mistyped.Field, mistyped.Value)
-	} else {
+		offset = mistyped.Offset
+	}
+	if err = reword(err, "version, genome, input, classes and layers"); offset == 0 {
 		return err
 	}
 	return fmt.Errorf("line %d: %w", 1+bytes.Count(text[:offset], []byte("\n")), err)
+}
+
+// reword says, without Go's names for things, what an object with those fields should have held.
+func reword(err error, fields string) error {
+	if name, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
+		return fmt.Errorf("unknown field %s; the fields are %s", name, fields)
+	}
+	mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	if !ok {
+		return err
+	}
+	if mistyped.Field == "" {
+		return fmt.Errorf("found a JSON %s in place of an object, whose fields are %s", mistyped.Value, fields)
+	}
+	want := map[reflect.Kind]string{reflect.Int: "a whole number", reflect.Float64: "a number", reflect.Slice: "a list in [ ]"}[mistyped.Type.Kind()]
+	return fmt.Errorf("%q takes %s, not the JSON %s", strings.ToLower(mistyped.Field), cmp.Or(want, "text in quotes"), mistyped.Value)
 }

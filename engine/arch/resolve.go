@@ -61,7 +61,7 @@ func (n *Network) Resolve() (Nodes, error) {
 		return nil, nodes[i].fault(errors.New("no later layer uses its output"))
 	}
 	if last.Out != (Shape{1, 1, n.Classes}) {
-		return nil, last.fault(fmt.Errorf(`gives %v, not one value for each of %d classes; end with {"op": "dense"}`, last.Out, n.Classes))
+		return nil, last.fault(fmt.Errorf(`gives %v, not one value for each of %d classes; end with just {"op": "dense"}`, last.Out, n.Classes))
 	}
 	if params, _ := nodes.Cost(); params == 0 {
 		return nil, errors.New("the network has no layer with weights")
@@ -121,6 +121,8 @@ func (n *Node) checkSettings(classes int) error {
 	} {
 		if read := slices.Contains(reads, f.name); !read && f.value != 0 {
 			return fmt.Errorf("%s has no %s", n.Op, f.name)
+		} else if read && f.value == 0 {
+			return fmt.Errorf("%s needs %q, above 0", n.Op, f.name)
 		} else if within := f.value >= f.low && f.value <= f.high; read && !within {
 			return fmt.Errorf("%s must be %g to %g, not %g", f.name, f.low, f.high, f.value)
 		}

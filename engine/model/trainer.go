@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -55,6 +57,7 @@ func (t Trainer) Train(ctx context.Context, dev engine.Device, d *train.Data, jo
 		return nil, &fs.PathError{Op: "train", Path: t.Path, Err: fs.ErrExist}
 	}
 
+	t.sweep()
 	m, err := t.fit(ctx, dev, d, job)
 	if err != nil {
 		return nil, err
@@ -68,6 +71,17 @@ func (t Trainer) Train(ctx context.Context, dev engine.Device, d *train.Data, jo
 		return nil, err
 	}
 	return m, os.Remove(t.Checkpoint())
+}
+
+// sweep removes the partial checkpoints that a process leaves if it is killed while saving one.
+func (t Trainer) sweep() {
+	dir, name := filepath.Split(t.Checkpoint())
+	entries, _ := os.ReadDir(filepath.Clean(dir))
+	for _, e := range entries {
+		if random, ok := strings.CutPrefix(e.Name(), "."+name); ok && random != "" && strings.Trim(random, "0123456789") == "" {
+			_ = os.Remove(filepath.Join(dir, e.Name())) // It only wastes room.
+		}
+	}
 }
 
 // stopped says so if err comes from the end of ctx.

@@ -28,7 +28,7 @@ const warmUp = 0.2
 // Limits on a recipe, far above real use.
 const (
 	MaxEpochs        = 100_000
-	MaxBatch         = 1 << 16
+	MaxBatch         = plan.MaxBatch
 	MaxCrop          = 127
 	MinRate, MaxRate = 1e-12, 1e12
 	MaxSmoothing     = 0.9

@@ -95,14 +95,14 @@ func read(path string) (*arch.Network, error) {
 	defer file.Close()
 	text, err := io.ReadAll(io.LimitReader(file, maxJSON+1))
 	switch {
-	case err != nil:
-		return nil, err
-	case isSafetensors(text):
+	case isSafetensors(text) || errors.Is(err, syscall.EISDIR): // Load explains a folder.
 		m, err := model.Load(path)
 		if err != nil {
 			return nil, err
 		}
 		return m.Network, nil
+	case err != nil:
+		return nil, err
 	case len(text) > maxJSON:
 		return nil, fmt.Errorf("%s is not a model, and is past the limit of %d MiB for an architecture", path, maxJSON>>20)
 	}

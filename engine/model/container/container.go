@@ -200,6 +200,9 @@ func KindOf(path string) (Kind, error) {
 		return "", err
 	}
 	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.IsDir() {
+		return "", fmt.Errorf("%s is a folder, %w; a search keeps its model in %s", path, ErrForeign, filepath.Join(path, "model.safetensors"))
+	}
 	metadata, err := readMetadata(file)
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
