@@ -107,7 +107,7 @@ func onDevice(ctx context.Context, dev engine.Device, p *plan.Plan, images engin
 	if err := session.Read(engine.Gradients, gradients); err != nil {
 		return nil, err
 	}
-	return collect(widen(logits), score.Loss/batch, widenAll(p.Params.Unpack(gradients))), nil
+	return collect(graph.Widen(logits), score.Loss/batch, graph.WidenAll(p.Params.Unpack(gradients))), nil
 }
 
 func onReference(p *plan.Plan, images engine.Images) (results, error) {
@@ -119,7 +119,7 @@ func onReference(p *plan.Plan, images engine.Images) (results, error) {
 	for _, param := range p.Params.List {
 		param.Init(region, probeSeed)
 	}
-	weights, pixels := widenAll(p.Params.Unpack(region)), widen(images.Pixels)
+	weights, pixels := graph.WidenAll(p.Params.Unpack(region)), graph.Widen(images.Pixels)
 	floats.AddConst(-mean, pixels)
 	floats.Scale(1.0/std, pixels)
 	predicted, err := graph.Reference(layers, graph.Options{Batch: batch}, weights, pixels, nil)
@@ -139,20 +139,4 @@ func collect(logits []float64, loss float64, gradients map[string][]float64) res
 		r["gradient of "+name] = gradient
 	}
 	return r
-}
-
-func widen[T byte | float32](values []T) []float64 {
-	wide := make([]float64, len(values))
-	for i, v := range values {
-		wide[i] = float64(v)
-	}
-	return wide
-}
-
-func widenAll(values arch.Values) map[string][]float64 {
-	wide := map[string][]float64{}
-	for name, tensor := range values {
-		wide[name] = widen(tensor)
-	}
-	return wide
 }

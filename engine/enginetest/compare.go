@@ -22,7 +22,7 @@ func tapeMachine(tr *trial, weights arch.Values, picks []engine.Pick, step *engi
 		o.Training, o.Smoothing, o.Seed = true, float64(tr.plan.Smoothing), step.Seed
 	}
 	pixels, labels := tr.examples(picks)
-	result, err := graph.Reference(layers, o, widenAll(weights), pixels, labels)
+	result, err := graph.Reference(layers, o, graph.WidenAll(weights), pixels, labels)
 	tr.must(err)
 	return result
 }
@@ -36,7 +36,7 @@ func onDevice(dev engine.Device) oracle {
 			return &graph.Result{Logits: twin.predict(picks)}
 		}
 		result := &graph.Result{Loss: twin.train(picks, *step).Loss / float64(len(picks))}
-		result.Gradients, result.Statistics = widenAll(twin.values(engine.Gradients)), widenAll(twin.values(engine.Weights))
+		result.Gradients, result.Statistics = graph.WidenAll(twin.values(engine.Gradients)), graph.WidenAll(twin.values(engine.Weights))
 		for name := range result.Gradients {
 			delete(result.Statistics, name)
 		}
@@ -66,14 +66,14 @@ func (tr *trial) compare(oracle oracle) *report {
 		least, most := tr.correct(want.Logits, picks)
 		r.add("correct", exact, []float64{float64(score.Correct)}, []float64{float64(min(max(score.Correct, least), most))}, 1)
 	}
-	r.addTensors("gradient", backward, widenAll(tr.plan.Params.Unpack(after[engine.Gradients])), want.Gradients)
-	r.addTensors("running", forward, batchShare(widenAll(weights), tr.plan.Params.Unpack(before[engine.Weights])),
+	r.addTensors("gradient", backward, graph.WidenAll(tr.plan.Params.Unpack(after[engine.Gradients])), want.Gradients)
+	r.addTensors("running", forward, batchShare(graph.WidenAll(weights), tr.plan.Params.Unpack(before[engine.Weights])),
 		batchShare(want.Statistics, tr.plan.Params.Unpack(before[engine.Weights])))
 	tr.compareUpdate(r, before, after, steps[1])
 
 	picks = tr.pick(tr.plan.PredictBatch + max(1, tr.plan.PredictBatch/2)) // ends with a partial batch
 	r.add("logits", forward, tr.predict(picks), oracle(tr, weights, picks, nil).Logits, 0.3)
-	r.add("weights after predicting", exact, widen(tr.read(engine.Weights)), widen(after[engine.Weights]), 0)
+	r.add("weights after predicting", exact, graph.Widen(tr.read(engine.Weights)), graph.Widen(after[engine.Weights]), 0)
 	return r
 }
 
@@ -125,7 +125,7 @@ func (tr *trial) compareUpdate(r *report, before, after [][]float32, step engine
 		}
 		want := make([][]float64, len(before))
 		for region := range want {
-			want[region] = widen(p.Of(before[region]))
+			want[region] = graph.Widen(p.Of(before[region]))
 		}
 		w, m := want[engine.Weights], want[engine.Moment1]
 		momentum, rate := float64(o.Momentum), float64(step.Rate*p.Rate)
@@ -143,13 +143,13 @@ func (tr *trial) compareUpdate(r *report, before, after [][]float32, step engine
 		}
 		for region := range want {
 			if engine.Region(region) != engine.Gradients {
-				r.add(regionNames[region]+" "+p.Tensor.Name, update, widen(p.Of(after[region])), want[region], 0)
+				r.add(regionNames[region]+" "+p.Tensor.Name, update, graph.Widen(p.Of(after[region])), want[region], 0)
 			}
 		}
 	}
 	for region, got := range after {
 		unpadded := make([]float32, len(got))
 		tr.must(params.Pack(unpadded, params.Unpack(got)))
-		r.add("padding of "+regionNames[region], exact, widen(got), widen(unpadded), 0)
+		r.add("padding of "+regionNames[region], exact, graph.Widen(got), graph.Widen(unpadded), 0)
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/engine/graph"
 )
 
 // Repeatable checks that the same seed gives the same bits, on a device that promises it.
@@ -20,7 +21,7 @@ func Repeatable(t *testing.T, dev engine.Device) {
 			tr := begin(t, dev, net, options(net, d.batch, uint64(seed)), uint64(seed))
 			defer tr.close()
 			score := tr.train(tr.pick(3*d.batch), tr.steps(3, 0.01)...)
-			return slices.Concat([]float64{score.Loss, float64(score.Correct)}, widen(tr.read(engine.Weights)), tr.predict(tr.pick(5)))
+			return slices.Concat([]float64{score.Loss, float64(score.Correct)}, graph.Widen(tr.read(engine.Weights)), tr.predict(tr.pick(5)))
 		}
 		same(t, d.name+": score, weights and logits of a second run", run(), run())
 	}
@@ -46,11 +47,11 @@ func testInit(t *testing.T, dev engine.Device) {
 		net := d.network()
 		tr := open(t, dev, net, options(net, 2, 1), 1)
 		for r, region := range tr.state() {
-			same(t, "new "+regionNames[r], widen(region), make([]float64, len(region)))
+			same(t, "new "+regionNames[r], graph.Widen(region), make([]float64, len(region)))
 		}
 		for _, seed := range []uint32{7, 0xfedcba98} {
 			tr.must(tr.session.Init(seed))
-			same(t, "fresh weights", widen(tr.read(engine.Weights)), widen(tr.fresh(seed)))
+			same(t, "fresh weights", graph.Widen(tr.read(engine.Weights)), graph.Widen(tr.fresh(seed)))
 		}
 		picks := tr.pick(2)
 		initialised := tr.predict(picks)
@@ -72,14 +73,14 @@ func testRegions(t *testing.T, dev engine.Device) {
 		first.train(first.pick(8), first.steps(2, 0.02)...)
 		for _, r := range []engine.Region{engine.Weights, engine.Moment1, engine.Moment2} {
 			first.must(second.session.Write(r, first.read(r)))
-			same(t, regionNames[r]+" read back", widen(second.read(r)), widen(first.read(r)))
+			same(t, regionNames[r]+" read back", graph.Widen(second.read(r)), graph.Widen(first.read(r)))
 		}
 		picks, steps := first.pick(4), first.steps(1, 0.02)
 		first.train(picks, steps...)
 		second.train(picks, steps...)
 		r := &report{}
-		r.addTensors("gradient", backward, widenAll(second.values(engine.Gradients)), widenAll(first.values(engine.Gradients)))
-		r.addTensors("moment1", backward, widenAll(second.values(engine.Moment1)), widenAll(first.values(engine.Moment1)))
+		r.addTensors("gradient", backward, graph.WidenAll(second.values(engine.Gradients)), graph.WidenAll(first.values(engine.Gradients)))
+		r.addTensors("moment1", backward, graph.WidenAll(second.values(engine.Moment1)), graph.WidenAll(first.values(engine.Moment1)))
 		return r
 	})
 }
@@ -102,8 +103,8 @@ func testManySteps(t *testing.T, dev engine.Device) {
 		r := &report{}
 		r.add("loss", forward, []float64{got.Loss}, []float64{want.Loss}, 0)
 		r.add("correct", backward, []float64{float64(got.Correct)}, []float64{float64(want.Correct)}, 0)
-		r.addTensors("weights", forward, widenAll(whole.values(engine.Weights)), widenAll(single.values(engine.Weights)))
-		r.addTensors("moment1", backward, widenAll(whole.values(engine.Moment1)), widenAll(single.values(engine.Moment1)))
+		r.addTensors("weights", forward, graph.WidenAll(whole.values(engine.Weights)), graph.WidenAll(single.values(engine.Weights)))
+		r.addTensors("moment1", backward, graph.WidenAll(whole.values(engine.Moment1)), graph.WidenAll(single.values(engine.Moment1)))
 		r.add("logits of many batches", forward, whole.predict(picks), tapeMachine(whole, whole.values(engine.Weights), picks, nil).Logits, 0)
 		return r
 	})
@@ -118,7 +119,7 @@ func testOneProgram(t *testing.T, dev engine.Device) {
 		picks, steps := tr.pick(4), tr.steps(1, 0.01)
 		want := tapeMachine(tr, tr.values(engine.Weights), picks, &steps[0])
 		tr.train(picks, steps...)
-		r.addTensors("gradient", backward, widenAll(tr.values(engine.Gradients)), want.Gradients)
+		r.addTensors("gradient", backward, graph.WidenAll(tr.values(engine.Gradients)), want.Gradients)
 
 		o.Batch, o.PredictBatch = 0, 7
 		tr = begin(t, dev, tiny(), o, seed)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/engine/graph"
 	"github.com/nasgpu/nasgpu/engine/plan"
 )
 
@@ -78,8 +79,8 @@ func (tr *trial) comparePeer(python string) *report {
 		score := tr.train(picks, engine.Step{Rate: job.Steps[i].Rate, Unbias1: float32(1 / (1 - decay1)), Unbias2: float32(1 / (1 - decay2))})
 		step := fmt.Sprint("step ", i+1)
 		r.add(step+" loss", forward, []float64{score.Loss / float64(o.Batch)}, []float64{want.Steps[i].Loss}, 0)
-		r.addTensors(step+" gradient", backward, widenAll(tr.values(engine.Gradients)), want.Steps[i].Gradients)
-		r.addTensors(step+" new", backward, widenAll(tr.values(engine.Weights)), want.Steps[i].Tensors)
+		r.addTensors(step+" gradient", backward, graph.WidenAll(tr.values(engine.Gradients)), want.Steps[i].Gradients)
+		r.addTensors(step+" new", backward, graph.WidenAll(tr.values(engine.Weights)), want.Steps[i].Tensors)
 	}
 	return r
 }

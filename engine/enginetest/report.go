@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/nasgpu/nasgpu/engine"
-	"github.com/nasgpu/nasgpu/engine/arch"
 )
 
 // A kind of result has its own tolerance.
@@ -146,19 +145,3 @@ func rms(x []float64) float64 {
 
 // tensors are arch.Values in the reference's precision.
 type tensors = map[string][]float64
-
-func widen(x []float32) []float64 {
-	wide := make([]float64, len(x))
-	for i, v := range x {
-		wide[i] = float64(v)
-	}
-	return wide
-}
-
-func widenAll(values arch.Values) tensors {
-	wide := tensors{}
-	for name, v := range values {
-		wide[name] = widen(v)
-	}
-	return wide
-}

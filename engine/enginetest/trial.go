@@ -6,6 +6,7 @@ import (
 
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/engine/graph"
 	"github.com/nasgpu/nasgpu/engine/plan"
 )
 
@@ -200,5 +201,5 @@ func (tr *trial) predict(picks []engine.Pick) []float64 {
 	if logits[n] != guard {
 		tr.t.Error("Predict wrote past the end of the logits")
 	}
-	return widen(logits[:n])
+	return graph.Widen(logits[:n])
 }

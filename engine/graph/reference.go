@@ -31,11 +31,7 @@ func Reference(layers arch.Nodes, o Options, tensors map[string][]float64, image
 		err = errors.Join(err, let(node, tensors[name]))
 	}
 	if o.Training {
-		classes := make([]float64, len(labels))
-		for i, label := range labels {
-			classes[i] = float64(label)
-		}
-		err = errors.Join(err, let(g.Labels, classes))
+		err = errors.Join(err, let(g.Labels, Widen(labels)))
 	}
 	if err != nil {
 		return nil, err
@@ -58,6 +54,24 @@ func Reference(layers arch.Nodes, o Options, tensors map[string][]float64, image
 		}
 	}
 	return r, nil
+}
+
+// Widen returns values in the reference's precision.
+func Widen[T byte | int32 | float32](values []T) []float64 {
+	wide := make([]float64, len(values))
+	for i, v := range values {
+		wide[i] = float64(v)
+	}
+	return wide
+}
+
+// WidenAll is Widen for each tensor.
+func WidenAll(values arch.Values) map[string][]float64 {
+	wide := map[string][]float64{}
+	for name, tensor := range values {
+		wide[name] = Widen(tensor)
+	}
+	return wide
 }
 
 // track moves a batch norm's running statistics towards those of its input x.
