@@ -2,7 +2,9 @@ package data
 
 import (
 	"context"
+	"errors"
 	"image"
+	"io/fs"
 	"iter"
 
 	"github.com/nasgpu/nasgpu/data/parallel"
@@ -20,7 +22,8 @@ type Batch struct {
 }
 
 // Batches decodes, on all cores and in bounded memory, each path that is a file and the image files at any depth
-// under each that is a folder, by name and without hidden ones. The only error is ctx's, which ends the sequence.
+// under each that is a folder, by name and without hidden ones. A path that is an .npy or .npz file gives its
+// images as FILE[0] or FILE:ARRAY[0] onwards, holding one array at a time. The only error is ctx's, which ends the sequence.
 func Batches(ctx context.Context, shape Shape, paths ...string) iter.Seq2[Batch, error] {
 	return func(yield func(Batch, error) bool) {
 		limit := min(batchFiles, max(1, batchBytes/shape.Size()))
@@ -31,8 +34,19 @@ func Batches(ctx context.Context, shape Shape, paths ...string) iter.Seq2[Batch,
 			err := b.decode(ctx, shape)
 			return yield(b, err) && err == nil
 		}
+		rows := rowReader{shape, limit, func(b Batch) error {
+			if len(next.Paths) > 0 && !flush() || !yield(b, nil) {
+				return fs.SkipAll
+			}
+			return nil
+		}}
 		for _, root := range paths {
 			more := walk(root, nil, func(path string, err error) bool {
+				if err == nil && path == root && isNumPy(path) {
+					if err = rows.file(ctx, path); err == nil || errors.Is(err, fs.SkipAll) {
+						return err == nil
+					}
+				}
 				if err != nil || path == root || isImage(path) {
 					next.Paths, next.Errs = append(next.Paths, path), append(next.Errs, err)
 				}

@@ -15,24 +15,33 @@ import (
 	"github.com/nasgpu/nasgpu/data/phrase"
 )
 
-func readNPZ(ctx context.Context, file string, want Shape) (*source, error) {
+func readNPZ(ctx context.Context, file string, want Shape) (s *source, err error) {
+	err = withNPZ(file, func(dir fs.FS, names []string) error {
+		s, err = readNumPy(ctx, dir, names, want)
+		return err
+	})
+	return s, err
+}
+
+// withNPZ gives use an .npz file's members, and the names of those that are not hidden.
+func withNPZ(file string, use func(dir fs.FS, names []string) error) error {
 	archive, err := zip.OpenReader(file)
 	if errors.Is(err, zip.ErrFormat) {
-		return nil, errors.New("not an .npz file, or one that is cut short")
+		return errors.New("not an .npz file, or one that is cut short")
 	} else if err != nil {
-		return nil, withoutPath(err)
+		return withoutPath(err)
 	}
 	defer archive.Close()
 	var names []string
 	for _, member := range archive.File {
 		if member.UncompressedSize64/maxInflation > member.CompressedSize64 {
-			return nil, fmt.Errorf("%s: %w", member.Name, errCutShort)
+			return fmt.Errorf("%s: %w", member.Name, errCutShort)
 		}
 		if !hidden(path.Base(member.Name)) {
 			names = append(names, member.Name)
 		}
 	}
-	return readNumPy(ctx, archive, names, want)
+	return use(archive, names)
 }
 
 // joined matches the words that names such as xtrain and trainY run together.
@@ -101,16 +110,8 @@ func readNumPy(ctx context.Context, dir fs.FS, files []string, want Shape) (*sou
 	return s, err
 }
 
-func numpyArray(dir fs.FS, images, labels string) (a array, err error) {
-	var n int
-	var planar bool
-	err = withNPY(dir, images, func(f *npyFile) error {
-		if a.shape, planar = imageShape(f.dims); a.shape == (Shape{}) || f.isText() {
-			return fmt.Errorf("an array of shape %v is not images: give numbers as N x H x W, N x H x W x C or N x C x H x W, with 1, 3 or 4 channels", f.dims)
-		}
-		n = f.dims[0]
-		return checkSize(n, a.shape)
-	})
+func numpyArray(dir fs.FS, images, labels string) (array, error) {
+	a, n, err := numpyImages(dir, images)
 	if err != nil {
 		return a, err
 	}
@@ -120,6 +121,19 @@ func numpyArray(dir fs.FS, images, labels string) (a array, err error) {
 		}
 		a.names, err = f.labels()
 		return err
+	})
+	return a, err
+}
+
+// numpyImages returns an array of n images without their labels.
+func numpyImages(dir fs.FS, images string) (a array, n int, err error) {
+	var planar bool
+	err = withNPY(dir, images, func(f *npyFile) error {
+		if a.shape, planar = imageShape(f.dims); a.shape == (Shape{}) || f.isText() {
+			return fmt.Errorf("an array of shape %v is not images: give numbers as N x H x W, N x H x W x C or N x C x H x W, with 1, 3 or 4 channels", f.dims)
+		}
+		n = f.dims[0]
+		return checkSize(n, a.shape)
 	})
 	a.fill = func(dst []byte) error {
 		if err := readPixels(dir, images, dst); err != nil || !planar {
@@ -132,7 +146,7 @@ func numpyArray(dir fs.FS, images, labels string) (a array, err error) {
 		}
 		return nil
 	}
-	return a, err
+	return a, n, err
 }
 
 // imageShape reads an array's dimensions as images, channels first if planar. It returns the zero Shape if they are not.

@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
@@ -23,6 +24,9 @@ func run() int {
 	ctx, stop := untilSignal()
 	defer stop()
 	ui := newConsole(os.Stdout, os.Stderr)
+	if ui.terminal { // The terminal echoes ^C, and bars would be redrawn from after it.
+		defer context.AfterFunc(ctx, func() { fmt.Fprint(ui.err, "\r") })()
+	}
 	err := execute(ctx, ui, commands(ui), os.Args[1:])
 	ui.closeBars()
 	if err == nil {

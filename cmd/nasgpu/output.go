@@ -15,16 +15,15 @@ import (
 
 // newRunDir creates an empty folder with a new name, such as runs/dna-20270102-081500.
 func newRunDir(kind string) (string, error) {
-	if err := os.MkdirAll("runs", 0o777); err != nil {
-		return "", fmt.Errorf("%w; choose another place with --out", err)
-	}
+	err := os.MkdirAll("runs", 0o777)
 	base := filepath.Join("runs", kind+time.Now().Format("-20060102-150405"))
-	for n, dir := 2, base; ; n++ {
-		if err := os.Mkdir(dir, 0o777); !errors.Is(err, fs.ErrExist) {
-			return dir, err
+	for n, dir := 2, base; err == nil || errors.Is(err, fs.ErrExist); n++ {
+		if err = os.Mkdir(dir, 0o777); err == nil {
+			return dir, nil
 		}
 		dir = fmt.Sprintf("%s-%d", base, n)
 	}
+	return "", fmt.Errorf("%w; choose another place with --out", err)
 }
 
 // outputFile checks, before any work is done, that path can be written, and creates

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,7 +23,7 @@ const fewFiles = 16
 func predictCommand(ui *console) *cli.Command {
 	return &cli.Command{
 		Name:      "predict",
-		Usage:     "label images, folders of images or the rows of tables",
+		Usage:     "label images, folders of images, NumPy arrays or the rows of tables",
 		ArgsUsage: "MODEL PATH...",
 		Description: "Writes CSV: the input, its label and each class's probability. A file that cannot\n" +
 			"be read is named on standard error, and the exit status is 1 once the rest are done.",
@@ -41,7 +42,7 @@ func predictImages(c *cli.Context, ui *console, path string, inputs []string) er
 	if err != nil {
 		return err
 	}
-	if !c.IsSet("device") && len(inputs) <= fewFiles && !slices.ContainsFunc(inputs, isFolder) {
+	if !c.IsSet("device") && len(inputs) <= fewFiles && !slices.ContainsFunc(inputs, holdsMany) {
 		if err := c.Set("device", "cpu"); err != nil {
 			return err
 		}
@@ -76,9 +77,14 @@ func predictionOutcome(inputs []string, labelled, unreadable int) error {
 	case unreadable > 0:
 		return fmt.Errorf("%d of %d files could not be read", unreadable, unreadable+labelled)
 	case labelled == 0:
-		return fmt.Errorf("there are no images in %s", strings.Join(inputs, ", "))
+		return fmt.Errorf("there are no image files in %s; name .npy and .npz files one by one", strings.Join(inputs, ", "))
 	}
 	return nil
+}
+
+// holdsMany reports whether path is a folder or a NumPy file.
+func holdsMany(path string) bool {
+	return isFolder(path) || strings.HasPrefix(strings.ToLower(filepath.Ext(path)), ".np")
 }
 
 func isFolder(path string) bool {
