@@ -82,6 +82,35 @@ func TestNewRowsAddClassesAndValues(t *testing.T) {
 	}
 }
 
+func TestTextShowsWhichColumnIsLeftOut(t *testing.T) {
+	m := trained(t, "id,mass,size,label\n1,10,7,a\n2,20,8,b\n3,30,9,a\n", Roles{})
+	for _, text := range []string{"15,8,a\n", "4,15,8\n"} {
+		x, _, err := m.FromTable(must(table.Read(strings.NewReader(text), table.Options{Header: new(false)}))(t), ToPredict)
+		if ambiguous := text == "4,15,8\n"; ambiguous != (err != nil) || !ambiguous && !slices.Equal(x.Values, []float64{15, 8}) {
+			t.Errorf("%q gives %+v, %v", text, x, err)
+		}
+	}
+}
+
+func TestALoneClassIsNoted(t *testing.T) {
+	for repeats, want := range map[int]string{20: `may be typing mistakes: "stosa" (line 2)`, 2: ""} {
+		rows := parse(t, "mass,label\n1,stosa\n"+strings.Repeat("1,setosa\n2,virginica\n", repeats))
+		m, _, _ := NewModel(rows, Roles{})
+		_, notes, err := m.FromTable(rows, ToTrain)
+		if got := strings.Join(notes, ""); err != nil || !strings.HasSuffix(got, want) || (got == "") != (want == "") {
+			t.Errorf("beside classes of %d: got %q, %v; want %q", repeats, got, err, want)
+		}
+	}
+}
+
+func TestAnEmptyTextColumnStaysText(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "model")
+	must(0, trained(t, "mass,remark,label\n10,,a\n20,,b\n", Roles{Text: []string{"remark"}}).Save(path))(t)
+	if _, _, err := must(Load(path))(t).FromTable(parse(t, "mass,remark\n15,bruised\n"), ToPredict); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestRareValuesMerge(t *testing.T) {
 	text := "town,label\n" + strings.Repeat("zurich,a\n", 200)
 	for i := range 300 {

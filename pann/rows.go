@@ -38,7 +38,7 @@ func (m *Model) FromTable(t *table.Table, use Use) (x *Examples, notes []string,
 	x = &Examples{Inputs: len(s.Inputs), Categories: make([]int, len(s.Inputs))}
 	rows := firstRows(t.Len())
 	if use != ToPredict {
-		labels := columns[x.Inputs:]
+		labels, known := columns[x.Inputs:], len(m.Classes)
 		if m.Classes != nil {
 			rows, err = m.readClasses(x, t, labels[0], use)
 		} else {
@@ -52,7 +52,7 @@ func (m *Model) FromTable(t *table.Table, use Use) (x *Examples, notes []string,
 			notes = append(notes, fmt.Sprintf("%d of %d rows are left out: they have no label", t.Len()-len(rows), t.Len()))
 		}
 		if use == ToTrain {
-			notes = append(notes, lookalikes(labels[0], m.Classes)...)
+			notes = slices.Concat(notes, lookalikes(labels[0], m.Classes), m.loners(known, x, t, rows))
 		}
 	}
 	values := make([][]float64, x.Inputs)
@@ -126,6 +126,21 @@ func (m *Model) readClasses(x *Examples, t *table.Table, c *table.Column, use Us
 		}
 	}
 	return rows, nil
+}
+
+// loners returns a note if a class after the first known ones has a single row where most have many, as a slip in typing does.
+func (m *Model) loners(known int, x *Examples, t *table.Table, rows []int32) []string {
+	const many = 10
+	var lone []string
+	for class, members := range byClass(x, firstRows(len(x.Labels)))[:len(m.Classes)] {
+		if class >= known && len(members) == 1 {
+			lone = append(lone, fmt.Sprintf("%q (line %d)", m.Classes[class], t.Line(int(rows[members[0]]))))
+		}
+	}
+	if len(lone) == 0 || len(rows) < many*len(m.Classes) {
+		return nil
+	}
+	return []string{"these classes have only one row, and may be typing mistakes: " + phrase.Some(lone)}
 }
 
 // learn adds the new values of a text column. If there are too many, the rarest share an interval.

@@ -23,7 +23,7 @@ type Schema struct {
 type Column struct {
 	Name     string   `json:"name,omitempty"`
 	Position int      `json:"position"`         // from 1
-	Values   []string `json:"values,omitempty"` // of a text input, by interval
+	Values   []string `json:"values,omitzero"`  // of a text input, by interval; nil for a numeric one
 	Merged   bool     `json:"merged,omitempty"` // all other values share one more interval
 }
 
@@ -150,12 +150,16 @@ func (s *Schema) match(t *table.Table, labelled bool) (found []*table.Column, no
 }
 
 // matchByPosition takes the columns of the first table in their order, perhaps without labels or ignored ones.
-func (s *Schema) matchByPosition(t *table.Table, wanted []Column, labelled bool) (found []*table.Column, err error) {
+func (s *Schema) matchByPosition(t *table.Table, wanted []Column, labelled bool) ([]*table.Column, error) {
 	forms := [][]Column{slices.Concat(s.Inputs, s.Labels, s.Ignored), slices.Concat(s.Inputs, s.Labels)}
 	if !labelled {
 		forms = append(forms, slices.Concat(s.Inputs, s.Ignored), slices.Clone(s.Inputs))
 	}
-	all := len(forms[0])
+	needed := fmt.Sprintf("the %d of the training table", len(forms[0]))
+	if len(wanted) < len(forms[0]) {
+		needed += fmt.Sprintf(", or the %d that are needed", len(wanted))
+	}
+	var matches [][]*table.Column
 	for _, form := range forms {
 		if len(form) != len(t.Columns) {
 			continue
@@ -166,17 +170,25 @@ func (s *Schema) matchByPosition(t *table.Table, wanted []Column, labelled bool)
 			i, _ := slices.BinarySearchFunc(form, want, byPosition)
 			these = append(these, t.Columns[i])
 		}
-		if found != nil && !slices.Equal(found, these) {
-			found = nil
-			break
+		matches = append(matches, these)
+	}
+	if matches = slices.CompactFunc(matches, slices.Equal); len(matches) > 1 {
+		matches = slices.DeleteFunc(matches, s.textForNumbers)
+	}
+	if len(matches) != 1 {
+		return nil, fmt.Errorf("without names, its %d columns cannot be matched to the model's; give %s, in their order", len(t.Columns), needed)
+	}
+	return matches[0], nil
+}
+
+// textForNumbers reports whether columns, one for each input, would give a numeric input text.
+func (s *Schema) textForNumbers(columns []*table.Column) bool {
+	for i, in := range s.Inputs {
+		if in.Values == nil && !columns[i].Numeric() && len(columns[i].Counts()) > 0 {
+			return true
 		}
-		found = these
 	}
-	if found == nil {
-		return nil, fmt.Errorf("without names, its %d columns cannot be matched to the model's; give all %d of the training table, or the %d that are needed, in their order",
-			len(t.Columns), all, len(wanted))
-	}
-	return found, nil
+	return false
 }
 
 func byPosition(a, b Column) int { return cmp.Compare(a.Position, b.Position) }

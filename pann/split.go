@@ -142,15 +142,20 @@ func partition(held []bool) (train, test []int32) {
 	return train, test
 }
 
+// foldCount returns how many folds of so many rows are tested on.
+func foldCount(rows int) int {
+	if rows > oneFoldRows {
+		return 1
+	}
+	return min(folds, rows)
+}
+
 // cutFolds returns the rows that each fold trains and is tested on. x has at least two rows.
 func cutFolds(x *Examples, seed uint64) (train, test [][]int32) {
 	rows := firstRows(x.Len())
 	shuffle(stream(seed, forFolds, 0), rows)
 	rows = slices.Concat(byClass(x, rows)...) // so that every fifth row gives each class in proportion
-	n := min(folds, len(rows))
-	if len(rows) > oneFoldRows {
-		n = 1
-	}
+	n := foldCount(len(rows))
 	train, test = make([][]int32, n), make([][]int32, n)
 	for fold := range n {
 		held := make([]bool, len(rows))

@@ -9,7 +9,7 @@ import (
 
 const (
 	tuneRows     = 100_000 // the most rows that Tune looks at
-	spreadValues = 500_000 // the most values on which it tries spread with every setting
+	spreadValues = 500_000 // the most values, counted once for each fold, on which it tries spread with every setting
 )
 
 // Tuning limits what Tune may choose. The zero value leaves it free.
@@ -45,7 +45,7 @@ func Tune(ctx context.Context, d Device, x *Examples, o Tuning) ([]Trial, error)
 	}
 	// Spread takes some ten times as long, so on much data it is only tried near the best settings without it.
 	trySpread := !base.Spread && !o.NoSpread
-	later := trySpread && x.Len()*x.Inputs > spreadValues
+	later := trySpread && foldCount(x.Len())*x.Len()*x.Inputs > spreadValues
 	var candidates []Settings
 	for _, count := range intervals {
 		for _, rate := range rates {

@@ -60,9 +60,14 @@ func Open(nameOrPath string, o Options) (*Table, error) {
 		return nil, err
 	}
 	defer file.Close()
-	if info, err := file.Stat(); err == nil && info.IsDir() && strings.EqualFold(nameOrPath, Iris) {
+	switch info, err := file.Stat(); {
+	case err != nil:
+		return nil, err
+	case info.IsDir() && strings.EqualFold(nameOrPath, Iris):
 		return Read(strings.NewReader(iris), o)
-	} else if err == nil && info.Size() > maxBytes {
+	case info.IsDir():
+		return nil, fmt.Errorf("%s is a folder; name the file of a table", nameOrPath)
+	case info.Size() > maxBytes:
 		return nil, fmt.Errorf("%s: %w", nameOrPath, errTooLarge)
 	}
 	t, err := Read(file, o)

@@ -223,6 +223,9 @@ func TestOpen(t *testing.T) {
 	if err := errors.Join(os.WriteFile(huge, nil, 0o600), os.Truncate(huge, maxBytes+1)); err != nil {
 		t.Fatal(err)
 	}
+	if _, err := Open(t.TempDir(), Options{}); err == nil || !strings.Contains(err.Error(), "is a folder") {
+		t.Errorf("a folder gives %v", err)
+	}
 	if _, err := Open(huge, Options{}); !errors.Is(err, errTooLarge) {
 		t.Errorf("a file past the limit: %v", err)
 	}
