@@ -20,6 +20,7 @@ func TestFolderLayouts(t *testing.T) {
 		"10 5 0":                             "[0 5 10] 6x5x3 10 2 3",
 		"train/a train/b":                    "[a b] 6x5x3 7 1 2",
 		"Training/a Training/b Testing/A":    "[a b] 6x5x3 8 2 5",
+		"train/a train/\u00e9 test/e\u0301":  "[a \u00e9] 6x5x3 8 2 5",
 		"train/a train/b val/a":              "[a b] 6x5x3 8 2 5",
 		"train/a train/b valid/a test_set/b": "[a b] 6x5x3 10 5 5",
 		"train/a train/b test":               "[a b] 6x5x3 7 1 2",
@@ -52,6 +53,14 @@ func TestNamesAsPeopleSpellThem(t *testing.T) {
 		if got := Name(text); got != want {
 			t.Errorf("%s means %q, want %q", text, got, want)
 		}
+	}
+}
+
+func TestClassNamesThatAreNotUTF8StayApart(t *testing.T) {
+	set, err := New(t.Context(), "latin", Shape{1, 2, 1}, []string{"caf\xe8", "caf\xe9"}, Examples{Pixels: noise(1, 20), Labels: slices.Repeat([]int32{0, 1}, 5)}, Options{})
+	check(t, err)
+	if want := []string{`caf\xe8`, `caf\xe9`}; !slices.Equal(set.Classes, want) {
+		t.Errorf("classes %q, want %q", set.Classes, want)
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/nasgpu/nasgpu/data/phrase"
 )
 
@@ -129,13 +131,16 @@ func splitFolders(paths []string) (map[string]role, error) {
 		filled[0], phrase.Some(slices.DeleteFunc(tops, func(top string) bool { return top == filled[0] })))
 }
 
+// foldClass hides the differences between spellings of one class: letter case, and macOS's separate accents.
+func foldClass(name string) string { return strings.ToLower(norm.NFC.String(name)) }
+
 // matchClasses gives held-out images the spelling of the training classes,
 // and leaves out a split that shares no class with training, such as test/unlabelled.
 func (s *source) matchClasses(entries []entry) []entry {
 	trained, spelling := map[string]bool{}, map[string]string{}
 	var shares [roles]bool
 	for i, e := range entries {
-		folded := strings.ToLower(e.class)
+		folded := foldClass(e.class)
 		if e.role == trainRole {
 			trained[e.class], spelling[folded] = true, e.class
 		} else if known, ok := spelling[folded]; ok && !trained[e.class] {

@@ -91,19 +91,34 @@ func OpenTest(ctx context.Context, nameOrPath string, trained Origin, classes []
 		}
 		t.Examples, t.Which = set.Test, "the examples that were held out when the model was trained"
 	default:
-		t.Examples, t.Which = s.Examples, "all of the data, which has no test split and differs from the model's training data"
+		t.Examples, t.Which = s.Examples, "all of the data, even any that the model learnt from, as it has no test split and is not exactly the training data"
 	}
-	labels := make(map[string]int32, len(classes))
-	for i, name := range classes {
-		labels[name] = int32(i)
-	}
+	labels := matchLabels(s.classes, classes)
 	for i, label := range t.Labels {
-		var known bool
-		if t.Labels[i], known = labels[s.classes[label]]; !known {
+		if t.Labels[i] = labels[label]; t.Labels[i] < 0 {
 			return nil, fmt.Errorf("%s: the model has no class %q; it knows %s", nameOrPath, s.classes[label], phrase.Some(classes))
 		}
 	}
 	return t, nil
+}
+
+// matchLabels returns each name's place among classes, or that of its only other spelling there, or -1.
+func matchLabels(names, classes []string) []int32 {
+	exact, alike := map[string][]int32{}, map[string][]int32{}
+	for i, class := range classes {
+		exact[class], alike[foldClass(class)] = []int32{int32(i)}, append(alike[foldClass(class)], int32(i))
+	}
+	labels := slices.Repeat([]int32{-1}, len(names))
+	for i, name := range names {
+		found := exact[name]
+		if found == nil {
+			found = alike[foldClass(name)]
+		}
+		if len(found) == 1 {
+			labels[i] = found[0]
+		}
+	}
+	return labels
 }
 
 // load reads and labels the data as it was given.

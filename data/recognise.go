@@ -65,7 +65,7 @@ func read(ctx context.Context, nameOrPath string, o Options) (*source, error) {
 		return nil, fmt.Errorf("this is only one part of a data set; give its folder, %s", filepath.Dir(nameOrPath))
 	}
 	return nil, errors.New("not a kind of image data that nasgpu reads; give a folder with a subfolder per class, " +
-		"an .npz file, or a folder of .npy, IDX or CIFAR-10 files")
+		"an .npz file, or a folder of .npy, IDX or CIFAR-10 files; unpack any other archive first")
 }
 
 // readFolder recognises what a folder holds.

@@ -8,6 +8,8 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
+	"unicode/utf8"
 )
 
 // A role is the split that examples came in. Unsplit data is all for training.
@@ -73,8 +75,11 @@ func (s *source) note(format string, args ...any) {
 // number orders the class names and turns each example's name into a label.
 func (s *source) number() {
 	labels := map[string]int32{}
-	for _, name := range s.names {
-		labels[name] = 0
+	for i, name := range s.names {
+		if !utf8.ValidString(name) { // A model's JSON would turn all such bytes into one letter.
+			s.names[i] = strings.Trim(strconv.Quote(name), `"`)
+		}
+		labels[s.names[i]] = 0
 	}
 	s.classes = slices.Sorted(maps.Keys(labels))
 	values, numeric := map[string]float64{}, true

@@ -98,7 +98,7 @@ func pannTestExamples(c *cli.Context, ui *console, m *pann.Model, name string) (
 	}
 	split, known := m.Table.Recall(x)
 	if !known {
-		return x, "all of the table, which differs from the model's training data", nil
+		return x, "all of the table, even any rows that the model learnt from, as it is not exactly the training data", nil
 	}
 	if _, test, err := pann.Split(x, split.Test, split.Seed); test != nil || err != nil {
 		return test, "the rows that were held out when the model was trained", err

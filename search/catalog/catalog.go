@@ -88,7 +88,7 @@ func Layers(genome string, width float64) string {
 func read(path string) (*arch.Network, error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENAMETOOLONG) {
-		return nil, fmt.Errorf("no architecture %.80q: give a genome (dna:... or pbil:...), a JSON or model file, baseline or pbil-paper", path)
+		return nil, fmt.Errorf("no architecture %.80q, and no such file; give a genome (dna:... or pbil:...), a JSON or model file, baseline or pbil-paper", path)
 	} else if err != nil {
 		return nil, err
 	}
