@@ -15,11 +15,16 @@ import (
 
 func dataCommand(ui *console) *cli.Command {
 	return &cli.Command{
-		Name: "data", Usage: "describe or download a set of images",
+		Name: "data", Usage: "describe or download a data set",
 		Subcommands: []*cli.Command{{
 			Name: "info", Usage: "show a data set's classes, splits, duplicates and unreadable files", ArgsUsage: "D",
-			Flags:  append(dataFlags(), jsonFlag()),
-			Action: func(c *cli.Context) error { return describeData(c, ui) },
+			Flags: slices.Concat(dataFlags(), []cli.Flag{labelFlag(), jsonFlag()}, tableFlags()),
+			Action: func(c *cli.Context) error {
+				if name := c.Args().First(); data.Name(name) == "" && isTable(name) {
+					return describeTable(c, ui, name)
+				}
+				return describeData(c, ui)
+			},
 		}, {
 			Name: "pull", Usage: "download " + strings.Join(data.Downloads(), ", ") + " to the cache", ArgsUsage: "NAME",
 			Flags:  append(downloadFlags(), jsonFlag()),

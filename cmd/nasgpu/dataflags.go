@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nasgpu/nasgpu/data"
+	"github.com/nasgpu/nasgpu/data/table"
 )
 
 // dataFlag is read with c.String("data").
@@ -83,7 +85,9 @@ func openData(c *cli.Context, ui *console, name string, o data.Options) (*data.S
 	done := showProgress(ui, &o)
 	set, err := data.Open(c.Context, name, o)
 	done()
-	if err != nil {
+	if err != nil && (name == table.Iris || slices.Contains([]string{".csv", ".tsv", ".data"}, strings.ToLower(filepath.Ext(name)))) && isTable(name) {
+		return nil, fmt.Errorf("%s names a table, and this command takes images; nasgpu pann train learns from tables", name)
+	} else if err != nil {
 		return nil, err
 	}
 	ui.note("%s: %d training, %d validation and %d test images of %v in %d classes",

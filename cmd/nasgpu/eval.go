@@ -8,6 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/nasgpu/nasgpu/data"
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/model"
 )
@@ -56,6 +57,7 @@ func evalImages(c *cli.Context, ui *console, path string) error {
 		return err
 	}
 	defer dev.Close()
+	m.Origin.Shape = data.Shape(m.Network.Input) // A Go program may have saved the model without an origin.
 	set, err := openTestData(c, ui, c.String("data"), m.Origin, m.Labels)
 	if err != nil {
 		return err

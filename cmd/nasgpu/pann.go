@@ -22,7 +22,7 @@ func pannCommand(ui *console) *cli.Command {
 	columns := func(name, usage string) cli.Flag { return &cli.StringSliceFlag{Name: name, Usage: usage} }
 	own := []cli.Flag{
 		source,
-		&cli.StringSliceFlag{Name: "label", DefaultText: "guessed", Usage: "predict this `COLUMN`: a name, or a position from 1; repeat it for several real values"},
+		labelFlag(),
 		choiceFlag("task", "what the label holds", "auto", "classes", "values"),
 		columns("ignore", "leave out this `COLUMN`"),
 		columns("keep", "use this `COLUMN` although it seems only to name rows"),

@@ -61,7 +61,7 @@ func isTable(name string) bool {
 	if _, err := os.Stat(name); isFolder(name) || err != nil && extension == "" {
 		return name == table.Iris && err != nil
 	}
-	return !slices.Contains([]string{".npz", ".npy", ".tar", ".tgz", ".bin"}, extension) && !strings.Contains(name, ".tar.") && !strings.Contains(name, "-ubyte")
+	return !slices.Contains([]string{".npz", ".npy", ".tar", ".tgz", ".bin", ".zip"}, extension) && !strings.Contains(name, ".tar.") && !strings.Contains(name, "-ubyte")
 }
 
 // A pannJob is a model, new or loaded, with the examples to train and test it on.
@@ -153,6 +153,11 @@ func (job *pannJob) openTable(c *cli.Context, ui *console, path string) (err err
 		ui.note("no rows are held out, so there is no score")
 	}
 	return err
+}
+
+// labelFlag is read by pannJob.openTable.
+func labelFlag() cli.Flag {
+	return &cli.StringSliceFlag{Name: "label", DefaultText: "guessed", Usage: "predict this `COLUMN`: a name, or a position from 1; repeat it for several real values"}
 }
 
 // labelCheckFlag is read by checkLabel.

@@ -127,10 +127,7 @@ func trainRemedy(err error, path string) error {
 
 // noteGuessing says so if an accuracy on the test split, however high, is no more than one constant answer gets.
 func noteGuessing(ui *console, accuracy float64, set *data.Set) {
-	counts := make([]int, len(set.Classes))
-	for _, label := range set.Test.Labels {
-		counts[label]++
-	}
+	counts := set.Counts(set.Test)
 	most := slices.Max(counts)
 	if share := float64(most) / float64(set.Test.Len()); accuracy <= share {
 		ui.note("the model does no better on the test images than always answering %q, which scores %s", set.Classes[slices.Index(counts, most)], percent(share))

@@ -7,6 +7,7 @@ package model
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/nasgpu/nasgpu/data"
@@ -71,6 +72,9 @@ func Decode(b []byte) (*Model, error) {
 	for _, t := range nodes.Tensors() {
 		if m.Weights[t.Name], err = f.Values(t.Name, t.Dims...); err != nil {
 			return nil, err
+		}
+		if slices.ContainsFunc(m.Weights[t.Name], func(v float32) bool { return !(math.Abs(float64(v)) <= math.MaxFloat32) }) {
+			return nil, fmt.Errorf("damaged: tensor %q holds values that are not finite", t.Name)
 		}
 	}
 	return m, nil

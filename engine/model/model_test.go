@@ -79,6 +79,7 @@ func TestBadFilesAreExplained(t *testing.T) {
 		{edit(`[50,`, `[-5,`), "positive deviation"},
 		{edit(`\"kernel\":5`, `\"kernel\":3`), `"image.weight" has shape [6 5 5 3]`},
 		{edit(`"g.weight"`, `"z.weight"`), `"g.weight" is missing`},
+		{append(slices.Clone(good[:len(good)-2]), 0xc0, 0x7f), "not finite"},
 	} {
 		path := filepath.Join(t.TempDir(), "bad")
 		must(t, os.WriteFile(path, c.content, 0o600))
