@@ -55,15 +55,22 @@ func (s *search) fitDesign(ctx context.Context, d design) (design, error) {
 	s.deepen(&d, capacity)
 
 	// The winner trains for about a sixth of the comparison.
-	f := sample()
-	f.pace, f.measured = first.pace, d.Space == first.space
+	f := first
+	if d.Space != first.space {
+		f = sample()
+		f.pace = first.pace
+	}
 	if err := s.fitWidths(ctx, d.First, seconds/6, f); err != nil {
 		return d, err
 	}
-	d.Space.Width, d.Start = f.width, s.w.Clock()
+	if f.width != d.Space.Width {
+		d.Space.Width = f.width
+		s.narrow(&d)
+	}
+	d.Start = s.w.Clock()
 	slotSeconds := (d.end(s.Options, firstShare(s.Method)) - d.Start) * float64(slots)
 	s.populate(&d, capacity, slotSeconds/(4*f.setup), slots)
-	s.narrow(&d)
+	s.layRungs(&d)
 	each := slotSeconds / float64(max(d.Candidates, slots))
 	d.First = s.lasting(d.First, (each-f.setup)*f.speed)
 	d.First.Limit = overrun * (each + f.setup)
@@ -143,6 +150,7 @@ func (s *search) affordable(asked int) int {
 }
 
 // fitRung gives a rung its part of the time that the comparison has left, at its trials' own speeds.
+// The job has no steps if that is too little to learn anything new.
 func (s *search) fitRung(rung, left int, alive []*trial, job pool.Job) (pool.Job, error) {
 	job, err := decide(s, fmt.Sprint("rung ", rung), func() (pool.Job, error) {
 		seconds := max(s.design.end(s.Options, 1)-s.w.Clock(), 0) / float64(left)
@@ -153,11 +161,13 @@ func (s *search) fitRung(rung, left int, alive []*trial, job pool.Job) (pool.Job
 		}
 		images := min((seconds*float64(min(s.slots(), len(alive)))-setup)/perImage, seconds/slowest)
 		job = s.lasting(job, images)
-		job.Recipe.Steps = max(job.Recipe.Steps, steps(s.design.First)/2)
+		if job.Recipe.Steps <= max(fewestSteps, steps(s.design.First)/4) {
+			job.Recipe.Steps = 0
+		}
 		job.Limit = max(2*seconds/float64(ceil(len(alive), s.slots())), s.design.First.Limit)
 		return job, nil
 	})
-	if err != nil {
+	if err != nil || job.Recipe.Steps == 0 {
 		return job, err
 	}
 	return job, s.announce(fmt.Sprintf("the best %d train for another %s", len(alive), length(job)))

@@ -99,3 +99,22 @@ func TestABudgetCountsTimeSpentAndCanGrow(t *testing.T) {
 		}
 	})
 }
+
+func TestAWinnerIsNotThrownAwayWhenTimeRunsOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, stalled := laptop(), false
+		o := Options{Settings: Settings{Method: DNA}, Budget: 20 * time.Second}
+		o.Log = func(text string, _ ...any) {
+			if !stalled && strings.HasPrefix(text, "candidate") {
+				stalled = true
+				time.Sleep(18 * time.Second)
+			}
+		}
+		s := finish(t, small(t), o, f)
+		best, final := s.Trial(s.Result.Best), s.Trial(len(s.Trials)-1)
+		steps := (best.Runs[0].Outcome.Images + final.Runs[0].Outcome.Images) / 16
+		if len(best.Runs) != 1 || final.Width != best.Width || f.oldest.Load() != steps {
+			t.Errorf("the winner had %d rungs, and its weights saw %d of %d steps", len(best.Runs), f.oldest.Load(), steps)
+		}
+	})
+}

@@ -69,12 +69,23 @@ func (s *search) preset() (design, error) {
 	}
 	s.override(&d)
 	if len(d.Space.sample(1)) == 0 {
-		return d, fmt.Errorf("no network of width %g fits %s; raise the limits or lower the width", d.Space.Width, s.limits().describe())
+		return d, d.Space.empty()
 	}
 	if s.Preset != Paper {
 		s.narrow(&d)
+		s.layRungs(&d)
 	}
 	return d, nil
+}
+
+// empty explains why a space offers nothing.
+func (sp space) empty() error {
+	params, macs := sp.costs(500)
+	if len(params) == 0 {
+		return fmt.Errorf("networks of width %g are too large for images of %v; lower the width or the size", sp.Width, sp.Input)
+	}
+	return fmt.Errorf("no network of width %g fits %s; of %d drawn without limits, none has under %d parameters or %d multiply-adds",
+		sp.Width, sp.describe(), len(params), params[0], macs[0])
 }
 
 func (s *search) limits() limits { return limits{s.MaxParams, s.MaxMACs} }
@@ -149,11 +160,23 @@ func (s *search) override(d *design) {
 	d.First.Seed, d.Final.Seed, d.Final.Keep = s.Seed, s.Seed, true
 }
 
-// narrow keeps the cheap part of the space, unless the settings limit it, and lays out the rungs.
+// narrow keeps the cheap part of the space, unless the settings limit its multiply-adds.
 func (s *search) narrow(d *design) {
-	if d.Space.limits = s.limits(); s.MaxMACs == 0 {
-		d.Space.MaxMACs = d.Space.cheapest(d.Cheapest)
+	if d.Space.limits = s.limits(); s.MaxMACs > 0 {
+		return
 	}
+	_, macs := d.Space.costs(100)
+	cheap := d.Space
+	if len(macs) > 0 {
+		cheap.MaxMACs = macs[int(d.Cheapest*float64(len(macs)))]
+	}
+	if s.MaxParams == 0 || len(cheap.sample(1)) > 0 {
+		d.Space = cheap
+	}
+}
+
+// layRungs decides how many candidates go on at each rung.
+func (s *search) layRungs(d *design) {
 	d.Rungs = nil
 	if s.Method == PBIL && d.Candidates > finalists {
 		d.Rungs = []int{finalists}
@@ -162,7 +185,7 @@ func (s *search) narrow(d *design) {
 		n = max(n/thinning, 2)
 		d.Rungs = append(d.Rungs, n)
 	}
-	d.First.Keep = len(d.Rungs) > 0
+	d.First.Keep = len(d.Rungs) > 0 || s.Budget > 0
 }
 
 func ceil(a, b int) int { return (a + b - 1) / b }
@@ -195,9 +218,6 @@ func (l limits) describe() string {
 	}
 	if l.MaxMACs > 0 {
 		parts = append(parts, fmt.Sprintf("%d multiply-adds an image", l.MaxMACs))
-	}
-	if len(parts) == 0 {
-		return "these images"
 	}
 	return "at most " + strings.Join(parts, " and ")
 }

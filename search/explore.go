@@ -110,9 +110,9 @@ func (s *search) halve(ctx context.Context) error {
 			return err
 		}
 		left := len(s.design.Rungs) - i
-		job.Recipe.Steps, job.Seed, job.Keep = 2*steps(job), job.Seed+1, left > 1
+		job.Recipe.Steps, job.Seed, job.Keep = 2*steps(job), job.Seed+1, left > 1 || s.Budget > 0
 		if s.Budget > 0 {
-			if job, err = s.fitRung(i+1, left, alive, job); err != nil {
+			if job, err = s.fitRung(i+1, left, alive, job); err != nil || job.Recipe.Steps == 0 {
 				return err
 			}
 		}

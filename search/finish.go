@@ -29,7 +29,7 @@ func (s *search) finish(ctx context.Context) error {
 	if len(ranking) == 0 {
 		return allFailed("no candidate could be trained", s.trials)
 	}
-	if err := s.prune(nil); err != nil {
+	if err := s.prune(ranking[:min(finalAttempts, len(ranking))]); err != nil {
 		return err
 	}
 	candidates := len(s.trials)

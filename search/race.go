@@ -23,8 +23,10 @@ const (
 
 // A lineup is the widths at which the winner and the baseline are trained.
 type lineup struct {
-	Widths  []float64 // without the baseline's if it is past the cost limits
-	Recipe  train.Recipe
+	Widths []float64 // without the baseline's if it is past the cost limits
+	Recipe train.Recipe
+	// Polish says that time is too short to train the winner afresh, so it goes on from its weights.
+	Polish  bool
 	Reserve float64 // seconds for all that follows training
 }
 
@@ -40,6 +42,9 @@ func (s *search) race(ctx context.Context, best *trial) ([]*trial, error) {
 	var all, runners []*trial
 	for i, width := range l.Widths {
 		runners = append(runners, s.newTrial(roles[i], genomes[i], width, 0))
+	}
+	if l.Polish {
+		runners[0].from, runners[0].rate = best.from, l.Recipe.Rate/10
 	}
 	for len(runners) > 0 {
 		spent, err := s.runLeg(ctx, runners, l)
@@ -74,6 +79,13 @@ func (s *search) lineUp(ctx context.Context, best *trial, genomes []genome) (lin
 		if l.Widths = append(l.Widths, f.width); f.speed > 0 {
 			l.Reserve += (f.setup + float64(s.set.Test.Len())/(1.5*f.speed)) * turns / float64(len(fittings))
 		}
+	}
+	var seen int64
+	for _, r := range best.Runs {
+		seen += r.Outcome.Images
+	}
+	if l.Polish = !best.dropped && (s.Budget.Seconds()-s.w.Clock()-l.Reserve)/turns*best.last().Speed < float64(seen); l.Polish {
+		l.Widths[0] = best.Width
 	}
 	if examples := s.set.Train.Len(); s.Rate == 0 && examples >= longExamples && images >= longEpochs*float64(examples) {
 		l.Recipe = lengthy(l.Recipe, s.set.Shape.C > 1)
@@ -114,6 +126,9 @@ func (s *search) runLeg(ctx context.Context, runners []*trial, lineup lineup) (f
 	each := max((budget-lineup.Reserve-l.Start)/float64(len(turns)), leastShare*budget)
 	for _, t := range runners {
 		line := fmt.Sprintf("trial %d trains the %s at width %g for %v", t.ID, subject(t), t.Width, duration(each))
+		if t.from != "" {
+			line += ", going on from its weights"
+		}
 		if err := s.announce(line); err != nil {
 			return 0, err
 		}

@@ -70,13 +70,17 @@ func Run(ctx context.Context, set *data.Set, p pool.Pool, o Options) (*study.Stu
 		return nil, err
 	}
 	s := &search{Options: o.withDefaults(), set: set, pool: p, past: &study.Study{}, faults: map[string]int{}}
-	if old, err := study.Read(o.Dir); err == nil && s.Finished(old) { // needs no right to write
+	old, err := study.Read(o.Dir)
+	if err == nil && s.Finished(old) { // needs no right to write
 		if err := s.matches(old); err != nil {
 			return nil, err
 		}
 		return old, nil
+	} else if errors.Is(err, study.ErrNotFound) { // Settings that admit no network should not claim the folder.
+		if s.design, err = s.preset(); err != nil {
+			return nil, err
+		}
 	}
-	var err error
 	if s.w, err = study.Open(o.Dir, s.Started, s.describe); err == nil {
 		err = s.run(ctx)
 		if closing := s.w.Close(); err == nil {
@@ -104,11 +108,7 @@ func (s *search) describe(old *study.Study) (study.Info, error) {
 			Train: s.set.Train.Len(), Val: s.set.Val.Len(), Test: s.set.Test.Len(),
 		},
 	}
-	if err != nil {
-		return info, err
-	}
-	if s.info = info; old == nil { // Settings that admit no network should not claim the folder.
-		_, err := s.preset()
+	if s.info = info; err != nil || old == nil {
 		return info, err
 	}
 	if err := s.matches(old); err != nil {
@@ -145,11 +145,13 @@ func (s *search) run(ctx context.Context) (err error) {
 		return err
 	}
 	s.design, err = decide(s, "design", func() (design, error) {
-		d, err := s.preset()
-		if err == nil && s.Budget > 0 {
-			return s.fitDesign(ctx, d)
+		if s.design.Candidates == 0 { // An earlier start stopped before it had a design.
+			s.design, err = s.preset()
 		}
-		return d, err
+		if err == nil && s.Budget > 0 {
+			return s.fitDesign(ctx, s.design)
+		}
+		return s.design, err
 	})
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"math"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -104,7 +105,7 @@ func (o Options) Check() error {
 		{"rate", o.Rate, 1e-9, 1e9},
 	} {
 		if within := r.value >= r.low && r.value <= r.high; r.value != 0 && !within {
-			return fmt.Errorf("%s must be %g to %g, not %g", r.name, r.low, r.high, r.value)
+			return fmt.Errorf("%s must be %s to %s, not %s", r.name, plain(r.low), plain(r.high), plain(r.value))
 		}
 	}
 	switch {
@@ -121,6 +122,8 @@ func (o Options) Check() error {
 	}
 	return pbil.Form{Stride: o.Stride}.Check()
 }
+
+func plain(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) }
 
 func (o Options) withDefaults() Options {
 	o.Sampler = cmp.Or(o.Sampler, o.Method)

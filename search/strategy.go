@@ -171,16 +171,14 @@ func (sp space) admits(g genome, width float64) bool {
 	return params > 0 && sp.allow(params, macs)
 }
 
-// cheapest returns the multiply-adds below which a share of the space lies, or 0 if it is empty.
-func (sp space) cheapest(share float64) int64 {
-	var costs []int64
-	for _, g := range sp.sample(100) {
-		_, macs := sp.cost(g, sp.Width)
-		costs = append(costs, macs)
+// costs returns those of n typical networks of the space without its limits, each list sorted.
+func (sp space) costs(n int) (params, macs []int64) {
+	sp.limits = limits{}
+	for _, g := range sp.sample(n) {
+		p, m := sp.cost(g, sp.Width)
+		params, macs = append(params, p), append(macs, m)
 	}
-	if len(costs) == 0 {
-		return 0
-	}
-	slices.Sort(costs)
-	return costs[int(share*float64(len(costs)))]
+	slices.Sort(params)
+	slices.Sort(macs)
+	return params, macs
 }

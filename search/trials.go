@@ -19,7 +19,8 @@ const faultsNote = "faults"
 type trial struct {
 	study.Trial // the fields from ID to Round, and the outcomes of Runs
 	genes       genome
-	from        string // the job whose weights its next one starts from, if any
+	from        string  // the job whose weights its next one starts from, if any
+	rate        float64 // replaces the recipe's, if not 0
 	dropped     bool
 }
 
@@ -80,6 +81,7 @@ func (s *search) train(ctx context.Context, st stage, trials []*trial, template 
 		}
 		job := template
 		job.Name, job.From, job.Faults = t.nextJob(), t.from, s.faults[t.nextJob()]
+		job.Recipe.Rate = cmp.Or(t.rate, job.Recipe.Rate)
 		job.Network = t.genes.Network(s.design.Space.Input, s.design.Space.Classes, t.Width)
 		jobs, owners[job.Name] = append(jobs, job), t
 	}

@@ -57,11 +57,11 @@ func summarize(ui *console, s *study.Study, changed bool) error {
 }
 
 func (s searchSummary) write(w io.Writer) {
-	compared := fmt.Sprintf("%d architectures", s.Candidates)
+	compared := several(s.Candidates, "architecture")
 	if s.Generations > 0 {
-		compared += fmt.Sprintf(" in %d generations; the cache saved %d evaluations", s.Generations, s.CacheSaved)
+		compared += fmt.Sprintf(" in %s; the cache saved %s", several(s.Generations, "generation"), several(s.CacheSaved, "evaluation"))
 	}
-	delivered := "that network, trained afresh"
+	delivered := "that network, trained at full length"
 	if s.Delivered.Role == study.Baseline {
 		delivered = "the baseline, which did better on the validation images"
 	}
@@ -89,6 +89,13 @@ func (s searchSummary) write(w io.Writer) {
 		fmt.Fprintf(w, "\n%s\n", s.Comparison.Verdict)
 	}
 	fmt.Fprintf(w, "\nNext: nasgpu predict %s IMAGES\n", printable(shellWord(s.Model)))
+}
+
+func several(n int, thing string) string {
+	if n != 1 {
+		thing += "s"
+	}
+	return fmt.Sprint(n, " ", thing)
 }
 
 func (t trialRow) describe() string {

@@ -236,7 +236,7 @@ func (e *execution) keep() error {
 	if err != nil {
 		return err
 	}
-	training := model.Training{Recipe: e.Recipe, Seed: e.Seed, Device: e.device.Info().Hardware}
+	training := model.Training{Recipe: e.Recipe, Seed: e.Seed, Device: e.device.Info().Name}
 	if e.Recipe.Steps == 0 {
 		training.Recipe.Epochs = len(e.run.Curve())
 	}

@@ -90,7 +90,7 @@ type Store interface {
 	Put(name string, content []byte) error
 }
 
-// Memory is a Store for jobs that need not outlive the process. Its zero value is empty.
+// Memory is a Store for Go programs that run jobs without a study. Its zero value is empty.
 type Memory struct{ files sync.Map }
 
 // Get returns a file.

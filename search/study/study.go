@@ -55,7 +55,7 @@ type Info struct {
 type Data struct {
 	Name    string     `json:"name"`
 	Hash    string     `json:"hash"`
-	Shape   arch.Shape `json:"shape"`
+	Shape   arch.Shape `json:"shape,omitzero"`
 	Classes []string   `json:"classes"`
 	Train   int        `json:"train"`
 	Val     int        `json:"val"`
