@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 )
 
@@ -33,7 +34,7 @@ func run() int {
 		return 0
 	}
 	if sig, ok := errors.AsType[signalled](context.Cause(ctx)); ok {
-		if err.Error() == context.Canceled.Error() {
+		if strings.HasSuffix(err.Error(), context.Canceled.Error()) {
 			err = sig
 		}
 		ui.fail(err)
