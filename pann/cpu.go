@@ -1,6 +1,7 @@
 package pann
 
 import (
+	"context"
 	"slices"
 
 	"github.com/nasgpu/nasgpu/kernels/simd"
@@ -81,8 +82,14 @@ func (t *cpuTrainer) outputs(panel int) (first, width int) {
 
 func (t *cpuTrainer) row(row int32) []byte { return t.slots[int(row)*t.x.Inputs:][:t.x.Inputs] }
 
-func (t *cpuTrainer) epoch(rows [][]int32) error {
+func (t *cpuTrainer) epoch(rows [][]int32) error { return t.epochUntil(context.Background(), rows) }
+
+// epochUntil is epoch, but starts no more panels once ctx has ended.
+func (t *cpuTrainer) epochUntil(ctx context.Context, rows [][]int32) error {
 	inParallel(len(t.panels), len(t.panels)*len(rows[0])*t.x.Inputs, func(i int) {
+		if ctx.Err() != nil {
+			return
+		}
 		r := t.runs[i/t.count]
 		if t.net.Settings.plain() {
 			t.plainEpoch(t.panels[i], i%t.count, r.rate, rows[r.fold])
@@ -90,7 +97,7 @@ func (t *cpuTrainer) epoch(rows [][]int32) error {
 			t.generalEpoch(t.panels[i], i%t.count, r.rate, rows[r.fold])
 		}
 	})
-	return nil
+	return ctx.Err()
 }
 
 // ahead is how many rows before its turn a row is fetched into the cache, as they come in random order.

@@ -10,6 +10,9 @@ import (
 // maxRows leaves room to count past the last row in 32 bits.
 const maxRows = 1 << 30
 
+// maxClasses bounds the confusion matrix, which grows with their square.
+const maxClasses = 4096
+
 // Examples are rows of inputs and, for training and scoring, what each row should give.
 // Set one of Values and Bytes, and at most one of Labels and Targets.
 type Examples struct {
@@ -82,6 +85,8 @@ func (x *Examples) check() error {
 		return errors.New("the examples need either Labels or Targets")
 	case x.Outputs < 1:
 		return errors.New("the examples need at least one output")
+	case x.Labels != nil && x.Outputs > maxClasses:
+		return fmt.Errorf("%d classes are more than PANN's limit of %d", x.Outputs, maxClasses)
 	case x.Labels != nil && len(x.Labels) != x.Len():
 		return fmt.Errorf("there are %d labels for %d rows", len(x.Labels), x.Len())
 	case x.Targets != nil && len(x.Targets) != x.Len()*x.Outputs:

@@ -123,7 +123,10 @@ func (n *Network) on(d Device, x *Examples, truth []float32, do func(trainer) er
 // After each it asks whether that is enough.
 func (n *Network) runEpochs(ctx context.Context, t trainer, folds [][]int32, enough func() (bool, error)) (int, error) {
 	s := n.Settings
-	order := stream(s.Seed, forOrder, n.Epochs)
+	order, pass := stream(s.Seed, forOrder, n.Epochs), t.epoch
+	if cpu, ok := t.(*cpuTrainer); ok { // With many outputs its epochs are long, where a card's are not.
+		pass = func(rows [][]int32) error { return cpu.epochUntil(ctx, rows) }
+	}
 	for epoch := 1; epoch <= s.Epochs; epoch++ {
 		if err := ctx.Err(); err != nil {
 			return 0, err
@@ -133,7 +136,7 @@ func (n *Network) runEpochs(ctx context.Context, t trainer, folds [][]int32, eno
 				shuffle(order, rows)
 			}
 		}
-		if err := t.epoch(folds); err != nil {
+		if err := pass(folds); err != nil {
 			return 0, err
 		}
 		if stop, err := enough(); stop || err != nil {

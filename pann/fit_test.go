@@ -209,3 +209,27 @@ func TestFailedTrainingChangesNothing(t *testing.T) {
 		t.Error("the network changed")
 	}
 }
+
+func TestTooManyClassesAreRefused(t *testing.T) {
+	x := &Examples{Inputs: 1, Bytes: []byte{0, 1}, Outputs: maxClasses + 1, Labels: []int32{0, 1}}
+	if _, err := Tune(t.Context(), CPU(), x, Tuning{}); err == nil || !strings.Contains(err.Error(), "limit of 4096") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAStoppedEpochDoesNoMoreWork(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	x := iris(t)
+	n := must(newNetwork(x, ranges(x), Settings{}))(t)
+	err := n.on(CPU(), x, n.truth(x), func(tr trainer) error {
+		err := tr.(*cpuTrainer).epochUntil(ctx, [][]int32{firstRows(x.Len())})
+		if w := must(tr.weights())(t); slices.Max(w) != 0 {
+			t.Errorf("weights were trained: %v", w)
+		}
+		return err
+	})
+	if !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}

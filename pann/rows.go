@@ -11,9 +11,6 @@ import (
 	"github.com/nasgpu/nasgpu/data/table"
 )
 
-// maxClasses bounds the classes of a table, whose confusion matrix grows with their square.
-const maxClasses = 4096
-
 // A Use says what a table is read for.
 type Use int
 

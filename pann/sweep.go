@@ -133,6 +133,9 @@ func groupByRate(x *Examples, candidates []Settings, folds int) ([]group, error)
 
 // validate trains the group's members on every fold, and fills in their trials.
 func (g group) validate(ctx context.Context, data loaded, train, test [][]int32, trials []Trial) (err error) {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	var runs []run
 	for _, member := range g.members {
 		for fold := range train {
