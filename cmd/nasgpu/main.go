@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // Exit statuses. A signal gives exitSignal plus its number, as in a shell.
@@ -63,6 +64,8 @@ func untilSignal() (context.Context, func()) {
 		case sig := <-signals:
 			number, _ := sig.(syscall.Signal)
 			cancel(signalled(number))
+			// timeout(1) signals both the process and its group. That echo must not cut the saving short.
+			time.Sleep(250 * time.Millisecond)
 		case <-ctx.Done():
 		}
 	}()

@@ -129,7 +129,7 @@ func runSearch(c *cli.Context, ui *console, o search.Options, from source, dataN
 		if o.Dir, err = newRunDir(o.Method); err != nil {
 			return err
 		}
-		defer os.Remove(o.Dir) //nolint:errcheck // succeeds only if the search never began
+		defer os.Remove(o.Dir) // succeeds only if the search never began
 	}
 	if o.Source, err = json.Marshal(from); err != nil {
 		return err

@@ -145,12 +145,15 @@ func (e *execution) start(ctx context.Context) error {
 // Model returns the model that a job kept.
 func Model(store Store, job string) (*model.Model, error) {
 	content, err := store.Get(ModelFile(job))
-	if err != nil {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	m, err := model.Decode(content)
+	var m *model.Model
+	if err == nil {
+		m, err = model.Decode(content)
+	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", ModelFile(job), err)
+		return nil, fmt.Errorf("the checkpoint %s is needed: %w; restore it, or start a new study", ModelFile(job), err)
 	}
 	return m, nil
 }
