@@ -88,7 +88,7 @@ func smoothed(net *arch.Network) (smooth *arch.Network, changed bool) {
 		}
 		switch l.Op {
 		case arch.ReLU:
-			l.Op, changed = arch.Dropout, true // of rate 0
+			l.Op, l.Kernel, changed = arch.AvgPool, 1, true // which changes nothing
 		case arch.MaxPool:
 			l.Op, changed = arch.AvgPool, true
 		}
