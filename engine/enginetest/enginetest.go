@@ -88,10 +88,15 @@ func smoothed(net *arch.Network) (smooth *arch.Network, changed bool) {
 		}
 		switch l.Op {
 		case arch.ReLU:
-			l.Op, l.Kernel, changed = arch.AvgPool, 1, true // which changes nothing
+			*l, changed = identity(*l), true
 		case arch.MaxPool:
 			l.Op, changed = arch.AvgPool, true
 		}
 	}
 	return smooth, changed
+}
+
+// identity returns a layer that takes l's place and changes nothing.
+func identity(l arch.Layer) arch.Layer {
+	return arch.Layer{Name: l.Name, Op: arch.AvgPool, From: l.From, Kernel: 1}
 }

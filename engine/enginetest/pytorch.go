@@ -49,8 +49,10 @@ func Peer(t *testing.T, dev engine.Device) {
 	}
 	for i, d := range []design{dnaLike(), inception()} {
 		net := d.network()
-		for l := range net.Layers {
-			net.Layers[l].Rate = 0 // PyTorch draws its own dropout masks
+		for j, l := range net.Layers {
+			if l.Op == arch.Dropout { // PyTorch draws its own masks
+				net.Layers[j] = identity(l)
+			}
 		}
 		t.Run(d.name, func(t *testing.T) {
 			judge(t, engine.FP32, true, func(seed uint64) *report {
