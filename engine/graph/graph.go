@@ -6,6 +6,7 @@ package graph
 
 import (
 	"fmt"
+	"sync"
 
 	G "gorgonia.org/gorgonia"
 
@@ -71,7 +72,18 @@ func Build(layers arch.Nodes, o Options) (*Graph, error) {
 	return g, nil
 }
 
+// settleGrad makes gorgonia.Grad safe to call concurrently. Its first call
+// caches a hash, without a lock, in a constant that all graphs share.
+var settleGrad = sync.OnceValue(func() error {
+	x := G.NewScalar(G.NewGraph(), G.Float64)
+	_, err := G.Grad(G.Must(G.Neg(x)), x)
+	return err
+})
+
 func (g *Graph) differentiate(trained G.Nodes) (err error) {
+	if err := settleGrad(); err != nil {
+		return err
+	}
 	g.Labels = g.input("labels", []int{g.Batch, 1, 1, 1})
 	if g.Loss, err = g.apply(&Op{Of: Forward}, nil, G.Nodes{g.Logits, g.Labels}); err != nil {
 		return err

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/plan"
 )
@@ -93,6 +95,26 @@ func TestNothingIsOverwrittenBeforeItIsRead(t *testing.T) {
 		}
 		if p.Arena >= written {
 			t.Errorf("an arena of %d bytes reuses none of the %d written", p.Arena, written)
+		}
+	}
+}
+
+// Searches plan many networks at once, and Gorgonia has package-level state.
+func TestPlanningAtOnceGivesOnePlan(t *testing.T) {
+	plans := make([]*plan.Plan, 16)
+	var group errgroup.Group
+	for i := range plans {
+		group.Go(func() (err error) {
+			plans[i], err = planOf(skips)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		t.Fatal(err)
+	}
+	for i, p := range plans {
+		if !reflect.DeepEqual(p, plans[0]) {
+			t.Errorf("plan %d differs from the first", i)
 		}
 	}
 }
