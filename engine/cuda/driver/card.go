@@ -74,9 +74,12 @@ type Card struct {
 	CardInfo
 	device   cu.Device
 	context  cu.CUContext
-	pool     C.CUmemoryPool
-	captures sync.RWMutex // read-locked by each capture
+	pool     C.CUmemoryPool // nil if the card has none
+	captures *sync.RWMutex  // read-locked by each capture
 }
+
+// captureLocks holds a *sync.RWMutex for each ordinal. It belongs to the process, as a primary context does.
+var captureLocks sync.Map
 
 // Open opens a GPU. Cards that are opened with the same ordinal share their context and pool.
 func Open(ordinal int) (*Card, error) {
@@ -87,7 +90,8 @@ func Open(ordinal int) (*Card, error) {
 	if ordinal < 0 || ordinal >= len(cards) {
 		return nil, fmt.Errorf("there is no cuda:%d; the driver sees %d GPU(s), numbered from 0", ordinal, len(cards))
 	}
-	c := &Card{CardInfo: cards[ordinal]}
+	captures, _ := captureLocks.LoadOrStore(ordinal, new(sync.RWMutex))
+	c := &Card{CardInfo: cards[ordinal], captures: captures.(*sync.RWMutex)}
 	if c.Major*10+c.Minor < 75 {
 		return nil, fmt.Errorf("cuda:%d (%s) has compute capability %d.%d but nasgpu needs 7.5 (T4, RTX 20) or later; use --device cpu",
 			ordinal, c.Name, c.Major, c.Minor)

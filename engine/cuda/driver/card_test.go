@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/nasgpu/nasgpu/engine"
 )
@@ -49,7 +50,7 @@ func TestPoolCountsAndSurvivesRunningOut(t *testing.T) {
 		}
 		p, err := s.Alloc(1 << 20)
 		must(t, err)
-		if n := used() - before; n != 1<<20 || p%256 != 0 {
+		if n := used() - before; c.pool != nil && n != 1<<20 || p%256 != 0 {
 			t.Errorf("1 MiB at %#x counts as %d bytes", p, n)
 		}
 		must(t, s.Free(p))
@@ -95,5 +96,24 @@ func TestCaptureBranchesAndRunsOnlyWhenLaunched(t *testing.T) {
 		}
 		expect(0, 2, 0, 4)
 		must(t, errors.Join(g.Close(), s.Free(p), s.Sync()))
+	})
+}
+
+// Freeing pinned memory waits for the whole context, which every opening of a card shares.
+func TestCaptureOutlivesAnotherOpeningsWait(t *testing.T) {
+	onCard(t, func(_ *Card, s *Stream) {
+		other, err := Open(0)
+		must(t, err)
+		mapped, err := other.AllocMapped(16)
+		must(t, err)
+		closed := make(chan error, 1)
+		g, err := s.Capture(func() error {
+			go func() { closed <- other.Do(mapped.Close) }()
+			time.Sleep(50 * time.Millisecond)
+			_, err := s.Tail()
+			return err
+		})
+		must(t, errors.Join(err, <-closed))
+		must(t, errors.Join(g.Close(), other.Close()))
 	})
 }

@@ -36,7 +36,7 @@ func check(doing string, result C.CUresult) error {
 		C.CUDA_ERROR_INVALID_ADDRESS_SPACE, C.CUDA_ERROR_INVALID_PC, C.CUDA_ERROR_LAUNCH_FAILED,
 		C.CUDA_ERROR_ECC_UNCORRECTABLE, C.CUDA_ERROR_NVLINK_UNCORRECTABLE, C.CUDA_ERROR_EXTERNAL_DEVICE,
 		C.CUDA_ERROR_CONTEXT_IS_DESTROYED, C.CUDA_ERROR_DEINITIALIZED, C.CUDA_ERROR_UNKNOWN,
-		errorContained, errorTensorMemoryLeak:
+		C.CUDA_ERROR_MPS_CLIENT_TERMINATED, errorContained, errorTensorMemoryLeak:
 		return fmt.Errorf("%s: %w (%s)", doing, engine.ErrDeviceLost, cause)
 	case C.CUDA_ERROR_DEVICE_UNAVAILABLE:
 		cause += "; another process may hold the card in exclusive mode: see nvidia-smi"
