@@ -75,6 +75,17 @@ func TestOutOfMemoryAnywhere(t *testing.T) {
 	}
 }
 
+func TestOutOfMemoryInPlanningChoosesNoOtherEngine(t *testing.T) {
+	Inject(t, "STANDIN_NO_PLAN_MEMORY", fmt.Sprintf("%d:1", narrow))
+	d := openCard(t, narrow, Options{NoDFT: true})
+	if _, err := candidate(d, 1, trialBatch); !errors.Is(err, engine.ErrNoMemory) {
+		t.Errorf("the first attempt gave %v", err)
+	}
+	if _, err := trial(t.Context(), d, loadNoise(t, d), 1, 1); err != nil {
+		t.Errorf("the second attempt gave %v", err)
+	}
+}
+
 func TestLostCardSaysSo(t *testing.T) {
 	for _, kernel := range []int{1, 12, 30} {
 		t.Run(fmt.Sprint("kernel ", kernel), func(t *testing.T) {

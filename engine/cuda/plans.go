@@ -45,11 +45,11 @@ func (d *Device) planFor(l *lane, p cudnn.Problem) (*cachedPlan, error) {
 		if d.SimplePlans {
 			mode = cudnn.Fallback
 		}
-		plans, err := l.handle.Plans(p, mode, 1)
+		built, err := l.handle.Plan(p, mode)
 		if err != nil {
 			return nil, errors.Join(err, c.release(entry))
 		}
-		entry.Plan = plans[0]
+		entry.Plan = built
 	}
 	return entry, nil
 }

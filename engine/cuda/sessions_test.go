@@ -98,26 +98,29 @@ func idle(t *testing.T, d *Device, start int64) {
 func TestSessionsAtOnceMatchSessionsAlone(t *testing.T) {
 	for _, dft := range []bool{false, true} {
 		t.Run(fmt.Sprint("dft=", dft), func(t *testing.T) {
-			d := openCard(t, narrow, Options{Deterministic: true, ForceDFT: dft})
-			set := loadNoise(t, d)
-			var group errgroup.Group
-			group.SetLimit(6)
-			together := make([][]float32, 12)
-			for n := range together {
-				group.Go(func() (err error) {
-					together[n], err = trial(t.Context(), d, set, n, 4)
-					return err
-				})
-			}
-			if err := group.Wait(); err != nil {
-				t.Fatal(err)
-			}
-			for n, got := range together {
-				if alone, err := trial(t.Context(), d, set, n, 4); err != nil || !slices.Equal(got, alone) {
-					t.Errorf("candidate %d gives %v beside others and %v (%v) alone", n, got, alone, err)
-				}
-			}
+			sessionsAtOnce(t, openCard(t, narrow, Options{Deterministic: true, ForceDFT: dft}))
 		})
+	}
+}
+
+func sessionsAtOnce(t *testing.T, d *Device) {
+	set := loadNoise(t, d)
+	var group errgroup.Group
+	group.SetLimit(6)
+	together := make([][]float32, 12)
+	for n := range together {
+		group.Go(func() (err error) {
+			together[n], err = trial(t.Context(), d, set, n, 4)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		t.Fatal(err)
+	}
+	for n, got := range together {
+		if alone, err := trial(t.Context(), d, set, n, 4); err != nil || !slices.Equal(got, alone) {
+			t.Errorf("candidate %d gives %v beside others and %v (%v) alone", n, got, alone, err)
+		}
 	}
 }
 

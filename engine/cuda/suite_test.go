@@ -67,6 +67,27 @@ func TestSuite(t *testing.T) {
 	}
 }
 
+// A T4 has no bf16, a virtual GPU has no memory pool, and cuBLASLt can fault on an RTX 50.
+func TestOtherCards(t *testing.T) {
+	for model, want := range map[string]engine.Precision{"t4": engine.FP32, "virtual": engine.BF16, "rtx50": engine.BF16} {
+		t.Run(model, func(t *testing.T) {
+			Inject(t, "STANDIN_MODEL", model)
+			d := openCard(t, narrow, Options{})
+			if got := d.Info().Precision; got != want {
+				t.Errorf("it runs in %s", got)
+			}
+			enginetest.Run(t, d)
+			sessionsAtOnce(t, openCard(t, narrow, Options{Deterministic: true}))
+		})
+	}
+	t.Run("prohibited", func(t *testing.T) {
+		Inject(t, "STANDIN_MODEL", "prohibited")
+		if _, err := Open(0, Options{}); err == nil || !strings.Contains(err.Error(), "compute mode Prohibited") {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
 func TestDeterministic(t *testing.T) {
 	for name, o := range map[string]Options{
 		"fp32":     {Precision: engine.FP32},

@@ -103,5 +103,6 @@ const (
 	noteLargeWinograd    = 8  // CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13
 	numericalNotes       = 10 // CUDNN_NUMERICAL_NOTE_TYPE_COUNT
 	noteCompiles         = 0  // CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION
+	noteBLAS             = 4  // CUDNN_BEHAVIOR_NOTE_CUBLASLT_DEPENDENCY
 	behaviorNotes        = 5  // CUDNN_BEHAVIOR_NOTE_TYPE_COUNT
 )

@@ -52,6 +52,10 @@ func (l *Library) NewHandle(stream *driver.Stream) (*Handle, error) {
 	return h, nil
 }
 
+// mistrustsBLAS reports whether the card is of the RTX 50 generation, where the cuBLASLt of releases 13.5 to 13.6.0
+// accesses illegal addresses on behalf of cuDNN. Other engines serve every convolution, so the release is not asked for.
+func (h *Handle) mistrustsBLAS() bool { return h.card != nil && h.card.Major == 12 }
+
 // explain adds to an error of cuDNN's that the card is lost, if it is. The status does not tell.
 func (h *Handle) explain(err error) error {
 	if h.card == nil { // planning from a description of a card

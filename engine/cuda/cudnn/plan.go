@@ -3,11 +3,14 @@
 package cudnn
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
 	"slices"
 	"sync"
+
+	"github.com/nasgpu/nasgpu/engine"
 )
 
 // A Mode is a way to rank cuDNN's engines for a problem.
@@ -33,8 +36,11 @@ type Plan struct {
 
 // Close releases the plan. It must not be called during a capture.
 func (p *Plan) Close() error {
-	p.scope.close()
-	return p.builder.Close()
+	destroy := func() error { p.scope.close(); return nil }
+	if card := p.builder.card; card != nil { // a compiled engine has a module to unload
+		return errors.Join(card.BetweenCaptures(destroy), p.builder.Close())
+	}
+	return errors.Join(destroy(), p.builder.Close())
 }
 
 // A demand is how particular an attempt is about engines whose arithmetic suits the problem.
@@ -62,8 +68,8 @@ func (m Mode) attempts() []attempt {
 	return []attempt{{modeA, fast}, {modeB, fast}, {modeA, cheap}, {modeFallback, cheap}, {modeA, anyEngine}, {modeFallback, anyEngine}}
 }
 
-// Plans builds between 1 and n plans, best first, from engines whose arithmetic suits p.
-func (h *Handle) Plans(p Problem, mode Mode, n int) ([]*Plan, error) {
+// Plan builds the plan of the best engine whose arithmetic suits p.
+func (h *Handle) Plan(p Problem, mode Mode) (*Plan, error) {
 	s := scope{lib: h.lib}
 	defer s.close()
 	graph := s.build(kindGraph, append([]attribute{attr(graphOperations, typeDescriptor, s.operation(p))}, h.target.graph...)...)
@@ -72,19 +78,19 @@ func (h *Handle) Plans(p Problem, mode Mode, n int) ([]*Plan, error) {
 	}
 	cause := errors.New("cuDNN has no engine for it")
 	for _, a := range mode.attempts() {
-		plans, err := h.search(p, graph, a, n)
-		if len(plans) > 0 {
-			return plans, nil
+		plan, err := h.search(p, graph, a)
+		if plan != nil {
+			return plan, nil
 		}
-		if err != nil {
-			cause = err
+		if cause = cmp.Or(err, cause); errors.Is(err, engine.ErrNoMemory) {
+			break
 		}
 	}
 	return nil, fmt.Errorf("planning the %v: %w", p, h.explain(cause))
 }
 
-// search builds up to n plans. It also returns why the last that failed did so.
-func (h *Handle) search(p Problem, graph descriptor, a attempt, n int) (plans []*Plan, failure error) {
+// search returns the first plan that builds, or else why the last that failed did so.
+func (h *Handle) search(p Problem, graph descriptor, a attempt) (_ *Plan, failure error) {
 	if a.mode == modeB {
 		h.lib.ranking.Lock()
 		defer h.lib.ranking.Unlock()
@@ -95,28 +101,25 @@ func (h *Handle) search(p Problem, graph descriptor, a attempt, n int) (plans []
 		attr(heuristicsGraph, typeDescriptor, graph),
 		attr(heuristicsMode, typeHeuristicsMode, a.mode),
 	}, h.target.heuristics...)...)
-	for config := range s.configs(heuristics, n) {
+	for config := range s.configs(heuristics) {
 		plan, err := h.build(p, config, a.demand)
-		if err != nil {
-			failure = err
+		if plan != nil {
+			s.give(config, &plan.scope)
+			return plan, nil
 		}
-		if plan == nil {
-			continue
-		}
-		s.give(config, &plan.scope)
-		if plans = append(plans, plan); len(plans) >= n {
-			break
+		if failure = cmp.Or(err, failure); errors.Is(err, engine.ErrNoMemory) {
+			break // the choice is cached, so it must not depend on what was free at the time
 		}
 	}
-	return plans, errors.Join(s.err, failure)
+	return nil, errors.Join(s.err, failure)
 }
 
 // configs yields the engine configurations that heuristics rank, best first. cuDNN spends most of
-// a plan's time checking each one that is asked for, so it is asked for few at first.
-func (s *scope) configs(heuristics descriptor, few int) iter.Seq[descriptor] {
+// a plan's time checking each one that is asked for, so it is asked for one at first.
+func (s *scope) configs(heuristics descriptor) iter.Seq[descriptor] {
 	return func(yield func(descriptor) bool) {
 		most := s.get(heuristics, attr[descriptor](heuristicsResults, typeDescriptor))
-		for seen, want := 0, max(few, 1); seen < most; seen, want = want, 6*want {
+		for seen, want := 0, 1; seen < most; seen, want = want, 6*want {
 			configs := make([]descriptor, min(want, most))
 			for i := range configs {
 				configs[i] = s.create(kindConfig)
@@ -136,11 +139,11 @@ func (s *scope) configs(heuristics descriptor, few int) iter.Seq[descriptor] {
 
 // notes returns the numerical and behavioural notes of a configuration's engine.
 func (s *scope) notes(config descriptor) (numerics, behavior []int32) {
-	engine := s.create(kindEngine)
-	s.get(config, attr(configEngine, typeDescriptor, engine))
+	e := s.create(kindEngine)
+	s.get(config, attr(configEngine, typeDescriptor, e))
 	numerics, behavior = make([]int32, numericalNotes), make([]int32, behaviorNotes)
-	return numerics[:s.get(engine, attr(engineNumerics, typeNumerics, numerics...))],
-		behavior[:s.get(engine, attr(engineBehavior, typeBehavior, behavior...))]
+	return numerics[:s.get(e, attr(engineNumerics, typeNumerics, numerics...))],
+		behavior[:s.get(e, attr(engineBehavior, typeBehavior, behavior...))]
 }
 
 // build makes the plan of a configuration, or nil if its engine is not wanted.
@@ -149,6 +152,7 @@ func (h *Handle) build(p Problem, config descriptor, d demand) (*Plan, error) {
 	defer s.close()
 	numerics, behavior := s.notes(config)
 	if slices.ContainsFunc(numerics, func(note int32) bool { return !p.allows(note) }) ||
+		h.mistrustsBLAS() && slices.Contains(behavior, noteBLAS) ||
 		d >= cheap && slices.Contains(behavior, noteCompiles) ||
 		d >= fast && p.BF16 && !slices.Contains(numerics, noteTensorCore) {
 		return nil, s.err

@@ -24,6 +24,8 @@ var models = []model{
 	{"NVIDIA A100-SXM4-80GB", 800, 108, 163 << 10, 2048},
 	{"NVIDIA GeForce RTX 4090", 890, 128, 99 << 10, 1536},
 	{"NVIDIA H100 80GB HBM3", 900, 132, 227 << 10, 2048},
+	{"NVIDIA B200", 1000, 148, 227 << 10, 2048},
+	{"NVIDIA GeForce RTX 5090", 1200, 170, 99 << 10, 1536},
 }
 
 // handle returns a Handle of the real library that can plan for the model but not run.
@@ -66,25 +68,22 @@ func drawProblem(r *rand.Rand) Problem {
 	}
 }
 
-// checkPlans plans p and returns the numerical notes of the best engine.
-func checkPlans(t *testing.T, h *Handle, p Problem, mode Mode) []int32 {
+// checkPlan plans p and returns the numerical notes of its engine.
+func checkPlan(t *testing.T, h *Handle, p Problem, mode Mode) []int32 {
 	t.Helper()
-	plans, err := h.Plans(p, mode, 2)
-	if err != nil || len(plans) == 0 || len(plans) > 2 {
-		t.Fatalf("%d plans: %v", len(plans), err)
+	plan, err := h.Plan(p, mode)
+	if err != nil {
+		t.Fatal(err)
 	}
 	s := scope{lib: h.lib}
 	defer s.close()
-	var notes []int32
-	for _, plan := range slices.Backward(plans) {
-		notes, _ = s.notes(plan.scope.owned[0])
-		if !p.BF16 && slices.Contains(notes, noteTensorCore) || p.Deterministic && slices.Contains(notes, noteNondeterministic) ||
-			slices.Contains(notes, noteReducedSums) || slices.Contains(notes, noteDownConverts) {
-			t.Errorf("%v: an engine has the notes %v", p, notes)
-		}
-		if err := plan.Close(); err != nil || s.err != nil {
-			t.Fatal(err, s.err)
-		}
+	notes, _ := s.notes(plan.scope.owned[0])
+	if !p.BF16 && slices.Contains(notes, noteTensorCore) || p.Deterministic && slices.Contains(notes, noteNondeterministic) ||
+		slices.Contains(notes, noteReducedSums) || slices.Contains(notes, noteDownConverts) {
+		t.Errorf("%v: its engine has the notes %v", p, notes)
+	}
+	if err := plan.Close(); err != nil || s.err != nil {
+		t.Fatal(err, s.err)
 	}
 	return notes
 }
@@ -96,8 +95,8 @@ func TestRealLibraryPlans(t *testing.T) {
 			for range 60 {
 				p := drawProblem(r)
 				p.BF16, p.Deterministic = m.capability >= 800 && r.IntN(3) > 0, r.IntN(2) == 0
-				checkPlans(t, h, p, Fallback)
-				if notes := checkPlans(t, h, p, Heuristic); p.BF16 && p.C%8 == 0 && !slices.Contains(notes, noteTensorCore) {
+				checkPlan(t, h, p, Fallback)
+				if notes := checkPlan(t, h, p, Heuristic); p.BF16 && p.C%8 == 0 && !slices.Contains(notes, noteTensorCore) {
 					t.Errorf("%v: no tensor cores", p)
 				}
 			}
@@ -115,7 +114,7 @@ func TestWideKernelsKeepTensorCoresOnHopper(t *testing.T) {
 		{Pass: Forward, N: 128, H: 14, W: 14, C: 216, K: 120, KH: 7, KW: 7, Stride: 1, BF16: true},
 		{Pass: Weights, N: 128, H: 14, W: 14, C: 512, K: 256, KH: 11, KW: 11, Stride: 1, BF16: true},
 	} {
-		if !slices.Contains(checkPlans(t, h, p, Heuristic), noteTensorCore) {
+		if !slices.Contains(checkPlan(t, h, p, Heuristic), noteTensorCore) {
 			t.Errorf("%v: no tensor cores", p)
 		}
 	}
@@ -146,11 +145,11 @@ func BenchmarkPlans(b *testing.B) {
 	for b.Loop() {
 		p := drawProblem(r)
 		p.N, p.C, p.BF16 = 128, max(p.C, 8), true
-		plans, err := h.Plans(p, Heuristic, 1)
+		plan, err := h.Plan(p, Heuristic)
 		if err != nil {
 			b.Fatal(err)
 		}
-		if err := plans[0].Close(); err != nil {
+		if err := plan.Close(); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -100,6 +100,9 @@ func Open(ordinal int) (*Card, error) {
 		c.context, err = c.device.RetainPrimaryCtx()
 	}
 	if err != nil {
+		if mode, _ := c.device.Attribute(C.CU_DEVICE_ATTRIBUTE_COMPUTE_MODE); mode == C.CU_COMPUTEMODE_PROHIBITED {
+			return nil, fmt.Errorf("cuda:%d is in the compute mode Prohibited; its administrator can change that with nvidia-smi -c", ordinal)
+		}
 		return nil, wrap(fmt.Sprintf("opening cuda:%d", ordinal), err)
 	}
 	if err := c.Do(c.openPool); err != nil {

@@ -36,8 +36,14 @@ func onCard(t *testing.T, test func(c *Card, s *Stream)) {
 	must(t, c.Close())
 }
 
-func TestPoolCountsAndSurvivesRunningOut(t *testing.T) {
+func TestMemoryCountsAndSurvivesRunningOut(t *testing.T) {
+	t.Run("as it is", func(t *testing.T) { testMemory(t, func(*Card) {}) })
+	t.Run("without a pool", func(t *testing.T) { testMemory(t, func(c *Card) { c.pool = nil }) })
+}
+
+func testMemory(t *testing.T, change func(*Card)) {
 	onCard(t, func(c *Card, s *Stream) {
+		change(c)
 		used := func() int64 {
 			must(t, s.Sync())
 			n, err := c.Used()
@@ -53,7 +59,11 @@ func TestPoolCountsAndSurvivesRunningOut(t *testing.T) {
 		if n := used() - before; c.pool != nil && n != 1<<20 || p%256 != 0 {
 			t.Errorf("1 MiB at %#x counts as %d bytes", p, n)
 		}
-		must(t, s.Free(p))
+		got := make([]int32, 2)
+		must(t, errors.Join(Upload(s, p, []int32{1, 2}), s.Zero(p, 4), Download(s, p, got), s.Zero(p, 1<<20), s.Free(p)))
+		if !slices.Equal(got, []int32{0, 2}) {
+			t.Errorf("read %v", got)
+		}
 		if n := used(); n != before {
 			t.Errorf("%d bytes are in use, not %d", n, before)
 		}

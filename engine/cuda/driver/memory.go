@@ -7,7 +7,6 @@ import "C"
 
 import (
 	"fmt"
-	"runtime"
 	"unsafe"
 
 	"gorgonia.org/cu"
@@ -18,7 +17,12 @@ type Ptr uint64
 
 // openPool makes the card's pool keep freed memory, which it would return at each wait.
 // It keeps no more than leaves room for the driver's own allocations, such as graphs and cuDNN's kernels.
+//
+// A virtual GPU, such as the share of a card that a cloud rents out, may have no pool.
 func (c *Card) openPool() error {
+	if has, err := c.device.Attribute(C.CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED); has == 0 {
+		return wrap("asking for the card's memory pool", err)
+	}
 	var pool C.CUmemoryPool
 	if err := check("opening the card's memory pool", C.cuDeviceGetDefaultMemPool(&pool, C.CUdevice(c.device))); err != nil {
 		return err
@@ -30,12 +34,15 @@ func (c *Card) openPool() error {
 }
 
 func (c *Card) poolBytes(attribute C.CUmemPool_attribute) (int64, error) {
+	if c.pool == nil {
+		return 0, nil
+	}
 	var n C.cuuint64_t
 	err := check("reading the card's memory pool", C.cuMemPoolGetAttribute(c.pool, attribute, unsafe.Pointer(&n)))
 	return int64(n), err
 }
 
-// Used returns the bytes that Alloc has given out and Free has not taken back.
+// Used returns the bytes that Alloc has taken from the pool and Free has not given back.
 // A Free is certain to count once its stream has been waited for.
 func (c *Card) Used() (int64, error) {
 	return c.poolBytes(C.CU_MEMPOOL_ATTR_USED_MEM_CURRENT)
@@ -56,20 +63,28 @@ func (c *Card) Memory() (free, total int64, err error) {
 
 // Trim returns the pool's spare memory to the driver.
 func (c *Card) Trim() error {
+	if c.pool == nil {
+		return nil
+	}
 	return check("trimming the card's memory pool", C.cuMemPoolTrimTo(c.pool, 0))
 }
 
-// Alloc takes memory from the card's pool, aligned to 256 bytes and not cleared. Another stream
+// Alloc takes memory on the card, aligned to 256 bytes and not cleared. Another stream
 // may use it once this one has been waited for. No bytes give the address 0.
 func (s *Stream) Alloc(bytes int) (Ptr, error) {
 	if bytes == 0 {
 		return 0, nil
 	}
 	var p C.CUdeviceptr
-	result := C.cuMemAllocAsync(&p, C.size_t(bytes), s.c())
+	alloc := func() C.CUresult {
+		if s.card.pool == nil {
+			return C.cuMemAlloc(&p, C.size_t(bytes))
+		}
+		return C.cuMemAllocAsync(&p, C.size_t(bytes), s.c())
+	}
+	result := alloc()
 	if result == C.CUDA_ERROR_OUT_OF_MEMORY && s.Sync() == nil && s.card.Trim() == nil {
-		// The pool may have held enough, in pieces or behind pending frees.
-		result = C.cuMemAllocAsync(&p, C.size_t(bytes), s.c())
+		result = alloc() // the pool may have held enough, in pieces or behind pending frees
 	}
 	if result != C.CUDA_SUCCESS {
 		return 0, check(fmt.Sprintf("allocating %.1f MiB on cuda:%d", float64(bytes)/(1<<20), s.card.Ordinal), result)
@@ -77,47 +92,20 @@ func (s *Stream) Alloc(bytes int) (Ptr, error) {
 	return Ptr(p), nil
 }
 
-// Free gives p back to the pool after the stream's work so far, without waiting. The address 0 is ignored.
+// Free gives p back after the stream's work so far. It waits only on a card without a pool,
+// and then for the whole card. The address 0 is ignored.
 func (s *Stream) Free(p Ptr) error {
 	if p == 0 {
 		return nil
 	}
-	return check("freeing memory on the card", C.cuMemFreeAsync(C.CUdeviceptr(p), s.c()))
-}
-
-// Zero queues the clearing of bytes at p. It may be captured.
-func (s *Stream) Zero(p Ptr, bytes int) error {
-	if bytes == 0 {
-		return nil
+	const doing = "freeing memory on the card"
+	if s.card.pool != nil {
+		return check(doing, C.cuMemFreeAsync(C.CUdeviceptr(p), s.c()))
 	}
-	return wrap("clearing memory on the card", cu.MemsetD8Async(cu.DevicePtr(p), 0, int64(bytes), s.stream))
-}
-
-// Upload copies src, whose type holds no pointers, to dst after the stream's work so far, and waits for it.
-func Upload[T any](s *Stream, dst Ptr, src []T) error {
-	if len(src) == 0 {
-		return nil
-	}
-	defer runtime.KeepAlive(src)
-	bytes := int64(len(src)) * int64(unsafe.Sizeof(src[0]))
-	if err := cu.MemcpyHtoDAsync(cu.DevicePtr(dst), unsafe.Pointer(&src[0]), bytes, s.stream); err != nil {
-		return wrap("copying to the card", err)
-	}
-	return s.Sync()
-}
-
-// Download fills dst, whose type holds no pointers, from src after the stream's work so far, and waits for it.
-func Download[T any](s *Stream, src Ptr, dst []T) error {
-	// A copy to pageable memory would wait by spinning.
-	if err := s.Sync(); err != nil || len(dst) == 0 {
+	if err := s.Sync(); err != nil {
 		return err
 	}
-	defer runtime.KeepAlive(dst)
-	bytes := int64(len(dst)) * int64(unsafe.Sizeof(dst[0]))
-	if err := cu.MemcpyDtoHAsync(unsafe.Pointer(&dst[0]), cu.DevicePtr(src), bytes, s.stream); err != nil {
-		return wrap("copying from the card", err)
-	}
-	return s.Sync()
+	return s.card.BetweenCaptures(func() error { return check(doing, C.cuMemFree(C.CUdeviceptr(p))) })
 }
 
 // Mapped is pinned host memory that kernels reach over the bus.

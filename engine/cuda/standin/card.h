@@ -30,11 +30,12 @@ using Work = std::function<void()>;
 struct Card {
   const char* name;
   int capability, multiprocessors, shared_limit;
+  bool pools, prohibited;
   int references;
   size_t used;
   bool lost;
-  long allocations, refuse_at, kernels, lose_at;  // for injected faults
-  std::map<const void*, const char*> objects;        // what must be destroyed before the context, by kind
+  long allocations, refuse_at, plans, refuse_plan_at, kernels, lose_at;  // for injected faults
+  std::map<const void*, const char*> objects;                            // what must be destroyed before the context, by kind
 };
 
 struct Graph {

@@ -10,14 +10,29 @@ namespace {
 
 // The first card is as wide as an H100, so small grids leave blocks idle. The second is so
 // narrow that blocks must loop.
-Card cards[] = {
-    {"Stand-in wide card", 90, 132, max_shared},
-    {"Stand-in narrow card", 86, 2, 99 << 10},
+const Card usual[] = {
+    {"Stand-in wide card", 90, 132, max_shared, true},
+    {"Stand-in narrow card", 86, 2, 99 << 10, true},
 };
+Card cards[std::size(usual)];
+
+// STANDIN_MODEL puts one of these in place of both.
+const std::map<std::string, Card> models = {
+    {"t4", {"Stand-in T4", 75, 2, 64 << 10, true}},
+    {"rtx50", {"Stand-in RTX 50", 120, 2, 99 << 10, true}},
+    {"virtual", {"Stand-in virtual GPU", 89, 2, 99 << 10, false}},
+    {"prohibited", {"Stand-in prohibited card", 86, 2, 99 << 10, true, true}},
+};
+
 thread_local std::vector<Card*> contexts;  // the last is current
 
 Card& card_at(CUdevice d) {
   if (d < 0 || d >= int(std::size(cards))) refuse(CUDA_ERROR_INVALID_DEVICE, "no card %d", d);
+  if (cards[d].references == 0) {
+    const char* model = getenv("STANDIN_MODEL");
+    if (model && !models.count(model)) fail("STANDIN_MODEL names no model");
+    cards[d] = model ? models.at(model) : usual[d];
+  }
   return cards[d];
 }
 
@@ -42,6 +57,8 @@ int attribute(const Card& card, CUdevice_attribute a) {
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return card.capability % 10;
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return card.multiprocessors;
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: return card.shared_limit;
+    case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: return card.pools;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_MODE: return card.prohibited ? CU_COMPUTEMODE_PROHIBITED : CU_COMPUTEMODE_DEFAULT;
     default: fail("attribute %d is not served", a);
   }
 }
@@ -99,10 +116,10 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice d) SERVE({
   static std::once_flag once;
   std::call_once(once, report_faults);
   Card& card = card_at(d);
+  if (card.prohibited) throw Refusal{CUDA_ERROR_UNKNOWN};
   if (card.references++ == 0) {
-    card.allocations = card.kernels = card.used = card.lost = 0;
-    card.objects.clear();
     card.refuse_at = fault("STANDIN_NO_MEMORY", d);
+    card.refuse_plan_at = fault("STANDIN_NO_PLAN_MEMORY", d);
     card.lose_at = fault("STANDIN_LOSE", d);
   }
   *context = reinterpret_cast<CUcontext>(&card);

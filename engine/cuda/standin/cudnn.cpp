@@ -22,6 +22,7 @@ struct Engine {
   std::vector<cudnnBackendBehaviorNote_t> behavior;
   int64_t workspace;
   bool builds;
+  enum { sound, winograd, stray } flaw;
 
   bool is(cudnnBackendNumericalNote_t note) const { return std::ranges::count(numerics, note); }
 };
@@ -29,6 +30,9 @@ struct Engine {
 // The engines, in the order of the heuristics. The last alone is the fallback list.
 const Engine engines[] = {
     {{}, {}, 0, false},
+    // Two that NVIDIA has shipped: a 5x5 Winograd without notes, and a cuBLASLt that faults on compute capability 12.
+    {{}, {}, 0, true, Engine::winograd},
+    {{CUDNN_NUMERICAL_NOTE_TENSOR_CORE}, {CUDNN_BEHAVIOR_NOTE_CUBLASLT_DEPENDENCY}, 0, true, Engine::stray},
     {{CUDNN_NUMERICAL_NOTE_TENSOR_CORE, CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC}, {}, 3000, true},
     {{CUDNN_NUMERICAL_NOTE_TENSOR_CORE}, {CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION}, 0, true},
     {{}, {}, 520, true},
@@ -57,6 +61,17 @@ struct Descriptor {
   std::vector<int64_t> ints(int name, size_t count) const { return get<int64_t>(name, CUDNN_TYPE_INT64, count); }
 
   const Descriptor& part(int name) const { return ready(get<void*>(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1)[0]); }
+
+  bool builds() const {
+    bool five = convolution.kh == 5 && convolution.kw == 5, one = convolution.kh == 1 && convolution.kw == 1;
+    return engine->flaw == Engine::winograd ? five && !convolution.bf16 : engine->flaw == Engine::stray ? one : engine->builds;
+  }
+
+  // Winograd transforms every pair of a filter and a channel, and the maps, into tiles of 13 x 13.
+  int64_t workspace() const {
+    const Convolution& c = convolution;
+    return engine->flaw == Engine::winograd ? c.bytes(X) + c.bytes(W) + c.bytes(Y) + 4 * 169 * c.k * c.c : engine->workspace;
+  }
 
   void inherit(const Descriptor& d) {
     convolution = d.convolution, engine = d.engine, finalised = true;
@@ -125,7 +140,8 @@ void finalise(Descriptor& d) {
       return d.inherit(d.part(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH));
     case CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR:
       handle(CUDNN_ATTR_EXECUTION_PLAN_HANDLE);
-      if (!d.part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG).engine->builds) throw Refusal{CUDA_ERROR_NOT_SUPPORTED};
+      if (!d.part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG).builds()) throw Refusal{CUDA_ERROR_NOT_SUPPORTED};
+      if (++current_card().plans == current_card().refuse_plan_at) throw Refusal{CUDA_ERROR_OUT_OF_MEMORY};
       return d.inherit(d.part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG));
     default:
       return;
@@ -149,7 +165,7 @@ int64_t answer(const Descriptor& d, cudnnBackendAttributeName_t name, int64_t ro
     case CUDNN_ATTR_ENGINECFG_ENGINE: return made(0).inherit(d), 1;
     case CUDNN_ATTR_ENGINE_NUMERICAL_NOTE: return list(d.engine->numerics);
     case CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE: return list(d.engine->behavior);
-    case CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE: return list(std::vector{d.engine->workspace});
+    case CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE: return list(std::vector{d.workspace()});
     default: fail("attribute %d is not served", name);
   }
 }
@@ -169,7 +185,7 @@ void execute(Stream& s, void* plan_handle, const Descriptor& pack) {
     tensors[t] = ranges.emplace_back(pointers[i], c.bytes(t)).first;
   }
   char* workspace = pack.get<char*>(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, 1)[0];
-  std::string mark(plan.engine->workspace, char(draw(256)));
+  std::string mark(plan.workspace(), char(draw(256)));
   if (!mark.empty()) ranges.emplace_back(workspace, mark.size());
   std::ranges::sort(ranges);
   for (size_t i = 1; i < ranges.size(); i++) {
@@ -177,12 +193,14 @@ void execute(Stream& s, void* plan_handle, const Descriptor& pack) {
   }
   s.add([=, card = s.card] {
     if (!card->objects.count(plan_handle)) fail("a plan was destroyed before its work ran");
+    if (plan.engine->flaw == Engine::stray && card->capability >= 120) fail("cuBLASLt has accessed an illegal address");
     for (auto [p, bytes] : ranges) check_memory(*card, p, bytes, "convolution");
     mark.copy(workspace, mark.size());
   });
   s.add([=] {
     if (!std::equal(mark.begin(), mark.end(), workspace)) fail("other work wrote to a convolution's workspace while it ran");
-    c.run(tensors.data(), plan.engine->is(CUDNN_NUMERICAL_NOTE_TENSOR_CORE), plan.engine->is(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC) ? draw(c.n) : 0);
+    bool rough = plan.engine->is(CUDNN_NUMERICAL_NOTE_TENSOR_CORE) || plan.engine->flaw == Engine::winograd;
+    c.run(tensors.data(), rough, plan.engine->is(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC) ? draw(c.n) : 0);
   });
 }
 
@@ -191,7 +209,12 @@ size_t size_of(cudnnBackendAttributeType_t type) {
 }
 
 cudnnStatus_t status(CUresult result) {
-  return result == CUDA_SUCCESS ? CUDNN_STATUS_SUCCESS : result == CUDA_ERROR_NOT_SUPPORTED ? CUDNN_STATUS_NOT_SUPPORTED : CUDNN_STATUS_EXECUTION_FAILED;
+  switch (result) {
+    case CUDA_SUCCESS: return CUDNN_STATUS_SUCCESS;
+    case CUDA_ERROR_NOT_SUPPORTED: return CUDNN_STATUS_NOT_SUPPORTED;
+    case CUDA_ERROR_OUT_OF_MEMORY: return CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED;
+    default: return CUDNN_STATUS_EXECUTION_FAILED;
+  }
 }
 
 }  // namespace

@@ -29,6 +29,11 @@ auto below(const void* p) {
   return a == allocations.begin() ? allocations.end() : --a;
 }
 
+Card& with_pools() {
+  if (!current_card().pools) refuse(CUDA_ERROR_NOT_SUPPORTED, "the card has no memory pools");
+  return current_card();
+}
+
 bool is_pinned(const void* p) {
   auto a = below(p);
   return a != allocations.end() && a->second.pinned && p < a->first + a->second.bytes;
@@ -107,12 +112,23 @@ CUresult cuMemGetInfo(size_t* free, size_t* total) SERVE({
 })
 
 // The pool keeps no spare memory.
-CUresult cuDeviceGetDefaultMemPool(CUmemoryPool* pool, CUdevice) SERVE({ *pool = reinterpret_cast<CUmemoryPool>(&current_card()); })
-CUresult cuMemPoolSetAttribute(CUmemoryPool, CUmemPool_attribute, void*) SERVE({ current_card(); })
-CUresult cuMemPoolTrimTo(CUmemoryPool, size_t) SERVE({ current_card(); })
-CUresult cuMemPoolGetAttribute(CUmemoryPool, CUmemPool_attribute, void* bytes) SERVE({ *static_cast<cuuint64_t*>(bytes) = current_card().used; })
+CUresult cuDeviceGetDefaultMemPool(CUmemoryPool* pool, CUdevice) SERVE({ *pool = reinterpret_cast<CUmemoryPool>(&with_pools()); })
+CUresult cuMemPoolSetAttribute(CUmemoryPool, CUmemPool_attribute, void*) SERVE({ with_pools(); })
+CUresult cuMemPoolTrimTo(CUmemoryPool, size_t) SERVE({ with_pools(); })
+CUresult cuMemPoolGetAttribute(CUmemoryPool, CUmemPool_attribute, void* bytes) SERVE({ *static_cast<cuuint64_t*>(bytes) = with_pools().used; })
+
+CUresult cuMemAlloc(CUdeviceptr* p, size_t bytes) SERVE({
+  outside_capture();
+  *p = CUdeviceptr(allocate(bytes, false, true));
+})
+
+CUresult cuMemFree(CUdeviceptr p) SERVE({
+  await_card();
+  release(pointer(p), false)();
+})
 
 CUresult cuMemAllocAsync(CUdeviceptr* p, size_t bytes, CUstream stream) SERVE({
+  with_pools();
   Stream& s = stream_of(stream);
   if (s.capture) fail("the allocation would belong to the graph being captured");
   char* start = allocate(bytes, false, false);
@@ -121,6 +137,7 @@ CUresult cuMemAllocAsync(CUdeviceptr* p, size_t bytes, CUstream stream) SERVE({
 })
 
 CUresult cuMemFreeAsync(CUdeviceptr p, CUstream stream) SERVE({
+  with_pools();
   Stream& s = stream_of(stream);
   if (s.capture) refuse(CUDA_ERROR_INVALID_VALUE, "a graph cannot free memory that it did not allocate");
   s.add(release(pointer(p), false));
