@@ -19,6 +19,8 @@ var (
 	ErrNoMemory = errors.New("out of memory")
 	// ErrDeviceLost means that a fault has left the device unusable for the rest of the process.
 	ErrDeviceLost = errors.New("device lost")
+	// ErrClosed means that a session was used after Close.
+	ErrClosed = errors.New("the session is closed")
 )
 
 // A Precision is the number format of a device's products. Master weights,

@@ -110,9 +110,8 @@ func (*data) Close() error { return nil }
 
 // Load implements engine.Device. The images are not copied.
 func (d *Device) Load(images engine.Images) (engine.Data, error) {
-	size := images.Shape.Size()
-	if size <= 0 || len(images.Pixels)%size != 0 || images.Labels != nil && len(images.Labels)*size != len(images.Pixels) {
-		return nil, fmt.Errorf("%d bytes and %d labels are not a set of %v images", len(images.Pixels), len(images.Labels), images.Shape)
+	if err := images.Check(); err != nil {
+		return nil, err
 	}
 	return &data{images}, nil
 }

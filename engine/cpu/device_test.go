@@ -108,32 +108,13 @@ func TestOpenWaitsForMemoryOrRefuses(t *testing.T) {
 	}
 }
 
-func TestBadInputIsRefused(t *testing.T) {
-	d := open(t, Options{})
-	r, closed, ctx := newRig(t, d, 4, 0.25), newRig(t, d, 4, 0.25), t.Context()
-	must(0, closed.Close())
-	shape := r.plan.Network.Input
-	train := func(images engine.Images, n int) error {
-		_, err := r.Train(ctx, must(d.Load(images)), make([]engine.Pick, n), oneStep)
-		return err
-	}
+func TestBadOptionsAreRefused(t *testing.T) {
 	second := func(_ any, err error) error { return err }
 	for want, err := range map[string]error{
 		"no instruction set": second(Open(Options{ISA: "neon"})),
 		"use precision fp32": second(Open(Options{ISA: "go", Precision: engine.BF16})),
 		"unknown precision":  second(Open(Options{Precision: "fp8"})),
 		"-1 threads":         second(Open(Options{Threads: -1})),
-		"are not a set":      second(d.Load(engine.Images{Shape: shape, Pixels: make([]byte, 17)})),
-		"needs labels":       train(engine.Images{Shape: shape, Pixels: make([]byte, 16)}, batch),
-		"has label 10":       train(engine.Images{Shape: shape, Pixels: make([]byte, 16), Labels: []int32{10}}, batch),
-		"on 3 images":        train(engine.Images{Shape: shape, Pixels: make([]byte, 16), Labels: []int32{0}}, 3),
-		"the network takes":  train(engine.Images{Shape: arch.Shape{H: 1, W: 1, C: 1}}, batch),
-		"no image 37":        r.Predict(ctx, r.data, []engine.Pick{{Index: batch}}, r.logits[:10]),
-		"cannot predict 9":   r.Predict(ctx, r.data, r.picks[:1], r.logits[:9]),
-		"not loaded":         r.Predict(ctx, nil, r.picks, r.logits),
-		"values, not 1":      r.Write(engine.Weights, r.logits[:1]),
-		"has no region":      r.Read(engine.Moment2, nil),
-		"session is closed":  closed.Predict(ctx, r.data, r.picks, r.logits),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)

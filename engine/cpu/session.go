@@ -71,12 +71,10 @@ func (s *session) Close() (err error) {
 	return err
 }
 
-var errClosed = errors.New("the session is closed")
-
 // Init implements engine.Session.
 func (s *session) Init(seed uint32) error {
 	if s.plan == nil {
-		return errClosed
+		return engine.ErrClosed
 	}
 	s.prepared = false
 	params := s.plan.Params.List
@@ -85,6 +83,9 @@ func (s *session) Init(seed uint32) error {
 }
 
 func (s *session) region(r engine.Region, length int) ([]float32, error) {
+	if s.plan == nil {
+		return nil, engine.ErrClosed
+	}
 	if r < 0 || int(r) >= len(s.regions) || s.regions[r] == nil {
 		return nil, fmt.Errorf("this session has no region %d", r)
 	}
@@ -109,27 +110,14 @@ func (s *session) Write(r engine.Region, src []float32) error {
 	return err
 }
 
-// use checks everything of the caller's that the kernels rely on, and makes d the images in hand.
-func (s *session) use(d engine.Data, picks []engine.Pick, labelled bool) error {
+// use makes d the images in hand.
+func (s *session) use(d engine.Data) error {
 	images, ok := d.(*data)
 	switch {
 	case s.plan == nil:
-		return errClosed
+		return engine.ErrClosed
 	case !ok:
 		return errors.New("the images were not loaded on the processor")
-	case images.Shape != s.plan.Network.Input:
-		return fmt.Errorf("the images are %v but the network takes %v", images.Shape, s.plan.Network.Input)
-	case labelled && images.Labels == nil:
-		return errors.New("training needs labels")
-	}
-	count, classes := len(images.Pixels)/images.Shape.Size(), s.plan.Network.Classes
-	for _, p := range picks {
-		if p.Index < 0 || int(p.Index) >= count {
-			return fmt.Errorf("there is no image %d among %d", p.Index, count)
-		}
-		if labelled && (images.Labels[p.Index] < 0 || int(images.Labels[p.Index]) >= classes) {
-			return fmt.Errorf("image %d has label %d, but the network has %d classes", p.Index, images.Labels[p.Index], classes)
-		}
 	}
 	s.images = images
 	return nil
@@ -137,13 +125,13 @@ func (s *session) use(d engine.Data, picks []engine.Pick, labelled bool) error {
 
 // Train implements engine.Session.
 func (s *session) Train(ctx context.Context, d engine.Data, picks []engine.Pick, steps []engine.Step) (engine.Score, error) {
-	if err := s.use(d, picks, true); err != nil {
+	if err := s.use(d); err != nil {
+		return engine.Score{}, err
+	}
+	if err := s.images.CheckTrain(s.plan, picks, steps); err != nil {
 		return engine.Score{}, err
 	}
 	batch := s.plan.Batch
-	if batch == 0 || len(picks) != batch*len(steps) {
-		return engine.Score{}, fmt.Errorf("cannot train %d steps of batch %d on %d images", len(steps), batch, len(picks))
-	}
 	s.score, s.prepared = engine.Score{}, false
 	for i, step := range steps {
 		s.picks, s.step = picks[i*batch:][:batch], step
@@ -156,13 +144,13 @@ func (s *session) Train(ctx context.Context, d engine.Data, picks []engine.Pick,
 
 // Predict implements engine.Session.
 func (s *session) Predict(ctx context.Context, d engine.Data, picks []engine.Pick, logits []float32) error {
-	if err := s.use(d, picks, false); err != nil {
+	if err := s.use(d); err != nil {
+		return err
+	}
+	if err := s.images.CheckPredict(s.plan, picks, logits); err != nil {
 		return err
 	}
 	batch, classes := s.plan.PredictBatch, s.plan.Network.Classes
-	if batch == 0 || len(logits) != classes*len(picks) {
-		return fmt.Errorf("cannot predict %d logits for %d images of %d classes at batch %d", len(logits), len(picks), classes, batch)
-	}
 	for first := 0; first < len(picks); first += batch {
 		s.picks, s.logits = picks[first:min(first+batch, len(picks))], logits[first*classes:]
 		if err := s.run(ctx, s.predict); err != nil {

@@ -7,16 +7,14 @@ import (
 	"fmt"
 
 	"github.com/nasgpu/nasgpu/engine"
-	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/cuda/driver"
 )
 
 // data is a set of images as bytes: on the card, or in pinned host
 // memory, from which the feed kernel streams each batch over the bus.
 type data struct {
-	device         *Device
-	shape          arch.Shape
-	count          int
+	engine.Images
+	device         *Device // nil once closed
 	pixels, labels driver.Ptr
 	resident       int64 // bytes of the device's room
 	mapped         *driver.Mapped
@@ -24,7 +22,10 @@ type data struct {
 
 // Load implements engine.Device. Images stay on the card while they leave half of it to sessions.
 func (d *Device) Load(images engine.Images) (engine.Data, error) {
-	set := &data{device: d, shape: images.Shape, count: len(images.Pixels) / images.Shape.Size()}
+	if err := images.Check(); err != nil {
+		return nil, err
+	}
+	set := &data{Images: images, device: d}
 	bytes := int64(len(images.Pixels))
 	err := d.withLane(func(l *lane) (err error) {
 		if set.labels, err = upload(l.stream, images.Labels); err != nil {
@@ -46,24 +47,24 @@ func (d *Device) Load(images engine.Images) (engine.Data, error) {
 	return set, nil
 }
 
-// check refuses what would send a kernel outside the data, since that would poison the whole card.
-func (set *data) check(shape arch.Shape, picks []engine.Pick, training bool) error {
-	if set.shape != shape {
-		return fmt.Errorf("the images are %v but the network takes %v", set.shape, shape)
+// loaded returns d if this session's kernels can read it.
+func (s *session) loaded(d engine.Data) (*data, error) {
+	set, ok := d.(*data)
+	switch {
+	case s.lane == nil:
+		return nil, engine.ErrClosed
+	case !ok || set.device == nil || set.device.card.Ordinal != s.device.card.Ordinal:
+		return nil, fmt.Errorf("the images are not loaded on %s", s.device.name())
 	}
-	if training && set.labels == 0 {
-		return errors.New("training needs labels")
-	}
-	for _, pick := range picks {
-		if pick.Index < 0 || int(pick.Index) >= set.count {
-			return fmt.Errorf("there is no image %d among %d", pick.Index, set.count)
-		}
-	}
-	return nil
+	return set, nil
 }
 
 func (set *data) Close() error {
 	d := set.device
+	if d == nil {
+		return nil
+	}
+	set.device = nil
 	d.resident.Add(-set.resident)
 	defer d.room.Release(set.resident)
 	return d.withLane(func(l *lane) error {

@@ -5,7 +5,6 @@ package cuda
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 	"unsafe"
 
@@ -41,13 +40,16 @@ func (p *program) close() error {
 
 // Train implements engine.Session.
 func (s *session) Train(ctx context.Context, d engine.Data, picks []engine.Pick, steps []engine.Step) (score engine.Score, err error) {
-	batch := s.plan.Batch
-	if batch == 0 || len(picks) != batch*len(steps) {
-		return score, fmt.Errorf("%d picks do not make %d training steps of batch %d", len(picks), len(steps), batch)
+	set, err := s.loaded(d)
+	if err != nil {
+		return score, err
 	}
-	results := make([]float32, 2*batch)
-	err = s.run(ctx, &s.train, len(steps), d.(*data), picks, steps, results)
-	for n := range batch {
+	if err := set.CheckTrain(s.plan, picks, steps); err != nil {
+		return score, err
+	}
+	results := make([]float32, 2*s.plan.Batch)
+	err = s.run(ctx, &s.train, len(steps), set, picks, steps, results)
+	for n := range s.plan.Batch {
 		score.Loss += float64(results[2*n])
 		score.Correct += int(results[2*n+1])
 	}
@@ -56,17 +58,20 @@ func (s *session) Train(ctx context.Context, d engine.Data, picks []engine.Pick,
 
 // Predict implements engine.Session.
 func (s *session) Predict(ctx context.Context, d engine.Data, picks []engine.Pick, logits []float32) error {
-	batch, want := s.plan.PredictBatch, len(picks)*s.plan.Network.Classes
-	if batch == 0 || len(logits) < want {
-		return fmt.Errorf("cannot predict %d images at batch %d into %d logits", len(picks), batch, len(logits))
+	set, err := s.loaded(d)
+	if err != nil {
+		return err
 	}
-	return s.run(ctx, &s.predict, ceilDiv(len(picks), batch), d.(*data), picks, nil, logits[:want])
+	if err := set.CheckPredict(s.plan, picks, logits); err != nil {
+		return err
+	}
+	return s.run(ctx, &s.predict, ceilDiv(len(picks), s.plan.PredictBatch), set, picks, nil, logits)
 }
 
 // run points the cursor at the picks and steps, runs p so many times, and only then reads the results.
 func (s *session) run(ctx context.Context, p *program, times int, set *data, picks []engine.Pick, steps []engine.Step, results []float32) error {
-	if err := set.check(s.plan.Network.Input, picks, steps != nil); err != nil || times == 0 {
-		return err
+	if times == 0 {
+		return nil
 	}
 	return s.device.card.Do(func() (err error) {
 		c := cursor{pixels: set.pixels, labels: set.labels, count: int64(len(picks))}

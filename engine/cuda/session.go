@@ -90,6 +90,9 @@ func (s *session) start() (err error) {
 
 // Init implements engine.Session.
 func (s *session) Init(seed uint32) error {
+	if s.lane == nil {
+		return engine.ErrClosed
+	}
 	return s.device.card.Do(func() error {
 		var indexes []int32
 		for _, p := range s.plan.Params.List {
@@ -121,8 +124,13 @@ func (s *session) round() error {
 }
 
 func (s *session) region(r engine.Region, values int) (driver.Ptr, error) {
-	region := []span{engine.Weights: s.weights, engine.Gradients: s.gradients, engine.Moment1: s.moment1, engine.Moment2: s.moment2}[r]
-	if region.bytes != 4*values {
+	region := map[engine.Region]span{engine.Weights: s.weights, engine.Gradients: s.gradients, engine.Moment1: s.moment1, engine.Moment2: s.moment2}[r]
+	switch {
+	case s.lane == nil:
+		return 0, engine.ErrClosed
+	case region.bytes == 0:
+		return 0, fmt.Errorf("this session has no region %d", r)
+	case region.bytes != 4*values:
 		return 0, fmt.Errorf("region %d has %d values, not %d", r, region.bytes/4, values)
 	}
 	return region.at, nil

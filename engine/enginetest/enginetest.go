@@ -37,6 +37,7 @@ func Run(t *testing.T, dev engine.Device) {
 		{"one program", testOneProgram},
 		{"NaN", testNaN},
 		{"cancel", testCancel},
+		{"refusals", testRefusals},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.test(t, dev) })
 	}
