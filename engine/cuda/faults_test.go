@@ -6,10 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/nasgpu/nasgpu/engine"
+	"github.com/nasgpu/nasgpu/engine/cuda/driver"
 )
 
 // Inject sets one of the stand-in's variables for the cards that are opened next.
@@ -102,5 +105,69 @@ func TestLostCardSaysSo(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// harmful skips a test that others on a real card would notice, unless it is asked for.
+func harmful(t *testing.T) {
+	t.Helper()
+	if !standIn(t) && os.Getenv("NASGPU_TEST_FAULTS") == "" {
+		t.Skip("set NASGPU_TEST_FAULTS, and run this test alone")
+	}
+}
+
+// The memory goes after the device has counted on it, as it does when another program starts.
+func TestFullCard(t *testing.T) {
+	harmful(t)
+	t.Setenv("STANDIN_MEMORY_MIB", "8")
+	d := openCard(t, narrow, Options{Deterministic: true})
+	set := loadNoise(t, d)
+	start := used(t, d)
+	want, err := trial(t.Context(), d, set, 0, 2)
+	must(t, err)
+	must(t, d.card.Do(func() error {
+		other, err := d.card.NewStream()
+		must(t, err)
+		var taken []driver.Ptr
+		for bytes := int(d.card.CardInfo.Memory); bytes >= 256; {
+			if p, err := other.Alloc(bytes); err == nil {
+				taken = append(taken, p)
+			} else {
+				bytes /= 2
+			}
+		}
+		for n := range 2 { // with cuDNN's plans cached, and without
+			if _, err := trial(t.Context(), d, set, n, 2); !errors.Is(err, engine.ErrNoMemory) {
+				t.Errorf("trial %d on a full card gave %v", n, err)
+			}
+		}
+		for _, p := range taken {
+			err = errors.Join(err, other.Free(p))
+		}
+		return errors.Join(err, other.Sync(), other.Close())
+	}))
+	if got, err := trial(t.Context(), d, set, 0, 2); err != nil || !slices.Equal(got, want) {
+		t.Errorf("afterwards it gives %v (%v), not %v", got, err, want)
+	}
+	idle(t, d, start)
+}
+
+// No later test can use a real card.
+func TestIllegalAddress(t *testing.T) {
+	harmful(t)
+	t.Setenv("STANDIN_LOSE", "0:1")
+	d, err := Open(0, Options{})
+	must(t, err)
+	t.Cleanup(func() { _ = d.Close() })
+	set := loadNoise(t, d)
+	err = d.withLane(func(l *lane) error {
+		const nowhere = driver.Ptr(0)
+		return errors.Join(l.stream.Launch(d.kernels["round_weights"], driver.Dim{X: 1}, driver.Dim{X: 32}, 0, nowhere, nowhere, 8), l.stream.Sync())
+	})
+	if !errors.Is(err, engine.ErrDeviceLost) {
+		t.Errorf("the fault gave %v", err)
+	}
+	if _, err := trial(t.Context(), d, set, 0, 1); !errors.Is(err, engine.ErrDeviceLost) {
+		t.Errorf("a later trial gave %v", err)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/nasgpu/nasgpu/data"
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/cuda"
+	"github.com/nasgpu/nasgpu/engine/cuda/driver"
 	"github.com/nasgpu/nasgpu/engine/train"
 	"github.com/nasgpu/nasgpu/search"
 	"github.com/nasgpu/nasgpu/search/pool"
@@ -66,16 +67,26 @@ func finished(t *testing.T, s *study.Study, err error) map[study.State]int {
 	return states
 }
 
+func TestSearchUsesTwoCards(t *testing.T) {
+	if cards, _ := driver.Cards(); len(cards) < 2 {
+		t.Skip("needs two cards")
+	}
+	s, cards, err := searchTwoCards(t, t.TempDir())
+	if states := finished(t, s, err); states[study.Done]+states[study.Stopped] != len(s.Trials) || len(cards) != 2 {
+		t.Errorf("trials %v, devices %v", states, cards)
+	}
+	for _, card := range cards {
+		if !slices.ContainsFunc(s.Trials, func(trial study.Trial) bool { return trial.Val != nil && trial.Runs[0].Device == card.Name }) {
+			t.Errorf("%s trained no candidate", card.Name)
+		}
+	}
+}
+
 func TestSearchSurvivesOutOfMemory(t *testing.T) {
 	cuda.Inject(t, "STANDIN_NO_MEMORY", "1:6")
 	s, left, err := searchTwoCards(t, t.TempDir())
 	if states := finished(t, s, err); states[study.TooLarge] != 1 || states[study.Failed] > 0 || len(left) != 2 {
 		t.Errorf("trials %v, devices %v", states, left)
-	}
-	for _, card := range left {
-		if !slices.ContainsFunc(s.Trials, func(trial study.Trial) bool { return trial.Val != nil && trial.Runs[0].Device == card.Name }) {
-			t.Errorf("%s trained no candidate", card.Name)
-		}
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -148,4 +149,18 @@ func TestMemoryReturnsAfter200Trials(t *testing.T) {
 		t.Error(err)
 	}
 	idle(t, d, start)
+}
+
+func TestImagesOfAnotherCardOrClosedAreRefused(t *testing.T) {
+	d := openCard(t, narrow, Options{})
+	sets := []engine.Data{loadNoise(t, d)}
+	must(t, sets[0].Close())
+	if standIn(t) {
+		sets = append(sets, loadNoise(t, openCard(t, wide, Options{})))
+	}
+	for _, set := range sets {
+		if _, err := trial(t.Context(), d, set, 0, 1); err == nil || !strings.Contains(err.Error(), "not loaded on "+d.name()) {
+			t.Errorf("got %v", err)
+		}
+	}
 }

@@ -52,7 +52,7 @@ func Check(t *testing.T, dev engine.Device, net *arch.Network, batch int) {
 
 // FullSize checks networks as large as those of a search, with a float32 device in place of the tape machine.
 func FullSize(t *testing.T, dev, trusted engine.Device) {
-	for _, d := range fullSize() {
+	for _, d := range append(fullSize(), largeConvolutions()...) {
 		net := d.network()
 		if dev.Info().Precision == engine.FP32 {
 			net, _ = smoothed(net) // among millions of values, some always flip

@@ -40,6 +40,21 @@ func randomDesign(seed uint64) design {
 	}}
 }
 
+// largeConvolutions draws layers of a search's size, for which a library has engines that small layers never meet.
+func largeConvolutions() (all []design) {
+	rng := rand.New(rand.NewPCG(1, 4))
+	pick := func(values ...int) int { return values[rng.IntN(len(values))] }
+	for i := range 16 {
+		kernel, stride := 1+i%4*2, 1+i/12
+		side, in, out := pick(4, 7, 14, 16, 28), pick(32, 64, 96, 128, 160), pick(32, 96, 128, 192)
+		name := fmt.Sprintf("conv%d stride%d on %dx%dx%d to %d", kernel, stride, side, side, in, out)
+		all = append(all, design{name, shape(side, side, 3), 10, pick(64, 128), func(b builder, x string) string {
+			return b.dense(b.norm(b.conv(b.unit(x, 3, in), kernel, stride, out)), 0)
+		}})
+	}
+	return all
+}
+
 type featureMap struct {
 	name     string
 	channels int
