@@ -23,14 +23,18 @@ const trialBatch, trialImages = 4, 16
 
 var trialShape = arch.Shape{H: 6, W: 5, C: 3}
 
-func loadNoise(t *testing.T, d *Device) engine.Data {
-	t.Helper()
+func noise() engine.Images {
 	images := engine.Images{Shape: trialShape, Pixels: make([]byte, trialImages*trialShape.Size()), Labels: make([]int32, trialImages)}
 	_, _ = rand.NewChaCha8([32]byte{}).Read(images.Pixels)
 	for i := range images.Labels {
 		images.Labels[i] = int32(i % 3)
 	}
-	set, err := d.Load(images)
+	return images
+}
+
+func loadNoise(t *testing.T, d *Device) engine.Data {
+	t.Helper()
+	set, err := d.Load(noise())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -123,6 +127,37 @@ func sessionsAtOnce(t *testing.T, d *Device) {
 			t.Errorf("candidate %d gives %v beside others and %v (%v) alone", n, got, alone, err)
 		}
 	}
+}
+
+// A budgeted search ends like this: each of its two models is scored on an opening of its own, in float32.
+func TestOpeningsOfOneCardComeAndGo(t *testing.T) {
+	d := openCard(t, narrow, Options{})
+	var group errgroup.Group
+	group.SetLimit(3)
+	for n := range 12 {
+		group.Go(func() error {
+			again, err := Open(d.card.Ordinal, Options{Precision: engine.FP32})
+			if err != nil {
+				return err
+			}
+			set, err := again.Load(noise())
+			if err == nil {
+				_, err = trial(t.Context(), again, set, n, 1)
+				err = errors.Join(err, again.withLane(slowCapture), set.Close())
+			}
+			return errors.Join(err, again.Close())
+		})
+	}
+	must(t, group.Wait())
+}
+
+// slowCapture takes as long as the capture of a large network.
+func slowCapture(l *lane) error {
+	g, err := l.stream.Capture(func() error { time.Sleep(10 * time.Millisecond); return nil })
+	if err != nil {
+		return err
+	}
+	return g.Close()
 }
 
 func TestMemoryReturnsAfter200Trials(t *testing.T) {
