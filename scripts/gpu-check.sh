@@ -69,7 +69,7 @@ run_stage() {
 	local began=$SECONDS result=ok output
 	echo "== $1" | tee -a "$logs/log.txt"
 	output=$(($(wc -l <"$logs/log.txt") + 1))
-	timeout "$2" bash -euo pipefail -c "$(declare -f); stage_$1" >>"$logs/log.txt" 2>&1 </dev/null &
+	timeout "$2" bash -euo pipefail -O inherit_errexit -c "$(declare -f); stage_$1" >>"$logs/log.txt" 2>&1 </dev/null &
 	wait $!
 	case $? in
 	0) ;;

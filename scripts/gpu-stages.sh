@@ -20,7 +20,7 @@ only_when_named
 stage faults 30 'fills the card, then makes an illegal access; others on the card will notice'
 stage races 120 "compute-sanitizer's racecheck on nasgpu's kernels"
 stage pann-speed 120 "PANN's benchmarks, on the card and the CPU"
-stage steady-all 600 "every network of the suite, beside PyTorch's fastest set-up"
+stage steady-all 540 "every network of the suite, beside PyTorch's fastest set-up"
 stage candidates-all 1800 'searches of 16 candidates, beside PyTorch with 1, 4 and 8 processes'
 stage dna-mnist 300 "a budgeted search must reach the DNA paper's 99.73%; needs MNIST in the pack"
 stage pbil-mnist 480 'search pbil --preset paper; needs MNIST in the pack'

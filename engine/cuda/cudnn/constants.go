@@ -8,6 +8,7 @@ package cudnn
 const (
 	statusVersionMismatch = 1002 // CUDNN_STATUS_SUBLIBRARY_VERSION_MISMATCH
 	statusLoadingFailed   = 1008 // CUDNN_STATUS_SUBLIBRARY_LOADING_FAILED
+	statusUnsupported     = 3000 // CUDNN_STATUS_NOT_SUPPORTED
 	statusNoMemory        = 4004 // CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED
 )
 

@@ -14,6 +14,9 @@ import (
 	"github.com/nasgpu/nasgpu/engine"
 )
 
+// An unsupported error says that cuDNN does not serve a problem in some way, and nothing about the card's state.
+type unsupported struct{ error }
+
 // check turns a status into an error with cuDNN's account of it, which belongs to the thread.
 func (l *Library) check(status C.int) error {
 	switch status {
@@ -32,7 +35,11 @@ func (l *Library) check(status C.int) error {
 		text += fmt.Sprintf("; the libraries beside %s are incomplete or mixed with another cuDNN's: "+
 			"reinstall it, and take any other out of LD_LIBRARY_PATH", l.Path)
 	}
-	return fmt.Errorf("cuDNN: %s", text)
+	err := fmt.Errorf("cuDNN: %s", text)
+	if status/1000 == statusUnsupported/1000 {
+		return unsupported{err}
+	}
+	return err
 }
 
 // A descriptor is one of the graph API's objects.

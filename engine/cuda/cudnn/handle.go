@@ -56,13 +56,18 @@ func (l *Library) NewHandle(stream *driver.Stream) (*Handle, error) {
 // accesses illegal addresses on behalf of cuDNN. Other engines serve every convolution, so the release is not asked for.
 func (h *Handle) mistrustsBLAS() bool { return h.card != nil && h.card.Major == 12 }
 
-// explain adds to an error of cuDNN's that the card is lost, if it is. The status does not tell.
+// explain adds to an error of cuDNN's that the card is lost or full, if it is. The status need not tell.
 func (h *Handle) explain(err error) error {
-	if h.card == nil { // planning from a description of a card
+	if err == nil || h.card == nil { // planning from a description needs no card
 		return err
 	}
-	if _, _, fault := h.card.Memory(); errors.Is(fault, engine.ErrDeviceLost) {
+	const nearlyFull = 64 << 20 // bytes, in which cuDNN may fail to load its kernels
+	_, declined := errors.AsType[unsupported](err)
+	switch free, _, fault := h.card.Memory(); {
+	case errors.Is(fault, engine.ErrDeviceLost):
 		return fmt.Errorf("%w; %w", err, fault)
+	case fault == nil && free < nearlyFull && !declined && !errors.Is(err, engine.ErrNoMemory):
+		return fmt.Errorf("%w; %w", err, engine.ErrNoMemory)
 	}
 	return err
 }

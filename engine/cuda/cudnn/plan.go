@@ -82,11 +82,17 @@ func (h *Handle) Plan(p Problem, mode Mode) (*Plan, error) {
 		if plan != nil {
 			return plan, nil
 		}
-		if cause = cmp.Or(err, cause); errors.Is(err, engine.ErrNoMemory) {
+		if cause = cmp.Or(err, cause); ofTheCard(err) {
 			break
 		}
 	}
-	return nil, fmt.Errorf("planning the %v: %w", p, h.explain(cause))
+	return nil, fmt.Errorf("planning the %v: %w", p, cause)
+}
+
+// ofTheCard reports whether err is no reason to try the next engine.
+// The choice is cached, so it must not depend on what memory was free at the time.
+func ofTheCard(err error) bool {
+	return errors.Is(err, engine.ErrNoMemory) || errors.Is(err, engine.ErrDeviceLost)
 }
 
 // search returns the first plan that builds, or else why the last that failed did so.
@@ -107,11 +113,11 @@ func (h *Handle) search(p Problem, graph descriptor, a attempt) (_ *Plan, failur
 			s.give(config, &plan.scope)
 			return plan, nil
 		}
-		if failure = cmp.Or(err, failure); errors.Is(err, engine.ErrNoMemory) {
-			break // the choice is cached, so it must not depend on what was free at the time
+		if failure = cmp.Or(h.explain(err), failure); ofTheCard(failure) {
+			break
 		}
 	}
-	return nil, errors.Join(s.err, failure)
+	return nil, cmp.Or(h.explain(s.err), failure)
 }
 
 // configs yields the engine configurations that heuristics rank, best first. cuDNN spends most of

@@ -141,6 +141,7 @@ void finalise(Descriptor& d) {
     case CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR:
       handle(CUDNN_ATTR_EXECUTION_PLAN_HANDLE);
       if (!d.part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG).builds()) throw Refusal{CUDA_ERROR_NOT_SUPPORTED};
+      if (memory_size() - current_card().used < 256) throw Refusal{CUDA_ERROR_UNKNOWN};  // its kernels cannot load, and it does not say why
       if (++current_card().plans == current_card().refuse_plan_at) throw Refusal{CUDA_ERROR_OUT_OF_MEMORY};
       return d.inherit(d.part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG));
     default:
