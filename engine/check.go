@@ -58,3 +58,25 @@ func (im Images) checkPicks(p *plan.Plan, picks []Pick) error {
 	}
 	return nil
 }
+
+// Len returns how many values the region has under p, or 0 if p has no such region.
+func (r Region) Len(p *plan.Plan) int {
+	switch {
+	case r == Weights:
+		return p.Params.Len
+	case p.Batch > 0 && (r == Gradients || r == Moment1 || r == Moment2 && p.Optimizer.Adam):
+		return p.Params.Trained
+	}
+	return 0
+}
+
+// Check returns an error unless p has the region, and values is as long as it.
+func (r Region) Check(p *plan.Plan, values []float32) error {
+	switch n := r.Len(p); {
+	case n == 0:
+		return fmt.Errorf("the plan has no region %d", r)
+	case n != len(values):
+		return fmt.Errorf("region %d has %d values, not %d", r, n, len(values))
+	}
+	return nil
+}

@@ -45,7 +45,8 @@ func (s *session) open() (err error) {
 	s.privates.At = unsafe.Pointer(&s.pages[0])
 	s.arena = s.privates.Row(s.threads)
 	rest := floats(unsafe.Add(s.arena, s.plan.Arena), (int(s.plan.Bytes())-s.plan.Arena)/4)
-	for r, n := 0, s.plan.Params.Len; len(rest) > 0; r, n = r+1, s.plan.Params.Trained {
+	for r := range s.regions {
+		n := engine.Region(r).Len(s.plan)
 		s.regions[r], rest = rest[:n], rest[n:]
 	}
 	s.team = newTeam(s.threads)
@@ -82,29 +83,26 @@ func (s *session) Init(seed uint32) error {
 	return nil
 }
 
-func (s *session) region(r engine.Region, length int) ([]float32, error) {
+func (s *session) region(r engine.Region, like []float32) ([]float32, error) {
 	if s.plan == nil {
 		return nil, engine.ErrClosed
 	}
-	if r < 0 || int(r) >= len(s.regions) || s.regions[r] == nil {
-		return nil, fmt.Errorf("this session has no region %d", r)
-	}
-	if length != len(s.regions[r]) {
-		return nil, fmt.Errorf("region %d has %d values, not %d", r, len(s.regions[r]), length)
+	if err := r.Check(s.plan, like); err != nil {
+		return nil, err
 	}
 	return s.regions[r], nil
 }
 
 // Read implements engine.Session.
 func (s *session) Read(r engine.Region, dst []float32) error {
-	values, err := s.region(r, len(dst))
+	values, err := s.region(r, dst)
 	copy(dst, values)
 	return err
 }
 
 // Write implements engine.Session.
 func (s *session) Write(r engine.Region, src []float32) error {
-	values, err := s.region(r, len(src))
+	values, err := s.region(r, src)
 	copy(values, src)
 	s.prepared = false
 	return err

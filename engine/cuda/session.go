@@ -53,18 +53,11 @@ func (d *Device) Open(ctx context.Context, p *plan.Plan) (engine.Session, error)
 
 // sizes lists the bytes of the session's spans, in their order.
 func (s *session) sizes() []int {
-	params := s.plan.Params
-	var rounded, trained, second int
+	rounded, bytes := 0, func(r engine.Region) int { return 4 * r.Len(s.plan) }
 	if s.device.bf16() {
-		rounded = 2 * params.Matrices
+		rounded = 2 * s.plan.Params.Matrices
 	}
-	if s.plan.Batch > 0 {
-		trained = 4 * params.Trained
-	}
-	if s.plan.Optimizer.Adam {
-		second = trained
-	}
-	return []int{cursorBytes, 4 * params.Len, rounded, trained, trained, second, s.plan.Arena}
+	return []int{cursorBytes, bytes(engine.Weights), rounded, bytes(engine.Gradients), bytes(engine.Moment1), bytes(engine.Moment2), s.plan.Arena}
 }
 
 func (s *session) start() (err error) {
@@ -123,22 +116,19 @@ func (s *session) round() error {
 	return s.launch("round_weights", spread(matrices/8), in(s.weights), out(s.rounded), matrices).queue()
 }
 
-func (s *session) region(r engine.Region, values int) (driver.Ptr, error) {
-	region := map[engine.Region]span{engine.Weights: s.weights, engine.Gradients: s.gradients, engine.Moment1: s.moment1, engine.Moment2: s.moment2}[r]
-	switch {
-	case s.lane == nil:
+func (s *session) region(r engine.Region, like []float32) (driver.Ptr, error) {
+	if s.lane == nil {
 		return 0, engine.ErrClosed
-	case region.bytes == 0:
-		return 0, fmt.Errorf("this session has no region %d", r)
-	case region.bytes != 4*values:
-		return 0, fmt.Errorf("region %d has %d values, not %d", r, region.bytes/4, values)
 	}
-	return region.at, nil
+	if err := r.Check(s.plan, like); err != nil {
+		return 0, err
+	}
+	return []span{engine.Weights: s.weights, engine.Gradients: s.gradients, engine.Moment1: s.moment1, engine.Moment2: s.moment2}[r].at, nil
 }
 
 // Read implements engine.Session.
 func (s *session) Read(r engine.Region, dst []float32) error {
-	at, err := s.region(r, len(dst))
+	at, err := s.region(r, dst)
 	if err != nil {
 		return err
 	}
@@ -155,7 +145,7 @@ func (s *session) Read(r engine.Region, dst []float32) error {
 
 // Write implements engine.Session.
 func (s *session) Write(r engine.Region, src []float32) error {
-	at, err := s.region(r, len(src))
+	at, err := s.region(r, src)
 	if err != nil {
 		return err
 	}
