@@ -42,6 +42,7 @@ func TestMemoryCountsAndSurvivesRunningOut(t *testing.T) {
 }
 
 func testMemory(t *testing.T, change func(*Card)) {
+	t.Setenv("STANDIN_MEMORY_MIB", "8")
 	onCard(t, func(c *Card, s *Stream) {
 		change(c)
 		used := func() int64 {
@@ -66,6 +67,13 @@ func testMemory(t *testing.T, change func(*Card)) {
 		}
 		if n := used(); n != before {
 			t.Errorf("%d bytes are in use, not %d", n, before)
+		}
+		// Without a pool nothing is counted, but the second of these fits only if the first was given back.
+		free, _, err := c.Memory()
+		must(t, err)
+		for range 2 {
+			p, err := s.Alloc(int(free / 10 * 6))
+			must(t, errors.Join(err, s.Free(p), s.Sync()))
 		}
 	})
 }
