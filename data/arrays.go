@@ -27,15 +27,18 @@ func copyOf(pixels []byte) func([]byte) error {
 	}
 }
 
-// fromArrays reads each role's array and fits it to want.
-func fromArrays(ctx context.Context, arrays [roles]array, want Shape) (*source, error) {
-	s := new(source)
+// fromArrays reads each role's array and fits it as the options say.
+func fromArrays(ctx context.Context, arrays [roles]array, o Options) (*source, error) {
+	s, images := new(source), 0
+	for _, a := range arrays {
+		images += len(a.names)
+	}
 	for r, a := range arrays {
 		if len(a.names) == 0 {
 			continue
 		}
 		if s.names == nil {
-			s.shape = defaultShape(want, Shape{a.shape.H, a.shape.W, min(a.shape.C, 3)})
+			s.shape = defaultShape(o.Shape, Shape{a.shape.H, a.shape.W, min(a.shape.C, 3)}, o.side(images))
 		}
 		if a.shape != s.shape {
 			s.note("the %s images are fitted from %v to %v", role(r), a.shape, s.shape)

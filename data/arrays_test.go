@@ -86,9 +86,9 @@ func TestCIFAR(t *testing.T) {
 	}
 	set := open(t, f.write(t), Options{})
 	planes, at := noise(30, 3072), 5*32+7
-	if got := outline(set); got != "[cat truck] 32x32x3 5 1 1" || !set.Flip ||
+	if got := outline(set); got != "[cat truck] 32x32x3 5 1 1" ||
 		!bytes.Equal(set.Test.Pixels[3*at:][:3], []byte{planes[at], planes[1024+at], planes[2048+at]}) {
-		t.Errorf("got %s, flip %v, pixel %v", got, set.Flip, set.Test.Pixels[3*at:][:3])
+		t.Errorf("got %s, pixel %v", got, set.Test.Pixels[3*at:][:3])
 	}
 	archive := tarball(f)
 	if got := open(t, filepath.Join(files{"c.tar.gz": archive}.write(t), "c.tar.gz"), Options{}); got.Origin != set.Origin {

@@ -56,17 +56,17 @@ func (c *cifarFiles) add(name string, r io.Reader, size int64) error {
 	return readAll(r, c.contents[name])
 }
 
-func readCIFARFolder(ctx context.Context, dir string, files []string, want Shape) (*source, error) {
+func readCIFARFolder(ctx context.Context, dir string, files []string, o Options) (*source, error) {
 	c := cifarFiles{contents: map[string][]byte{}}
 	for _, name := range files {
 		if err := withFile(os.DirFS(dir), name, func(r *bufio.Reader, size int64) error { return c.add(name, r, size) }); err != nil {
 			return nil, err
 		}
 	}
-	return c.source(ctx, want)
+	return c.source(ctx, o)
 }
 
-func readCIFARArchive(ctx context.Context, file string, want Shape) (*source, error) {
+func readCIFARArchive(ctx context.Context, file string, o Options) (*source, error) {
 	f, err := os.Open(file)
 	if err != nil {
 		return nil, withoutPath(err)
@@ -95,14 +95,13 @@ func readCIFARArchive(ctx context.Context, file string, want Shape) (*source, er
 	if len(c.contents) == 0 {
 		return nil, errors.New("the archive holds no CIFAR-10 batches; unpack it and give the folder")
 	}
-	return c.source(ctx, want)
+	return c.source(ctx, o)
 }
 
-func (c *cifarFiles) source(ctx context.Context, want Shape) (*source, error) {
+func (c *cifarFiles) source(ctx context.Context, o Options) (*source, error) {
 	classes := strings.Fields(string(c.contents[cifarNames]))
-	standard := []string{"airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"}
 	if len(classes) == 0 {
-		classes = standard
+		classes = []string{"airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"}
 	}
 	delete(c.contents, cifarNames)
 	var arrays [roles]array
@@ -132,12 +131,7 @@ func (c *cifarFiles) source(ctx context.Context, want Shape) (*source, error) {
 			return nil
 		}
 	}
-	s, err := fromArrays(ctx, arrays, want)
-	if err != nil {
-		return nil, err
-	}
-	s.flip = slices.Equal(classes, standard)
-	return s, nil
+	return fromArrays(ctx, arrays, o)
 }
 
 // transpose writes to dst the columns of src, a matrix with the given number of rows.

@@ -86,8 +86,8 @@ func TestFilesPutInTheCacheServeOffline(t *testing.T) {
 		f["fashion-mnist/"+name+".gz"] = gzipped(content)
 	}
 	o := Options{Cache: f.write(t), Mirror: server.URL}
-	if set := open(t, "fashion-mnist", o); !slices.Equal(set.Classes, []string{"10", "Sandal", "T-shirt/top"}) || !set.Flip {
-		t.Errorf("classes %q, flip %v", set.Classes, set.Flip)
+	if set := open(t, "fashion-mnist", o); !slices.Equal(set.Classes, []string{"10", "Sandal", "T-shirt/top"}) {
+		t.Errorf("classes %q", set.Classes)
 	}
 	if _, err := Pull(t.Context(), "fashion-mnist", o); err == nil {
 		t.Error("Pull accepted files without the published checksums")

@@ -8,13 +8,21 @@ import (
 	"github.com/kovidgoyal/imaging"
 )
 
-// defaultSide bounds the longer side of images whose size the user leaves open.
-const defaultSide = 64
+// DefaultSide bounds the longer side of images whose size the user leaves open.
+const DefaultSide = 64
 
-// defaultShape fills what want leaves open from the shape of the data.
-func defaultShape(want, own Shape) Shape {
-	if long := max(own.H, own.W); long > defaultSide {
-		own.H, own.W = max(1, (own.H*defaultSide+long/2)/long), max(1, (own.W*defaultSide+long/2)/long)
+// side returns the bound on the longer side of so many images.
+func (o Options) side(images int) int {
+	if o.Side == nil {
+		return DefaultSide
+	}
+	return o.Side(images)
+}
+
+// defaultShape fills what want leaves open from the shape of the data, with its longer side at most side.
+func defaultShape(want, own Shape, side int) Shape {
+	if long := max(own.H, own.W); long > side {
+		own.H, own.W = max(1, (own.H*side+long/2)/long), max(1, (own.W*side+long/2)/long)
 	}
 	return Shape{cmp.Or(want.H, own.H), cmp.Or(want.W, own.W), cmp.Or(want.C, own.C)}
 }

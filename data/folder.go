@@ -26,11 +26,11 @@ func readImageFolder(ctx context.Context, dir string, o Options) (*source, error
 		entries, s.testOnly = slices.DeleteFunc(entries, func(e entry) bool { return e.role != last }), true
 	}
 	d := newDecoder()
-	own := Shape{C: 3}
+	own, side := Shape{C: 3}, o.side(len(entries))
 	if o.Shape.H == 0 {
-		own = s.typicalShape(ctx, d, dir, entries)
+		own = s.typicalShape(ctx, d, dir, entries, side)
 	}
-	s.shape = defaultShape(o.Shape, own)
+	s.shape = defaultShape(o.Shape, own, side)
 	if err := checkSize(len(entries), s.shape); err != nil {
 		return nil, err
 	}
@@ -75,9 +75,9 @@ func readImageFolder(ctx context.Context, dir string, o Options) (*source, error
 
 // typicalShape looks at a sample of the files. If they are all of one size, it returns
 // that size upright, and otherwise a square of their median area.
-func (s *source) typicalShape(ctx context.Context, d decoder, dir string, entries []entry) Shape {
+func (s *source) typicalShape(ctx context.Context, d decoder, dir string, entries []entry, longest int) Shape {
 	const most = 200
-	shape := Shape{defaultSide, defaultSide, 3}
+	shape := Shape{longest, longest, 3}
 	var sizes []image.Point
 	var sampled string
 	for i, n := 0, min(most, len(entries)); i < n; i++ {
@@ -92,14 +92,14 @@ func (s *source) typicalShape(ctx context.Context, d decoder, dir string, entrie
 	slices.SortFunc(sizes, func(a, b image.Point) int { return a.X*a.Y - b.X*b.Y })
 	median := sizes[len(sizes)/2]
 	if len(slices.Compact(sizes)) > 1 {
-		side := min(defaultSide, int(math.Round(math.Sqrt(float64(median.X*median.Y)))))
+		side := min(longest, int(math.Round(math.Sqrt(float64(median.X*median.Y)))))
 		s.note("the images vary in size and are resized to %dx%d", side, side)
 		return Shape{side, side, 3}
 	}
 	// If this fails, the file is named with the other unreadable ones.
 	_ = d.decode(ctx, sampled, func(img image.Image, _ []byte) { median = img.Bounds().Size() })
 	shape.H, shape.W = median.Y, median.X
-	if fitted := defaultShape(Shape{}, shape); fitted != shape {
+	if fitted := defaultShape(Shape{}, shape, longest); fitted != shape {
 		s.note("the images are resized from %dx%d to %dx%d", shape.H, shape.W, fitted.H, fitted.W)
 	}
 	return shape

@@ -17,7 +17,7 @@ import (
 var idxName = regexp.MustCompile(`^(.*?)(train|t10k|test)-(images|labels)[-.]idx[13]-ubyte(\.gz)?$`)
 
 // readIDX reads the IDX files in a folder. A file may be there both plain and gzipped.
-func readIDX(ctx context.Context, dir fs.FS, want Shape) (*source, error) {
+func readIDX(ctx context.Context, dir fs.FS, o Options) (*source, error) {
 	entries, err := fs.ReadDir(dir, ".")
 	if err != nil {
 		return nil, err
@@ -51,7 +51,7 @@ func readIDX(ctx context.Context, dir fs.FS, want Shape) (*source, error) {
 			return nil, err
 		}
 	}
-	return fromArrays(ctx, arrays, want)
+	return fromArrays(ctx, arrays, o)
 }
 
 func idxArray(dir fs.FS, images, labels string) (a array, err error) {

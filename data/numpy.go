@@ -15,9 +15,9 @@ import (
 	"github.com/nasgpu/nasgpu/data/phrase"
 )
 
-func readNPZ(ctx context.Context, file string, want Shape) (s *source, err error) {
+func readNPZ(ctx context.Context, file string, o Options) (s *source, err error) {
 	err = withNPZ(file, func(dir fs.FS, names []string) error {
-		s, err = readNumPy(ctx, dir, names, want)
+		s, err = readNumPy(ctx, dir, names, o)
 		return err
 	})
 	return s, err
@@ -69,7 +69,7 @@ func arrayUse(name string) (r role, images, labels bool) {
 }
 
 // readNumPy reads the arrays among a folder's or archive's files.
-func readNumPy(ctx context.Context, dir fs.FS, files []string, want Shape) (*source, error) {
+func readNumPy(ctx context.Context, dir fs.FS, files []string, o Options) (*source, error) {
 	var images, labels [roles][]string
 	var unused []string
 	for _, name := range files {
@@ -103,7 +103,7 @@ func readNumPy(ctx context.Context, dir fs.FS, files []string, want Shape) (*sou
 	if !found {
 		return nil, fmt.Errorf("no arrays are named like x_train and y_train, train_images and train_labels, or x and y; it has %s", phrase.Some(files))
 	}
-	s, err := fromArrays(ctx, arrays, want)
+	s, err := fromArrays(ctx, arrays, o)
 	if err == nil && len(unused) > 0 {
 		s.note("these arrays are not used: %s", phrase.Some(unused))
 	}

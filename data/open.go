@@ -49,7 +49,7 @@ func New(ctx context.Context, name string, shape Shape, classes []string, e Exam
 		}
 		a.names = append(a.names, classes[label])
 	}
-	s, err := fromArrays(ctx, [roles]array{a}, o.Shape)
+	s, err := fromArrays(ctx, [roles]array{a}, o)
 	if err != nil {
 		return nil, err
 	}

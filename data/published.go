@@ -18,7 +18,6 @@ type publication struct {
 	folders []string // addresses that each hold all the files
 	files   []remoteFile
 	classes []string // of the labels 0, 1, ..., where the files do not name them
-	flip    bool
 }
 
 func published() map[string]publication {
@@ -44,12 +43,10 @@ func published() map[string]publication {
 				{"t10k-labels-idx1-ubyte.gz", "bb300cfdad3c16e7a12a480ee83cd310", 5148},
 			},
 			classes: []string{"T-shirt/top", "Trouser", "Pullover", "Dress", "Coat", "Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot"},
-			flip:    true,
 		},
 		"cifar10": {
 			folders: []string{"https://www.cs.toronto.edu/~kriz"},
 			files:   []remoteFile{{"cifar-10-binary.tar.gz", "c32a1d4ab5d03f1284b67883e8d87530", 170052171}},
-			flip:    true,
 		},
 	}
 }
@@ -122,6 +119,5 @@ func (p publication) read(ctx context.Context, name string, o Options) (*source,
 	if exists(name) {
 		s.note("this is the published %s; to use the folder of that name, write ./%[1]s", name)
 	}
-	s.flip = p.flip
 	return s, nil
 }

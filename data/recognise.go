@@ -43,7 +43,7 @@ var nameMarks = strings.NewReplacer("-", "", "_", "")
 func read(ctx context.Context, nameOrPath string, o Options) (*source, error) {
 	if name := Name(nameOrPath); name == Sample {
 		dir, _ := fs.Sub(sample, "sample") // fails only on an invalid name
-		return readIDX(ctx, dir, o.Shape)
+		return readIDX(ctx, dir, o)
 	} else if name != "" {
 		return published()[name].read(ctx, name, o)
 	}
@@ -58,9 +58,9 @@ func read(ctx context.Context, nameOrPath string, o Options) (*source, error) {
 	}
 	switch name := strings.ToLower(filepath.Base(nameOrPath)); {
 	case isNPZ(name):
-		return readNPZ(ctx, nameOrPath, o.Shape)
+		return readNPZ(ctx, nameOrPath, o)
 	case isTarball(name):
-		return readCIFARArchive(ctx, nameOrPath, o.Shape)
+		return readCIFARArchive(ctx, nameOrPath, o)
 	case strings.HasSuffix(name, ".npy") || idxName.MatchString(name) || isBatch(name):
 		return nil, fmt.Errorf("this is only one part of a data set; give its folder, %s", filepath.Dir(nameOrPath))
 	}
@@ -80,11 +80,11 @@ func readFolder(ctx context.Context, dir string, o Options) (*source, error) {
 	archives := slices.DeleteFunc(slices.Clone(files), func(name string) bool { return !isTarball(name) && !isNPZ(name) })
 	switch {
 	case holds(idxName.MatchString):
-		return readIDX(ctx, os.DirFS(dir), o.Shape)
+		return readIDX(ctx, os.DirFS(dir), o)
 	case holds(isBatch):
-		return readCIFARFolder(ctx, dir, files, o.Shape)
+		return readCIFARFolder(ctx, dir, files, o)
 	case len(folders) < 2 && holds(func(name string) bool { return strings.HasSuffix(name, ".npy") }):
-		return readNumPy(ctx, os.DirFS(dir), files, o.Shape)
+		return readNumPy(ctx, os.DirFS(dir), files, o)
 	case len(folders) == 0 && len(archives) == 1:
 		return read(ctx, filepath.Join(dir, archives[0]), o)
 	case len(folders) == 0 && len(archives) > 1:

@@ -86,7 +86,6 @@ type Set struct {
 	// Train and Val are in a seeded random order, so their first n are a fair sample.
 	Train, Val, Test Examples `json:"-"`
 	Origin           Origin
-	Flip             bool // mirroring is known to keep the labels true
 	Findings
 
 	all Examples // the array in which the three splits lie
@@ -156,6 +155,8 @@ type Options struct {
 	// Shape is what images are fitted to. Zero sides keep the data's own size, scaled down to at most 64;
 	// zero channels mean 1 if every image is grey, else 3.
 	Shape Shape
+	// Side, if set, replaces that 64 by a bound that suits so many images.
+	Side func(images int) int
 	// Val and Test are the numbers of examples to hold out where the data lacks that split.
 	// The default is a tenth, at least 1,000 and at most 5,000 (Test: 10,000), but never over a fifth.
 	Val, Test int

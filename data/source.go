@@ -48,7 +48,6 @@ type source struct {
 	// digests identify the examples as stored, before any decoding or fitting that could vary between machines.
 	digests  []digest
 	classes  []string
-	flip     bool
 	testOnly bool // the other splits were not read
 	Findings
 }

@@ -52,7 +52,7 @@ func (s *source) split(name string, o Options) (*Set, error) {
 		s.note("the data has its own validation split, so none is held out")
 	}
 
-	set := &Set{Name: name, Classes: s.classes, Shape: s.shape, Origin: origin, Flip: s.flip}
+	set := &Set{Name: name, Classes: s.classes, Shape: s.shape, Origin: origin}
 	tested := members(test)
 	if origin.Test == 0 {
 		slices.Sort(tested) // a given test split keeps its order

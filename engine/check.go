@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/plan"
 )
 
@@ -13,7 +14,7 @@ import (
 // Check returns an error unless the images are whole, and have one label each or none.
 func (im Images) Check() error {
 	size := im.Shape.Size()
-	if size <= 0 || len(im.Pixels)%size != 0 || im.Labels != nil && len(im.Labels)*size != len(im.Pixels) {
+	if size <= 0 || max(im.Shape.H, im.Shape.W) > arch.MaxSide || len(im.Pixels)%size != 0 || im.Labels != nil && len(im.Labels)*size != len(im.Pixels) {
 		return fmt.Errorf("%d bytes and %d labels are not a set of %v images", len(im.Pixels), len(im.Labels), im.Shape)
 	}
 	return nil
@@ -26,6 +27,9 @@ func (im Images) CheckTrain(p *plan.Plan, picks []Pick, steps []Step) error {
 	}
 	if im.Labels == nil {
 		return errors.New("training needs labels")
+	}
+	if im.Targets != nil && len(im.Targets) != len(im.Labels)*p.Network.Classes {
+		return fmt.Errorf("%d targets are not %d for each of %d images", len(im.Targets), p.Network.Classes, len(im.Labels))
 	}
 	if p.Batch == 0 || len(picks) != p.Batch*len(steps) {
 		return fmt.Errorf("cannot train %d steps of batch %d on %d images", len(steps), p.Batch, len(picks))
@@ -47,13 +51,16 @@ func (im Images) CheckPredict(p *plan.Plan, picks []Pick, logits []float32) erro
 }
 
 func (im Images) checkPicks(p *plan.Plan, picks []Pick) error {
-	if im.Shape != p.Network.Input {
+	if im.Shape.C != p.Network.Input.C {
 		return fmt.Errorf("the images are %v but the network takes %v", im.Shape, p.Network.Input)
 	}
 	count := len(im.Pixels) / im.Shape.Size()
 	for _, pick := range picks {
 		if pick.Index < 0 || int(pick.Index) >= count {
 			return fmt.Errorf("there is no image %d among %d", pick.Index, count)
+		}
+		if !pick.valid() {
+			return fmt.Errorf("image %d cannot be warped by %+v", pick.Index, pick.Warp)
 		}
 	}
 	return nil
@@ -64,7 +71,7 @@ func (r Region) Len(p *plan.Plan) int {
 	switch {
 	case r == Weights:
 		return p.Params.Len
-	case p.Batch > 0 && (r == Gradients || r == Moment1 || r == Moment2 && p.Optimizer.Adam):
+	case p.Batch > 0 && (r == Gradients || r == Moment1 || r == Moment2 && p.Optimizer.Moments() == 2):
 		return p.Params.Trained
 	}
 	return 0

@@ -41,6 +41,7 @@ type Info struct {
 	Precision Precision // never Auto
 	Memory    int64     // bytes that sessions may take in all
 	Slots     int       // how many sessions are worth running at once
+	Wide      bool      // it needs large batches and wide layers to be busy, as a GPU does
 }
 
 // A Device runs plans. Its methods may be called from several goroutines.
@@ -56,25 +57,18 @@ type Device interface {
 	Close() error
 }
 
-// Images are examples as bytes.
+// Images are examples as bytes. They need a network's channels, but may have any height and width.
 type Images struct {
 	Shape  arch.Shape
 	Pixels []byte  // (image, row, column, channel)
 	Labels []int32 // one per image; may be nil for prediction
+	// Targets, if not nil, holds a distribution (image, class) to learn in place of each label, such as a teacher's.
+	Targets []float32
 }
 
 // Data is a set of images loaded on a device.
 type Data interface {
 	Close() error
-}
-
-// A Pick is one example of a batch. Pixel (y, x) of the example is pixel (y+DY, x'+DX)
-// of the image, where x' is x, or W-1-x if flipped. Outside the image it is 0 after normalising.
-type Pick struct {
-	Index  int32
-	DY, DX int8
-	Flip   bool
-	_      byte
 }
 
 // A Step holds what changes from one training step to the next.
@@ -98,7 +92,7 @@ type Region int
 const (
 	Weights   Region = iota // Params.Len values
 	Gradients               // of the last step's mean loss; Params.Trained values, like the moments
-	Moment1                 // SGD's velocity, or Adam's mean
+	Moment1                 // the velocity of SGD and Muon, or Adam's mean
 	Moment2                 // Adam only
 )
 

@@ -5,12 +5,9 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"slices"
-	"strings"
 
 	"github.com/nasgpu/nasgpu/engine/train"
 	"github.com/nasgpu/nasgpu/search/pool"
-	"github.com/nasgpu/nasgpu/search/study"
 )
 
 const (
@@ -37,10 +34,6 @@ func (s *search) slots() int { return pool.Slots(s.pool.Devices()) }
 // fitDesign measures the devices and scales the quick preset's design to the budget.
 func (s *search) fitDesign(ctx context.Context, d design) (design, error) {
 	d.Final.Train, d.Final.Val, d.Final.Recipe.Epochs = s.set.Train.Len(), s.set.Val.Len(), train.MaxEpochs
-	if s.Batch == 0 && slices.ContainsFunc(s.pool.Devices(), func(d study.Device) bool { return strings.Contains(d.Name, "cuda") }) {
-		enlarge(&d.First, 128)
-		enlarge(&d.Final, 256)
-	}
 	slots := s.slots()
 	sample := func() *fitting {
 		return &fitting{space: d.Space, genomes: d.Space.sample(max(slots, 3)), width: d.Space.Width, least: d.Space.Width, fixed: s.Width > 0}
@@ -72,18 +65,11 @@ func (s *search) fitDesign(ctx context.Context, d design) (design, error) {
 	s.populate(&d, capacity, slotSeconds/(4*f.setup), slots)
 	s.layRungs(&d)
 	each := slotSeconds / float64(max(d.Candidates, slots))
-	d.First = s.lasting(d.First, (each-f.setup)*f.speed)
+	d.First = s.lasting(d, d.First, (each-f.setup)*f.speed)
 	d.First.Limit = overrun * (each + f.setup)
 	d.Measured = fmt.Sprintf("the devices train %d at once, at %.0f images a second in all, after %v of set-up for each",
 		slots, float64(slots)*f.speed, duration(f.setup))
 	return d, nil
-}
-
-// enlarge raises a job's batch towards what keeps a GPU busy, as far as the data allows.
-func enlarge(j *pool.Job, batch int) {
-	for j.Recipe.Batch < batch && j.Train >= 128*j.Recipe.Batch {
-		j.Recipe.Batch *= 2
-	}
 }
 
 // deepen opens the space to larger networks where there is the capacity to train them, and the cost limits allow.
@@ -120,9 +106,10 @@ func (s *search) populate(d *design, capacity, most float64, slots int) {
 }
 
 // lasting returns a job that costs about as much as training on so many images, its validation included.
-func (s *search) lasting(j pool.Job, images float64) pool.Job {
+func (s *search) lasting(d design, j pool.Job, images float64) pool.Job {
 	j.Val = min(s.set.Val.Len(), int(max(images/4, 500)))
 	images -= float64(j.Val) / 3
+	j = s.refit(d, j, images)
 	j.Recipe.Steps = int(min(max(images/float64(batch(j)), fewestSteps), math.MaxInt32))
 	return j
 }
@@ -160,8 +147,8 @@ func (s *search) fitRung(rung, left int, alive []*trial, job pool.Job) (pool.Job
 			setup, perImage, slowest = setup+o.Setup, perImage+1/max(o.Speed, 1), max(slowest, 1/max(o.Speed, 1))
 		}
 		images := min((seconds*float64(min(s.slots(), len(alive)))-setup)/perImage, seconds/slowest)
-		job = s.lasting(job, images)
-		if job.Recipe.Steps <= max(fewestSteps, steps(s.design.First)/4) {
+		job = s.lasting(s.design, job, images)
+		if job.Recipe.Steps <= max(fewestSteps, steps(s.design.First)*batch(s.design.First)/batch(job)/4) {
 			job.Recipe.Steps = 0
 		}
 		job.Limit = max(2*seconds/float64(ceil(len(alive), s.slots())), s.design.First.Limit)

@@ -22,6 +22,8 @@ type design struct {
 	First      pool.Job // each candidate's first training, less its name and network
 	Rungs      []int    // how many candidates go on to each further training
 	Final      pool.Job
+	// Invariance is what the recipes assume. It is nil under the paper's preset, and in a version 1 study, whose recipes stand.
+	Invariance *train.Invariance
 
 	// Under a budget:
 	Measured string  // what the devices were found to do
@@ -35,7 +37,6 @@ const (
 	quickPopulation  = 10
 	quickWidth       = 0.25
 	quickImages      = 8000    // in a candidate's first training
-	quickBatch       = 32      // at most: so short a training needs steps more than speed
 	quickFinalImages = 100_000 // in the final training
 	quickCheapest    = 0.25
 	quickSide        = 8 // PBIL's stem shrinks images to this
@@ -45,12 +46,12 @@ const (
 )
 
 // preset returns the design that the settings give. That of a budget has still to be fitted.
-func (s *search) preset() (design, error) {
+func (s *search) preset(v train.Invariance) (design, error) {
 	d := design{Space: space{Input: arch.Shape(s.set.Shape), Classes: len(s.set.Classes), limits: s.limits()}}
 	generations := quickGenerations
 	switch {
 	case s.Preset != Paper:
-		s.quick(&d)
+		s.quick(&d, v)
 	case s.Method == DNA:
 		s.paperDNA(&d)
 	default:
@@ -90,15 +91,16 @@ func (sp space) empty() error {
 
 func (s *search) limits() limits { return limits{s.MaxParams, s.MaxMACs} }
 
-func (s *search) quick(d *design) {
+func (s *search) quick(d *design, v train.Invariance) {
 	examples := s.set.Train.Len()
-	recipe := train.Default(s.set)
-	recipe.Flip = recipe.Flip || s.cifar()
-	d.First = pool.Job{Recipe: recipe, Train: examples, Val: min(s.set.Val.Len(), 1000)}
-	d.First.Recipe.Batch = cmp.Or(s.Batch, min(recipe.Batch, quickBatch))
-	d.First.Recipe.Steps = ceil(min(quickImages, 8*examples), d.First.Recipe.Batch)
-	d.Final = pool.Job{Recipe: recipe, Train: examples + s.set.Val.Len()}
-	d.Final.Recipe.Epochs = min(max(quickFinalImages/d.Final.Train, 3), recipe.Epochs)
+	d.Invariance = &v
+	images := min(quickImages, 8*examples)
+	d.First = pool.Job{Train: examples, Val: min(s.set.Val.Len(), 1000)}
+	d.First.Recipe = s.recipe(v, examples, float64(images))
+	d.First.Recipe.Steps = ceil(images, d.First.Recipe.Batch)
+	d.Final = pool.Job{Train: examples + s.set.Val.Len()}
+	epochs := min(max(quickFinalImages/d.Final.Train, 3), train.Default(s.set).Epochs)
+	d.Final.Recipe = s.recipe(v, d.Final.Train, float64(cmp.Or(s.FinalEpochs, epochs)*d.Final.Train))
 	d.Space.Width, d.Cheapest = quickWidth, quickCheapest
 	if s.Method == DNA {
 		d.Candidates, d.Space.Depth, d.Space.Sift = quickCandidates, quickDepth, true
@@ -148,9 +150,7 @@ func (s *search) paperPBIL(d *design) {
 
 // override applies the settings on training.
 func (s *search) override(d *design) {
-	for _, r := range []*train.Recipe{&d.First.Recipe, &d.Final.Recipe} {
-		r.Batch, r.Rate, r.Flip = cmp.Or(s.Batch, r.Batch), cmp.Or(s.Rate, r.Rate), *cmp.Or(s.Flip, &r.Flip)
-	}
+	d.First.Recipe, d.Final.Recipe = s.adjust(d.First.Recipe), s.adjust(d.Final.Recipe)
 	d.First.Train = min(cmp.Or(s.Images, d.First.Train), s.set.Train.Len())
 	if s.Epochs > 0 {
 		d.First.Recipe.Epochs, d.First.Recipe.Steps = s.Epochs, 0
@@ -234,6 +234,9 @@ func (d design) describe(o Options) []string {
 		if o.Candidates == 0 && o.Generations == 0 {
 			what = "about " + what
 		}
+	}
+	if d.Invariance != nil {
+		lines = append(lines, fmt.Sprintf("in training, images are %v", d.Invariance))
 	}
 	if what += fmt.Sprintf(" at width %g", d.Space.Width); d.Space.limits != (limits{}) {
 		what += ", with " + d.Space.describe()

@@ -20,6 +20,7 @@ func TestAVersion1StudyOpensAndGoesOn(t *testing.T) {
 	best, r := old.Trial(old.Result.Best), old.Result
 	if len(old.Trials) != 10 || len(old.Generations) != 50 || len(old.Plan) != 8 || r.Saved != 142 || r.Test.Accuracy != 0.922 ||
 		r.Comparison.Searched.Accuracy != 0.918 || len(r.Mistakes[0].Pixels) != 64 || old.Trial(r.Delivered).Role != study.Baseline ||
+		old.Trial(r.Delivered).Genome != "residual" ||
 		best.ID != 2 || best.State != study.Done || len(best.Curve) != 2 || best.Curve[0].Val.Accuracy != 0.448 {
 		t.Errorf("the study reads as %+v\nwith the result %+v", old, r)
 	}
@@ -30,7 +31,8 @@ func TestAVersion1StudyOpensAndGoesOn(t *testing.T) {
 	must(t, err)
 	synctest.Test(t, func(t *testing.T) {
 		s := finish(t, set, Options{Settings: settings, Dir: dir, Budget: 4 * time.Second}, laptop())
-		if len(s.Trials) != 12 || len(s.Generations) != 50 || s.Result.Best != 2 || s.Result.Saved != 142 || len(failures(s)) != 0 {
+		if len(s.Trials) != 12 || len(s.Generations) != 50 || s.Result.Best != 2 || s.Result.Saved != 142 || len(failures(s)) != 0 ||
+			s.Trial(r.Delivered).Genome != "residual" {
 			t.Errorf("%d trials with the failures %v and the result %+v", len(s.Trials), failures(s), s.Result)
 		}
 	})

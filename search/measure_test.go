@@ -44,7 +44,7 @@ func centredRanks(values []float64) []float64 {
 func BenchmarkFirstRung(b *testing.B) {
 	const candidates, longer = 24, 6
 	set, p := benchPool(b)
-	d, err := (&search{Options: Options{Settings: Settings{Method: DNA}}, set: set}).preset()
+	d, err := (&search{Options: Options{Settings: Settings{Method: DNA}}, set: set}).preset(train.Invariance{})
 	must(b, err)
 	scores := func(job pool.Job) (accuracies, gains []float64) {
 		for _, g := range d.Space.sample(candidates) {

@@ -46,8 +46,7 @@ func (s *search) probe(ctx context.Context, like pool.Job, fittings ...*fitting)
 	for _, f := range fittings {
 		for _, g := range f.genomes {
 			job := pool.Job{
-				// The clock makes the name new, also for a pool that remembers jobs.
-				Name:    fmt.Sprintf("probe-%.0f-%d", 1e6*s.w.Clock(), len(jobs)),
+				Name:    fmt.Sprintf("%s-%d", s.asideName("probe"), len(jobs)),
 				Network: g.Network(f.space.Input, f.space.Classes, f.width), Recipe: like.Recipe, Train: like.Train,
 				// Jobs that share a device start at different moments, and need longer to overlap.
 				Probe: min(probeShare*s.Budget.Seconds(), 2) * float64(min(s.slots(), 2)),

@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/nasgpu/nasgpu/engine/plan"
 	"github.com/nasgpu/nasgpu/engine/train"
 	"github.com/nasgpu/nasgpu/search/study"
 )
@@ -15,10 +14,6 @@ const (
 	reportSeconds = 0.5  // for saving the model and writing the report
 	reportShare   = 0.03 // of the budget, at most
 	leastShare    = 0.01 // of the budget, that a final training gets even if the budget is spent
-
-	// A training is long from so many epochs on at least so many images.
-	longEpochs   = 30
-	longExamples = 5000
 )
 
 // A lineup is the widths at which the winner and the baseline are trained.
@@ -34,7 +29,7 @@ type lineup struct {
 // suits that time. Neither learns from the validation images. Each later extension of the budget adds
 // a leg, in which new trials go on from the best weights so far. It returns the trials of all legs.
 func (s *search) race(ctx context.Context, best *trial) ([]*trial, error) {
-	genomes, roles := []genome{best.genes, baseline{}}, []study.Role{study.Final, study.Baseline}
+	genomes, roles := []genome{best.genes, s.design.baseline()}, []study.Role{study.Final, study.Baseline}
 	l, err := decide(s, fmt.Sprint("lineup for trial ", best.ID), func() (lineup, error) { return s.lineUp(ctx, best, genomes) })
 	if err != nil {
 		return nil, err
@@ -73,7 +68,7 @@ func (s *search) lineUp(ctx context.Context, best *trial, genomes []genome) (lin
 	turns := float64(ceil(len(fittings), s.slots()))
 	seconds := (s.Budget.Seconds() - s.w.Clock()) / turns
 	err := s.fitWidths(ctx, s.design.Final, seconds, fittings...)
-	l, images := lineup{Recipe: s.design.Final.Recipe, Reserve: min(reportSeconds, reportShare*s.Budget.Seconds())}, math.Inf(1)
+	l, images := lineup{Reserve: min(reportSeconds, reportShare*s.Budget.Seconds())}, math.Inf(1)
 	for _, f := range fittings {
 		images = min(images, seconds*f.speed)
 		if l.Widths = append(l.Widths, f.width); f.speed > 0 {
@@ -87,20 +82,8 @@ func (s *search) lineUp(ctx context.Context, best *trial, genomes []genome) (lin
 	if l.Polish = !best.dropped && (s.Budget.Seconds()-s.w.Clock()-l.Reserve)/turns*best.last().Speed < float64(seen); l.Polish {
 		l.Widths[0] = best.Width
 	}
-	if examples := s.set.Train.Len(); s.Rate == 0 && examples >= longExamples && images >= longEpochs*float64(examples) {
-		l.Recipe = lengthy(l.Recipe, s.set.Shape.C > 1)
-	}
+	l.Recipe = s.refit(s.design, s.design.Final, images).Recipe
 	return l, err
-}
-
-// lengthy adapts a recipe to a long training, in which learning soon matters less than not
-// learning the images by heart: SGD with weight decay, and larger shifts for photographs.
-func lengthy(r train.Recipe, colour bool) train.Recipe {
-	r.Optimizer, r.Rate = plan.Optimizer{Momentum: 0.9, Decay: 5e-4}, 0.1*math.Sqrt(float64(r.Batch)/64)
-	if colour {
-		r.Crop = min(2*r.Crop, train.MaxCrop)
-	}
-	return r
 }
 
 // runLeg trains the runners side by side or, on a single slot, in turn. It returns the budget that it has used up.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/nasgpu/nasgpu/data"
 	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/engine/train"
 	"github.com/nasgpu/nasgpu/search/pool"
 	"github.com/nasgpu/nasgpu/search/study"
 )
@@ -77,7 +78,7 @@ func Run(ctx context.Context, set *data.Set, p pool.Pool, o Options) (*study.Stu
 		}
 		return old, nil
 	} else if errors.Is(err, study.ErrNotFound) { // Settings that admit no network should not claim the folder.
-		if s.design, err = s.preset(); err != nil {
+		if _, err := s.preset(train.Invariance{}); err != nil {
 			return nil, err
 		}
 	}
@@ -145,8 +146,9 @@ func (s *search) run(ctx context.Context) (err error) {
 		return err
 	}
 	s.design, err = decide(s, "design", func() (design, error) {
-		if s.design.Candidates == 0 { // An earlier start stopped before it had a design.
-			s.design, err = s.preset()
+		invariance, err := s.look(ctx)
+		if err == nil {
+			s.design, err = s.preset(invariance)
 		}
 		if err == nil && s.Budget > 0 {
 			return s.fitDesign(ctx, s.design)

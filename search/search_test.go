@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/nasgpu/nasgpu/data"
+	"github.com/nasgpu/nasgpu/engine/model"
+	"github.com/nasgpu/nasgpu/engine/plan"
 	"github.com/nasgpu/nasgpu/engine/train"
 	"github.com/nasgpu/nasgpu/search/pbil"
 	"github.com/nasgpu/nasgpu/search/study"
@@ -101,6 +103,7 @@ func TestHalvingFindsTheBest(t *testing.T) {
 func TestDevicesAndInterruptionsChangeNothing(t *testing.T) {
 	for _, o := range tinySearches() {
 		synctest.Test(t, func(t *testing.T) {
+			o.Flip, o.Turns, o.Crop = new(true), 1, new(1) // Looking at the data keeps no checkpoint, and would outlast each start.
 			set, first := small(t), laptop()
 			want := finish(t, set, o, first)
 			a, b := card("cuda:0"), card("cuda:1")
@@ -127,6 +130,20 @@ func TestDevicesAndInterruptionsChangeNothing(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTheDataAndTheSettingsDecideTheAugmentation(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o := tinySearches()[0]
+		o.Flip = new(false)
+		s := finish(t, small(t), o, laptop()) // No change to an image affects a fake's answer.
+		m, err := model.Load(filepath.Join(s.Dir, study.ModelFile))
+		must(t, err)
+		r := m.Training.Recipe
+		if r.Flip || r.Turns != 4 || r.Crop == 0 || r.Optimizer.Rule != plan.Muon || !slices.Contains(s.Plan, "in training, images are turned by quarters, shifted") {
+			t.Errorf("the recipe is %+v, after the plan %q", r, s.Plan)
+		}
+	})
 }
 
 func TestPBILLearnsAndTrainsNothingTwice(t *testing.T) {
@@ -171,7 +188,7 @@ func TestPaperPresets(t *testing.T) {
 			"a candidate stops if it is under 90% after epoch 45; the winner trains afresh for 60 epochs on 50000 images"},
 	} {
 		s := &search{Options: Options{Settings: Settings{Method: c.method, Preset: Paper}}, set: c.set}
-		d, err := s.preset()
+		d, err := s.preset(train.Invariance{})
 		must(t, err)
 		if got := strings.Join(d.describe(s.Options), "; "); got != c.want || d.First.Keep || d.First.Recipe.Flip != (c.set == cifar) {
 			t.Errorf("got  %s\nwant %s\n%+v", got, c.want, d.First)
@@ -220,7 +237,7 @@ func TestEveryShapeHasCandidates(t *testing.T) {
 	for _, shape := range []data.Shape{{H: 1, W: 1, C: 1}, {H: 3, W: 200, C: 3}, {H: 9, W: 5, C: 1}, {H: 512, W: 512, C: 3}} {
 		for _, settings := range []Settings{{Method: DNA}, {Method: DNA, Depth: 5}, {Method: PBIL}} {
 			set := &data.Set{Shape: shape, Classes: []string{"a", "b"}, Train: data.Examples{Labels: make([]int32, 2)}}
-			d, err := (&search{Options: Options{Settings: settings}, set: set}).preset()
+			d, err := (&search{Options: Options{Settings: settings}, set: set}).preset(train.Invariance{})
 			if n := len(d.Space.sample(16)); err != nil || n != 16 {
 				t.Errorf("%v, %+v: %d candidates, %v", shape, settings, n, err)
 			}

@@ -67,7 +67,9 @@ type Settings struct {
 	FinalEpochs int     `json:"final-epochs,omitempty"`
 	Batch       int     `json:"batch,omitempty"`
 	Rate        float64 `json:"rate,omitempty"`
-	Flip        *bool   `json:"flip,omitempty"` // whether mirroring an image keeps its label
+	Flip        *bool   `json:"flip,omitempty"`  // whether mirroring an image keeps its label
+	Turns       int     `json:"turns,omitempty"` // as in train.Recipe
+	Crop        *int    `json:"crop,omitempty"`  // the largest random shift
 }
 
 // Check reports the first option that is out of range or contradicts another.
@@ -111,6 +113,10 @@ func (o Options) Check() error {
 	switch {
 	case o.Budget != 0 && (o.Budget < time.Second || o.Budget > MaxBudget):
 		return fmt.Errorf("the budget must be from a second to a year, not %v", o.Budget)
+	case o.Turns < 0 || o.Turns == 3 || o.Turns > 4:
+		return fmt.Errorf("turns must be 1, 2 or 4, not %d", o.Turns)
+	case o.Crop != nil && (*o.Crop < 0 || *o.Crop > train.MaxCrop):
+		return fmt.Errorf("crop must be 0 to %d, not %d", train.MaxCrop, *o.Crop)
 	case o.Budget > 0 && o.Preset == Paper:
 		return errors.New("the paper's preset fixes the amount of training, so it takes no budget")
 	case o.Budget > 0 && (o.Epochs > 0 || o.FinalEpochs > 0):

@@ -119,13 +119,24 @@ func (s *pbilStrategy) Tell(ranked []genome) {
 	s.vector.Mutate(s.rng)
 }
 
-// baseline is the genome of the network that a budget trains beside the winner.
-type baseline struct{}
+// A named is the genome of one of package arch's own networks.
+type named struct {
+	name  string
+	build func(input arch.Shape, classes int, width float64) *arch.Network
+}
 
-func (baseline) String() string     { return arch.BaselineName }
-func (baseline) Key(float64) string { return arch.BaselineName }
-func (baseline) Network(input arch.Shape, classes int, width float64) *arch.Network {
-	return arch.Baseline(input, classes, width)
+func (n named) String() string     { return n.name }
+func (n named) Key(float64) string { return n.name }
+func (n named) Network(input arch.Shape, classes int, width float64) *arch.Network {
+	return n.build(input, classes, width)
+}
+
+// baseline returns the network that a budget trains beside the winner. A version 1 study keeps its own.
+func (d design) baseline() genome {
+	if d.Invariance == nil {
+		return named{arch.ResidualName, arch.Residual}
+	}
+	return named{arch.BaselineName, arch.Baseline}
 }
 
 // A space is the set of architectures that a strategy draws from.

@@ -82,7 +82,7 @@ func chosen(c *cli.Context, flag string, all []string) ([]string, error) {
 // benchDevices opens the devices that --device names. Unlike elsewhere, auto takes the CPU beside the GPUs.
 func benchDevices(c *cli.Context, ui *console) ([]engine.Device, error) {
 	devs, err := openDevices(c, ui)
-	if err != nil || !devices.IsAuto(c.String("device")) || !train.IsGPU(devs[0]) {
+	if err != nil || !devices.IsAuto(c.String("device")) || !devs[0].Info().Wide {
 		return devs, err
 	}
 	cpu, why, err := devices.Open("cpu", deviceOptions(c))

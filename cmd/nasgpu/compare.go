@@ -60,9 +60,16 @@ func runCompare(c *cli.Context, ui *console) error {
 	}
 	d := train.NewData(set)
 	defer d.Close()
+	invariance, err := look(c, ui, devs[0], d, 0)
+	if err != nil {
+		return err
+	}
+	course := train.UsualCourse(set, invariance)
+	course.Wide = devs[0].Info().Wide
+	override(c, "epochs", &course.Epochs, func(name string) float64 { return float64(c.Int(name)) })
 	bar := ui.progress("comparing")
 	result, err := compare.Train(c.Context, pool.NewLocal(devs, d), d, entries, compare.Options{
-		Recipe: recipe(c, set), FirstSeed: c.Uint64("seed"), Seeds: seeds,
+		Recipe: recipe(c, c.String("recipe"), set, course.Recipe()), FirstSeed: c.Uint64("seed"), Seeds: seeds,
 		Progress: func(share float64) { bar.set(share, 1, "") },
 		Finished: func(label string, run compare.Run) {
 			outcome := percent(run.Accuracy)

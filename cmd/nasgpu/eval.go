@@ -10,7 +10,6 @@ import (
 
 	"github.com/nasgpu/nasgpu/data"
 	"github.com/nasgpu/nasgpu/engine"
-	"github.com/nasgpu/nasgpu/engine/model"
 )
 
 // confusionLimit is the most classes whose confusion matrix a terminal can show.
@@ -23,7 +22,7 @@ func evalCommand(ui *console) *cli.Command {
 		ArgsUsage: "MODEL",
 		Description: "Scores the data's test split. Data without one is scored on the examples that were\n" +
 			"held out if the model was trained on it, and otherwise on all of it.",
-		Flags: slices.Concat([]cli.Flag{dataFlag(""), labelCheckFlag(), jsonFlag()}, tableFlags(), downloadFlags(), inferenceFlags()),
+		Flags: slices.Concat([]cli.Flag{dataFlag(""), labelCheckFlag(), viewsFlag(fromModel), jsonFlag()}, tableFlags(), downloadFlags(), inferenceFlags()),
 		Action: func(c *cli.Context) error {
 			if c.String("data") == "" {
 				return usagef("--data is missing; name the data to score the model on")
@@ -48,7 +47,7 @@ func inferenceFlags() []cli.Flag {
 }
 
 func evalImages(c *cli.Context, ui *console, path string) error {
-	m, err := model.Load(path)
+	m, err := loadModel(c, path)
 	if err != nil {
 		return err
 	}

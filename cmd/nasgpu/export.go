@@ -7,7 +7,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/nasgpu/nasgpu/engine/model"
 	"github.com/nasgpu/nasgpu/engine/model/container"
 )
 
@@ -18,7 +17,7 @@ func exportCommand(ui *console) *cli.Command {
 		ArgsUsage: "MODEL",
 		Description: "The ONNX model takes \"image\", float32 N x C x H x W raw pixels from 0 to 255, and gives\n" +
 			"\"probabilities\". Its metadata \"labels\" is a JSON array of the class names.",
-		Flags:  []cli.Flag{&cli.StringFlag{Name: "onnx", Usage: "write to `FILE`"}, forceFlag(), jsonFlag()},
+		Flags:  []cli.Flag{&cli.StringFlag{Name: "onnx", Usage: "write to `FILE`"}, viewsFlag(fromModel), forceFlag(), jsonFlag()},
 		Action: func(c *cli.Context) error { return runExport(c, ui, c.Args().First(), c.String("onnx")) },
 	}
 }
@@ -30,7 +29,7 @@ func runExport(c *cli.Context, ui *console, from, to string) error {
 	if kind, _ := container.KindOf(from); kind == container.PANN {
 		return fmt.Errorf("%s is a PANN, and only networks from train and search export to ONNX", from)
 	}
-	m, err := model.Load(from)
+	m, err := loadModel(c, from)
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ func predictCommand(ui *console) *cli.Command {
 		ArgsUsage: "MODEL PATH...",
 		Description: "Writes CSV: the input, its label and each class's probability. A file that cannot\n" +
 			"be read is named on standard error, and the exit status is 1 once the rest are done.",
-		Flags: slices.Concat([]cli.Flag{jsonFlag()}, tableFlags(), inferenceFlags()),
+		Flags: slices.Concat([]cli.Flag{viewsFlag(fromModel), jsonFlag()}, tableFlags(), inferenceFlags()),
 		Action: func(c *cli.Context) error {
 			if isPANN(c.Args().First()) {
 				return predictPANN(c, ui, c.Args().First(), c.Args().Tail())
@@ -38,7 +38,7 @@ func predictCommand(ui *console) *cli.Command {
 }
 
 func predictImages(c *cli.Context, ui *console, path string, inputs []string) error {
-	m, err := model.Load(path)
+	m, err := loadModel(c, path)
 	if err != nil {
 		return err
 	}

@@ -183,7 +183,7 @@ func commandLine(o search.Options, from source) string {
 		switch value := flags[name]; {
 		case name == "flip":
 			words = append(words, "--flip="+value)
-		case name == "data" || name == "seed" || value != "0" && value != "0s" && value != "0x0":
+		case name == "data" || name == "seed" || name == "crop" || value != "0" && value != "0s" && value != "0x0":
 			words = append(words, "--"+name, shellWord(value))
 		}
 	}

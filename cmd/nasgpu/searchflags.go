@@ -96,7 +96,7 @@ func trainingFlags() []cli.Flag {
 		settingFlag("final-epochs", "train the winner for `N` epochs"),
 		settingFlag("batch", "take `N` images in each step"),
 		shareFlag("rate", "the highest learning `RATE`"),
-		flipFlag(),
+		flipFlag(), turnsFlag(), cropFlag(),
 	}
 }
 
@@ -109,10 +109,13 @@ func searchSettings(c *cli.Context, method string) search.Settings {
 		Stride: c.Int("stride"), Head: strings.ToLower(c.String("head")),
 		Width: c.Float64("width"), MaxParams: parseCount(c.String("max-params")), MaxMACs: parseCount(c.String("max-macs")),
 		Epochs: c.Int("epochs"), Images: c.Int("images"), FinalEpochs: c.Int("final-epochs"),
-		Batch: c.Int("batch"), Rate: c.Float64("rate"),
+		Batch: c.Int("batch"), Rate: c.Float64("rate"), Turns: c.Int("turns"),
 	}
 	if c.IsSet("flip") {
 		s.Flip = new(c.Bool("flip"))
+	}
+	if c.IsSet("crop") {
+		s.Crop = new(c.Int("crop"))
 	}
 	return s
 }

@@ -12,14 +12,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nasgpu/nasgpu/data"
-	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/model"
 	"github.com/nasgpu/nasgpu/engine/train"
-	"github.com/nasgpu/nasgpu/search/catalog"
 )
-
-// budgetEpochs multiplies the recipe's epochs when a budget, not --epochs, is to end the run.
-const budgetEpochs = 20
 
 func trainCommand(ui *console) *cli.Command {
 	return &cli.Command{
@@ -28,10 +23,10 @@ func trainCommand(ui *console) *cli.Command {
 		Description: "A stopped or killed run goes on when the command is repeated with the same --out.\n\n" +
 			"   nasgpu train --arch baseline --data photos/ --out model.safetensors",
 		Flags: slices.Concat([]cli.Flag{
-			&cli.StringFlag{Name: "arch", Usage: "the network `ARCH`: baseline, pbil-paper, a genome, an architecture file or a model"},
+			&cli.StringFlag{Name: "arch", Usage: "the network `ARCH`: baseline, residual, pbil-paper, a genome, an architecture file or a model"},
 			widthFlag(), dataFlag(data.Sample),
 			&cli.StringFlag{Name: "out", EnvVars: env("out"), DefaultText: "a new folder under runs/", Usage: "write the model to `FILE`"},
-			forceFlag(), seedFlag(), jsonFlag(),
+			viewsFlag("as many as the validation images show a gain from"), forceFlag(), seedFlag(), jsonFlag(),
 			&cli.DurationFlag{Name: "budget", EnvVars: env("budget"), DefaultText: "none", Usage: "fit the run into `TIME`, such as 5m"},
 		}, recipeFlags(), dataFlags(), singleDeviceFlags()),
 		Action: func(c *cli.Context) error { return runTrain(c, ui) },
@@ -59,22 +54,15 @@ func runTrain(c *cli.Context, ui *console) error {
 		return err
 	}
 	defer dev.Close()
-	set, err := openData(c, ui, c.String("data"), dataOptions(c))
+	choice, err := chooseTraining(c, ui, dev)
 	if err != nil {
-		return err
+		return trainRemedy(err, c.String("out"))
 	}
-	net, err := catalog.Resolve(c.String("arch"), arch.Shape(set.Shape), len(set.Classes), c.Float64("width"))
-	if err != nil {
-		return err
-	}
-	d := train.NewData(set)
+	d, job := choice.data, choice.job
 	defer d.Close()
-	job := train.Job{Network: net, Recipe: recipe(c, set), Seed: c.Uint64("seed"), Val: d.Val}
-	trainer := model.Trainer{Force: c.Bool("force")}
+	trainer := model.Trainer{Force: c.Bool("force"), Views: c.Int("views"), MostViews: choice.mostViews}
 	if budget > 0 {
-		if trainer.Deadline = start.Add(budget); !c.IsSet("epochs") {
-			job.Recipe.Epochs *= budgetEpochs
-		}
+		trainer.Deadline = start.Add(budget)
 	}
 	if trainer.Path, err = outFile(c, "train", "model.safetensors"); err != nil {
 		return err
@@ -88,7 +76,7 @@ func runTrain(c *cli.Context, ui *console) error {
 	if err != nil {
 		return trainRemedy(err, trainer.Path)
 	}
-	return printTrained(ui, m, trainer.Path, set, time.Since(start))
+	return printTrained(ui, m, trainer.Path, d.Set, time.Since(start))
 }
 
 // showTraining makes t show a bar, and a line for each epoch, at most about once a second.
@@ -135,21 +123,22 @@ func noteGuessing(ui *console, accuracy float64, set *data.Set) {
 }
 
 func printTrained(ui *console, m *model.Model, path string, set *data.Set, took time.Duration) error {
-	nodes, err := m.Network.Resolve()
-	if err != nil {
-		return err
+	params, macs := m.Cost()
+	t, views := m.Training, max(len(m.Views), 1)
+	cost := fmt.Sprintf("%s parameters, %s multiply-adds per image", count(params), count(macs))
+	if views > 1 {
+		cost += fmt.Sprintf(" over %d views", views)
 	}
-	params, macs := nodes.Cost()
-	t := m.Training
 	noteGuessing(ui, t.TestAccuracy, set)
 	return ui.result(map[string]any{
 		"model": path, "val_accuracy": t.ValAccuracy, "test_accuracy": t.TestAccuracy, "seconds": took.Seconds(),
 		"params": params, "macs": macs, "device": t.Device, "seed": t.Seed, "recipe": t.Recipe,
+		"views": views, "val_examples": t.ValExamples, "input": m.Network.Input,
 	}, func(w io.Writer) {
 		writeTable(w, [][]string{
-			{"Network", fmt.Sprintf("%s parameters, %s multiply-adds per image", count(params), count(macs))},
+			{"Network", cost},
 			{"Epochs", fmt.Sprintf("%d, in %v", t.Recipe.Epochs, took.Round(time.Second/10))},
-			{"Validation", fmt.Sprintf("%s of %d images", percent(t.ValAccuracy), set.Val.Len())},
+			{"Validation", fmt.Sprintf("%s of %d images", percent(t.ValAccuracy), t.ValExamples)},
 			{"Test", fmt.Sprintf("%s of %d images", percent(t.TestAccuracy), set.Test.Len())},
 			{"Model", path},
 		})

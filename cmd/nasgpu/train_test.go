@@ -10,11 +10,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/nasgpu/nasgpu/engine/model"
 )
 
 // trainUntil runs train into out, calls then once standard error has a
@@ -67,6 +70,39 @@ func TestTrainResumesToTheUnbrokenModel(t *testing.T) {
 	got, _ := os.ReadFile(broken)
 	if files, _ := os.ReadDir(dir); len(got) == 0 || !bytes.Equal(got, want) || len(files) != 2 {
 		t.Errorf("the models differ, or more is left than they: %v", files)
+	}
+}
+
+// The checkpoint is never made again. The first release wrote it after one epoch of this same command.
+func TestAVersion1CheckpointGoesOn(t *testing.T) {
+	out := filepath.Join(t.TempDir(), "model")
+	checkpoint, err := os.ReadFile("testdata/version1.checkpoint")
+	if err := errors.Join(err, os.WriteFile(out+".checkpoint", checkpoint, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	flags := []string{"--width", "0.01", "--epochs", "12", "--flip"}
+	stop := func(p *os.Process) { _ = p.Signal(syscall.SIGTERM) }
+	if status, notes := trainUntil(t, out, "going on from", stop, flags...); status != 143 {
+		t.Fatalf("status %d:\n%s", status, notes)
+	}
+	status, notes := trainUntil(t, out, "", nil, flags...) // from the checkpoint that this version wrote
+	m, err := model.Load(out)
+	if err != nil || status != 0 || !strings.Contains(notes, "going on from") || m.Network.Genome != "residual" {
+		t.Fatalf("status %d, %v:\n%s", status, err, notes)
+	}
+}
+
+func TestABudgetedRunKeepsItsChoicesOnResuming(t *testing.T) {
+	out := filepath.Join(t.TempDir(), "model")
+	choices := regexp.MustCompile(`for this budget: .*`)
+	stop := func(p *os.Process) { _ = p.Signal(syscall.SIGTERM) }
+	status, first := trainUntil(t, out, "epoch 1:", stop, "--budget", "10m", "--epochs", "50")
+	if status != 143 {
+		t.Fatalf("status %d:\n%s", status, first)
+	}
+	status, second := trainUntil(t, out, "", nil, "--budget", "5m", "--epochs", "3")
+	if status != 0 || !strings.Contains(second, "going on from") || !strings.Contains(first, choices.FindString(second)+"\n") || !choices.MatchString(second) {
+		t.Errorf("status %d after:\n%s\nand:\n%s", status, first, second)
 	}
 }
 

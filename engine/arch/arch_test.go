@@ -25,26 +25,37 @@ func Example() {
 
 func TestFaultsNameTheirPlace(t *testing.T) {
 	for layers, want := range map[string]string{
-		`{"op": "conv",` + "\n\n}":                                             "line 3",
-		`{"op": "relu"}, {"op": "conv", "kernal": 3}`:                          `layer 1: unknown field "kernal"; the fields are name, op, from, kernel`,
-		`{"op": "conv", "kernel": [3, 3]}`:                                     `layer 0: "kernel" takes a whole number, not the JSON array`,
-		`{"op": "relu", "from": "input"}`:                                      `"from" takes a list in [ ], not the JSON string`,
-		`"relu"`:                                                               "layer 0: found a JSON string in place of an object",
-		`{"op": "dropout"}`:                                                    `dropout needs "rate"`,
-		`{"op": "conv", "kernel": 4, "channels": 8}`:                           `layer 0 ("conv0"): a convolution's kernel must be odd`,
-		`{"op": "conv", "kernel": 3}`:                                          `conv needs "channels"`,
-		`{"op": "relu", "stride": 2}`:                                          "relu has no stride",
-		`{"op": "dropout", "rate": 1}`:                                         "rate must be 0 to 0.99",
-		`{"op": "lstm"}`:                                                       `unknown op "lstm"`,
-		`{"op": "relu", "from": ["later"]}`:                                    `no earlier layer is named "later"`,
-		`{"op": "relu", "name": "input"}`:                                      "name is taken",
-		`{"op": "add"}`:                                                        "two or more",
-		`{"op": "relu"}, {"op": "dense", "from": ["input"]}`:                   `("relu0"): no later layer uses`,
-		`{"op": "dense"}, {"op": "add", "from": ["input", "dense0"]}`:          `"input" is 8x8x2 but "dense0" is 1x1x2`,
-		`{"op": "dense", "channels": 7}`:                                       "not one value for each of 2 classes",
-		`{"op": "globalpool"}`:                                                 "no layer with weights",
-		`{"op": "conv", "kernel": 1, "channels": 9223372036854775807}`:         "channels must be 1 to",
-		strings.Repeat(`{"op":"conv","kernel":3,"channels":65536},`, 2) + "{}": "past the limit",
+		`{"op": "conv",` + "\n\n}":                                                     "line 3",
+		`{"op": "relu"}, {"op": "conv", "kernal": 3}`:                                  `layer 1: unknown field "kernal"; the fields are name, op, from, kernel`,
+		`{"op": "conv", "kernel": [3, 3]}`:                                             `layer 0: "kernel" takes a whole number, not the JSON array`,
+		`{"op": "relu", "from": "input"}`:                                              `"from" takes a list in [ ], not the JSON string`,
+		`"relu"`:                                                                       "layer 0: found a JSON string in place of an object",
+		`{"op": "dropout"}`:                                                            `dropout needs "rate"`,
+		`{"op": "conv", "kernel": 4, "channels": 8}`:                                   `layer 0 ("conv0"): a convolution's kernel must be odd`,
+		`{"op": "conv", "kernel": 3}`:                                                  `conv needs "channels"`,
+		`{"op": "relu", "stride": 2}`:                                                  "relu has no stride",
+		`{"op": "dropout", "rate": 1}`:                                                 "rate must be 0 to 0.99",
+		`{"op": "conv", "kernel": 4, "padding": 3, "channels": 8}`:                     "padding must be 0 to 2",
+		`{"op": "maxpool", "kernel": 9, "padding": 0}`:                                 "smaller than its kernel",
+		`{"op": "silu", "padding": 0}`:                                                 "silu has no padding",
+		`{"op": "relu", "frozen": true}`:                                               "relu has no frozen",
+		`{"op": "dense", "frozen": "yes"}`:                                             `"frozen" takes true or false`,
+		`{"op": "dense", "frozen": true}`:                                              "no layer with weights to train",
+		`{"op": "batchnorm"}, {"op": "dense", "frozen": true}`:                         "a layer before it is trained",
+		`{"op": "dense", "init": "xavier"}`:                                            `unknown init "xavier"`,
+		`{"op": "dense", "init": "Identity"}`:                                          "only a convolution can",
+		`{"op": "relu"}, {"op": "conv", "kernel": 1, "channels": 2, "init": "whiten"}`: "only a convolution of the image",
+		`{"op": "conv", "kernel": 63, "channels": 2, "init": "whiten"}`:                "patches of 7938 values",
+		`{"op": "lstm"}`:                                                               `unknown op "lstm"`,
+		`{"op": "relu", "from": ["later"]}`:                                            `no earlier layer is named "later"`,
+		`{"op": "relu", "name": "input"}`:                                              "name is taken",
+		`{"op": "add"}`:                                                                "two or more",
+		`{"op": "relu"}, {"op": "dense", "from": ["input"]}`:                           `("relu0"): no later layer uses`,
+		`{"op": "dense"}, {"op": "add", "from": ["input", "dense0"]}`:                  `"input" is 8x8x2 but "dense0" is 1x1x2`,
+		`{"op": "dense", "channels": 7}`:                                               "not one value for each of 2 classes",
+		`{"op": "globalpool"}`:                                                         "no layer with weights",
+		`{"op": "conv", "kernel": 1, "channels": 9223372036854775807}`:                 "channels must be 1 to",
+		strings.Repeat(`{"op":"conv","kernel":3,"channels":65536},`, 2) + "{}":         "past the limit",
 	} {
 		net, err := arch.Parse([]byte(`{"input": "8x8x2", "classes": 2, "layers": [` + layers + `]}`))
 		if err == nil {
@@ -54,7 +65,7 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", layers, err, want)
 		}
 	}
-	if _, err := arch.Parse([]byte(`{"version": 2, "stages": []}`)); !strings.Contains(fmt.Sprint(err), "upgrade") {
+	if _, err := arch.Parse([]byte(`{"version": 3, "stages": []}`)); !strings.Contains(fmt.Sprint(err), "upgrade") {
 		t.Errorf("a newer format gives %v", err)
 	}
 }
@@ -68,5 +79,20 @@ func TestFileRoundTrip(t *testing.T) {
 	saved := "\ufeff" + strings.ReplaceAll(string(file), `"op":"conv"`, "\r\n"+`"Op":"Conv"`)
 	if got, err := arch.Parse([]byte(saved)); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("read %+v, %v; want %+v", got, err, want)
+	}
+}
+
+func TestTheBaselineTakesAnyInput(t *testing.T) {
+	sides := []int{1, 2, 3, 4, 5, 8, 28, 32, 55, 56, 97, 224, 2048, arch.MaxSide}
+	for _, h := range sides {
+		for _, w := range sides {
+			nodes, err := arch.Baseline(arch.Shape{H: h, W: w, C: 3}, 2, 0.5).Resolve()
+			if err != nil {
+				t.Fatalf("%dx%d: %v", h, w, err)
+			}
+			if last := nodes[len(nodes)-2].In[0].Out; last.H*last.W > 36 {
+				t.Errorf("%dx%d ends in a map of %v", h, w, last)
+			}
+		}
 	}
 }

@@ -3,26 +3,78 @@ package arch
 // BaselineName is the Genome of the network that Baseline returns.
 const BaselineName = "baseline"
 
-// Baseline returns a small residual network that does well on most images without a search.
-// Large images are first halved by strided convolutions until their longer side is at most 48.
+// residualWidth is the width from which depth gains more than width alone, and the last two stages get a residual pair.
+const residualWidth = 2.5
+
+// Baseline returns a network that learns most images quickly and well without a search.
+// Its form is that of Jordan, "94% on CIFAR-10 in 3.29 Seconds on a Single GPU", 2024.
+//
+// A frozen stem whitens the image. Each stage then halves the map, so larger images get more stages.
+// Neither the stem nor the pools pad, which turns the usual even sides into odd ones: those cost the DFT least.
 func Baseline(input Shape, classes int, width float64) *Network {
 	n := New(BaselineName, input, classes)
-	block := func(channels, stride int) string {
-		n.Append(Layer{Op: Conv, Kernel: 3, Stride: stride, Channels: Scale(channels, width)})
+	activate := func() string {
 		n.Append(Layer{Op: BatchNorm})
 		return n.Append(Layer{Op: ReLU})
 	}
-	for side := max(input.H, input.W); side > 48; side = (side + 1) / 2 {
-		block(16, 2)
+	stem := baselineStem(input)
+	n.Append(stem)
+	n.Append(Layer{Op: ReLU})
+
+	pools := baselinePools(input, stem)
+	for stage, pool := range pools {
+		conv := Layer{Op: Conv, Kernel: 3, Channels: Scale(stageChannels(stage, len(pools), classes), width), Init: Identity}
+		n.Append(conv)
+		n.Append(pool) // before batch norm, which then has a quarter of the work
+		skip := activate()
+		n.Append(conv)
+		activate()
+		if width >= residualWidth && stage >= len(pools)-2 {
+			n.Append(conv)
+			n.Append(Layer{Op: Add}, skip, activate())
+		}
 	}
-	block(32, 1)
-	for _, channels := range []int{64, 128} {
-		n.Append(Layer{Op: MaxPool, Kernel: 2, Stride: 2})
-		skip := block(channels, 1)
-		block(channels, 1)
-		n.Append(Layer{Op: Add}, skip, block(channels, 1))
-	}
-	n.Append(Layer{Op: GlobalPool})
-	n.Append(Layer{Op: Dense})
+	n.Append(Layer{Op: GlobalMax})
+	n.Append(Layer{Op: Dense, Init: Small})
 	return n
+}
+
+// baselineStem halves large images as it whitens them.
+func baselineStem(input Shape) Layer {
+	const largeArea = 56 * 56
+	stem := Layer{Op: Conv, Kernel: min(2, input.H, input.W), Stride: 1, Padding: new(0), Channels: 16, Init: Whiten, Frozen: true}
+	if input.H*input.W >= largeArea && min(input.H, input.W) >= 4 {
+		stem.Kernel, stem.Stride, stem.Channels = 4, 2, 32
+	}
+	return stem
+}
+
+// baselinePools returns each stage's pool. They leave a longer side of at most 5, or of 3 if that takes only three stages.
+func baselinePools(input Shape, stem Layer) (pools []Layer) {
+	long := (max(input.H, input.W)-stem.Kernel)/stem.Stride + 1
+	short := (min(input.H, input.W)-stem.Kernel)/stem.Stride + 1
+	for len(pools) == 0 || long > 5 || long > 3 && len(pools) < 3 {
+		pool := Layer{Op: MaxPool, Kernel: 2, Stride: 2}
+		if short > 1 {
+			pool.Padding, long, short = new(0), long/2, short/2
+		} else { // A single row or column needs padding.
+			long = (long + 1) / 2
+		}
+		pools = append(pools, pool)
+	}
+	return pools
+}
+
+// stageChannels keeps the large early maps narrow, and gives many classes more features to tell them apart by.
+func stageChannels(stage, stages, classes int) int {
+	switch {
+	case stage == stages-1 && classes > 64:
+		return 256
+	case stage == 0 && stages > 1:
+		return 32
+	case stage < stages-2:
+		return 64
+	default:
+		return 128
+	}
 }

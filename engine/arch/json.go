@@ -61,7 +61,7 @@ func Parse(file []byte) (*Network, error) {
 	}
 	for i, layer := range head.Layers {
 		if err := decodeStrictly(bytes.NewReader(layer), &Layer{}); err != nil {
-			return nil, fmt.Errorf("layer %d: %w", i, reword(err, "name, op, from, kernel, stride, channels and rate"))
+			return nil, fmt.Errorf("layer %d: %w", i, reword(err, "name, op, from, kernel, stride, padding, channels, rate, init and frozen"))
 		}
 	}
 	n := &Network{}
@@ -71,6 +71,7 @@ func Parse(file []byte) (*Network, error) {
 	n.Version = Version
 	for i, l := range n.Layers {
 		n.Layers[i].Op = Op(strings.ToLower(string(l.Op)))
+		n.Layers[i].Init = Init(strings.ToLower(string(l.Init)))
 	}
 	return n, nil
 }
@@ -108,6 +109,8 @@ func reword(err error, fields string) error {
 	if mistyped.Field == "" {
 		return fmt.Errorf("found a JSON %s in place of an object, whose fields are %s", mistyped.Value, fields)
 	}
-	want := map[reflect.Kind]string{reflect.Int: "a whole number", reflect.Float64: "a number", reflect.Slice: "a list in [ ]"}[mistyped.Type.Kind()]
+	want := map[reflect.Kind]string{
+		reflect.Int: "a whole number", reflect.Float64: "a number", reflect.Slice: "a list in [ ]", reflect.Bool: "true or false",
+	}[mistyped.Type.Kind()]
 	return fmt.Errorf("%q takes %s, not the JSON %s", strings.ToLower(mistyped.Field), cmp.Or(want, "text in quotes"), mistyped.Value)
 }

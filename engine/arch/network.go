@@ -9,7 +9,7 @@ import (
 )
 
 // Version is the architecture format that this program writes.
-const Version = 1
+const Version = 2
 
 // Input is the name by which a layer refers to the image.
 const Input = "input"
@@ -17,18 +17,34 @@ const Input = "input"
 // An Op is a kind of layer.
 type Op string
 
-// The layers. A convolution or pooling of stride s maps a side of n cells to ceil(n/s).
+// The layers. Without Padding, a convolution or pooling of stride s maps a side of n cells to ceil(n/s).
 const (
-	Conv       Op = "conv"       // Kernel (odd), Channels, Stride; no bias; pads Kernel/2
+	Conv       Op = "conv"       // Kernel, Channels, Stride, Padding; no bias
 	BatchNorm  Op = "batchnorm"  // with scale and shift
-	ReLU       Op = "relu"       //
-	MaxPool    Op = "maxpool"    // Kernel, Stride
-	AvgPool    Op = "avgpool"    // Kernel, Stride; padding is left out of the average
+	ReLU       Op = "relu"       // max(x, 0)
+	SiLU       Op = "silu"       // x / (1 + exp(-x))
+	MaxPool    Op = "maxpool"    // Kernel, Stride, Padding
+	AvgPool    Op = "avgpool"    // Kernel, Stride, Padding; padding is left out of the average
 	GlobalPool Op = "globalpool" // average over the whole map
+	GlobalMax  Op = "globalmax"  // maximum over the whole map
 	Add        Op = "add"        // two or more inputs of one shape
 	Concat     Op = "concat"     // two or more inputs, joined along channels
 	Dropout    Op = "dropout"    // Rate
 	Dense      Op = "dense"      // Channels (0: one per class); flattens height, width, channels; has a bias
+)
+
+// Activates reports whether o is an activation function.
+func (o Op) Activates() bool { return o == ReLU || o == SiLU }
+
+// An Init says how the weights of a convolution or dense layer start.
+type Init string
+
+// The initialisations.
+const (
+	He       Init = ""         // uniform, with variance 2 / fan-in
+	Small    Init = "small"    // a small fraction of He's, so that first predictions are near uniform
+	Identity Init = "identity" // a convolution's first filters each pass one channel through
+	Whiten   Init = "whiten"   // a convolution of the image decorrelates the training images' patches
 )
 
 // Constants of batch normalisation.
@@ -54,6 +70,11 @@ type Layer struct {
 	Stride   int      `json:"stride,omitempty"` // default 1
 	Channels int      `json:"channels,omitempty"`
 	Rate     float64  `json:"rate,omitempty"`
+	// Padding, if not nil, is the cells added on every side. A side of n then gives (n+2*Padding-Kernel)/Stride + 1.
+	Padding *int `json:"padding,omitempty"`
+	Init    Init `json:"init,omitempty"`
+	// Frozen keeps a layer's tensors as they start. No layer before it may be trained.
+	Frozen bool `json:"frozen,omitempty"`
 }
 
 // A Network is an image classifier. Its last layer gives one logit per class.

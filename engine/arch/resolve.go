@@ -12,6 +12,8 @@ const (
 	MaxSide     = 4096
 	MaxChannels = 1 << 16
 	MaxKernel   = 63
+	MaxWindow   = 1 << 16 // cells under a global maximum
+	MaxPatch    = 1024    // values under a whitening filter
 	MaxValues   = 1 << 28 // in one image's feature map
 	MaxWeights  = 1 << 32 // in one layer
 )
@@ -22,6 +24,8 @@ type Node struct {
 	ID  int     // position in Network.Layers; -1 for the image
 	In  []*Node // none for the image
 	Out Shape
+	// Learns says that this layer or one before it is trained, so that it takes part in the backward pass.
+	Learns bool
 }
 
 // Nodes are a network's layers in order, after the image at index 0.
@@ -47,6 +51,9 @@ func (n *Network) Resolve() (Nodes, error) {
 		if err == nil {
 			err = node.shape(n.Classes)
 		}
+		if err == nil {
+			err = node.learn()
+		}
 		if err != nil {
 			return nil, node.fault(err)
 		}
@@ -63,8 +70,8 @@ func (n *Network) Resolve() (Nodes, error) {
 	if last.Out != (Shape{1, 1, n.Classes}) {
 		return nil, last.fault(fmt.Errorf(`gives %v, not one value for each of %d classes; end with just {"op": "dense"}`, last.Out, n.Classes))
 	}
-	if params, _ := nodes.Cost(); params == 0 {
-		return nil, errors.New("the network has no layer with weights")
+	if !last.Learns {
+		return nil, errors.New("the network has no layer with weights to train")
 	}
 	return nodes, nil
 }
@@ -92,56 +99,20 @@ func (n *Node) connect(named map[string]*Node, previous *Node) error {
 	return nil
 }
 
-// settings lists the fields that each op reads.
-var settings = map[Op][]string{
-	Conv: {"kernel", "stride", "channels"}, MaxPool: {"kernel", "stride"}, AvgPool: {"kernel", "stride"},
-	Dense: {"channels"}, Dropout: {"rate"}, BatchNorm: {}, ReLU: {}, GlobalPool: {}, Add: {}, Concat: {},
-}
-
-// checkSettings fills in defaults, and refuses values out of range and fields that the op would ignore.
-func (n *Node) checkSettings(classes int) error {
-	reads, ok := settings[n.Op]
-	if !ok {
-		return fmt.Errorf("unknown op %q; use conv, batchnorm, relu, maxpool, avgpool, globalpool, add, concat, dropout or dense", n.Op)
-	}
-	if n.Stride == 0 && slices.Contains(reads, "stride") {
-		n.Stride = 1
-	}
-	if n.Channels == 0 && n.Op == Dense {
-		n.Channels = classes
-	}
-	for _, f := range []struct {
-		name             string
-		value, low, high float64
-	}{
-		{"kernel", float64(n.Kernel), 1, MaxKernel},
-		{"stride", float64(n.Stride), 1, MaxSide},
-		{"channels", float64(n.Channels), 1, MaxChannels},
-		{"rate", n.Rate, 0, 0.99},
-	} {
-		if read := slices.Contains(reads, f.name); !read && f.value != 0 {
-			return fmt.Errorf("%s has no %s", n.Op, f.name)
-		} else if read && f.value == 0 {
-			return fmt.Errorf("%s needs %q, above 0", n.Op, f.name)
-		} else if within := f.value >= f.low && f.value <= f.high; read && !within {
-			return fmt.Errorf("%s must be %g to %g, not %g", f.name, f.low, f.high, f.value)
-		}
-	}
-	if n.Op == Conv && n.Kernel%2 == 0 {
-		return fmt.Errorf("a convolution's kernel must be odd, not %d", n.Kernel)
-	}
-	return nil
-}
-
 func (n *Node) shape(classes int) error {
 	if err := n.checkSettings(classes); err != nil {
 		return err
 	}
 	n.Out = n.In[0].Out
-	if n.Op == GlobalPool || n.Op == Dense {
+	switch {
+	case n.Op == GlobalMax && n.Out.H*n.Out.W > MaxWindow:
+		return fmt.Errorf("its input, %v, is past the limit of %d cells; pool it first", n.Out, MaxWindow)
+	case n.Op == GlobalPool || n.Op == GlobalMax || n.Op == Dense:
 		n.Out.H, n.Out.W = 1, 1
-	} else if n.Stride > 1 {
-		n.Out.H, n.Out.W = (n.Out.H-1)/n.Stride+1, (n.Out.W-1)/n.Stride+1
+	case n.Padding != nil && min(n.Out.H, n.Out.W)+2**n.Padding < n.Kernel:
+		return fmt.Errorf("its input, %v, is smaller than its kernel of %d with padding %d", n.Out, n.Kernel, *n.Padding)
+	case n.Kernel > 0:
+		n.Out.H, n.Out.W = n.slide(n.Out.H), n.slide(n.Out.W)
 	}
 	if n.Channels > 0 {
 		n.Out.C = n.Channels
@@ -163,21 +134,11 @@ func (n *Node) shape(classes int) error {
 	return nil
 }
 
-// A Window says which input cells each output cell of a convolution or pooling sees:
-// output (y, x) covers KH rows from y*Stride-Top and KW columns from x*Stride-Left.
-type Window struct{ KH, KW, Stride, Top, Left int }
-
-// Window returns the window of a convolution or pooling. Pooling pads as little as its
-// output size needs, with any odd cell at the bottom and right.
-func (n *Node) Window() Window {
-	in, k := n.In[0].Out, n.Kernel
-	switch n.Op {
-	case Conv:
-		return Window{k, k, n.Stride, k / 2, k / 2}
-	case MaxPool, AvgPool:
-		pad := func(in, out int) int { return max((out-1)*n.Stride+k-in, 0) / 2 }
-		return Window{k, k, n.Stride, pad(in.H, n.Out.H), pad(in.W, n.Out.W)}
-	default:
-		return Window{in.H, in.W, 1, 0, 0}
+func (n *Node) learn() error {
+	follows := slices.ContainsFunc(n.In, func(in *Node) bool { return in.Learns })
+	if n.Frozen && follows {
+		return errors.New("it is frozen, but a layer before it is trained; freeze that too")
 	}
+	n.Learns = follows || len(n.Tensors()) > 0 && !n.Frozen
+	return nil
 }

@@ -21,6 +21,8 @@ type Tensor struct {
 	Name string // the layer's name, a dot and the role
 	Role Role
 	Dims []int // row-major
+	// Trained says that an optimiser updates it: its role allows that, and its layer is not frozen.
+	Trained bool
 }
 
 // Len returns the number of values in t.
@@ -38,7 +40,7 @@ type Values map[string][]float32
 // Tensors lists the arrays that n stores.
 func (n *Node) Tensors() []Tensor {
 	tensor := func(r Role, dims ...int) Tensor {
-		return Tensor{n.Name + "." + string(r), r, append([]int{n.Out.C}, dims...)}
+		return Tensor{n.Name + "." + string(r), r, append([]int{n.Out.C}, dims...), r.Trained() && !n.Frozen}
 	}
 	switch n.Op {
 	case Conv:
@@ -53,7 +55,7 @@ func (n *Node) Tensors() []Tensor {
 	}
 }
 
-// Cost returns n's trainable values and its multiply-adds per image, padding included.
+// Cost returns n's parameters, frozen ones included, and its multiply-adds per image, padding included.
 func (n *Node) Cost() (params, macs int64) {
 	for _, t := range n.Tensors() {
 		if t.Role.Trained() {

@@ -91,12 +91,12 @@ func TimeTraining(ctx context.Context, dev engine.Device, c Case, clock Clock, p
 // trainer returns a function that takes the next n steps.
 func (r *rig) trainer(ctx context.Context, recipe train.Recipe) func(n int) error {
 	rng, done := rand.New(rand.NewPCG(3, 4)), 0
-	shift := func() int8 { return int8(rng.IntN(2*recipe.Crop+1) - recipe.Crop) }
 	return func(n int) error {
 		picks, steps := make([]engine.Pick, n*recipe.Batch), make([]engine.Step, n)
 		for i := range picks {
-			picks[i] = engine.Pick{Index: rng.Int32N(int32(r.images)), DY: shift(), DX: shift(), Flip: recipe.Flip && rng.IntN(2) == 0}
+			picks[i].Index = rng.Int32N(int32(r.images))
 		}
+		recipe.Augment(picks, r.plan.Network.Input, rng, 0, done)
 		for i := range steps {
 			done++
 			steps[i] = engine.Step{Rate: float32(recipe.Rate), Seed: rng.Uint32()}
@@ -145,7 +145,7 @@ func stepBytes(p *plan.Plan, layout plan.Layout) int64 {
 		}
 	}
 	passages := int64(6) // the gradient, the weight and one moment are each written and read
-	if p.Optimizer.Adam {
+	if p.Optimizer.Moments() == 2 {
 		passages += 2
 	}
 	weights := int64(p.Params.Trained)

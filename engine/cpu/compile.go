@@ -21,7 +21,7 @@ type phase struct {
 	kind     string
 	count    func() int // may depend on the batch in hand
 	task     task
-	prepares bool // it reads only weights, so prediction need not repeat it
+	prepares bool // it reads only weights that its program leaves alone, so later batches need not repeat it
 	spent    time.Duration
 }
 
@@ -88,6 +88,16 @@ func (c *compiler) compile(step plan.Step) error {
 		c.pointwise(s)
 	case *plan.Output:
 		c.output(s)
+	case *plan.Update:
+		c.update(s)
+	case *plan.Momentum:
+		c.momentum(s)
+	case *plan.Product:
+		c.product(s)
+	case *plan.Blend:
+		c.blend(s)
+	case *plan.Descend:
+		c.descend(s)
 	default:
 		return fmt.Errorf("the processor has no kernel for a %T", step)
 	}
@@ -101,7 +111,7 @@ func (c *compiler) add(kind string, count func() int, do task) {
 
 // prepare appends a phase that reads only weights, and writes to what derived returned.
 func (c *compiler) prepare(kind string, count func() int, do task) {
-	c.phases = append(c.phases, phase{kind: kind, count: count, task: do, prepares: true})
+	c.phases = append(c.phases, phase{kind: kind, count: count, task: do, prepares: c.fixed.used > 0})
 }
 
 // derived returns the space for what a step derives from its weights.

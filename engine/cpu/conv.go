@@ -26,7 +26,7 @@ func (c *compiler) convGrad(g *plan.ConvGrad) {
 
 // transformable reports whether a convolution can go through the Fourier transform.
 func transformable(k simd.Kernels, s *plan.Conv) bool {
-	return s.Stride == 1 && s.KH*s.KW > 1 && s.X.C%k.ISA.Lanes() == 0
+	return s.Stride == 1 && s.Centred() && s.KH*s.KW > 1 && s.X.C%k.ISA.Lanes() == 0
 }
 
 // cheapest picks the algorithm by estimating cycles, not by timing, so that a seed always gives the same result.

@@ -38,11 +38,15 @@ func must[T any](v T, err error) T {
 func newRig(t testing.TB, d *Device, side int, width float64) *rig {
 	net := arch.Baseline(arch.Shape{H: side, W: side, C: 1}, 10, width)
 	r := &rig{picks: make([]engine.Pick, batch), logits: make([]float32, 10*batch)}
-	r.plan = must(plan.New(net, d, plan.Options{Batch: batch, PredictBatch: batch, Mean: []float32{128}, Std: []float32{70}}))
+	r.plan = must(plan.New(net, d, plan.Options{
+		Batch: batch, PredictBatch: batch, Mean: []float32{128}, Std: []float32{70},
+		Optimizer: plan.Optimizer{Rule: plan.Muon},
+	}))
 	images := engine.Images{Shape: net.Input, Pixels: make([]byte, batch*side*side), Labels: make([]int32, batch)}
 	must(rand.NewChaCha8([32]byte{}).Read(images.Pixels))
 	for i := range r.picks {
 		r.picks[i].Index, images.Labels[i] = int32(i), int32(i%10)
+		r.picks[i].DX = float32(i%4) / 2 // by whole pixels, and between them
 	}
 	r.Session, r.data = must(d.Open(t.Context(), r.plan)), must(d.Load(images))
 	t.Cleanup(func() { must(0, r.Close()) })
@@ -50,7 +54,7 @@ func newRig(t testing.TB, d *Device, side int, width float64) *rig {
 	return r
 }
 
-var oneStep = []engine.Step{{Rate: 0.01}}
+var oneStep = []engine.Step{{Rate: 0.01, Unbias1: 1, Unbias2: 1000}}
 
 func (r *rig) train() { must(r.Train(context.Background(), r.data, r.picks, oneStep)) }
 

@@ -6,31 +6,30 @@ import (
 	"github.com/nasgpu/nasgpu/kernels/simd"
 )
 
-// optimizer returns the phase that ends a training step.
-func (s *session) optimizer() phase {
+func (c *compiler) update(s *plan.Update) {
 	type span struct {
 		first, end int
 		rate       float32
 	}
 	var spans []span
-	for _, p := range s.plan.Params.List {
-		for first, end := p.Offset, p.Offset+roundUp(p.Len(), plan.ParamAlignment); first < end && first < s.plan.Params.Trained; first += taskValues {
+	for _, p := range s.Params {
+		end := p.Offset + roundUp(p.Len(), plan.ParamAlignment)
+		for first := p.Offset; first < end; first += taskValues {
 			spans = append(spans, span{first, min(first+taskValues, end), p.Rate})
 		}
 	}
-	o := s.plan.Optimizer
-	return phase{kind: "optimiser", count: exactly(len(spans)), task: func(_, i int) {
-		part := func(r engine.Region) []float32 { return s.regions[r][spans[i].first:spans[i].end] }
+	c.add("optimiser", exactly(len(spans)), func(_, i int) {
+		part := func(r engine.Region) []float32 { return c.regions[r][spans[i].first:spans[i].end] }
 		u := simd.Update{
 			W: part(engine.Weights), G: part(engine.Gradients), M: part(engine.Moment1),
-			Rate: s.step.Rate * spans[i].rate, Momentum: o.Momentum, Decay: o.Decay,
+			Rate: c.step.Rate * spans[i].rate, Momentum: s.Momentum, Decay: s.Decay,
 		}
-		if !o.Adam {
-			s.kernels.SGD(&u)
+		if s.Rule == plan.SGD {
+			c.kernels.SGD(&u)
 			return
 		}
-		u.V, u.Rate, u.Unbias2 = part(engine.Moment2), u.Rate*s.step.Unbias1, s.step.Unbias2
-		u.Fresh1, u.Beta2, u.Fresh2, u.Epsilon = 1-o.Momentum, plan.AdamBeta2, 1-plan.AdamBeta2, plan.AdamEpsilon
-		s.kernels.Adam(&u)
-	}}
+		u.V, u.Rate, u.Unbias2 = part(engine.Moment2), u.Rate*c.step.Unbias1, c.step.Unbias2
+		u.Fresh1, u.Beta2, u.Fresh2, u.Epsilon = 1-s.Momentum, plan.AdamBeta2, 1-plan.AdamBeta2, plan.AdamEpsilon
+		c.kernels.Adam(&u)
+	})
 }

@@ -25,7 +25,7 @@ type session struct {
 	regions        [engine.Moment2 + 1][]float32
 	team           *team
 	train, predict []phase
-	prepared       bool // the arena holds what prediction derives from the weights
+	prepared       *[]phase // the program, if any, for which the arena holds what is derived from unchanging weights
 
 	// The batch in hand.
 	images *data
@@ -53,7 +53,6 @@ func (s *session) open() (err error) {
 	if s.train, err = s.compile(s.plan.Train); err != nil {
 		return err
 	}
-	s.train = append(s.train, s.optimizer())
 	s.predict, err = s.compile(s.plan.Predict)
 	return err
 }
@@ -77,7 +76,7 @@ func (s *session) Init(seed uint32) error {
 	if s.plan == nil {
 		return engine.ErrClosed
 	}
-	s.prepared = false
+	s.prepared = nil
 	params := s.plan.Params.List
 	s.team.run(s.threads, len(params), func(_, i int) { params[i].Init(s.regions[engine.Weights], seed) })
 	return nil
@@ -104,7 +103,7 @@ func (s *session) Read(r engine.Region, dst []float32) error {
 func (s *session) Write(r engine.Region, src []float32) error {
 	values, err := s.region(r, src)
 	copy(values, src)
-	s.prepared = false
+	s.prepared = nil
 	return err
 }
 
@@ -130,10 +129,10 @@ func (s *session) Train(ctx context.Context, d engine.Data, picks []engine.Pick,
 		return engine.Score{}, err
 	}
 	batch := s.plan.Batch
-	s.score, s.prepared = engine.Score{}, false
+	s.score = engine.Score{}
 	for i, step := range steps {
 		s.picks, s.step = picks[i*batch:][:batch], step
-		if err := s.run(ctx, s.train); err != nil {
+		if err := s.run(ctx, &s.train); err != nil {
 			return engine.Score{}, err
 		}
 	}
@@ -151,22 +150,23 @@ func (s *session) Predict(ctx context.Context, d engine.Data, picks []engine.Pic
 	batch, classes := s.plan.PredictBatch, s.plan.Network.Classes
 	for first := 0; first < len(picks); first += batch {
 		s.picks, s.logits = picks[first:min(first+batch, len(picks))], logits[first*classes:]
-		if err := s.run(ctx, s.predict); err != nil {
+		if err := s.run(ctx, &s.predict); err != nil {
 			return err
 		}
-		s.prepared = true
 	}
 	return nil
 }
 
 // run runs a program on the batch in hand, with this session's share of the threads.
-func (s *session) run(ctx context.Context, program []phase) error {
+func (s *session) run(ctx context.Context, program *[]phase) error {
 	s.running.Add(1)
 	defer s.running.Add(-1)
 	start, before := time.Now(), time.Duration(0)
-	for i := range program {
-		p := &program[i]
-		if p.prepares && s.prepared {
+	prepared := s.prepared == program
+	s.prepared = nil
+	for i := range *program {
+		p := &(*program)[i]
+		if p.prepares && prepared {
 			continue
 		}
 		if err := ctx.Err(); err != nil {
@@ -176,6 +176,7 @@ func (s *session) run(ctx context.Context, program []phase) error {
 		now := time.Since(start)
 		p.spent, before = p.spent+now-before, now
 	}
+	s.prepared = program
 	return nil
 }
 

@@ -64,7 +64,7 @@ func (t *team) close() {
 
 // run does tasks 0 to count-1 on at most the given number of workers.
 func (t *team) run(workers, count int, do task) {
-	if workers == 1 || count == 1 {
+	if workers == 1 || count <= 1 {
 		for i := range count {
 			do(0, i)
 		}

@@ -12,6 +12,7 @@ import (
 func (d *Device) problem(c *plan.Conv, pass cudnn.Pass) cudnn.Problem {
 	return cudnn.Problem{
 		Pass: pass, N: c.X.N, H: c.X.H, W: c.X.W, C: c.X.C, K: c.Y.C, KH: c.KH, KW: c.KW, Stride: c.Stride,
+		Top: c.Top, Left: c.Left,
 		BF16: d.bf16(), Deterministic: d.Deterministic,
 	}
 }

@@ -14,10 +14,10 @@ import (
 // memory, from which the feed kernel streams each batch over the bus.
 type data struct {
 	engine.Images
-	device         *Device // nil once closed
-	pixels, labels driver.Ptr
-	resident       int64 // bytes of the device's room
-	mapped         *driver.Mapped
+	device                  *Device // nil once closed
+	pixels, labels, targets driver.Ptr
+	resident                int64 // bytes of the device's room
+	mapped                  *driver.Mapped
 }
 
 // Load implements engine.Device. Images stay on the card while they leave half of it to sessions.
@@ -30,6 +30,11 @@ func (d *Device) Load(images engine.Images) (engine.Data, error) {
 	err := d.withLane(func(l *lane) (err error) {
 		if set.labels, err = upload(l.stream, images.Labels); err != nil {
 			return err
+		}
+		if images.Targets != nil {
+			if set.targets, err = upload(l.stream, images.Targets); err != nil {
+				return err
+			}
 		}
 		if !d.StreamData && d.resident.Load()+bytes <= d.memory/2 && d.room.TryAcquire(bytes) {
 			set.resident = bytes
@@ -68,7 +73,7 @@ func (set *data) Close() error {
 	d.resident.Add(-set.resident)
 	defer d.room.Release(set.resident)
 	return d.withLane(func(l *lane) error {
-		err := l.stream.Free(set.labels)
+		err := errors.Join(l.stream.Free(set.labels), l.stream.Free(set.targets))
 		if set.mapped != nil {
 			return errors.Join(err, set.mapped.Close(), l.stream.Sync())
 		}

@@ -65,7 +65,7 @@ func (s *session) denseGrad(t *plan.DenseGrad) []task {
 		return append(tasks, s.convGrad(denseGradAsConv(t))...)
 	}
 	if t.DX.Present() {
-		tasks = append(tasks, s.launch("dense_data", productShape(batch, ins, 1, 1), in(dy), in(s.matrix(of.W)), out(s.view(t.DX)), batch, ins, outs))
+		tasks = append(tasks, s.launch("product_ab", productShape(batch, ins, 1, 1), in(dy), in(s.matrix(of.W)), out(s.view(t.DX)), batch, ins, outs))
 	}
-	return append(tasks, s.launch("dense_weights", productShape(outs, ins, 1, 1), in(dy), in(s.view(of.X)), out(s.gradient(of.W)), outs, ins, batch))
+	return append(tasks, s.launch("product_atb", productShape(outs, ins, 1, 1), in(dy), in(s.view(of.X)), out(s.gradient(of.W)), outs, ins, batch))
 }

@@ -92,9 +92,11 @@ var (
 	layerKernels = []string{
 		"feed", "output", "norm", "norm_gradient", "pool", "pool_gradient", "pointwise",
 		"finish_dense", "bias_gradient", "init", "round_weights", "optimise",
+		"momentum", "normalise", "blend", "descend",
 	}
 	productKernels = []string{
-		"transform", "spectrum_forward", "spectrum_data", "spectrum_weights", "dense_forward", "dense_data", "dense_weights",
+		"transform", "spectrum_forward", "spectrum_data", "spectrum_weights", "dense_forward",
+		"product_ab", "product_abt", "product_atb",
 	}
 )
 
@@ -118,7 +120,7 @@ func (d *Device) bf16() bool { return d.Precision == engine.BF16 }
 
 // Info implements engine.Device.
 func (d *Device) Info() engine.Info {
-	return engine.Info{Name: d.name(), Hardware: d.card.Name, Precision: d.Precision, Memory: d.memory, Slots: d.Slots}
+	return engine.Info{Name: d.name(), Hardware: d.card.Name, Precision: d.Precision, Memory: d.memory, Slots: d.Slots, Wide: true}
 }
 
 // Layout implements plan.Target.

@@ -23,7 +23,7 @@ const (
 
 // chooseDFT returns the cheapest tiling of c, and whether that beats cuDNN.
 func (d *Device) chooseDFT(c *plan.Conv) (best dft, ok bool) {
-	if !d.bf16() || d.SimplePlans || d.NoDFT || c.Stride > 1 {
+	if !d.bf16() || d.SimplePlans || d.NoDFT || c.Stride > 1 || !c.Centred() {
 		return best, false
 	}
 	side := max(c.X.H, c.X.W)

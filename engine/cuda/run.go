@@ -14,9 +14,9 @@ import (
 
 // cursor is the kernels' Cursor.
 type cursor struct {
-	pixels, labels, picks, steps, results driver.Ptr
-	count                                 int64
-	_                                     [2]int64 // the step counters
+	pixels, labels, targets, picks, steps, results driver.Ptr
+	count, height, width                           int64
+	_                                              [2]int64 // the step counters
 }
 
 const cursorBytes = int(unsafe.Sizeof(cursor{}))
@@ -74,7 +74,8 @@ func (s *session) run(ctx context.Context, p *program, times int, set *data, pic
 		return nil
 	}
 	return s.device.card.Do(func() (err error) {
-		c := cursor{pixels: set.pixels, labels: set.labels, count: int64(len(picks))}
+		c := cursor{pixels: set.pixels, labels: set.labels, targets: set.targets}
+		c.count, c.height, c.width = int64(len(picks)), int64(set.Shape.H), int64(set.Shape.W)
 		defer func() {
 			err = errors.Join(err, s.stream.Free(c.picks), s.stream.Free(c.steps), s.stream.Free(c.results), s.stream.Sync())
 		}()

@@ -75,9 +75,6 @@ func (s *session) start() (err error) {
 		return err
 	}
 	s.train, s.predict = s.compile(s.plan.Train), s.compile(s.plan.Predict)
-	if s.plan.Batch > 0 {
-		s.train.tasks = append(s.train.tasks, s.optimise())
-	}
 	return s.err
 }
 

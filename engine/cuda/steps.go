@@ -3,6 +3,7 @@
 package cuda
 
 import (
+	"errors"
 	"fmt"
 	"math"
 
@@ -18,7 +19,7 @@ func values(v plan.View) int { return v.Rows() * v.C }
 // Needs implements plan.Target.
 func (d *Device) Needs(step plan.Step) (plan.Needs, error) {
 	_, writes := step.Operands()
-	if values(writes[0]) > math.MaxInt32 {
+	if len(writes) > 0 && values(writes[0]) > math.MaxInt32 {
 		return plan.Needs{}, fmt.Errorf("%w: a batch of its maps has over 2^31 values; try a smaller --batch", engine.ErrNoMemory)
 	}
 	switch s := step.(type) {
@@ -42,9 +43,20 @@ func (d *Device) Needs(step plan.Step) (plan.Needs, error) {
 		if s.Max && s.Training {
 			return plan.Needs{Keep: 2 * values(s.Y), Replaces: true}, nil
 		}
+	case *plan.Momentum:
+		return plan.Needs{Keep: 2 * 4 * spread(values(s.Y)/8).grid.X}, nil
+	case *plan.Product:
+		if !d.bf16() {
+			return d.workspace(productAsConv(s))
+		}
+	case *plan.Feed, *plan.Output, *plan.PoolGrad, *plan.Pointwise, *plan.Update, *plan.Blend, *plan.Descend:
+	default:
+		return plan.Needs{}, noKernel(step)
 	}
 	return plan.Needs{}, nil
 }
+
+func noKernel(step plan.Step) error { return fmt.Errorf("the GPU has no kernel for a %T", step) }
 
 // compile turns steps into launches. A failure is kept in s.err.
 func (s *session) compile(steps []plan.Step) (p program) {
@@ -56,8 +68,7 @@ func (s *session) compile(steps []plan.Step) (p program) {
 			tasks = append(tasks, s.launch("feed", spread(values(y)/8), out(s.cursor), out(s.view(y)),
 				constant(s, s.plan.Mean), constant(s, s.plan.Std), y.N, y.H, y.W, y.C, s.plan.Network.Input.C))
 		case *plan.Output:
-			tasks = append(tasks, s.launch("output", spread(32*t.X.N), in(s.cursor), in(s.view(t.X)), out(s.view(t.DX)),
-				t.X.N, t.X.C, t.Classes, s.plan.Smoothing))
+			tasks = append(tasks, s.output(t))
 		case *plan.Conv:
 			if tasks = s.conv(t); t.Fixed != nil {
 				p.prepare, tasks = append(p.prepare, tasks[0]), tasks[1:]
@@ -78,10 +89,31 @@ func (s *session) compile(steps []plan.Step) (p program) {
 			tasks = append(tasks, s.poolGrad(t))
 		case *plan.Pointwise:
 			tasks = append(tasks, s.pointwise(t))
+		case *plan.Update:
+			tasks = append(tasks, s.update(t))
+		case *plan.Momentum:
+			tasks = s.momentum(t)
+		case *plan.Product:
+			tasks = append(tasks, s.product(t))
+		case *plan.Blend:
+			tasks = append(tasks, s.blend(t))
+		case *plan.Descend:
+			tasks = append(tasks, s.descend(t))
+		default:
+			s.err = errors.Join(s.err, noKernel(step))
 		}
 		p.tasks = append(p.tasks, tasks...)
 	}
 	return p
+}
+
+func (s *session) output(t *plan.Output) task {
+	var weights driver.Ptr
+	if s.plan.ClassWeights != nil {
+		weights = constant(s, s.plan.ClassWeights)
+	}
+	return s.launch("output", spread(32*t.X.N), in(s.cursor), in(s.view(t.X)), out(s.view(t.DX)),
+		t.X.N, t.X.C, t.Classes, s.plan.Smoothing, weights)
 }
 
 func (s *session) pointwise(t *plan.Pointwise) task {
@@ -90,7 +122,7 @@ func (s *session) pointwise(t *plan.Pointwise) task {
 	if t.Drop != nil {
 		drop, index = *t.Drop, constant(s, t.Drop.Channels.Index)
 	}
-	return s.launch("pointwise", spread(values(t.Y)/8), in(s.view(t.X)), t.X.Stride, in(s.view(t.Gate)), t.Gate.Stride,
+	return s.launch("pointwise", spread(values(t.Y)/8), in(s.view(t.X)), t.X.Stride, in(s.view(t.Gate)), t.Gate.Stride, int(t.Gating),
 		in(s.view(t.Add)), t.Add.Stride, out(s.view(t.Y)), t.Y.Stride, t.Y.Rows(), t.Y.C,
 		in(s.cursor), index, drop.Channels.Real, drop.Layer, random.Threshold(drop.Rate), 1/(1-drop.Rate))
 }
@@ -100,6 +132,9 @@ const (
 	sumPhase   = 1
 	applyPhase = 2
 )
+
+// activations holds the kernels' numbers for Norm.Activation; none is 0.
+var activations = map[arch.Op]int{arch.ReLU: 1, arch.SiLU: 2}
 
 // columnGrid shares a map among blocks of 32 channels and bands of 64 rows. Short maps get one
 // block per 32 channels, which saves a launch; tall ones get enough blocks to fill the card once.
@@ -128,7 +163,7 @@ func (s *session) phased(kernel string, v plan.View, sums bool, args ...any) []t
 }
 
 func (s *session) norm(t *plan.Norm) []task {
-	return s.phased("norm", t.X, t.Training, in(s.view(t.X)), out(s.view(t.Y)), t.Y.Stride, t.X.Rows(), t.X.C, t.ReLU,
+	return s.phased("norm", t.X, t.Training, in(s.view(t.X)), out(s.view(t.Y)), t.Y.Stride, t.X.Rows(), t.X.C, activations[t.Activation],
 		in(s.value(t.Gain)), in(s.value(t.Shift)), out(s.value(t.Mean)), out(s.value(t.Variance)),
 		out(s.buffer(t.Scratch)), out(s.buffer(t.Keep)), arch.NormMomentum, arch.NormEpsilon)
 }
@@ -136,7 +171,7 @@ func (s *session) norm(t *plan.Norm) []task {
 func (s *session) normGrad(t *plan.NormGrad) []task {
 	of := t.Of
 	return s.phased("norm_gradient", of.X, true, in(s.view(of.X)), in(s.view(t.DY)), t.DY.Stride, in(s.view(t.Add)), out(s.view(t.DX)),
-		of.X.Rows(), of.X.C, of.ReLU, in(s.buffer(of.Keep)), out(s.buffer(t.Scratch)), out(s.gradient(of.Gain)), out(s.gradient(of.Shift)))
+		of.X.Rows(), of.X.C, activations[of.Activation], in(s.buffer(of.Keep)), out(s.buffer(t.Scratch)), out(s.gradient(of.Gain)), out(s.gradient(of.Shift)))
 }
 
 func geometry(t *plan.Pool, args ...any) []any {
@@ -159,18 +194,4 @@ func (s *session) poolGrad(t *plan.PoolGrad) task {
 	}
 	return s.launch("pool_gradient", spread(dx.N*ceilDiv(dx.H, skip)*ceilDiv(dx.W, skip)*dx.C/8),
 		geometry(t.Of, in(s.view(t.DY)), in(s.view(t.Add)), out(s.view(dx)), in(s.buffer(t.Of.Keep)), skip)...)
-}
-
-// optimise updates every parameter in one launch.
-func (s *session) optimise() task {
-	params, rule := s.plan.Params, s.plan.Optimizer
-	rates := make([]float32, params.Len/plan.ParamAlignment)
-	for _, p := range params.List {
-		for i := range ceilDiv(p.Len(), plan.ParamAlignment) {
-			rates[p.Offset/plan.ParamAlignment+i] = p.Rate
-		}
-	}
-	return s.launch("optimise", spread(params.Trained/8), in(s.cursor), out(s.weights), out(s.rounded), in(s.gradients),
-		out(s.moment1), out(s.moment2), constant(s, rates), plan.ParamAlignment, params.Matrices, params.Trained,
-		rule.Momentum, rule.Decay, plan.AdamBeta2, plan.AdamEpsilon)
 }

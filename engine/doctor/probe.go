@@ -126,7 +126,11 @@ func onReference(p *plan.Plan, images engine.Images) (results, error) {
 	if err != nil {
 		return nil, err
 	}
-	trained, err := graph.Reference(layers, graph.Options{Batch: batch, Training: true}, weights, pixels, images.Labels)
+	targets := make([]float64, batch*p.Network.Classes)
+	for i, label := range images.Labels {
+		targets[i*p.Network.Classes+int(label)] = 1
+	}
+	trained, err := graph.Reference(layers, graph.Options{Batch: batch, Training: true}, weights, pixels, targets)
 	if err != nil {
 		return nil, err
 	}

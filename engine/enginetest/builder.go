@@ -25,6 +25,18 @@ func (b builder) conv(x string, kernel, stride, channels int) string {
 	return b.Append(arch.Layer{Op: arch.Conv, Kernel: kernel, Stride: stride, Channels: channels}, x)
 }
 
+func (b builder) padded(op arch.Op, x string, kernel, stride, padding, channels int) string {
+	return b.Append(arch.Layer{Op: op, Kernel: kernel, Stride: stride, Padding: &padding, Channels: channels}, x)
+}
+
+// freeze freezes every layer so far, and returns x.
+func (b builder) freeze(x string) string {
+	for i, l := range b.Layers {
+		b.Layers[i].Frozen = l.Op == arch.Conv || l.Op == arch.Dense || l.Op == arch.BatchNorm
+	}
+	return x
+}
+
 func (b builder) pool(op arch.Op, x string, kernel, stride int) string {
 	return b.Append(arch.Layer{Op: op, Kernel: kernel, Stride: stride}, x)
 }
@@ -44,6 +56,8 @@ func (b builder) avgPool(x string, kernel, stride int) string {
 	return b.pool(arch.AvgPool, x, kernel, stride)
 }
 func (b builder) global(x string) string     { return b.Append(arch.Layer{Op: arch.GlobalPool}, x) }
+func (b builder) globalMax(x string) string  { return b.Append(arch.Layer{Op: arch.GlobalMax}, x) }
+func (b builder) silu(x string) string       { return b.Append(arch.Layer{Op: arch.SiLU}, x) }
 func (b builder) norm(x string) string       { return b.Append(arch.Layer{Op: arch.BatchNorm}, x) }
 func (b builder) relu(x string) string       { return b.Append(arch.Layer{Op: arch.ReLU}, x) }
 func (b builder) add(xs ...string) string    { return b.Append(arch.Layer{Op: arch.Add}, xs...) }

@@ -1,7 +1,6 @@
 package enginetest
 
 import (
-	"math"
 	"slices"
 
 	"github.com/nasgpu/nasgpu/engine"
@@ -19,10 +18,10 @@ func tapeMachine(tr *trial, weights arch.Values, picks []engine.Pick, step *engi
 	tr.must(err)
 	o := graph.Options{Batch: len(picks)}
 	if step != nil {
-		o.Training, o.Smoothing, o.Seed = true, float64(tr.plan.Smoothing), step.Seed
+		o.Training, o.Seed = true, step.Seed
 	}
-	pixels, labels := tr.examples(picks)
-	result, err := graph.Reference(layers, o, graph.WidenAll(weights), pixels, labels)
+	pixels, targets := tr.examples(picks)
+	result, err := graph.Reference(layers, o, graph.WidenAll(weights), pixels, targets)
 	tr.must(err)
 	return result
 }
@@ -37,8 +36,10 @@ func onDevice(dev engine.Device) oracle {
 		}
 		result := &graph.Result{Loss: twin.train(picks, *step).Loss / float64(len(picks))}
 		result.Gradients, result.Statistics = graph.WidenAll(twin.values(engine.Gradients)), graph.WidenAll(twin.values(engine.Weights))
-		for name := range result.Gradients {
-			delete(result.Statistics, name)
+		for _, p := range tr.plan.Params.List {
+			if p.Tensor.Role.Trained() || tr.plan.Network.Layers[p.Layer].Frozen {
+				delete(result.Statistics, p.Tensor.Name)
+			}
 		}
 		return result
 	}
@@ -49,7 +50,7 @@ func onDevice(dev engine.Device) oracle {
 func (tr *trial) compare(oracle oracle) *report {
 	r, batch := &report{}, tr.plan.Batch
 	rate := float32(0.03)
-	if tr.plan.Optimizer.Adam {
+	if tr.plan.Optimizer.Rule == plan.Adam {
 		rate = 0.005
 	}
 	steps := tr.steps(2, rate)
@@ -109,47 +110,8 @@ var regionNames = [...]string{engine.Weights: "weights", engine.Gradients: "grad
 // state returns a training session's regions, by engine.Region.
 func (tr *trial) state() [][]float32 {
 	state := [][]float32{tr.read(engine.Weights), tr.read(engine.Gradients), tr.read(engine.Moment1)}
-	if tr.plan.Optimizer.Adam {
+	if tr.plan.Optimizer.Moments() == 2 {
 		state = append(state, tr.read(engine.Moment2))
 	}
 	return state
-}
-
-// compareUpdate applies the optimiser to the device's own gradients, so the check is tight in
-// any precision. It also checks that padding has stayed zero.
-func (tr *trial) compareUpdate(r *report, before, after [][]float32, step engine.Step) {
-	o, params := tr.plan.Optimizer, tr.plan.Params
-	for _, p := range params.List {
-		if !p.Tensor.Role.Trained() {
-			continue
-		}
-		want := make([][]float64, len(before))
-		for region := range want {
-			want[region] = graph.Widen(p.Of(before[region]))
-		}
-		w, m := want[engine.Weights], want[engine.Moment1]
-		momentum, rate := float64(o.Momentum), float64(step.Rate*p.Rate)
-		for i, gradient := range p.Of(after[engine.Gradients]) {
-			g := float64(gradient) + float64(o.Decay)*w[i]
-			if !o.Adam {
-				m[i] = momentum*m[i] + g
-				w[i] -= rate * m[i]
-				continue
-			}
-			v := want[engine.Moment2]
-			m[i] = momentum*m[i] + (1-momentum)*g
-			v[i] = plan.AdamBeta2*v[i] + (1-plan.AdamBeta2)*g*g
-			w[i] -= rate * m[i] * float64(step.Unbias1) / (math.Sqrt(v[i]*float64(step.Unbias2)) + plan.AdamEpsilon)
-		}
-		for region := range want {
-			if engine.Region(region) != engine.Gradients {
-				r.add(regionNames[region]+" "+p.Tensor.Name, update, graph.Widen(p.Of(after[region])), want[region], 0)
-			}
-		}
-	}
-	for region, got := range after {
-		unpadded := make([]float32, len(got))
-		tr.must(params.Pack(unpadded, params.Unpack(got)))
-		r.add("padding of "+regionNames[region], exact, graph.Widen(got), graph.Widen(unpadded), 0)
-	}
 }

@@ -15,7 +15,7 @@ import (
 
 // Repeatable checks that the same seed gives the same bits, on a device that promises it.
 func Repeatable(t *testing.T, dev engine.Device) {
-	for seed, d := range []design{dnaLike(), inception()} {
+	for seed, d := range []design{dnaLike(), inception(), baselineLike()} {
 		run := func() []float64 {
 			net := d.network()
 			tr := begin(t, dev, net, options(net, d.batch, uint64(seed)), uint64(seed))

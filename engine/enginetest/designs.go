@@ -8,7 +8,7 @@ import (
 )
 
 func designs() []design {
-	return slices.Concat(convolutions(), pools(), joins(), ends(), []design{dnaLike(), inception()})
+	return slices.Concat(convolutions(), pools(), paddings(), joins(), ends(), frozen(), []design{dnaLike(), inception(), baselineLike()})
 }
 
 // Each convolution under test has one before it, whose gradient checks the gradient of its input.
@@ -77,6 +77,54 @@ func pools() []design {
 		}})
 }
 
+func paddings() (all []design) {
+	for _, c := range []struct{ h, w, kernel, stride, padding int }{
+		{7, 6, 2, 1, 0}, {6, 7, 2, 1, 1}, {9, 8, 3, 1, 0}, {10, 9, 4, 2, 0}, {9, 10, 4, 2, 1},
+		{8, 8, 5, 1, 1}, {7, 9, 2, 2, 0}, {8, 8, 3, 2, 1}, {2, 3, 4, 1, 1}, {9, 9, 1, 2, 0},
+	} {
+		name := fmt.Sprintf("kernel%d stride%d padding%d on %dx%d", c.kernel, c.stride, c.padding, c.h, c.w)
+		all = append(all, design{name, shape(c.h, c.w, 3), 4, 3, func(b builder, image string) string {
+			window := func(op arch.Op, x string, channels int) string {
+				return b.padded(op, x, c.kernel, c.stride, c.padding, channels)
+			}
+			x := b.conv(image, 1, 1, 9)
+			average := b.conv(window(arch.AvgPool, x, 0), 1, 1, 5)
+			return b.heads(window(arch.Conv, image, 5), window(arch.Conv, x, 11), window(arch.MaxPool, x, 0), average)
+		}})
+	}
+	return all
+}
+
+func frozen() []design {
+	in := shape(8, 7, 3)
+	return []design{
+		{"frozen backbone", in, 4, 4, func(b builder, x string) string {
+			x = b.unit(x, 3, 16)
+			x = b.add(x, b.silu(b.norm(b.conv(x, 3, 1, 16))))
+			x = b.freeze(b.maxPool(b.dropout(x, 0.2), 2, 2))
+			return b.dense(b.add(x, b.unit(x, 3, 16)), 0)
+		}},
+		{"frozen up to the logits", in, 4, 4, func(b builder, x string) string {
+			return b.dense(b.freeze(b.relu(b.dense(b.unit(x, 3, 5), 12))), 0)
+		}},
+		{"frozen before rewritten layers", in, 4, 4, func(b builder, x string) string {
+			x = b.freeze(b.conv(x, 3, 1, 12))
+			return b.heads(b.conv(b.avgPool(x, 3, 1), 1, 1, 5), b.conv(x, 1, 2, 6), b.concat(x, b.norm(x)))
+		}},
+	}
+}
+
+func baselineLike() design {
+	return design{"baseline", shape(12, 12, 3), 10, 6, func(b builder, x string) string {
+		x = b.silu(b.freeze(b.padded(arch.Conv, x, 2, 1, 0, 8)))
+		for _, channels := range []int{10, 20} {
+			x = b.silu(b.norm(b.padded(arch.MaxPool, b.conv(x, 3, 1, channels), 2, 2, 0, 0)))
+			x = b.silu(b.norm(b.conv(x, 3, 1, channels)))
+		}
+		return b.dense(b.globalMax(b.silu(b.norm(b.conv(x, 1, 1, 40)))), 0) // more filters than inputs
+	}}
+}
+
 func joins() []design {
 	in := shape(6, 5, 3)
 	return []design{
@@ -97,6 +145,11 @@ func joins() []design {
 		{"fan-out", in, 4, 4, func(b builder, x string) string {
 			x = b.norm(b.conv(x, 3, 1, 9))
 			return b.heads(b.add(b.relu(x), b.norm(x), b.dropout(x, 0.3), b.relu(b.norm(x))), x)
+		}},
+		{"fan-out of SiLU", in, 4, 4, func(b builder, x string) string {
+			x = b.silu(b.conv(x, 3, 1, 9))
+			both := b.concat(b.silu(b.norm(x)), b.silu(x))
+			return b.heads(b.add(b.silu(x), x), both, b.globalMax(x))
 		}},
 		{"concat of norms", in, 4, 4, func(b builder, x string) string {
 			x = b.concat(b.unit(x, 1, 5), b.norm(b.conv(x, 3, 1, 16)), b.unit(x, 3, 11))
@@ -166,6 +219,11 @@ func fullSize() []design {
 		{"dna on 28x28x1", shape(28, 28, 1), 10, 128, func(b builder, x string) string {
 			x = b.unit(x, 7, 96)
 			return b.dense(b.unit(b.add(x, b.unit(x, 5, 96)), 1, 160), 0)
+		}},
+		{"baseline on 32x32x3", shape(32, 32, 3), 10, 128, func(b builder, _ string) string {
+			net, _ := smoothed(arch.Baseline(b.Input, b.Classes, 0.5)) // With four maxima in a row, bf16 flips too many.
+			b.Layers = net.Layers
+			return ""
 		}},
 		{"inception on 32x32x3", shape(32, 32, 3), 100, 64, func(b builder, x string) string {
 			x = b.unit(x, 3, 70)

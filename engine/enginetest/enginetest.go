@@ -7,6 +7,7 @@ package enginetest
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/nasgpu/nasgpu/engine"
@@ -24,6 +25,12 @@ func Run(t *testing.T, dev engine.Device) {
 	for seed := range random {
 		all = append(all, randomDesign(uint64(seed)))
 	}
+	for _, op := range arch.Ops() {
+		has := func(l arch.Layer) bool { return l.Op == op }
+		if !slices.ContainsFunc(all, func(d design) bool { return slices.ContainsFunc(d.network().Layers, has) }) {
+			t.Errorf("no design has a %s", op)
+		}
+	}
 	for _, d := range all {
 		t.Run(d.name, func(t *testing.T) { Check(t, dev, d.network(), d.batch) })
 	}
@@ -32,6 +39,8 @@ func Run(t *testing.T, dev engine.Device) {
 		test func(*testing.T, engine.Device)
 	}{
 		{"init", testInit},
+		{"Muon", testMuon},
+		{"picks", testPicks},
 		{"regions", testRegions},
 		{"many steps", testManySteps},
 		{"one program", testOneProgram},
@@ -92,6 +101,9 @@ func smoothed(net *arch.Network) (smooth *arch.Network, changed bool) {
 			*l, changed = identity(*l), true
 		case arch.MaxPool:
 			l.Op, changed = arch.AvgPool, true
+		case arch.GlobalMax:
+			l.Op, changed = arch.GlobalPool, true
+		default:
 		}
 	}
 	return smooth, changed

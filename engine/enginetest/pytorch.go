@@ -21,14 +21,17 @@ type replay struct {
 	Architecture *arch.Network  `json:"architecture"`
 	Optimizer    plan.Optimizer `json:"optimizer"`
 	Smoothing    float32        `json:"smoothing"`
+	ClassWeights []float32      `json:"class_weights"`
+	Mean         []float32      `json:"mean"`
+	Std          []float32      `json:"std"`
+	Images       engine.Images  `json:"images"`
 	Tensors      arch.Values    `json:"tensors"`
 	Steps        []replayStep   `json:"steps"`
 }
 
 type replayStep struct {
-	Rate   float32   `json:"rate"`
-	Pixels []float64 `json:"pixels"`
-	Labels []int32   `json:"labels"`
+	Rate  float32       `json:"rate"`
+	Picks []engine.Pick `json:"picks"`
 }
 
 type replayed struct {
@@ -40,14 +43,15 @@ type replayed struct {
 }
 
 // Peer checks a float32 device against PyTorch, which shares no code with the tape machine: logits,
-// then the gradients and weights of three optimiser steps, on a DNA-like and an inception network.
+// then the gradients and weights of three optimiser steps, on a network for each optimiser.
+// PyTorch samples the picks itself, from images of another size.
 // It is skipped unless NASGPU_TEST_PYTHON names an interpreter that has PyTorch.
 func Peer(t *testing.T, dev engine.Device) {
 	python := os.Getenv("NASGPU_TEST_PYTHON")
 	if python == "" {
 		t.Skip("NASGPU_TEST_PYTHON is not set")
 	}
-	for i, d := range []design{dnaLike(), inception()} {
+	for i, d := range []design{dnaLike(), inception(), baselineLike()} {
 		net := d.network()
 		for j, l := range net.Layers {
 			if l.Op == arch.Dropout { // PyTorch draws its own masks
@@ -56,8 +60,9 @@ func Peer(t *testing.T, dev engine.Device) {
 		}
 		t.Run(d.name, func(t *testing.T) {
 			judge(t, engine.FP32, true, func(seed uint64) *report {
-				tr := begin(t, dev, net, options(net, d.batch, uint64(i)), seed) // SGD, then Adam
+				tr := begin(t, dev, net, options(net, d.batch, uint64(i)), seed)
 				defer tr.close()
+				tr.restock(shape(d.input.H+3*i, d.input.W+5*i, d.input.C))
 				return tr.comparePeer(python)
 			})
 		})
@@ -67,18 +72,16 @@ func Peer(t *testing.T, dev engine.Device) {
 func (tr *trial) comparePeer(python string) *report {
 	o := tr.plan.Options
 	job := replay{Architecture: tr.plan.Network, Optimizer: o.Optimizer, Smoothing: o.Smoothing, Tensors: tr.values(engine.Weights)}
-	var batches [][]engine.Pick
+	job.ClassWeights, job.Mean, job.Std, job.Images = o.ClassWeights, o.Mean, o.Std, tr.images
 	for _, rate := range []float32{0.02, 0.03, 0.01} {
-		picks := tr.pick(o.Batch)
-		pixels, labels := tr.examples(picks)
-		batches, job.Steps = append(batches, picks), append(job.Steps, replayStep{rate, pixels, labels})
+		job.Steps = append(job.Steps, replayStep{rate, tr.pick(o.Batch)})
 	}
 	want, r := tr.replay(python, job), &report{}
-	r.add("logits", forward, tr.predict(batches[0]), want.Logits, 0)
+	r.add("logits", forward, tr.predict(job.Steps[0].Picks), want.Logits, 0)
 	decay1, decay2 := 1.0, 1.0
-	for i, picks := range batches {
+	for i, given := range job.Steps {
 		decay1, decay2 = decay1*float64(o.Optimizer.Momentum), decay2*plan.AdamBeta2
-		score := tr.train(picks, engine.Step{Rate: job.Steps[i].Rate, Unbias1: float32(1 / (1 - decay1)), Unbias2: float32(1 / (1 - decay2))})
+		score := tr.train(given.Picks, engine.Step{Rate: given.Rate, Unbias1: float32(1 / (1 - decay1)), Unbias2: float32(1 / (1 - decay2))})
 		step := fmt.Sprint("step ", i+1)
 		r.add(step+" loss", forward, []float64{score.Loss / float64(o.Batch)}, []float64{want.Steps[i].Loss}, 0)
 		r.addTensors(step+" gradient", backward, graph.WidenAll(tr.values(engine.Gradients)), want.Steps[i].Gradients)

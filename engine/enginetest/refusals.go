@@ -1,11 +1,20 @@
 package enginetest
 
 import (
+	"math"
 	"strings"
 	"testing"
 
 	"github.com/nasgpu/nasgpu/engine"
+	"github.com/nasgpu/nasgpu/engine/plan"
 )
+
+// An unknownStep stands for a step that the planner has and a device lacks.
+type unknownStep struct{ plan.Work }
+
+func (*unknownStep) Operands() (reads, writes []plan.View) { return nil, nil }
+
+func second[T any](_ T, err error) error { return err }
 
 // A caller's mistake must give an error that names it, and leave the session as it was.
 func testRefusals(t *testing.T, dev engine.Device) {
@@ -23,6 +32,8 @@ func testRefusals(t *testing.T, dev engine.Device) {
 		}
 		return err
 	}
+	foreign := *tr.plan
+	foreign.Predict = []plan.Step{&unknownStep{}}
 	weights := tr.read(engine.Weights)
 	for _, c := range []struct {
 		want string
@@ -36,6 +47,11 @@ func testRefusals(t *testing.T, dev engine.Device) {
 		{"has label -1", train(engine.Images{Shape: in, Pixels: image, Labels: []int32{-1}}, batch)},
 		{"on 3 images", train(engine.Images{Shape: in, Pixels: image, Labels: []int32{0}}, 3)},
 		{"the network takes", train(engine.Images{Shape: shape(1, 1, 1)}, batch)},
+		{"1 targets are not 3", train(engine.Images{Shape: in, Pixels: image, Labels: []int32{0}, Targets: []float32{1}}, batch)},
+		{"cannot be warped", s.Predict(ctx, tr.data, []engine.Pick{{Warp: engine.Warp{DX: 1e9}}}, logits[:3])},
+		{"cannot be warped", s.Predict(ctx, tr.data, []engine.Pick{{Warp: engine.Warp{YX: float32(math.NaN())}}}, logits[:3])},
+		{"no kernel for", second(dev.Needs(&unknownStep{}))},
+		{"no kernel for", second(dev.Open(ctx, &foreign))},
 		{"no image 7", s.Predict(ctx, tr.data, []engine.Pick{{Index: 7}}, logits[:3])},
 		{"no image -1", s.Predict(ctx, tr.data, []engine.Pick{{Index: -1}}, logits[:3])},
 		{"cannot predict 5", s.Predict(ctx, tr.data, picks, logits[:5])},

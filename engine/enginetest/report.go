@@ -15,10 +15,11 @@ import (
 type kind int
 
 const (
-	exact    kind = iota // counts, copies and padding
-	update               // the optimiser's arithmetic, in float32 on every device
-	forward              // logits, loss and statistics
-	backward             // gradients, and what follows from them
+	exact      kind = iota // counts, copies and padding
+	update                 // the optimiser's arithmetic, in float32 on every device
+	forward                // logits, loss and statistics
+	orthogonal             // Muon's direction, which multiplies rounding by up to 41 where a gradient has no rank
+	backward               // gradients, and what follows from them
 )
 
 // limits holds the largest relative error of each kind.
@@ -31,7 +32,11 @@ type limits [backward + 1]float64
 // gives an error near 1 in each attempt.
 func tolerance(precision engine.Precision, kinked bool) (always, once limits) {
 	of := func(forwards, backwards float64) limits {
-		return limits{update: 5e-5, forward: forwards, backward: backwards}
+		l := limits{update: 5e-5, forward: forwards, orthogonal: 1e-4, backward: backwards}
+		if precision == engine.BF16 {
+			l[orthogonal] = 0.2
+		}
+		return l
 	}
 	switch {
 	case precision == engine.BF16 && kinked:
@@ -52,7 +57,7 @@ func judge(t *testing.T, precision engine.Precision, kinked bool, attempt func(s
 	always, once := tolerance(precision, kinked)
 	first := uint64(len(t.Name())) // tests differ in their optimisers, but attempts do not
 	for i := range uint64(attempts) {
-		r := attempt(first + 2*i)
+		r := attempt(first + rules*i)
 		switch {
 		case !r.within(always):
 			t.Errorf("relative errors:\n%s", r.table(always))

@@ -13,6 +13,7 @@ import (
 // A trial is a session with random images and weights. Any error ends the test.
 type trial struct {
 	t       *testing.T
+	device  engine.Device
 	seed    uint64
 	rng     *rand.Rand
 	plan    *plan.Plan
@@ -21,11 +22,25 @@ type trial struct {
 	session engine.Session
 }
 
-// options plans both programs. Even seeds train by SGD on plain labels, odd ones by Adam on smoothed labels.
+// The seeds for which options chooses each optimiser, and how many there are.
+const (
+	withSGD = iota
+	withAdam
+	withMuon
+	rules
+)
+
+// options plans both programs. The seed chooses SGD on plain labels, Adam on smoothed ones, or Muon on weighted classes.
 func options(net *arch.Network, batch int, seed uint64) plan.Options {
-	o := plan.Options{Batch: batch, PredictBatch: batch/2 + 1, Optimizer: plan.Optimizer{Momentum: 0.8, Decay: 0.02}}
-	if seed%2 == 1 {
-		o.Smoothing, o.Optimizer.Adam = 0.2, true
+	o := plan.Options{Batch: batch, PredictBatch: batch/2 + 1, Optimizer: plan.Optimizer{Rule: plan.SGD, Momentum: 0.8, Decay: 0.02}}
+	switch seed % rules {
+	case withAdam:
+		o.Smoothing, o.Optimizer.Rule = 0.2, plan.Adam
+	case withMuon:
+		o.Smoothing, o.Optimizer.Rule = 0.1, plan.Muon
+		for class := range net.Classes {
+			o.ClassWeights = append(o.ClassWeights, 0.5+float32(class%3)/2)
+		}
 	}
 	for c := range net.Input.C {
 		o.Mean, o.Std = append(o.Mean, float32(110+c%4*12)), append(o.Std, float32(50+c%3*9))
@@ -36,11 +51,11 @@ func options(net *arch.Network, batch int, seed uint64) plan.Options {
 // open starts a trial whose regions are still zeros.
 func open(t *testing.T, dev engine.Device, net *arch.Network, o plan.Options, seed uint64) *trial {
 	t.Helper()
-	tr := &trial{t: t, seed: seed, rng: rand.New(rand.NewPCG(seed, 0))}
+	tr := &trial{t: t, device: dev, seed: seed, rng: rand.New(rand.NewPCG(seed, 0))}
 	var err error
 	tr.plan, err = plan.New(net, dev, o)
 	tr.must(err)
-	tr.drawImages(2*max(o.Batch, o.PredictBatch) + 3)
+	tr.drawImages(2*max(o.Batch, o.PredictBatch)+3, net.Input)
 	tr.data, err = dev.Load(tr.images)
 	tr.must(err)
 	t.Cleanup(tr.close)
@@ -93,65 +108,15 @@ func (tr *trial) close() {
 	tr.session, tr.data = nil, nil
 }
 
-// drawImages gives each image its own colour under the noise, so that images still differ after pooling.
-func (tr *trial) drawImages(n int) {
-	net := tr.plan.Network
-	tr.images.Shape = net.Input
-	for range n {
-		colour := make([]int, net.Input.C)
-		for c := range colour {
-			colour[c] = tr.rng.IntN(97)
-		}
-		for i := range net.Input.Size() {
-			tr.images.Pixels = append(tr.images.Pixels, byte(colour[i%len(colour)]+tr.rng.IntN(160)))
-		}
-		tr.images.Labels = append(tr.images.Labels, tr.rng.Int32N(int32(net.Classes)))
-	}
-}
-
-// pick draws examples, shifted by up to a quarter of each side and flipped at random.
-func (tr *trial) pick(n int) []engine.Pick {
-	shift := func(side int) int8 {
-		most := min(side/4, 127)
-		return int8(tr.rng.IntN(2*most+1) - most)
-	}
-	order, picks := tr.rng.Perm(len(tr.images.Labels)), make([]engine.Pick, n)
-	for i := range picks {
-		picks[i] = engine.Pick{Index: int32(order[i%len(order)]), DY: shift(tr.images.Shape.H), DX: shift(tr.images.Shape.W), Flip: tr.rng.IntN(2) == 1}
-	}
-	return picks
-}
-
 // steps draws steps that differ in every field.
 func (tr *trial) steps(n int, rate float32) []engine.Step {
 	steps := make([]engine.Step, n)
 	for i := range steps {
-		if steps[i] = (engine.Step{Rate: rate * (0.5 + tr.rng.Float32()), Seed: tr.rng.Uint32()}); tr.plan.Optimizer.Adam {
+		if steps[i] = (engine.Step{Rate: rate * (0.5 + tr.rng.Float32()), Seed: tr.rng.Uint32()}); tr.plan.Optimizer.Rule != plan.SGD {
 			steps[i].Unbias1, steps[i].Unbias2 = 2+tr.rng.Float32(), 900+100*tr.rng.Float32()
 		}
 	}
 	return steps
-}
-
-// examples returns the normalised pixels and the labels of picks.
-func (tr *trial) examples(picks []engine.Pick) (pixels []float64, labels []int32) {
-	s := tr.images.Shape
-	for _, p := range picks {
-		image := tr.images.Pixels[int(p.Index)*s.Size():]
-		for i := range s.Size() {
-			y, x, c := i/s.C/s.W, i/s.C%s.W, i%s.C
-			if p.Flip {
-				x = s.W - 1 - x
-			}
-			value := 0.0
-			if y, x = y+int(p.DY), x+int(p.DX); y >= 0 && y < s.H && x >= 0 && x < s.W {
-				value = (float64(image[(y*s.W+x)*s.C+c]) - float64(tr.plan.Mean[c])) / float64(tr.plan.Std[c])
-			}
-			pixels = append(pixels, value)
-		}
-		labels = append(labels, tr.images.Labels[p.Index])
-	}
-	return pixels, labels
 }
 
 // fresh returns the weights that Init must give.

@@ -15,10 +15,9 @@ import (
 
 // Options are the settings that change what a graph computes.
 type Options struct {
-	Batch     int
-	Training  bool    // batch statistics, dropout, loss and gradients
-	Smoothing float64 // of the labels
-	Seed      uint32  // of the dropout masks
+	Batch    int
+	Training bool   // batch statistics, dropout, loss and gradients
+	Seed     uint32 // of the dropout masks
 }
 
 // A Graph is a network's computation on one batch. Every tensor in it has four dimensions.
@@ -31,7 +30,7 @@ type Graph struct {
 	Logits  *G.Node
 
 	// The rest is set for training only.
-	Labels    *G.Node // (batch, 1, 1, 1)
+	Targets   *G.Node // (batch, 1, 1, classes); see engine.Images
 	Loss      *G.Node
 	Gradients map[string]*G.Node // of Loss, by arch.Tensor.Name
 
@@ -53,7 +52,7 @@ func Build(layers arch.Nodes, o Options) (*Graph, error) {
 			node := g.input(t.Name, append([]int{1, 1, 1}[:4-len(t.Dims)], t.Dims...))
 			g.Tensors[t.Name] = node
 			operands = append(operands, node)
-			if t.Role.Trained() {
+			if t.Trained {
 				trained = append(trained, node)
 			}
 		}
@@ -84,8 +83,8 @@ func (g *Graph) differentiate(trained G.Nodes) (err error) {
 	if err := settleGrad(); err != nil {
 		return err
 	}
-	g.Labels = g.input("labels", []int{g.Batch, 1, 1, 1})
-	if g.Loss, err = g.apply(&Op{Of: Forward}, nil, G.Nodes{g.Logits, g.Labels}); err != nil {
+	g.Targets = g.input("targets", g.Logits.Shape())
+	if g.Loss, err = g.apply(&Op{Of: Forward}, nil, G.Nodes{g.Logits, g.Targets}); err != nil {
 		return err
 	}
 	gradients, err := G.Grad(g.Loss, trained...)

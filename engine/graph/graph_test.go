@@ -3,6 +3,8 @@ package graph_test
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/nasgpu/nasgpu/engine/arch"
@@ -10,7 +12,8 @@ import (
 )
 
 // everyLayer has each op, strides, fan-out, a repeated operand and an add of adds.
-const everyLayer = `{"version": 1, "input": "5x4x2", "classes": 3, "layers": [
+const everyLayer = `{"version": 2, "input": "5x4x2", "classes": 3, "layers": [
+	{"op": "conv", "kernel": 2, "padding": 1, "channels": 2, "frozen": true}, {"op": "batchnorm", "frozen": true},
 	{"name": "a", "op": "conv", "kernel": 3, "channels": 3},
 	{"op": "batchnorm"}, {"name": "b", "op": "relu"},
 	{"name": "c", "op": "avgpool", "kernel": 2},
@@ -22,7 +25,8 @@ const everyLayer = `{"version": 1, "input": "5x4x2", "classes": 3, "layers": [
 	{"name": "i", "op": "concat", "from": ["g", "h", "f"]},
 	{"name": "j", "op": "dense", "channels": 5},
 	{"name": "k", "op": "globalpool", "from": ["i"]},
-	{"op": "add", "from": ["j", "k"]}, {"op": "dense"}]}`
+	{"name": "l", "op": "globalmax", "from": ["i"]},
+	{"op": "add", "from": ["j", "k", "l"]}, {"op": "silu"}, {"op": "dense"}]}`
 
 func TestGradientsMatchFiniteDifferences(t *testing.T) {
 	net, err := arch.Parse([]byte(everyLayer))
@@ -45,10 +49,17 @@ func TestGradientsMatchFiniteDifferences(t *testing.T) {
 	for _, tensor := range layers.Tensors() {
 		tensors[tensor.Name] = draw(tensor.Len())
 	}
-	for _, labels := range [][]int32{{2, 0, 1}, {1}} {
-		images := draw(len(labels) * net.Input.Size())
+	tensors["batchnorm1.variance"] = []float64{0.5, 2}
+	for _, op := range arch.Ops() {
+		if !slices.ContainsFunc(net.Layers, func(l arch.Layer) bool { return l.Op == op }) {
+			t.Errorf("the network lacks a %s", op)
+		}
+	}
+	for _, targets := range [][]float64{{0, 0, 1, 0.7, 0.2, 0.1, 0.5, 2, 0}, {0, 1, 0}} {
+		batch := len(targets) / net.Classes
+		images := draw(batch * net.Input.Size())
 		run := func() *graph.Result {
-			r, err := graph.Reference(layers, graph.Options{Batch: len(labels), Training: true, Smoothing: 0.1, Seed: 7}, tensors, images, labels)
+			r, err := graph.Reference(layers, graph.Options{Batch: batch, Training: true, Seed: 7}, tensors, images, targets)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -57,7 +68,7 @@ func TestGradientsMatchFiniteDifferences(t *testing.T) {
 		gradients := run().Gradients
 		for _, tensor := range layers.Tensors() {
 			values := tensors[tensor.Name]
-			for trial := 0; trial < 6 && tensor.Role.Trained(); trial++ {
+			for trial := 0; trial < 6 && tensor.Trained; trial++ {
 				const h = 1e-6
 				i := rng.IntN(len(values))
 				values[i] += h
@@ -66,9 +77,25 @@ func TestGradientsMatchFiniteDifferences(t *testing.T) {
 				want := (above - run().Loss) / (2 * h)
 				values[i] += h
 				if got := gradients[tensor.Name][i]; !(math.Abs(got-want) <= 1e-7+1e-5*math.Abs(want)) {
-					t.Errorf("batch %d, %s[%d]: gradient %g, finite difference %g", len(labels), tensor.Name, i, got, want)
+					t.Errorf("batch %d, %s[%d]: gradient %g, finite difference %g", batch, tensor.Name, i, got, want)
 				}
 			}
 		}
+	}
+}
+
+func TestAnUnknownOpIsAnError(t *testing.T) {
+	net := arch.New("", arch.Shape{H: 1, W: 1, C: 1}, 2)
+	net.Append(arch.Layer{Op: arch.ReLU})
+	net.Append(arch.Layer{Op: arch.Dense})
+	layers, err := net.Resolve()
+	if err != nil {
+		t.Fatal(err)
+	}
+	layers[1].Op = "half-added"
+	tensors := map[string][]float64{"dense1.weight": {1, 2}, "dense1.bias": {0, 0}}
+	_, err = graph.Reference(layers, graph.Options{Batch: 1}, tensors, []float64{1}, nil)
+	if err == nil || !strings.Contains(err.Error(), `cannot compute "half-added"`) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -20,7 +20,7 @@ const Forward = -1
 type Op struct {
 	Layer *arch.Node // nil for the loss
 	Of    int        // Forward, or the operand whose gradient this is
-	// Operands are the layer's inputs and then its tensors, or the logits and the labels.
+	// Operands are the layer's inputs and then its tensors, or the logits and the targets.
 	// A gradient has one more: the gradient of the output.
 	Operands G.Nodes
 
@@ -38,7 +38,7 @@ func (op *Op) DiffWRT(operands int) []bool {
 	}
 	has := slices.Repeat([]bool{true}, operands)
 	for i, t := range op.Layer.Tensors() {
-		has[len(op.Layer.In)+i] = t.Role.Trained()
+		has[len(op.Layer.In)+i] = t.Trained
 	}
 	return has
 }

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -8,7 +9,6 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nasgpu/nasgpu/engine/arch"
-	"github.com/nasgpu/nasgpu/engine/random"
 )
 
 // Do computes the operator in the plainest way. It defines what devices must match.
@@ -18,26 +18,50 @@ func (op *Op) Do(values ...G.Value) (G.Value, error) {
 		in[i] = floats(v)
 	}
 	out := make([]float64, max(1, op.shape.TotalSize()))
-	switch {
-	case op.Layer == nil:
+	if op.Layer == nil {
 		op.loss(out, in)
-	case op.Layer.Op == arch.Conv || op.Layer.Op == arch.Dense:
-		op.product(out, in)
-	case op.Layer.Op == arch.BatchNorm:
-		op.norm(out, in)
-	case op.Of == Forward:
-		op.links(in, func(operand, x, y int, weight float64) { out[y] += weight * in[operand][x] })
-	default:
-		op.links(in, func(operand, x, y int, weight float64) {
-			if operand == op.Of {
-				out[x] += weight * in[len(in)-1][y]
-			}
-		})
+	} else if err := op.layer(out, in); err != nil {
+		return nil, err
 	}
 	if op.shape == nil {
 		return G.NewF64(out[0]), nil
 	}
 	return dense(op.shape, out), nil
+}
+
+// layer computes a layer, or one of its gradients.
+func (op *Op) layer(out []float64, in [][]float64) error {
+	dy := in[len(in)-1]
+	follow := func(operand, x, y int, weight float64) {
+		if op.Of == Forward {
+			out[y] += weight * in[operand][x]
+		} else if op.Of == operand {
+			out[x] += weight * dy[y]
+		}
+	}
+	switch op.Layer.Op {
+	case arch.Conv, arch.Dense:
+		op.product(out, in)
+	case arch.BatchNorm:
+		op.norm(out, in)
+	case arch.ReLU:
+		op.activate(out, in, relu)
+	case arch.SiLU:
+		op.activate(out, in, silu)
+	case arch.MaxPool, arch.GlobalMax:
+		op.maximumLinks(in[0], follow)
+	case arch.AvgPool, arch.GlobalPool:
+		op.averageLinks(follow)
+	case arch.Dropout:
+		op.dropoutLinks(len(in[0]), follow)
+	case arch.Add:
+		op.addLinks(in, follow)
+	case arch.Concat:
+		op.concatLinks(in, follow)
+	default:
+		return fmt.Errorf("layer %q: the reference cannot compute %q", op.Layer.Name, op.Layer.Op)
+	}
+	return nil
 }
 
 // dense copies values into a tensor. tensor.WithBacking would hide them from the garbage collector for a moment.
@@ -104,48 +128,27 @@ func (op *Op) product(out []float64, in [][]float64) {
 	})
 }
 
-// links visits each term, output[y] += weight * in[operand][x], of a layer without tensors.
-// ReLU and max pooling have such terms too, once their input is known.
-func (op *Op) links(in [][]float64, visit func(operand, x, y int, weight float64)) {
-	layer, first := op.Layer, 0
-	if layer.Op == arch.MaxPool || layer.Op == arch.AvgPool || layer.Op == arch.GlobalPool {
-		op.poolLinks(in[0], visit)
-		return
-	}
-	key, threshold := random.Key(op.graph.Seed, layer.ID), random.Threshold(layer.Rate)
-	for operand, source := range layer.In {
-		for i, value := range in[operand] {
-			switch {
-			case layer.Op == arch.Concat:
-				visit(operand, i, i/source.Out.C*layer.Out.C+first+i%source.Out.C, 1)
-			case layer.Op == arch.ReLU && value <= 0:
-			case layer.Op != arch.Dropout || !op.graph.Training:
-				visit(operand, i, i, 1)
-			case random.Keep(key, uint32(i), threshold):
-				visit(operand, i, i, 1/(1-layer.Rate))
-			}
+// activate applies a function, which returns its value and its slope, or that function's gradient.
+func (op *Op) activate(out []float64, in [][]float64, f func(x float64) (y, slope float64)) {
+	for i, x := range in[0] {
+		y, slope := f(x)
+		if op.Of != Forward {
+			y = slope * in[1][i]
 		}
-		first += source.Out.C
+		out[i] = y
 	}
 }
 
-func (op *Op) poolLinks(x []float64, visit func(operand, x, y int, weight float64)) {
-	channels := op.Layer.Out.C
-	op.windows(func(pixel int, cells []cell) {
-		for c := range channels {
-			best := cells[0].pixel*channels + c
-			for _, cell := range cells {
-				if i := cell.pixel*channels + c; op.Layer.Op != arch.MaxPool {
-					visit(0, i, pixel*channels+c, 1/float64(len(cells)))
-				} else if x[i] > x[best] {
-					best = i
-				}
-			}
-			if op.Layer.Op == arch.MaxPool {
-				visit(0, best, pixel*channels+c, 1)
-			}
-		}
-	})
+func relu(x float64) (y, slope float64) {
+	if x <= 0 {
+		return 0, 0
+	}
+	return x, 1
+}
+
+func silu(x float64) (y, slope float64) {
+	sigmoid := 1 / (1 + math.Exp(-x))
+	return x * sigmoid, sigmoid * (1 + x*(1-sigmoid))
 }
 
 // moments returns the mean and biased variance of channel c.
@@ -167,7 +170,7 @@ func (op *Op) norm(out []float64, in [][]float64) {
 	rows := float64(len(x) / channels)
 	for c := range channels {
 		mean, variance := in[3][c], in[4][c]
-		if op.graph.Training {
+		if op.graph.Training && !op.Layer.Frozen {
 			mean, variance = moments(x, c, channels)
 		}
 		deviation := math.Sqrt(variance + arch.NormEpsilon)
@@ -192,24 +195,22 @@ func (op *Op) norm(out []float64, in [][]float64) {
 	}
 }
 
-// loss computes the batch's mean softmax cross-entropy, or its gradient.
+// loss computes the batch's mean softmax cross-entropy, or its gradient. An example's targets sum to its weight.
 func (op *Op) loss(out []float64, in [][]float64) {
 	batch, classes := float64(op.graph.Batch), len(in[0])/op.graph.Batch
-	for n, label := range in[1] {
-		logits := in[0][n*classes:][:classes]
-		top, total := slices.Max(logits), 0.0
-		for _, logit := range logits {
+	for n := range op.graph.Batch {
+		logits, targets := in[0][n*classes:][:classes], in[1][n*classes:][:classes]
+		top, total, weight := slices.Max(logits), 0.0, 0.0
+		for k, logit := range logits {
 			total += math.Exp(logit - top)
+			weight += targets[k]
 		}
 		for k, logit := range logits {
-			logP, target := logit-top-math.Log(total), op.graph.Smoothing/float64(classes)
-			if k == int(label) {
-				target += 1 - op.graph.Smoothing
-			}
+			logP := logit - top - math.Log(total)
 			if op.Of == Forward {
-				out[0] -= target * logP / batch
+				out[0] -= targets[k] * logP / batch
 			} else {
-				out[n*classes+k] = in[2][0] * (math.Exp(logP) - target) / batch
+				out[n*classes+k] = in[2][0] * (weight*math.Exp(logP) - targets[k]) / batch
 			}
 		}
 	}

@@ -20,8 +20,8 @@ type Result struct {
 }
 
 // Reference runs a network on Gorgonia's tape machine, given its tensors by name and
-// normalised images (image, row, column, channel). Only training reads the labels.
-func Reference(layers arch.Nodes, o Options, tensors map[string][]float64, images []float64, labels []int32) (*Result, error) {
+// normalised images (image, row, column, channel). Only training reads the targets (image, class).
+func Reference(layers arch.Nodes, o Options, tensors map[string][]float64, images, targets []float64) (*Result, error) {
 	g, err := Build(layers, o)
 	if err != nil {
 		return nil, err
@@ -31,7 +31,7 @@ func Reference(layers arch.Nodes, o Options, tensors map[string][]float64, image
 		err = errors.Join(err, let(node, tensors[name]))
 	}
 	if o.Training {
-		err = errors.Join(err, let(g.Labels, Widen(labels)))
+		err = errors.Join(err, let(g.Targets, targets))
 	}
 	if err != nil {
 		return nil, err
@@ -49,7 +49,7 @@ func Reference(layers arch.Nodes, o Options, tensors map[string][]float64, image
 		r.Gradients[name] = floats(node.Value())
 	}
 	for _, layer := range layers {
-		if layer.Op == arch.BatchNorm {
+		if layer.Op == arch.BatchNorm && !layer.Frozen {
 			r.track(layer, floats(g.Outputs[layer.In[0]].Value()), tensors)
 		}
 	}
@@ -57,7 +57,7 @@ func Reference(layers arch.Nodes, o Options, tensors map[string][]float64, image
 }
 
 // Widen returns values in the reference's precision.
-func Widen[T byte | int32 | float32](values []T) []float64 {
+func Widen[T byte | float32](values []T) []float64 {
 	wide := make([]float64, len(values))
 	for i, v := range values {
 		wide[i] = float64(v)

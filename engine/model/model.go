@@ -17,18 +17,20 @@ import (
 )
 
 // version is the format of image models that this program writes.
-const version = 1
+const version = 2
 
 // A Model is a trained image classifier.
 type Model struct {
 	Network *arch.Network `json:"architecture"`
 	Labels  []string      `json:"labels"` // class names, in the order of the network's outputs
 	// An image is fitted to Network.Input by data.Fit; channel c then becomes (pixel - Mean[c]) / Std[c].
-	Mean     []float32   `json:"mean"`
-	Std      []float32   `json:"std"`
-	Origin   data.Origin `json:"data"`
-	Training Training    `json:"training"`
-	Weights  arch.Values `json:"-"`
+	Mean []float32 `json:"mean"`
+	Std  []float32 `json:"std"`
+	// Views, if there are any, are rearrangements of the image whose logits a prediction averages.
+	Views    []train.View `json:"views,omitempty"`
+	Origin   data.Origin  `json:"data"`
+	Training Training     `json:"training"`
+	Weights  arch.Values  `json:"-"`
 }
 
 // Training records how a model was made. Nothing in prediction depends on it.
@@ -36,6 +38,7 @@ type Training struct {
 	Recipe       train.Recipe `json:"recipe"`
 	Seed         uint64       `json:"seed"`
 	Device       string       `json:"device,omitempty"`
+	ValExamples  int          `json:"val_examples,omitempty"` // that ValAccuracy was measured on, if known
 	ValAccuracy  float64      `json:"val_accuracy"`
 	TestAccuracy float64      `json:"test_accuracy"`
 }
@@ -43,6 +46,25 @@ type Training struct {
 // New returns the model of a network whose weights were trained on d.
 func New(net *arch.Network, weights arch.Values, d *train.Data, t Training) *Model {
 	return &Model{Network: net, Labels: d.Set.Classes, Mean: d.Mean, Std: d.Std, Origin: d.Set.Origin, Training: t, Weights: weights}
+}
+
+// SetViews makes predictions average over the first n views that the model's training has prepared it for.
+func (m *Model) SetViews(n int) error {
+	views := m.Training.Recipe.Views(m.Network.Input, n)
+	if len(views) < n {
+		return fmt.Errorf("the ways in which its training alters images give %d views at most, not %d", len(views), n)
+	}
+	if m.Views = views; n == 1 {
+		m.Views = nil
+	}
+	return nil
+}
+
+// Cost returns the model's parameters, and the multiply-adds of one prediction with all its views.
+func (m *Model) Cost() (params, macs int64) {
+	nodes, _ := m.Network.Resolve() // A network that does not resolve costs nothing.
+	params, macs = nodes.Cost()
+	return params, macs * int64(max(len(m.Views), 1))
 }
 
 // Load reads the model at path.
@@ -121,6 +143,8 @@ func (m *Model) resolve() (arch.Nodes, error) {
 		return nil, fmt.Errorf("the model takes %d channels, where images have 1 or 3", net.Input.C)
 	case len(m.Mean) != net.Input.C || len(m.Std) != net.Input.C || slices.Min(m.Std) <= 0:
 		return nil, fmt.Errorf("the model needs a mean and a positive deviation for each of %d channels", net.Input.C)
+	case len(m.Views) > train.MaxViews || slices.ContainsFunc(m.Views, func(v train.View) bool { return !v.Fits(net.Input) }):
+		return nil, fmt.Errorf("the model's views are more than %d, or do not fit its input", train.MaxViews)
 	}
 	return net.Resolve()
 }

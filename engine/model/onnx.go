@@ -42,7 +42,7 @@ func (m *Model) ONNX() ([]byte, error) {
 	}}
 	centred := g.node("Sub", "centred", []string{onnxInput, g.constant("mean", m.Mean, in.C, 1, 1)})
 	last := g.node("Div", "normalised", []string{centred, g.constant("std", m.Std, in.C, 1, 1)})
-	outputs := map[*arch.Node]string{nodes[0]: last}
+	outputs := map[*arch.Node]string{nodes[0]: g.spreadViews(last, m.Views, in)}
 	for _, n := range nodes[1:] {
 		var inputs []string
 		for _, from := range n.In {
@@ -53,7 +53,7 @@ func (m *Model) ONNX() ([]byte, error) {
 		}
 		outputs[n] = last
 	}
-	g.node("Softmax", onnxOutput, []string{g.node("Flatten", "logits", []string{last})})
+	g.node("Softmax", onnxOutput, []string{g.averageViews(g.node("Flatten", "logits", []string{last}), len(m.Views), len(m.Labels))})
 	return proto.Marshal(&onnx.ModelProto{
 		IrVersion: onnxIR, OpsetImport: []*onnx.OperatorSetIdProto{{Version: onnxOpset}},
 		ProducerName: "nasgpu", Graph: g.GraphProto,
@@ -90,6 +90,10 @@ func (g onnxGraph) layer(n *arch.Node, in []string) (string, error) {
 		return g.node("BatchNormalization", name, in, &onnx.AttributeProto{Name: "epsilon", Type: onnx.AttributeProto_FLOAT, F: arch.NormEpsilon}), nil
 	case arch.ReLU:
 		return g.node("Relu", name, in), nil
+	case arch.SiLU:
+		return g.node("Mul", name, []string{in[0], g.node("Sigmoid", name+".sigmoid", in)}), nil
+	case arch.GlobalMax:
+		return g.node("GlobalMaxPool", name, in), nil
 	case arch.GlobalPool:
 		return g.node("GlobalAveragePool", name, in), nil
 	case arch.Add:
@@ -104,9 +108,7 @@ func (g onnxGraph) layer(n *arch.Node, in []string) (string, error) {
 	case arch.Dense:
 		in[0] = g.node("Flatten", name+".flat", in[:1])
 		product := g.node("Gemm", name+".product", in, onnxInt("transB", 1))
-		axes := &onnx.TensorProto{Name: name + ".axes", DataType: int32(onnx.TensorProto_INT64), Dims: []int64{2}, Int64Data: []int64{2, 3}}
-		g.Initializer = append(g.Initializer, axes)
-		return g.node("Unsqueeze", name, []string{product, axes.Name}), nil
+		return g.node("Unsqueeze", name, []string{product, g.integers(name+".axes", 2, 3)}), nil
 	default:
 		return "", fmt.Errorf("layer %q: %s has no ONNX form", n.Name, n.Op)
 	}
@@ -130,14 +132,12 @@ func channelsFirst(values []float32, dims []int) ([]float32, []int) {
 func onnxWindow(n *arch.Node) []*onnx.AttributeProto {
 	w, in := n.Window(), n.In[0].Out
 	bottom, right := w.Top, w.Left
-	if n.Op != arch.Conv {
+	if n.Op != arch.Conv && n.Padding == nil {
 		bottom = max((n.Out.H-1)*w.Stride+w.KH-in.H-w.Top, 0)
 		right = max((n.Out.W-1)*w.Stride+w.KW-in.W-w.Left, 0)
 	}
 	return []*onnx.AttributeProto{
-		{Name: "kernel_shape", Type: onnx.AttributeProto_INTS, Ints: int64s(w.KH, w.KW)},
-		{Name: "strides", Type: onnx.AttributeProto_INTS, Ints: int64s(w.Stride, w.Stride)},
-		{Name: "pads", Type: onnx.AttributeProto_INTS, Ints: int64s(w.Top, w.Left, bottom, right)},
+		onnxInts("kernel_shape", w.KH, w.KW), onnxInts("strides", w.Stride, w.Stride), onnxInts("pads", w.Top, w.Left, bottom, right),
 	}
 }
 
@@ -155,6 +155,13 @@ func (g onnxGraph) constant(name string, values []float32, dims ...int) string {
 	return name
 }
 
+func (g onnxGraph) integers(name string, values ...int) string {
+	g.Initializer = append(g.Initializer, &onnx.TensorProto{
+		Name: name, DataType: int32(onnx.TensorProto_INT64), Dims: int64s(len(values)), Int64Data: int64s(values...),
+	})
+	return name
+}
+
 // onnxBatch describes a float32 tensor whose first dimension, N, is free.
 func onnxBatch(name string, dims ...int) *onnx.ValueInfoProto {
 	shape := &onnx.TensorShapeProto{Dim: []*onnx.TensorShapeProto_Dimension{{Value: &onnx.TensorShapeProto_Dimension_DimParam{DimParam: "N"}}}}
@@ -167,6 +174,10 @@ func onnxBatch(name string, dims ...int) *onnx.ValueInfoProto {
 
 func onnxInt(name string, value int64) *onnx.AttributeProto {
 	return &onnx.AttributeProto{Name: name, Type: onnx.AttributeProto_INT, I: value}
+}
+
+func onnxInts(name string, values ...int) *onnx.AttributeProto {
+	return &onnx.AttributeProto{Name: name, Type: onnx.AttributeProto_INTS, Ints: int64s(values...)}
 }
 
 func int64s(values ...int) []int64 {

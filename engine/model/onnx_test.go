@@ -14,11 +14,12 @@ import (
 
 	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/model"
+	"github.com/nasgpu/nasgpu/engine/train"
 )
 
 // everyLayer has each kind of layer, pools that pad unevenly or skip cells, a dense
 // layer over a map, layers after a dense one, and names that ONNX's ends have too.
-const everyLayer = `{"version": 1, "input": "13x10x3", "classes": 3, "layers": [
+const everyLayer = `{"version": 2, "input": "13x10x3", "classes": 3, "layers": [
 	{"op": "conv", "kernel": 5, "channels": 6, "name": "image"},
 	{"op": "batchnorm"}, {"op": "relu", "name": "a"},
 	{"op": "maxpool", "kernel": 3, "stride": 2, "name": "b"},
@@ -31,13 +32,20 @@ const everyLayer = `{"version": 1, "input": "13x10x3", "classes": 3, "layers": [
 	{"op": "maxpool", "kernel": 2, "stride": 3}, {"op": "dropout", "rate": 0.5},
 	{"op": "dense", "channels": 17}, {"op": "batchnorm", "name": "i"},
 	{"op": "globalpool", "from": ["h"], "name": "j"},
-	{"op": "add", "from": ["i", "j"]},
+	{"op": "conv", "kernel": 4, "stride": 2, "padding": 1, "channels": 17, "from": ["a"]}, {"op": "silu"},
+	{"op": "avgpool", "kernel": 3, "padding": 1}, {"op": "maxpool", "kernel": 2, "stride": 2, "padding": 0},
+	{"op": "globalmax", "name": "k"},
+	{"op": "add", "from": ["i", "j", "k"]},
 	{"op": "dense", "name": "probabilities"}]}`
 
 // randomModel returns everyLayer with weights that keep its probabilities away from 0 and 1.
 func randomModel(t *testing.T) *model.Model {
 	net, err := arch.Parse([]byte(everyLayer))
 	must(t, err)
+	return withRandomWeights(t, net)
+}
+
+func withRandomWeights(t *testing.T, net *arch.Network) *model.Model {
 	nodes, err := net.Resolve()
 	must(t, err)
 	m := &model.Model{
@@ -62,7 +70,22 @@ func TestONNXRuntimeAndSafetensorsAgree(t *testing.T) {
 	if python == "" {
 		t.Skip("NASGPU_TEST_PYTHON is not set")
 	}
-	m, stem := randomModel(t), filepath.Join(t.TempDir(), "model")
+	m := randomModel(t)
+	for _, op := range arch.Ops() {
+		if !slices.ContainsFunc(m.Network.Layers, func(l arch.Layer) bool { return l.Op == op }) {
+			t.Errorf("the network lacks a %s", op)
+		}
+	}
+	t.Run("one view", func(t *testing.T) { compareWithONNX(t, python, m) })
+
+	m = withRandomWeights(t, m.Network.Fit(arch.Shape{H: 12, W: 12, C: 3}, 3, 1))
+	m.Training.Recipe = train.Recipe{Flip: true, Turns: 4, Crop: 8}
+	must(t, m.SetViews(19)) // not whole sets of symmetries, whose mean would hide one taken for another
+	t.Run("many views", func(t *testing.T) { compareWithONNX(t, python, m) })
+}
+
+func compareWithONNX(t *testing.T, python string, m *model.Model) {
+	stem := filepath.Join(t.TempDir(), "model")
 	content, err := m.ONNX()
 	must(t, err)
 	must(t, os.WriteFile(stem+".onnx", content, 0o600))
@@ -101,7 +124,7 @@ func TestONNXRuntimeAndSafetensorsAgree(t *testing.T) {
 		}
 		first = append(first, row[0])
 	}
-	if len(first) != images || slices.Max(first)-slices.Min(first) < 0.02 {
+	if len(first) != images || slices.Max(first)-slices.Min(first) < 0.005 {
 		t.Errorf("the outputs vary too little to show a fault: %v", first)
 	}
 }

@@ -61,7 +61,7 @@ func Open(path string) (*Predictor, error) {
 
 // On returns a predictor that runs m on dev, which must outlive it.
 func (m *Model) On(dev engine.Device) *Predictor {
-	if train.IsGPU(dev) {
+	if dev.Info().Wide {
 		return &Predictor{Model: m, dev: dev, limit: gpuBatch}
 	}
 	return &Predictor{Model: m, dev: dev, limit: cpuBatch}
@@ -120,8 +120,8 @@ func (p *Predictor) open(ctx context.Context, batch int) error {
 	return nil
 }
 
-// with calls use while the device holds the images.
-func (p *Predictor) with(ctx context.Context, pixels []byte, use func(images engine.Data, n int) error) error {
+// with calls use while the device holds the images, with the index of each.
+func (p *Predictor) with(ctx context.Context, pixels []byte, use func(images engine.Data, all []int32) error) error {
 	size := p.Network.Input.Size()
 	if len(pixels) == 0 || len(pixels)%size != 0 {
 		return fmt.Errorf("%d bytes are not one or more images of %v", len(pixels), p.Network.Input)
@@ -130,8 +130,12 @@ func (p *Predictor) with(ctx context.Context, pixels []byte, use func(images eng
 	if err != nil {
 		return err
 	}
-	if err = p.prepare(ctx, len(pixels)/size); err == nil {
-		err = use(images, len(pixels)/size)
+	all := make([]int32, len(pixels)/size)
+	for i := range all {
+		all[i] = int32(i)
+	}
+	if err = p.prepare(ctx, len(all)*max(len(p.Views), 1)); err == nil {
+		err = use(images, all)
 	}
 	return errors.Join(err, images.Close())
 }
@@ -139,13 +143,9 @@ func (p *Predictor) with(ctx context.Context, pixels []byte, use func(images eng
 // Pixels labels images that already have the network's input shape, as (image, row, column, channel).
 func (p *Predictor) Pixels(ctx context.Context, pixels []byte) ([]Prediction, error) {
 	var logits []float32
-	err := p.with(ctx, pixels, func(images engine.Data, n int) error {
-		picks := make([]engine.Pick, n)
-		for i := range picks {
-			picks[i].Index = int32(i)
-		}
-		logits = make([]float32, n*len(p.Labels))
-		return p.session.Predict(ctx, images, picks, logits)
+	err := p.with(ctx, pixels, func(images engine.Data, all []int32) (err error) {
+		logits, err = train.Logits(ctx, p.session, images, len(p.Labels), all, p.Views)
+		return err
 	})
 	if err != nil {
 		return nil, err
@@ -200,17 +200,16 @@ func (p *Predictor) Files(ctx context.Context, paths ...string) iter.Seq2[Predic
 
 // Evaluate scores the model on examples that have its input shape and its classes.
 func (p *Predictor) Evaluate(ctx context.Context, e data.Examples) (result train.Evaluation, err error) {
-	err = p.with(ctx, e.Pixels, func(images engine.Data, n int) error {
-		if n != e.Len() {
-			return fmt.Errorf("%d images of %v have %d labels", n, p.Network.Input, e.Len())
+	err = p.with(ctx, e.Pixels, func(images engine.Data, all []int32) error {
+		if len(all) != e.Len() {
+			return fmt.Errorf("%d images of %v have %d labels", len(all), p.Network.Input, e.Len())
 		}
-		all := make([]int32, n)
 		for i, label := range e.Labels {
-			if all[i] = int32(i); label < 0 || int(label) >= len(p.Labels) {
+			if label < 0 || int(label) >= len(p.Labels) {
 				return fmt.Errorf("image %d has label %d, but the model has %d classes", i, label, len(p.Labels))
 			}
 		}
-		result, err = train.Evaluate(ctx, p.session, images, e.Labels, len(p.Labels), all)
+		result, err = train.Evaluate(ctx, p.session, images, e.Labels, len(p.Labels), all, p.Views...)
 		return err
 	})
 	return result, err

@@ -16,11 +16,6 @@ import (
 	"github.com/nasgpu/nasgpu/engine/train"
 )
 
-const (
-	checkpointEvery = 10 * time.Second
-	checkpointShare = 50 // training lasts at least so many times as long as saving it
-)
-
 // ErrSaved is wrapped by the error of a training that was stopped with its checkpoint saved.
 var ErrSaved = errors.New("training was stopped and saved")
 
@@ -33,6 +28,8 @@ type Trainer struct {
 	// Deadline, if not zero, is when the model should be saved. The time
 	// that the job had been trained for before a checkpoint brings it forward.
 	Deadline time.Time
+	// Views is how many views the model's predictions average. If it is 0, the job's validation images choose up to MostViews.
+	Views, MostViews int
 
 	// Each hook may be nil.
 	Resumed  func(trained time.Duration)
@@ -43,7 +40,7 @@ type Trainer struct {
 // Checkpoint returns the path of the checkpoint.
 func (t Trainer) Checkpoint() string { return t.Path + ".checkpoint" }
 
-// Train trains the job, scores the model on d's validation and test splits, and saves it.
+// Train trains the job, scores the model on d's test split and on the validation images that it has not learnt from, and saves it.
 func (t Trainer) Train(ctx context.Context, dev engine.Device, d *train.Data, job train.Job) (*Model, error) {
 	lock := flock.New(t.Path + ".lock")
 	if locked, err := lock.TryLock(); err != nil {
@@ -57,15 +54,24 @@ func (t Trainer) Train(ctx context.Context, dev engine.Device, d *train.Data, jo
 		return nil, &fs.PathError{Op: "train", Path: t.Path, Err: fs.ErrExist}
 	}
 
+	if job.Network.Input != d.Images.Shape { // A model fits files straight to its input.
+		return nil, fmt.Errorf("the network takes %v images, but the data has %v", job.Network.Input, d.Images.Shape)
+	}
+	if err := New(job.Network, nil, d, Training{Recipe: job.Recipe}).SetViews(max(t.Views, 1)); err != nil {
+		return nil, err
+	}
+
 	t.sweep()
 	m, err := t.fit(ctx, dev, d, job)
 	if err != nil {
 		return nil, err
 	}
-	scores, err := m.Score(ctx, dev, d.Set.Val, d.Set.Test)
+	val := d.HeldOut(job)
+	scores, err := m.Score(ctx, dev, val, d.Set.Test)
 	if err != nil {
 		return nil, t.stopped(ctx, err)
 	}
+	m.Training.ValExamples = val.Len()
 	m.Training.ValAccuracy, m.Training.TestAccuracy = scores[0].Accuracy, scores[1].Accuracy
 	if err := m.Save(t.Path); err != nil {
 		return nil, err
@@ -100,7 +106,7 @@ func (t Trainer) fit(ctx context.Context, dev engine.Device, d *train.Data, job 
 	}
 	defer func() { err = errors.Join(err, run.Close()) }()
 
-	switch err := run.Train(ctx, t.control(run, d)); {
+	switch err := run.Train(ctx, t.control(run, d, job)); {
 	case errors.Is(err, train.ErrDiverged): // Going on from before it would only diverge again.
 		_ = os.Remove(t.Checkpoint())
 		return nil, err
@@ -117,7 +123,17 @@ func (t Trainer) fit(ctx context.Context, dev engine.Device, d *train.Data, job 
 	}
 	job.Recipe.Epochs = len(run.Curve()) // fewer, after a deadline
 	weights, err := run.Weights()
-	return New(job.Network, weights, d, Training{Recipe: job.Recipe, Seed: job.Seed, Device: dev.Info().Name}), err
+	if err != nil {
+		return nil, err
+	}
+	m = New(job.Network, weights, d, Training{Recipe: job.Recipe, Seed: job.Seed, Device: dev.Info().Name})
+	views := t.Views
+	if views == 0 {
+		if views, err = run.ChooseViews(ctx, t.MostViews); err != nil {
+			return nil, t.stopped(ctx, err)
+		}
+	}
+	return m, m.SetViews(views)
 }
 
 func (t Trainer) start(ctx context.Context, dev engine.Device, d *train.Data, job train.Job) (*train.Run, error) {
@@ -137,8 +153,19 @@ func (t Trainer) start(ctx context.Context, dev engine.Device, d *train.Data, jo
 	return run, err
 }
 
-func (t Trainer) control(run *train.Run, d *train.Data) train.Control {
-	c := train.Control{Reserve: 2 * (len(d.Val) + len(d.Test))} // float32 may take twice as long
+// reserve returns what choosing views and scoring will cost, in images at the precision of training.
+func (t Trainer) reserve(d *train.Data, job train.Job) (images int) {
+	views := t.Views
+	if views == 0 {
+		for _, views = range job.Recipe.ViewCounts(job.Network.Input, t.MostViews) {
+			images += views * len(job.Val)
+		}
+	}
+	return images + train.Float32Cost*views*(d.HeldOut(job).Len()+len(d.Test))
+}
+
+func (t Trainer) control(run *train.Run, d *train.Data, job train.Job) train.Control {
+	c := train.Control{Reserve: t.reserve(d, job)}
 	if !t.Deadline.IsZero() {
 		c.Deadline = t.Deadline.Add(-run.Elapsed())
 	}
@@ -148,16 +175,12 @@ func (t Trainer) control(run *train.Run, d *train.Data) train.Control {
 		}
 		return nil
 	}
-	due := time.Now().Add(checkpointEvery)
-	c.Progress = func(p train.Progress) (err error) {
+	cadence := run.Cadence()
+	c.Progress = func(p train.Progress) error {
 		if t.Progress != nil {
 			t.Progress(p)
 		}
-		if now := time.Now(); now.After(due) {
-			err = run.SaveCheckpoint(t.Checkpoint())
-			due = time.Now().Add(max(checkpointEvery, checkpointShare*time.Since(now)))
-		}
-		return err
+		return cadence.SaveIfDue(p, func() error { return run.SaveCheckpoint(t.Checkpoint()) })
 	}
 	return c
 }

@@ -60,7 +60,7 @@ func newBuffer(bytes int) *Buffer {
 	return &Buffer{Bytes: bytes}
 }
 
-// forwardOf returns the step that s is the gradient of, if any, and the operand that Needs.Replaces drops.
+// forwardOf returns the step whose Keep s reads, if any, and the operand that Needs.Replaces drops.
 func forwardOf(s Step) (Step, *View) {
 	switch s := s.(type) {
 	case *ConvGrad:
@@ -70,6 +70,8 @@ func forwardOf(s Step) (Step, *View) {
 	case *DenseGrad:
 		return s.Of, nil
 	case *NormGrad:
+		return s.Of, nil
+	case *Descend:
 		return s.Of, nil
 	default:
 		return nil, nil

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 
 	G "gorgonia.org/gorgonia"
@@ -33,7 +34,7 @@ type program struct {
 	steps     []Step
 }
 
-func (l *lowering) lower(g *graph.Graph) []Step {
+func (l *lowering) lower(g *graph.Graph) ([]Step, error) {
 	p := &program{
 		lowering: l, Graph: g, readers: readers(l.layers), gradients: map[*arch.Node][]*G.Node{},
 		users: map[*G.Node][]*G.Node{}, views: map[*G.Node]View{}, joins: map[*arch.Node]View{},
@@ -46,7 +47,9 @@ func (l *lowering) lower(g *graph.Graph) []Step {
 		}
 	}
 	for _, p.layer = range l.layers {
-		p.lowerForward(p.layer)
+		if err := p.lowerForward(p.layer); err != nil {
+			return nil, err
+		}
 	}
 	output := &Output{X: p.whole(g.Logits), Classes: p.layer.Out.C}
 	p.emit(output)
@@ -58,7 +61,7 @@ func (l *lowering) lower(g *graph.Graph) []Step {
 			}
 		}
 	}
-	return p.steps
+	return p.steps, nil
 }
 
 // survey records who uses node and all that it depends on. What it does not reach is never computed.
@@ -85,8 +88,8 @@ func (p *program) newView(n *arch.Node) View {
 	return p.like(View{N: p.Batch, H: n.Out.H, W: n.Out.W, C: c})
 }
 
-func (p *program) like(v View) View {
-	v.Buffer, v.First, v.Stride = &Buffer{Bytes: v.Rows() * v.C * p.layout.ElementBytes}, 0, v.C
+func (l *lowering) like(v View) View {
+	v.Buffer, v.First, v.Stride = &Buffer{Bytes: v.Rows() * v.C * l.layout.ElementBytes}, 0, v.C
 	return v
 }
 
@@ -133,9 +136,9 @@ func (p *program) onlyReader(n *arch.Node, op arch.Op) *arch.Node {
 	return nil
 }
 
-// fusedReLU reports whether n is a ReLU that the batch norm before it applies.
-func (p *program) fusedReLU(n *arch.Node) bool {
-	return n.Op == arch.ReLU && n.In[0].Op == arch.BatchNorm && p.onlyReader(n.In[0], arch.ReLU) != nil
+// fused reports whether n is an activation that the batch norm before it applies.
+func (p *program) fused(n *arch.Node) bool {
+	return n.Op.Activates() && n.In[0].Op == arch.BatchNorm && len(p.readers[n.In[0]]) == 1
 }
 
 func flat(v View) View {
@@ -143,30 +146,29 @@ func flat(v View) View {
 	return View{Buffer: v.Buffer, N: v.N, H: 1, W: 1, C: size, Stride: size}
 }
 
-func (p *program) lowerForward(n *arch.Node) {
-	y, params := p.Outputs[n], p.params[n]
+func (p *program) lowerForward(n *arch.Node) error {
+	y, params, training := p.Outputs[n], p.params[n], p.Training && n.Learns
 	if len(n.In) == 0 {
 		p.emit(&Feed{Y: p.fresh(y, n)})
-		return
+		return nil
 	}
 	x := p.Outputs[n.In[0]]
 	var step Step
 	switch n.Op {
 	case arch.Conv:
-		w := params[0]
-		s := &Conv{X: p.whole(x), W: w, Window: arch.Window{KH: w.KH, KW: w.KW, Stride: n.Stride, Top: w.KH / 2, Left: w.KW / 2}, Training: p.Training}
+		s := &Conv{X: p.whole(x), W: params[0], Window: params[0].trim(n.Window()), Training: training}
 		s.Y, s.Add = p.result(y, n, false)
 		step = s
 	case arch.Dense:
-		step = &Dense{X: flat(p.whole(x)), Y: p.fresh(y, n), W: params[0], Bias: params[1], Training: p.Training}
+		step = &Dense{X: flat(p.whole(x)), Y: p.fresh(y, n), W: params[0], Bias: params[1], Training: training}
 	case arch.BatchNorm:
-		step = p.norm(n, p.whole(x))
-	case arch.MaxPool, arch.AvgPool, arch.GlobalPool:
-		s := &Pool{X: p.whole(x), Window: n.Window(), Max: n.Op == arch.MaxPool, Training: p.Training}
+		step = p.norm(n, p.whole(x), training)
+	case arch.MaxPool, arch.AvgPool, arch.GlobalPool, arch.GlobalMax:
+		s := &Pool{X: p.whole(x), Window: n.Window(), Max: n.Op == arch.MaxPool || n.Op == arch.GlobalMax, Training: training}
 		s.Y, s.Add = p.result(y, n, true)
 		step = s
-	case arch.ReLU, arch.Dropout:
-		if !p.fusedReLU(n) {
+	case arch.ReLU, arch.SiLU, arch.Dropout:
+		if !p.fused(n) {
 			p.mask(n, p.value(x), y)
 		}
 	case arch.Add:
@@ -180,19 +182,22 @@ func (p *program) lowerForward(n *arch.Node) {
 			}
 		}
 		p.views[y] = p.joined(n)
+	default:
+		return fmt.Errorf("layer %q: the planner cannot lower %q", n.Name, n.Op)
 	}
 	if step != nil {
 		p.forward[n] = step
 		p.emit(step)
 	}
+	return nil
 }
 
-// norm takes in a following ReLU, and writes straight into a following concatenation.
-func (p *program) norm(n *arch.Node, x View) *Norm {
+// norm takes in a following activation, and writes straight into a following concatenation.
+func (p *program) norm(n *arch.Node, x View, training bool) *Norm {
 	params := p.params[n]
-	s := &Norm{X: x, Y: p.newView(n), Gain: params[0], Shift: params[1], Mean: params[2], Variance: params[3], Training: p.Training}
-	if relu := p.onlyReader(n, arch.ReLU); relu != nil {
-		s.ReLU, n = true, relu
+	s := &Norm{X: x, Y: p.newView(n), Gain: params[0], Shift: params[1], Mean: params[2], Variance: params[3], Training: training}
+	if readers := p.readers[n]; len(readers) > 0 && p.fused(readers[0]) {
+		s.Activation, n = readers[0].Op, readers[0]
 	}
 	if concat := p.onlyReader(n, arch.Concat); concat != nil {
 		s.Y = p.part(p.joined(concat), concat, slices.Index(concat.In, n))
@@ -201,12 +206,17 @@ func (p *program) norm(n *arch.Node, x View) *Norm {
 	return s
 }
 
-// mask computes the node to as from under the mask of n, a ReLU or dropout. That serves both passes.
+// mask computes the node to as from under the mask of n, an activation or dropout. That serves both passes.
 func (p *program) mask(n *arch.Node, from View, to *G.Node) {
 	s := &Pointwise{X: from}
 	switch {
-	case n.Op == arch.ReLU && !p.fusedReLU(n):
+	case n.Op.Activates() && !p.fused(n):
 		s.Gate = p.value(p.Outputs[n.In[0]])
+		if n.Op == arch.SiLU && to == p.Outputs[n] {
+			s.Gating = Sigmoid
+		} else if n.Op == arch.SiLU {
+			s.Gating = SiLUSlope
+		}
 	case n.Op == arch.Dropout && p.Training:
 		s.Drop = &Drop{Layer: n.ID, Rate: n.Rate, Channels: p.channels[n]}
 	default:

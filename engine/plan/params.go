@@ -37,7 +37,10 @@ func newParam(n *arch.Node, t arch.Tensor, in, out Channels) *Param {
 	}
 	p.Out, p.In, p.H, p.W = out, in, t.Dims[1], t.Dims[2]
 	x := n.In[0].Out
-	p.KH, p.KW = min(p.H, 2*x.H-1), min(p.W, 2*x.W-1)
+	p.KH, p.KW = p.H, p.W
+	if n.Window().Centred() {
+		p.KH, p.KW = min(p.H, 2*x.H-1), min(p.W, 2*x.W-1)
+	}
 	fanIn := float64(p.H * p.W * in.Real)
 	p.Spread = float32(math.Sqrt(6 / fanIn)) // He's variance, 2/fanIn
 	if n.Op == arch.Dense {
@@ -48,6 +51,11 @@ func newParam(n *arch.Node, t arch.Tensor, in, out Channels) *Param {
 
 // Len returns the number of stored values.
 func (p *Param) Len() int { return len(p.Out.Index) * p.KH * p.KW * len(p.In.Index) }
+
+// trim returns a convolution's window without the taps that p leaves out.
+func (p *Param) trim(w arch.Window) arch.Window {
+	return arch.Window{KH: p.KH, KW: p.KW, Stride: w.Stride, Top: w.Top - (p.H-p.KH)/2, Left: w.Left - (p.W-p.KW)/2}
+}
 
 // Of returns p's values in a region.
 func (p *Param) Of(region []float32) []float32 { return region[p.Offset : p.Offset+p.Len()] }

@@ -4,7 +4,6 @@ package plan
 
 import (
 	"fmt"
-	"math"
 
 	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/graph"
@@ -46,31 +45,8 @@ type Options struct {
 	PredictBatch int       // 0 for a plan that only trains
 	Mean, Std    []float32 // of each channel of the raw pixels
 	Smoothing    float32   // the share of each label spread evenly over all classes
+	ClassWeights []float32 // multiply the loss of each class's examples; nil for all ones
 	Optimizer    Optimizer
-}
-
-// An Optimizer is the rule applied after each training step's backward pass. With
-// g = gradient + Decay*w and r = step rate * Param.Rate:
-//
-//	SGD:  m = Momentum*m + g;  w -= r*m
-//	Adam: m = Momentum*m + (1-Momentum)*g;  v = AdamBeta2*v + (1-AdamBeta2)*g*g;
-//	      w -= r * m*Unbias1 / (sqrt(v*Unbias2) + AdamEpsilon)
-type Optimizer struct {
-	Adam     bool    `json:"adam,omitempty"`
-	Momentum float32 `json:"momentum"`
-	Decay    float32 `json:"decay,omitempty"`
-}
-
-// Adam's constants.
-const (
-	AdamBeta2   = 0.999
-	AdamEpsilon = 1e-8
-)
-
-// Unbias returns Adam's Unbias1 and Unbias2 for a step, counted from 1.
-func (o Optimizer) Unbias(step int) (float32, float32) {
-	unbias := func(beta float64) float32 { return float32(1 / (1 - math.Pow(beta, float64(step)))) }
-	return unbias(float64(o.Momentum)), unbias(AdamBeta2)
 }
 
 // A Plan is a network made ready for one device.
@@ -78,7 +54,7 @@ type Plan struct {
 	Options
 	Network *arch.Network
 	Params  *Params
-	// Train and Predict each start with a Feed and hold one Output. They share the arena.
+	// Train and Predict each start with a Feed and hold one Output. Train ends with the optimiser. They share the arena.
 	Train, Predict []Step
 	Arena          int // bytes; its contents are undefined when a program starts
 }
@@ -95,6 +71,9 @@ func New(net *arch.Network, t Target, o Options) (*Plan, error) {
 	if len(o.Mean) != net.Input.C || len(o.Std) != net.Input.C {
 		return nil, fmt.Errorf("normalising needs a mean and a deviation for each of %d channels", net.Input.C)
 	}
+	if o.ClassWeights != nil && len(o.ClassWeights) != net.Classes {
+		return nil, fmt.Errorf("there are %d class weights for %d classes", len(o.ClassWeights), net.Classes)
+	}
 	l := lowering{layers: rewrite(layers), layout: t.Layout()}
 	if l.channels, err = assignChannels(l.layers, l.layout); err != nil {
 		return nil, err
@@ -108,7 +87,13 @@ func New(net *arch.Network, t Target, o Options) (*Plan, error) {
 		if err != nil {
 			return nil, err
 		}
-		steps := l.lower(g)
+		steps, err := l.lower(g)
+		if err == nil && training {
+			steps, err = l.optimise(steps, o.Optimizer)
+		}
+		if err != nil {
+			return nil, err
+		}
 		bytes, err := layOutArena(steps, t)
 		p.Arena = max(p.Arena, bytes)
 		return steps, err
@@ -127,7 +112,7 @@ func (p *Plan) Bytes() int64 {
 	values := p.Params.Len
 	if p.Batch > 0 {
 		values += 2 * p.Params.Trained
-		if p.Optimizer.Adam {
+		if p.Optimizer.Moments() == 2 {
 			values += p.Params.Trained
 		}
 	}

@@ -42,16 +42,19 @@ const (
 		{"op": "batchnorm", "from": ["b"]}, {"op": "relu"},
 		{"name": "c", "op": "conv", "kernel": 7, "channels": 9},
 		{"op": "add", "from": ["c", "skip"]}`
+	frozen = `{"op": "conv", "kernel": 3, "channels": 5, "frozen": true}, {"op": "batchnorm", "frozen": true}, {"op": "silu"},
+		{"op": "maxpool", "kernel": 2}, {"op": "conv", "kernel": 3, "channels": 5}, {"op": "batchnorm"}, {"op": "silu"}`
 	branches = `{"name": "a", "op": "conv", "kernel": 3, "channels": 12},
 		{"op": "avgpool", "kernel": 3}, {"op": "conv", "kernel": 1, "channels": 3}, {"op": "batchnorm"}, {"name": "b", "op": "relu"},
 		{"op": "conv", "kernel": 3, "channels": 5, "from": ["a"]}, {"op": "batchnorm"}, {"name": "c", "op": "relu"},
 		{"op": "concat", "from": ["b", "c"]}, {"op": "dropout", "rate": 0.5}`
 )
 
-func TestAddsReLUsAndConcatenationsCostNoSteps(t *testing.T) {
+func TestAddsActivationsConcatenationsAndFrozenGradientsCostNoSteps(t *testing.T) {
 	for layers, want := range map[string]string{
-		skips:    "Feed Conv Pool Pool Conv Norm Conv Dense Output DenseGrad ConvGrad NormGrad ConvGrad PoolGrad PoolGrad ConvGrad",
-		branches: "Feed Conv Conv Pool Norm Conv Norm Pointwise Dense Output DenseGrad Pointwise NormGrad ConvGrad NormGrad PoolGrad ConvGrad ConvGrad",
+		skips:    "Feed Conv Pool Pool Conv Norm Conv Dense Output DenseGrad ConvGrad NormGrad ConvGrad PoolGrad PoolGrad ConvGrad Update",
+		branches: "Feed Conv Conv Pool Norm Conv Norm Pointwise Dense Output DenseGrad Pointwise NormGrad ConvGrad NormGrad PoolGrad ConvGrad ConvGrad Update",
+		frozen:   "Feed Conv Norm Pool Conv Norm Dense Output DenseGrad NormGrad ConvGrad Update",
 	} {
 		p, err := planOf(layers)
 		if err != nil {
@@ -64,6 +67,32 @@ func TestAddsReLUsAndConcatenationsCostNoSteps(t *testing.T) {
 		if got := strings.Join(kinds, " "); got != want {
 			t.Errorf("steps are\n%s, want\n%s", got, want)
 		}
+	}
+}
+
+func TestMuonTakesOnlyNormalisedConvolutionsOfMaps(t *testing.T) {
+	net, err := arch.Parse([]byte(`{"input": "6x6x1", "classes": 3, "layers": [
+		{"name": "of the image", "op": "conv", "kernel": 3, "channels": 4}, {"op": "batchnorm"},
+		{"name": "pooled", "op": "conv", "kernel": 3, "channels": 4}, {"op": "maxpool", "kernel": 2}, {"op": "batchnorm"},
+		{"name": "tall", "op": "conv", "kernel": 1, "channels": 1025}, {"op": "batchnorm"},
+		{"name": "huge", "op": "conv", "kernel": 1, "channels": 1025}, {"op": "batchnorm"},
+		{"name": "skipped", "op": "conv", "kernel": 1, "channels": 4}, {"name": "norm", "op": "batchnorm"},
+		{"op": "add", "from": ["skipped", "norm"]}, {"op": "dense"}]}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	p, err := plan.New(net, target{}, plan.Options{Batch: 2, Mean: []float32{0}, Std: []float32{1}, Optimizer: plan.Optimizer{Rule: plan.Muon}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var taken []string
+	for _, step := range p.Train {
+		if s, ok := step.(*plan.Descend); ok {
+			taken = append(taken, s.Of.W.Tensor.Name)
+		}
+	}
+	if want := []string{"pooled.weight", "tall.weight"}; !slices.Equal(taken, want) {
+		t.Errorf("Muon takes %q, want %q", taken, want)
 	}
 }
 

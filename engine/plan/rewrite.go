@@ -23,14 +23,15 @@ func rewrite(layers arch.Nodes) arch.Nodes {
 			case n.Stride > 1:
 				// Picking the pixels first lets the gradient touch only those.
 				pick := &arch.Node{Layer: arch.Layer{Name: n.Name, Op: arch.AvgPool, Kernel: 1, Stride: n.Stride}, In: n.In, Out: n.Out}
+				pick.Learns = in.Learns
 				pick.Out.C = in.Out.C
 				n.In, n.Stride = []*arch.Node{pick}, 1
 				out = append(out, pick)
-			case in.Op == arch.AvgPool && in.Stride == 1 && len(read[in]) == 1 && n.Out.C < in.Out.C:
+			case in.Op == arch.AvgPool && in.Stride == 1 && in.Padding == nil && len(read[in]) == 1 && n.Out.C < in.Out.C:
 				// Averaging commutes with mixing channels, so average the fewer.
 				in.Layer, n.Layer = n.Layer, in.Layer
 				in.ID, n.ID = n.ID, in.ID
-				in.Out = n.Out
+				in.Out, in.Learns = n.Out, n.Learns
 			}
 		}
 		out = append(out, n)

@@ -27,7 +27,7 @@ func (v View) Present() bool { return v.Buffer != nil }
 // Rows returns the number of pixels in the batch.
 func (v View) Rows() int { return v.N * v.H * v.W }
 
-// A Step is one of the pointer types in this file. Each overwrites its outputs, gradients
+// A Step is one of the pointer types in this file, an Update, or one of Muon's. Each overwrites its outputs, gradients
 // of parameters included. Where it has an Add operand, that is added to its map output;
 // Add may be the very same view as that output, except in Conv, ConvGrad, Dense and DenseGrad.
 type Step interface {
@@ -48,14 +48,14 @@ type Work struct {
 // Workspace implements Step.
 func (w *Work) Workspace() *Work { return w }
 
-// Feed writes the batch's picks as (pixel - Options.Mean[c]) / Options.Std[c].
+// Feed writes the batch's picks, normalised as (pixel - Options.Mean[c]) / Options.Std[c].
 type Feed struct {
 	Work
 	Y View
 }
 
-// Conv is Y = X correlated with W (Y.C, KH, KW, X.C), plus Add. Taps that would only ever see
-// padding are left out, so KH and KW can differ; Top is KH/2 and Left is KW/2.
+// Conv is Y = X correlated with W (Y.C, KH, KW, X.C), plus Add. The padding is Top and Left on both
+// sides. A centred window leaves out taps that would only ever see padding, so KH and KW can differ.
 type Conv struct {
 	Work
 	arch.Window
@@ -88,7 +88,7 @@ type DenseGrad struct {
 	DY, DX View
 }
 
-// Norm is batch normalisation, then ReLU if asked. In training it uses the batch's
+// Norm is batch normalisation, then an activation if asked. In training it uses the batch's
 // mean and biased variance, and moves Mean and Variance by arch.NormMomentum towards
 // the batch's mean and unbiased variance. Otherwise it uses Mean and Variance.
 // Here and in Pointwise, ReLU lets NaN through.
@@ -96,11 +96,12 @@ type Norm struct {
 	Work
 	X, Y                        View
 	Gain, Shift, Mean, Variance *Param
-	ReLU, Training              bool
+	Activation                  arch.Op // ReLU, SiLU or none
+	Training                    bool
 }
 
 // NormGrad writes the gradients of Of.Gain and Of.Shift and, if present, DX plus Add.
-// It finds ReLU's mask from Of.X, because Of.Y may be gone.
+// It finds the activation's slope from Of.X, because Of.Y may be gone.
 type NormGrad struct {
 	Work
 	Of          *Norm
@@ -124,13 +125,24 @@ type PoolGrad struct {
 	DY, DX, Add View
 }
 
-// Pointwise is Y = X, zeroed where Gate <= 0, then masked by Drop, plus Add.
-// It serves for copies, sums, ReLU, dropout and their gradients.
+// Pointwise is Y = X times a function of Gate, then masked by Drop, plus Add.
+// It serves for copies, sums, activations, dropout and their gradients.
 type Pointwise struct {
 	Work
 	X, Y, Gate, Add View
+	Gating          Gating
 	Drop            *Drop
 }
+
+// A Gating is the function of Pointwise.Gate.
+type Gating int
+
+// The gatings. The kernels of both devices number them alike.
+const (
+	Positive  Gating = iota // 0 where Gate <= 0, else 1: ReLU and its gradient
+	Sigmoid                 // SiLU
+	SiLUSlope               // its gradient
+)
 
 // Drop multiplies channel c of pixel p by 1/(1-Rate) if random.Keep holds for the key
 // random.Key(step seed, Layer) and the index p*Channels.Real + Channels.Index[c], else by 0.
@@ -142,8 +154,8 @@ type Drop struct {
 
 // Output ends a program. X holds logits, of which the first Classes channels are real.
 // In prediction the device hands them out. In training DX is present: the device adds
-// to the score the softmax cross-entropy against labels smoothed by Options.Smoothing (the first
-// largest logit counts as the answer), and writes the gradient of its mean over the batch.
+// to the score the softmax cross-entropy against targets smoothed by Options.Smoothing, times the
+// label's class weight (the first largest logit counts as the answer), and writes the gradient of its mean over the batch.
 type Output struct {
 	Work
 	X, DX   View

@@ -1,6 +1,7 @@
 package train
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -14,7 +15,7 @@ import (
 )
 
 const (
-	checkpointVersion = 1
+	checkpointVersion = 2
 	weightsPrefix     = "weights/"
 )
 
@@ -26,14 +27,16 @@ var (
 )
 
 type checkpointHeader struct {
-	Job string `json:"job"`
+	Version int    `json:"-"`
+	Job     string `json:"job"`
+	Brief   *Brief `json:"brief,omitempty"`
 	state
 }
 
 // regions names the arrays that a checkpoint holds.
 func (r *Run) regions() map[string]engine.Region {
 	regions := map[string]engine.Region{weightsPrefix: engine.Weights, "moment1/": engine.Moment1}
-	if r.job.Recipe.Optimizer.Adam {
+	if r.job.Recipe.Optimizer.Moments() == 2 {
 		regions["moment2/"] = engine.Moment2
 	}
 	return regions
@@ -41,13 +44,50 @@ func (r *Run) regions() map[string]engine.Region {
 
 // fingerprint identifies the job. It leaves out the length of the run: given
 // another, a run spreads the rest of its schedule over what remains.
-func (r *Run) fingerprint() (string, error) {
-	recipe := r.job.Recipe
-	recipe.Epochs, recipe.Steps = 0, 0
+func (j Job) fingerprint(d *Data, version int) (string, error) {
+	j.Recipe.Epochs, j.Recipe.Steps = 0, 0
+	recipe, err := json.Marshal(j.Recipe)
+	if err != nil {
+		return "", err
+	}
+	if version == 1 { // It had a flag for Adam in place of the rule.
+		recipe = bytes.Replace(recipe, []byte(`"rule":"adam",`), []byte(`"adam":true,`), 1)
+	}
+	parts := []any{j.Network.Layers, j.Network.Input, json.RawMessage(recipe), j.Seed, j.Examples, d.Set.Origin}
+	if j.ClassWeights != nil {
+		parts = append(parts, j.ClassWeights)
+	}
 	h := sha256.New()
-	err := json.NewEncoder(h).Encode([]any{r.job.Network.Layers, r.job.Network.Input, recipe, r.job.Seed, r.job.Examples, r.data.Set.Origin})
+	err = json.NewEncoder(h).Encode(parts)
 	return hex.EncodeToString(h.Sum(nil)), err
 }
+
+// check returns ErrOtherJob unless the checkpoint is this job's.
+func (h checkpointHeader) check(job Job, d *Data) error {
+	fingerprint, err := job.fingerprint(d, h.Version)
+	if err == nil && fingerprint != h.Job {
+		return ErrOtherJob
+	}
+	return err
+}
+
+// A Saved is what a checkpoint tells of its job before that job is built.
+type Saved struct{ header checkpointHeader }
+
+// Inspect reads a checkpoint.
+func Inspect(checkpoint []byte) (Saved, error) {
+	header, _, err := decode(checkpoint)
+	return Saved{header}, err
+}
+
+// Version returns the checkpoint's format version.
+func (s Saved) Version() int { return s.header.Version }
+
+// Brief returns the job's Brief, which may be nil.
+func (s Saved) Brief() *Brief { return s.header.Brief }
+
+// IsOf reports whether Start would go on from the checkpoint with this job, whose Examples must be set.
+func (s Saved) IsOf(job Job, d *Data) bool { return s.header.check(job, d) == nil }
 
 // Checkpoint returns all that Start needs to continue the run from this step, on any device.
 func (r *Run) Checkpoint() ([]byte, error) {
@@ -68,11 +108,11 @@ func (r *Run) SaveCheckpoint(path string) error {
 }
 
 func (r *Run) file() (*container.File, error) {
-	job, err := r.fingerprint()
+	job, err := r.job.fingerprint(r.data, checkpointVersion)
 	if err != nil {
 		return nil, err
 	}
-	f := &container.File{Kind: container.Checkpoint, Version: checkpointVersion, Header: checkpointHeader{job, r.state}, Tensors: map[string]container.Tensor{}}
+	f := &container.File{Kind: container.Checkpoint, Version: checkpointVersion, Header: checkpointHeader{Job: job, Brief: r.job.Brief, state: r.state}, Tensors: map[string]container.Tensor{}}
 	buffer := r.buffer()
 	for prefix, region := range r.regions() {
 		values, err := r.read(region, buffer)
@@ -100,6 +140,7 @@ func decode(checkpoint []byte) (checkpointHeader, map[string]container.Tensor, e
 	if err := f.Decode(checkpoint); err != nil {
 		return header, nil, fmt.Errorf("%w: %w", ErrCheckpoint, err)
 	}
+	header.Version = f.Version
 	return header, f.Tensors, nil
 }
 
@@ -118,10 +159,8 @@ func (r *Run) restore(checkpoint []byte) error {
 	if err != nil {
 		return err
 	}
-	if job, err := r.fingerprint(); err != nil {
+	if err := header.check(r.job, r.data); err != nil {
 		return err
-	} else if job != header.Job {
-		return ErrOtherJob
 	}
 	if s := header.state; s.Seen < 0 || s.Seen%r.job.batch() != 0 || s.Position < 0 || s.Position > 1 {
 		return fmt.Errorf("%w: its place in the run is damaged", ErrCheckpoint)

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/nasgpu/nasgpu/engine"
+	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/cpu"
 	"github.com/nasgpu/nasgpu/engine/train"
 )
@@ -37,18 +38,21 @@ func TestCheckpointsGiveTheUnbrokenRun(t *testing.T) {
 	d := halves(t, 33)
 	sgd, adam := recipe(3, 8), train.PaperPBIL(3)
 	sgd.Crop, sgd.Flip, sgd.Smoothing, adam.Batch = 1, true, 0.1, 8
-	for _, r := range []train.Recipe{sgd, adam} {
-		whole := start(t, dev, d, job(d, r), nil)
+	muon := train.Default(d.Set).WithBatch(8)
+	muon.Epochs, muon.Turns, muon.Distort, muon.Jitter, muon.Cutout = 3, 2, 0.1, 0.1, 2
+	strong := train.Job{Network: arch.Baseline(d.Images.Shape, 2, 0.1), Recipe: muon}
+	for _, j := range []train.Job{job(d, sgd), job(d, adam), strong} {
+		whole := start(t, dev, d, j, nil)
 		must(t, whole.Train(t.Context(), train.Control{}))
-		run := start(t, dev, d, job(d, r), nil)
+		run := start(t, dev, d, j, nil)
 		for !run.Done() { // A new run's first call is one step, so this breaks after every step.
 			must(t, run.Train(t.Context(), train.Control{Progress: func(train.Progress) error { return train.Stop }}))
 			checkpoint, err := run.Checkpoint()
 			must(t, err)
-			run = start(t, dev, d, job(d, r), checkpoint)
+			run = start(t, dev, d, j, checkpoint)
 		}
 		if !reflect.DeepEqual(outcome(t, run), outcome(t, whole)) {
-			t.Errorf("%+v: resumed %+v, unbroken %+v", r, run.Curve(), whole.Curve())
+			t.Errorf("%+v: resumed %+v, unbroken %+v", j.Recipe, run.Curve(), whole.Curve())
 		}
 	}
 }
@@ -98,7 +102,7 @@ func TestUnusableCheckpoints(t *testing.T) {
 			t.Errorf("other %s: %v", name, err)
 		}
 	}
-	for _, bad := range [][]byte{good[:5], good[:100], good[:len(good)-1], bytes.Replace(good, []byte(`"version":"1"`), []byte(`"version":"2"`), 1)} {
+	for _, bad := range [][]byte{good[:5], good[:100], good[:len(good)-1], bytes.Replace(good, []byte(`"version":"2"`), []byte(`"version":"3"`), 1)} {
 		if _, err := train.Start(t.Context(), &recorder{}, d, job(d, recipe(2, 8)), bad); !errors.Is(err, train.ErrCheckpoint) {
 			t.Errorf("%d of %d bytes: %v", len(bad), len(good), err)
 		}

@@ -66,6 +66,17 @@ func moments(pixels []byte, channels int) (mean, std []float32) {
 // TrainVal returns the training and validation examples together.
 func (d *Data) TrainVal() []int32 { return slices.Concat(d.Train, d.Val) }
 
+// HeldOut returns the validation images before the first that the job trains on.
+func (d *Data) HeldOut(job Job) data.Examples {
+	n := len(d.Val)
+	for _, example := range job.Examples {
+		if i := int(example) - len(d.Train); i >= 0 {
+			n = min(n, i)
+		}
+	}
+	return d.Set.Val.Slice(0, n)
+}
+
 func (d *Data) on(dev engine.Device) (engine.Data, error) {
 	d.mu.Lock()
 	if d.loaded[dev] == nil {

@@ -24,22 +24,14 @@ func (j *Job) batch() int { return max(2, min(j.Recipe.Batch, len(j.Examples))) 
 func (j *Job) stepsPerEpoch() int { return (len(j.Examples) + j.batch() - 1) / j.batch() }
 
 // picks returns one epoch's examples, shuffled and augmented. The first ones come again to fill the last batch.
-//
-// Each image is mirrored in every second epoch, which shows the network more distinct
-// images than a coin would (Jordan, "94% on CIFAR-10 in 3.29 Seconds on a Single GPU", 2024).
 func (j *Job) picks(epoch int) []engine.Pick {
 	rng := rand.New(rand.NewPCG(j.Seed, uint64(epoch)+1))
 	order := rng.Perm(len(j.Examples))
 	picks := make([]engine.Pick, j.stepsPerEpoch()*j.batch())
-	crop, flips := j.Recipe.Crop, j.key(useFlips)
 	for i := range picks {
-		p := &picks[i]
-		p.Index = j.Examples[order[i%len(order)]]
-		if crop > 0 {
-			p.DY, p.DX = int8(rng.IntN(2*crop+1)-crop), int8(rng.IntN(2*crop+1)-crop)
-		}
-		p.Flip = j.Recipe.Flip && (random.Mix(flips^uint32(p.Index))+uint32(epoch))%2 == 1
+		picks[i].Index = j.Examples[order[i%len(order)]]
 	}
+	j.Recipe.Augment(picks, j.Network.Input, rng, j.key(useFlips), epoch)
 	return picks
 }
 

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/nasgpu/nasgpu/data"
+	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/train"
 )
 
@@ -37,18 +38,18 @@ func TestEveryEpochShowsEveryExampleInFullBatches(t *testing.T) {
 func TestAugmentation(t *testing.T) {
 	d, r := halves(t, 200), recipe(2, 10)
 	for _, p := range record(t, d, job(d, r)).picks {
-		if p.DX != 0 || p.DY != 0 || p.Flip {
+		if p != (engine.Pick{Index: p.Index}) {
 			t.Fatalf("augmented unasked: %+v", p)
 		}
 	}
 	r.Crop, r.Flip = 1, true
-	shifts, flips := map[[2]int8]bool{}, map[int32]int{}
+	shifts, flips := map[[2]float32]bool{}, map[int32]int{}
 	for _, p := range record(t, d, job(d, r)).picks {
-		if shifts[[2]int8{p.DY, p.DX}] = true; p.Flip {
+		if shifts[[2]float32{p.DY, p.DX}] = true; p.XX == -2 {
 			flips[p.Index]++
 		}
 	}
-	if len(shifts) != 9 || !shifts[[2]int8{-1, 1}] {
+	if len(shifts) != 9 || !shifts[[2]float32{-1, 1}] {
 		t.Errorf("shifts by up to one pixel: %v", shifts)
 	}
 	for _, example := range d.Train {
@@ -116,13 +117,16 @@ func TestNormalisationSeesOnlyTrainingImages(t *testing.T) {
 func TestBadJobsAreRefused(t *testing.T) {
 	d := halves(t, 8)
 	for want, spoil := range map[string]func(*train.Job){
-		"epochs must":      func(j *train.Job) { j.Recipe.Epochs = 0 },
-		"batch must":       func(j *train.Job) { j.Recipe.Batch = 1 },
-		"rate must":        func(j *train.Job) { j.Recipe.Rate = math.NaN() },
-		"crop must":        func(j *train.Job) { j.Recipe.Crop = 128 },
-		"unknown schedule": func(j *train.Job) { j.Recipe.Schedule = "" },
-		"no images":        func(j *train.Job) { j.Examples = []int32{} },
-		"the data has":     func(j *train.Job) { j.Network.Classes = 3 },
+		"epochs must":       func(j *train.Job) { j.Recipe.Epochs = 0 },
+		"batch must":        func(j *train.Job) { j.Recipe.Batch = 1 },
+		"rate must":         func(j *train.Job) { j.Recipe.Rate = math.NaN() },
+		"crop must":         func(j *train.Job) { j.Recipe.Crop = 128 },
+		"unknown schedule":  func(j *train.Job) { j.Recipe.Schedule = "" },
+		"turns must":        func(j *train.Job) { j.Recipe.Turns = 3 },
+		"unknown optimiser": func(j *train.Job) { j.Recipe.Optimizer.Rule = "lion" },
+		"1 class weights":   func(j *train.Job) { j.ClassWeights = []float32{1} },
+		"no images":         func(j *train.Job) { j.Examples = []int32{} },
+		"the data has":      func(j *train.Job) { j.Network.Classes = 3 },
 	} {
 		j := job(d, recipe(1, 4))
 		spoil(&j)

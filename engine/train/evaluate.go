@@ -38,27 +38,24 @@ func (e Evaluation) Confusion() [][]int {
 	return counts
 }
 
-// Evaluate scores the network as it stands on examples of the run's data.
-func (r *Run) Evaluate(ctx context.Context, examples []int32) (Evaluation, error) {
+// Evaluate scores the network as it stands on examples of the run's data, averaging over any views.
+func (r *Run) Evaluate(ctx context.Context, examples []int32, views ...View) (Evaluation, error) {
 	if r.torn {
 		return Evaluation{}, ErrTorn
 	}
-	return Evaluate(ctx, r.session, r.images, r.data.Images.Labels, r.job.Network.Classes, examples)
+	return Evaluate(ctx, r.session, r.images, r.data.Images.Labels, r.job.Network.Classes, examples, views...)
 }
 
 // Evaluate scores a session's network on some of the images that labels describes.
-func Evaluate(ctx context.Context, s engine.Session, images engine.Data, labels []int32, classes int, examples []int32) (Evaluation, error) {
+func Evaluate(ctx context.Context, s engine.Session, images engine.Data, labels []int32, classes int, examples []int32, views ...View) (Evaluation, error) {
 	if len(examples) == 0 {
 		return Evaluation{}, errors.New("there are no images to score")
 	}
 	e := Evaluation{Classes: classes, Answers: make([]Answer, 0, len(examples))}
-	part := min(len(examples), max(1<<22/classes, 512)/512*512) // bounds the logits in memory
-	picks, logits := make([]engine.Pick, part), make([]float32, part*classes)
+	part := min(len(examples), max(1<<22/classes/max(len(views), 1), 512)/512*512) // bounds the logits in memory
 	for some := range slices.Chunk(examples, part) {
-		for i, example := range some {
-			picks[i].Index = example
-		}
-		if err := s.Predict(ctx, images, picks[:len(some)], logits[:len(some)*classes]); err != nil {
+		logits, err := Logits(ctx, s, images, classes, some, views)
+		if err != nil {
 			return Evaluation{}, err
 		}
 		for i, example := range some {
@@ -77,6 +74,30 @@ func Evaluate(ctx context.Context, s engine.Session, images engine.Data, labels 
 	}
 	e.Loss, e.Accuracy = e.Loss/float64(len(examples)), e.Accuracy/float64(len(examples))
 	return e, nil
+}
+
+// Logits returns the logits (example, class) of some images, averaged over views. No views means the images themselves.
+func Logits(ctx context.Context, s engine.Session, images engine.Data, classes int, examples []int32, views []View) ([]float32, error) {
+	if len(views) == 0 {
+		views = []View{{}}
+	}
+	picks := make([]engine.Pick, 0, len(examples)*len(views))
+	for _, example := range examples {
+		for _, v := range views {
+			picks = append(picks, engine.Pick{Index: example, Warp: v.Warp(), Reflect: true})
+		}
+	}
+	each, mean := make([]float32, len(picks)*classes), make([]float32, len(examples)*classes)
+	if err := s.Predict(ctx, images, picks, each); err != nil {
+		return nil, err
+	}
+	for i := range picks {
+		sum := mean[i/len(views)*classes:]
+		for k, logit := range each[i*classes:][:classes] {
+			sum[k] += logit / float32(len(views))
+		}
+	}
+	return mean, nil
 }
 
 // Softmax turns logits into probabilities in place. It returns the place of the first largest,

@@ -8,8 +8,10 @@ package train
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/nasgpu/nasgpu/data"
+	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/plan"
 )
 
@@ -20,6 +22,7 @@ type Schedule string
 const (
 	Constant Schedule = "constant"
 	Step     Schedule = "step"      // a tenth from epoch ceil(E/6) of E, a hundredth from ceil(E/2), neither before epoch 2
+	Linear   Schedule = "linear"    // falls in a line to zero
 	OneCycle Schedule = "one-cycle" // rises in a line for a fifth of the run, then falls in a line to zero
 )
 
@@ -32,6 +35,8 @@ const (
 	MaxCrop          = 127
 	MinRate, MaxRate = 1e-12, 1e12
 	MaxSmoothing     = 0.9
+	MaxDistort       = 0.5
+	MaxJitter        = 1
 )
 
 // A Recipe says how to train.
@@ -46,20 +51,22 @@ type Recipe struct {
 	Flip      bool           `json:"flip,omitempty"` // mirror left and right
 	// Steps, if not 0, is the length of the run in place of Epochs. Its last epoch may be a short one.
 	Steps int `json:"steps,omitempty"`
+
+	Turns   int     `json:"turns,omitempty"`   // 2 for half turns, 4 for quarter turns; those need a square input
+	Reflect bool    `json:"reflect,omitempty"` // fill what a shift uncovers with the image's reflection, not its mean
+	Distort float64 `json:"distort,omitempty"` // the largest random stretch and shear of every second image, as a share
+	Jitter  float64 `json:"jitter,omitempty"`  // the largest change of contrast, and of brightness in deviations
+	Cutout  int     `json:"cutout,omitempty"`  // the side of a square that is blanked at random, in pixels
 }
 
-// Default returns a strong recipe for a data set, whatever the length of the run.
-// Adam with little momentum learns far sooner than SGD in a search's short trials, and ends no worse.
-func Default(set *data.Set) Recipe {
-	examples := max(set.Train.Len(), 1)
-	epochs := 6 * math.Pow(55_000/float64(examples), 1.0/3) // smaller sets take more, but less time
-	if set.Shape.C > 1 {
-		epochs *= 2 // photos take longer to learn than digits and scans
-	}
+// Adam returns a conventional recipe, with Adam for every tensor.
+// It is the recipe that version 1 checkpoints were trained by, unless flags chose another.
+func Adam(set *data.Set) Recipe {
+	examples := set.Train.Len()
 	r := Recipe{
-		Optimizer: plan.Optimizer{Adam: true, Momentum: 0.75, Decay: 2e-5},
-		Rate:      0.01, Schedule: OneCycle, Epochs: int(max(math.Round(epochs), 1)), Batch: 64, Smoothing: 0.1,
-		Crop: min((min(set.Shape.H, set.Shape.W)+8)/16, MaxCrop), Flip: set.Flip,
+		Optimizer: plan.Optimizer{Rule: plan.Adam, Momentum: 0.75, Decay: 2e-5},
+		Rate:      0.01, Schedule: OneCycle, Epochs: usualEpochs(examples, set.Shape.C), Batch: 64, Smoothing: 0.1,
+		Crop: min((min(set.Shape.H, set.Shape.W)+8)/16, MaxCrop),
 	}
 	if examples < 512 {
 		r.Batch, r.Rate = 16, 0.005
@@ -72,7 +79,7 @@ func Default(set *data.Set) Recipe {
 // PaperDNA returns the recipe of the DNA paper, which trains for 10 epochs on MNIST,
 // and for 60 with augmentation on CIFAR-10.
 func PaperDNA(epochs int, augment bool) Recipe {
-	r := Recipe{Optimizer: plan.Optimizer{Momentum: 0.9, Decay: 1e-4}, Rate: 0.1, Schedule: Step, Epochs: epochs, Batch: 128}
+	r := Recipe{Optimizer: plan.Optimizer{Rule: plan.SGD, Momentum: 0.9, Decay: 1e-4}, Rate: 0.1, Schedule: Step, Epochs: epochs, Batch: 128}
 	if augment {
 		r.Crop, r.Flip = 4, true
 	}
@@ -81,13 +88,16 @@ func PaperDNA(epochs int, augment bool) Recipe {
 
 // PaperPBIL returns the recipe for the PBIL paper: 1 epoch for a candidate, 10 for the winner.
 func PaperPBIL(epochs int) Recipe {
-	return Recipe{Optimizer: plan.Optimizer{Adam: true, Momentum: 0.9}, Rate: 1e-3, Schedule: Constant, Epochs: epochs, Batch: 64}
+	return Recipe{Optimizer: plan.Optimizer{Rule: plan.Adam, Momentum: 0.9}, Rate: 1e-3, Schedule: Constant, Epochs: epochs, Batch: 64}
 }
 
 // Check returns an error that names the first setting out of range.
 func (r Recipe) Check() error {
-	if r.Schedule != Constant && r.Schedule != Step && r.Schedule != OneCycle {
-		return fmt.Errorf("unknown schedule %q; use %s, %s or %s", r.Schedule, OneCycle, Step, Constant)
+	if r.Schedule != Constant && r.Schedule != Step && r.Schedule != OneCycle && r.Schedule != Linear {
+		return fmt.Errorf("unknown schedule %q; use %s, %s, %s or %s", r.Schedule, Linear, OneCycle, Step, Constant)
+	}
+	if !slices.Contains([]int{0, 1, 2, 4}, r.Turns) {
+		return fmt.Errorf("turns must be 1, 2 or 4, not %d", r.Turns)
 	}
 	for _, s := range []struct {
 		name             string
@@ -101,6 +111,9 @@ func (r Recipe) Check() error {
 		{"weight decay", float64(r.Optimizer.Decay), 0, 1},
 		{"smoothing", r.Smoothing, 0, MaxSmoothing},
 		{"crop", float64(r.Crop), 0, MaxCrop},
+		{"distort", r.Distort, 0, MaxDistort},
+		{"jitter", r.Jitter, 0, MaxJitter},
+		{"cutout", float64(r.Cutout), 0, arch.MaxSide},
 	} {
 		if within := s.value >= s.low && s.value <= s.high; !within {
 			return fmt.Errorf("%s must be %g to %g, not %g", s.name, s.low, s.high, s.value)
@@ -112,6 +125,8 @@ func (r Recipe) Check() error {
 // rate returns the learning rate at a position in the run, from 0 to 1.
 func (r Recipe) rate(position float64) float64 {
 	switch r.Schedule {
+	case Linear:
+		return r.Rate * (1 - position)
 	case OneCycle:
 		return r.Rate * min(position/warmUp, (1-position)/(1-warmUp))
 	case Step:

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/nasgpu/nasgpu/engine"
@@ -28,8 +27,12 @@ type Job struct {
 	Examples []int32
 	// Val is scored after each epoch; nil means nothing is.
 	Val []int32
+	// ClassWeights, if not nil, multiply the loss of each class's examples.
+	ClassWeights []float32
 	// Weights, if not nil, are trained further in place of fresh ones.
 	Weights arch.Values
+	// Brief, if not nil, is what the job was chosen by. Checkpoints keep it, so that it can be chosen again.
+	Brief *Brief
 }
 
 // An Epoch is one point of a learning curve. The Val fields are zero without Job.Val.
@@ -76,21 +79,18 @@ func (j *Job) plan(dev engine.Device, d *Data) (*plan.Plan, error) {
 	if len(j.Examples) == 0 {
 		return nil, errors.New("there are no images to train on")
 	}
-	if n := j.Network; n.Input != d.Images.Shape || n.Classes != len(d.Set.Classes) {
+	if n := j.Network; n.Input.C != d.Images.Shape.C || n.Classes != len(d.Set.Classes) {
 		return nil, fmt.Errorf("the network takes %v images of %d classes, but the data has %v images of %d", n.Input, n.Classes, d.Images.Shape, len(d.Set.Classes))
 	}
 	o := plan.Options{
 		Batch: j.batch(), PredictBatch: j.batch(), Mean: d.Mean, Std: d.Std,
-		Smoothing: float32(j.Recipe.Smoothing), Optimizer: j.Recipe.Optimizer,
+		Smoothing: float32(j.Recipe.Smoothing), ClassWeights: j.ClassWeights, Optimizer: j.Recipe.Optimizer,
 	}
-	if IsGPU(dev) { // Prediction keeps no maps for a backward pass, so more of them fit in the same arena.
+	if dev.Info().Wide { // Prediction keeps no maps for a backward pass, so more of them fit in the same arena.
 		o.PredictBatch = max(o.Batch, min(4*o.Batch, 512))
 	}
 	return plan.New(j.Network, dev, o)
 }
-
-// IsGPU reports whether dev needs large batches to be busy.
-func IsGPU(dev engine.Device) bool { return strings.HasPrefix(dev.Info().Name, "cuda") }
 
 // Start opens a run at its beginning or, if checkpoint is not empty, where a run of the same job
 // left off on any device. It waits while other runs hold the memory that it needs.
@@ -115,7 +115,7 @@ func Start(ctx context.Context, dev engine.Device, d *Data, job Job, checkpoint 
 	case job.Weights != nil:
 		r.state.Inherited, err = true, r.write(engine.Weights, job.Weights, r.buffer())
 	default:
-		err = r.session.Init(job.key(useWeights))
+		err = r.initialise()
 	}
 	r.job.Weights = nil
 	if err != nil {

@@ -3,9 +3,10 @@
 
 struct Pick {  // engine.Pick
   int index;
-  signed char dy, dx;
-  bool flip;
-  char unused;
+  float yy, yx, xy, xx, dy, dx;
+  float contrast, brightness;
+  short top, left, bottom, right;  // of the hole
+  bool reflect;
 };
 
 struct Step {  // engine.Step
@@ -18,10 +19,12 @@ struct Step {  // engine.Step
 struct Cursor {
   const unsigned char *pixels;
   const int *labels;
+  const float *targets;  // may be null
   const Pick *picks;
   const Step *steps;
   float *results;  // training: loss and correct count of each place in the batch; prediction: logits
   i64 count;       // of picks
+  i64 height, width;  // of the stored images
   i64 current, next;
 };
 

@@ -4,11 +4,15 @@
 
 #define KERNEL(name) extern "C" __global__ void __launch_bounds__(256, 2) NAME(name)
 
+#include "activation.cuh"
 #include "cursor.cuh"
+#include "sample.cuh"
+#include "sums.cuh"
 
 #define NAME(name) name##_f32
 #define T float
 #include "batch.cuh"
+#include "muon.cuh"
 #include "norm.cuh"
 #include "pointwise.cuh"
 #include "pool.cuh"
@@ -19,6 +23,7 @@
 #define NAME(name) name##_bf16
 #define T bf16
 #include "batch.cuh"
+#include "muon.cuh"
 #include "norm.cuh"
 #include "pointwise.cuh"
 #include "pool.cuh"

@@ -106,8 +106,9 @@ INLINE void product(const bf16 *a, const bf16 *b, bf16 *c, int M, int N, int K) 
 PRODUCT(spectrum_forward, 2, false, false, OF_B)  // y (images, out) from x (images, in) and w (out, in)
 PRODUCT(spectrum_data, 2, false, true, NEITHER)   // dx (images, in) from dy (images, out) and w
 PRODUCT(spectrum_weights, 2, true, true, OF_A)    // dw (out, in) from dy and x
-PRODUCT(dense_data, 1, false, true, NEITHER)
-PRODUCT(dense_weights, 1, true, true, NEITHER)
+PRODUCT(product_ab, 1, false, true, NEITHER)      // the forms of plan.Product
+PRODUCT(product_abt, 1, false, false, NEITHER)
+PRODUCT(product_atb, 1, true, true, NEITHER)
 
 // dense_forward splits the terms, which can be very many, into runs of `run`, and writes parts (gridDim.y, M, N).
 extern "C" __global__ void __launch_bounds__(128, 3) dense_forward(const bf16 *x, const bf16 *w, float *parts, i64 M, i64 N, i64 K, i64 run) {

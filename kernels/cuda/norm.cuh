@@ -1,10 +1,10 @@
-// Batch normalisation and ReLU over x (rows, C). The forward pass is y = x*a + b; it leaves
+// Batch normalisation and an activation over x (rows, C). The forward pass is y = x*a + b; it leaves
 // a, b, the mean and 1/deviation in saved (4, C) for the backward pass.
 // Sums run up the rows and applying runs down, so that each starts on what is still in cache.
 #include "columns.cuh"
 
 // norm trains if saved is given. Otherwise it only applies the running statistics.
-KERNEL(norm)(i64 phases, const T *__restrict__ x, T *__restrict__ y, i64 y_stride, i64 rows, i64 C, i64 relu,
+KERNEL(norm)(i64 phases, const T *__restrict__ x, T *__restrict__ y, i64 y_stride, i64 rows, i64 C, i64 activation,
              const float *gain, const float *shift, float *running_mean, float *running_variance,
              float *shares, float *saved, double momentum, double epsilon) {
   int c = first_column(), count = rows_of_thread(rows, C);
@@ -55,17 +55,14 @@ KERNEL(norm)(i64 phases, const T *__restrict__ x, T *__restrict__ y, i64 y_strid
 #pragma unroll 8
   for (int i = 0; i < count; i++) {
     Eight value = load(x + i * (row_step() * C));
-    EACH(j, 8) {
-      value[j] = fmaf(value[j], a[j], b[j]);
-      if (relu && value[j] <= 0) value[j] = 0;
-    }
+    EACH(j, 8) value[j] = activate(fmaf(value[j], a[j], b[j]), activation);
     store(y + i * (row_step() * y_stride), value);
   }
 }
 
 // norm_gradient writes the gradients of gain and shift and, if given, dx plus add.
 KERNEL(norm_gradient)(i64 phases, const T *__restrict__ x, const T *__restrict__ dy, i64 dy_stride, const T *add, T *dx,
-                      i64 rows, i64 C, i64 relu, const float *saved, float *shares, float *gain_gradient, float *shift_gradient) {
+                      i64 rows, i64 C, i64 activation, const float *saved, float *shares, float *gain_gradient, float *shift_gradient) {
   int c = first_column(), count = rows_of_thread(rows, C);
   Eight a = {}, b = {}, mean = {}, sum = {}, products = {};
   if (c < C) a = load(saved + c), b = load(saved + C + c), mean = load(saved + 2 * C + c);
@@ -73,7 +70,7 @@ KERNEL(norm_gradient)(i64 phases, const T *__restrict__ x, const T *__restrict__
   dy += first_row() * dy_stride + c;
   auto gradient = [&](int i, const Eight &value) {
     Eight g = load(dy + i * (row_step() * dy_stride));
-    EACH(j, 8) if (relu && fmaf(value[j], a[j], b[j]) <= 0) g[j] = 0;
+    EACH(j, 8) g[j] = activate_gradient(g[j], fmaf(value[j], a[j], b[j]), activation);
     return g;
   };
   if (phases & SUM) {

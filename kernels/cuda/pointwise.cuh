@@ -1,7 +1,7 @@
 // Steps that treat each value alone.
 
 // pointwise is plan.Pointwise on (rows, C); each map has its own row stride. Dropout is on if channel_index is given.
-KERNEL(pointwise)(const T *x, i64 x_stride, const T *gate, i64 gate_stride, const T *add, i64 add_stride, T *y, i64 y_stride,
+KERNEL(pointwise)(const T *x, i64 x_stride, const T *gate, i64 gate_stride, i64 gating, const T *add, i64 add_stride, T *y, i64 y_stride,
                   i64 rows, i64 C, const Cursor *cursor, const int *channel_index, i64 real, i64 layer, i64 threshold, double scale) {
   unsigned groups = C / 8, row = thread_index() / groups, c = thread_index() % groups * 8;
   if (row >= rows) return;
@@ -9,7 +9,7 @@ KERNEL(pointwise)(const T *x, i64 x_stride, const T *gate, i64 gate_stride, cons
   if (add) plus = load(add + row * add_stride + c);
   if (gate) {
     Eight open = load(gate + row * gate_stride + c);
-    EACH(j, 8) if (open[j] <= 0) value[j] = 0;
+    EACH(j, 8) value[j] = gated(value[j], open[j], gating);
   }
   if (channel_index) {
     unsigned key = layer_key(cursor->steps[cursor->current].seed, layer), first = row * static_cast<unsigned>(real);
@@ -37,6 +37,6 @@ KERNEL(bias_gradient)(const T *dy, float *gradient, i64 rows, i64 C) {
   if (c >= C) return;
   float total = 0;
   for (int row = lane; row < rows; row += 32) total += widen(dy[row * C + c]);
-  for (int step = 16; step; step /= 2) total += __shfl_xor_sync(~0u, total, step);
+  total = warp_sum(total);
   if (lane == 0) gradient[c] = total;
 }

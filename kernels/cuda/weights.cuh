@@ -21,13 +21,16 @@ KERNEL(round_weights)(const float *w, T *rounded, i64 matrices) {
   if (i64 i = 8ll * thread_index(); i < matrices) store(rounded + i, load(w + i));
 }
 
-// optimise is plan.Optimizer: Adam if moment2 is given, else SGD. rates has a multiplier for every `run` values.
+// optimise is plan.Update: Adam if moment2 is given, else SGD.
+// rates has a multiplier for every `run` values, which is negative for those that are not its to update.
 KERNEL(optimise)(const Cursor *cursor, float *w, T *rounded, const float *gradients, float *moment1, float *moment2,
                  const float *rates, i64 run, i64 matrices, i64 count, double momentum, double decay, double beta2, double epsilon) {
   i64 i = 8ll * thread_index();
   if (i >= count) return;
+  float share = rates[thread_index() / static_cast<unsigned>(run / 8)];
+  if (share < 0) return;
   Step step = cursor->steps[cursor->current];
-  float rate = step.rate * rates[thread_index() / static_cast<unsigned>(run / 8)], keep1 = momentum;
+  float rate = step.rate * share, keep1 = momentum;
   Eight g = i < matrices ? load(reinterpret_cast<const T *>(gradients) + i) : load(gradients + i);
   Eight weight = load(w + i), m = load(moment1 + i);
   EACH(j, 8) g[j] += static_cast<float>(decay) * weight[j];

@@ -137,6 +137,9 @@ func TestOptimizers(t *testing.T) {
 		}
 		u.Beta2, u.Fresh1, u.Fresh2, u.Unbias2, u.Epsilon = 0.75, 0.5, 0.25, 4, 0.125
 		b.Adam(&u)
+		float := b.IntN(2) == 0
+		format := b.format(float)
+		b.Blend(&Blend{A: b.values(format, n), B: b.values(b.Kernels, n), Y: b.values(format, n), Count: n, ScaleA: 0.5, ScaleB: -3, Float: float})
 	})
 }
 

@@ -8,6 +8,7 @@ type Norm struct {
 	// The output is max(X*Scale + Shift, Floor), so Floor is 0 for ReLU and otherwise minus infinity.
 	Mean, Scale, Shift []float32
 	Floor              float32
+	SiLU               bool // replaces the maximum
 	Slope, Offset      []float32
 	Sum, Weighted      []float32
 }
@@ -32,21 +33,29 @@ func (k Kernels) Normalise(n *Norm) { k.normalise(n) }
 func (k Kernels) normaliseGo(n *Norm) {
 	for r := range n.Rows {
 		for c := range n.Channels {
-			k.Store(n.Y.Row(r), c, max(k.Load(n.X.Row(r), c)*n.Scale[c]+n.Shift[c], n.Floor))
+			y := k.Load(n.X.Row(r), c)*n.Scale[c] + n.Shift[c]
+			if n.SiLU {
+				k.Store(n.Y.Row(r), c, y*sigmoid(y))
+			} else {
+				k.Store(n.Y.Row(r), c, max(y, n.Floor))
+			}
 		}
 	}
 }
 
-// masked returns DY where the output is above its floor and otherwise 0, with X-Mean.
+// masked returns DY times the activation's slope, with X-Mean.
 func (k Kernels) masked(n *Norm, r, c int) (g, centred float32) {
 	x := k.Load(n.X.Row(r), c)
-	if x*n.Scale[c]+n.Shift[c] <= n.Floor {
-		return 0, x - n.Mean[c]
+	y, g := x*n.Scale[c]+n.Shift[c], k.Load(n.DY.Row(r), c)
+	if n.SiLU {
+		g *= siluSlope(y)
+	} else if y <= n.Floor {
+		g = 0
 	}
-	return k.Load(n.DY.Row(r), c), x - n.Mean[c]
+	return g, x - n.Mean[c]
 }
 
-// GradientSums adds g, which is DY where the output is above Floor, to Sum, and g*(X-Mean) to Weighted.
+// GradientSums adds g, which is DY times the activation's slope, to Sum, and g*(X-Mean) to Weighted.
 func (k Kernels) GradientSums(n *Norm) { k.gradientSums(n) }
 
 func (k Kernels) gradientSumsGo(n *Norm) {

@@ -4,6 +4,116 @@
 #include "bf16_amd64.h"
 #include "textflag.h"
 
+DATA silu1<>+0(SB)/8, $0x3f8000003f800000
+DATA silu1<>+8(SB)/8, $0x3f8000003f800000
+DATA silu1<>+16(SB)/8, $0x3f8000003f800000
+DATA silu1<>+24(SB)/8, $0x3f8000003f800000
+DATA silu1<>+32(SB)/8, $0x3f8000003f800000
+DATA silu1<>+40(SB)/8, $0x3f8000003f800000
+DATA silu1<>+48(SB)/8, $0x3f8000003f800000
+DATA silu1<>+56(SB)/8, $0x3f8000003f800000
+GLOBL silu1<>(SB), RODATA|NOPTR, $64
+
+DATA silu2<>+0(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA silu2<>+8(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA silu2<>+16(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA silu2<>+24(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA silu2<>+32(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA silu2<>+40(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA silu2<>+48(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA silu2<>+56(SB)/8, $0xbfb8aa3bbfb8aa3b
+GLOBL silu2<>(SB), RODATA|NOPTR, $64
+
+DATA silu3<>+0(SB)/8, $0xc2800000c2800000
+DATA silu3<>+8(SB)/8, $0xc2800000c2800000
+DATA silu3<>+16(SB)/8, $0xc2800000c2800000
+DATA silu3<>+24(SB)/8, $0xc2800000c2800000
+DATA silu3<>+32(SB)/8, $0xc2800000c2800000
+DATA silu3<>+40(SB)/8, $0xc2800000c2800000
+DATA silu3<>+48(SB)/8, $0xc2800000c2800000
+DATA silu3<>+56(SB)/8, $0xc2800000c2800000
+GLOBL silu3<>(SB), RODATA|NOPTR, $64
+
+DATA silu4<>+0(SB)/8, $0x4280000042800000
+DATA silu4<>+8(SB)/8, $0x4280000042800000
+DATA silu4<>+16(SB)/8, $0x4280000042800000
+DATA silu4<>+24(SB)/8, $0x4280000042800000
+DATA silu4<>+32(SB)/8, $0x4280000042800000
+DATA silu4<>+40(SB)/8, $0x4280000042800000
+DATA silu4<>+48(SB)/8, $0x4280000042800000
+DATA silu4<>+56(SB)/8, $0x4280000042800000
+GLOBL silu4<>(SB), RODATA|NOPTR, $64
+
+DATA silu5<>+0(SB)/8, $0x4b4000004b400000
+DATA silu5<>+8(SB)/8, $0x4b4000004b400000
+DATA silu5<>+16(SB)/8, $0x4b4000004b400000
+DATA silu5<>+24(SB)/8, $0x4b4000004b400000
+DATA silu5<>+32(SB)/8, $0x4b4000004b400000
+DATA silu5<>+40(SB)/8, $0x4b4000004b400000
+DATA silu5<>+48(SB)/8, $0x4b4000004b400000
+DATA silu5<>+56(SB)/8, $0x4b4000004b400000
+GLOBL silu5<>(SB), RODATA|NOPTR, $64
+
+DATA silu6<>+0(SB)/8, $0x3aaf84483aaf8448
+DATA silu6<>+8(SB)/8, $0x3aaf84483aaf8448
+DATA silu6<>+16(SB)/8, $0x3aaf84483aaf8448
+DATA silu6<>+24(SB)/8, $0x3aaf84483aaf8448
+DATA silu6<>+32(SB)/8, $0x3aaf84483aaf8448
+DATA silu6<>+40(SB)/8, $0x3aaf84483aaf8448
+DATA silu6<>+48(SB)/8, $0x3aaf84483aaf8448
+DATA silu6<>+56(SB)/8, $0x3aaf84483aaf8448
+GLOBL silu6<>(SB), RODATA|NOPTR, $64
+
+DATA silu7<>+0(SB)/8, $0x3c1e88383c1e8838
+DATA silu7<>+8(SB)/8, $0x3c1e88383c1e8838
+DATA silu7<>+16(SB)/8, $0x3c1e88383c1e8838
+DATA silu7<>+24(SB)/8, $0x3c1e88383c1e8838
+DATA silu7<>+32(SB)/8, $0x3c1e88383c1e8838
+DATA silu7<>+40(SB)/8, $0x3c1e88383c1e8838
+DATA silu7<>+48(SB)/8, $0x3c1e88383c1e8838
+DATA silu7<>+56(SB)/8, $0x3c1e88383c1e8838
+GLOBL silu7<>(SB), RODATA|NOPTR, $64
+
+DATA silu8<>+0(SB)/8, $0x3d6357b63d6357b6
+DATA silu8<>+8(SB)/8, $0x3d6357b63d6357b6
+DATA silu8<>+16(SB)/8, $0x3d6357b63d6357b6
+DATA silu8<>+24(SB)/8, $0x3d6357b63d6357b6
+DATA silu8<>+32(SB)/8, $0x3d6357b63d6357b6
+DATA silu8<>+40(SB)/8, $0x3d6357b63d6357b6
+DATA silu8<>+48(SB)/8, $0x3d6357b63d6357b6
+DATA silu8<>+56(SB)/8, $0x3d6357b63d6357b6
+GLOBL silu8<>(SB), RODATA|NOPTR, $64
+
+DATA silu9<>+0(SB)/8, $0x3e75fc833e75fc83
+DATA silu9<>+8(SB)/8, $0x3e75fc833e75fc83
+DATA silu9<>+16(SB)/8, $0x3e75fc833e75fc83
+DATA silu9<>+24(SB)/8, $0x3e75fc833e75fc83
+DATA silu9<>+32(SB)/8, $0x3e75fc833e75fc83
+DATA silu9<>+40(SB)/8, $0x3e75fc833e75fc83
+DATA silu9<>+48(SB)/8, $0x3e75fc833e75fc83
+DATA silu9<>+56(SB)/8, $0x3e75fc833e75fc83
+GLOBL silu9<>(SB), RODATA|NOPTR, $64
+
+DATA silu10<>+0(SB)/8, $0x3f3172183f317218
+DATA silu10<>+8(SB)/8, $0x3f3172183f317218
+DATA silu10<>+16(SB)/8, $0x3f3172183f317218
+DATA silu10<>+24(SB)/8, $0x3f3172183f317218
+DATA silu10<>+32(SB)/8, $0x3f3172183f317218
+DATA silu10<>+40(SB)/8, $0x3f3172183f317218
+DATA silu10<>+48(SB)/8, $0x3f3172183f317218
+DATA silu10<>+56(SB)/8, $0x3f3172183f317218
+GLOBL silu10<>(SB), RODATA|NOPTR, $64
+
+DATA silu11<>+0(SB)/8, $0x3f8000013f800001
+DATA silu11<>+8(SB)/8, $0x3f8000013f800001
+DATA silu11<>+16(SB)/8, $0x3f8000013f800001
+DATA silu11<>+24(SB)/8, $0x3f8000013f800001
+DATA silu11<>+32(SB)/8, $0x3f8000013f800001
+DATA silu11<>+40(SB)/8, $0x3f8000013f800001
+DATA silu11<>+48(SB)/8, $0x3f8000013f800001
+DATA silu11<>+56(SB)/8, $0x3f8000013f800001
+GLOBL silu11<>(SB), RODATA|NOPTR, $64
+
 // func momentsAVX2(a *struct{})
 // Requires: AVX, MMX+
 TEXT ·momentsAVX2(SB), NOSPLIT, $0-8
@@ -129,7 +239,7 @@ loop2:
 	RET
 
 // func normaliseAVX2(a *struct{})
-// Requires: AVX, FMA3, MMX+
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·normaliseAVX2(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Norm_Floor+0(AX), Y5
@@ -159,15 +269,40 @@ loop2:
 	ADDQ        Norm_Y+8(AX), SI
 	VMOVUPS     (BX)(CX*4), Y0
 	VFMADD213PS Y8, Y7, Y0
+	CMPB        Norm_SiLU+0(AX), $0x00
+	JNE         set3
 	VMAXPS      Y0, Y5, Y0
-	VMOVUPS     Y0, (DI)(CX*4)
-	ADDQ        Norm_X+8(AX), BX
-	ADDQ        Norm_Y+8(AX), DI
-	SUBQ        $+1, R8
-	JG          loop2
-	ADDQ        $+8, CX
-	CMPQ        CX, Norm_Channels+0(AX)
-	JLT         vector1
+	JMP         done4
+
+set3:
+	VMULPS      silu2<>+0(SB), Y0, Y12
+	VMAXPS      silu3<>+0(SB), Y12, Y12
+	VMINPS      silu4<>+0(SB), Y12, Y12
+	VADDPS      silu5<>+0(SB), Y12, Y13
+	VSUBPS      silu5<>+0(SB), Y13, Y11
+	VSUBPS      Y11, Y12, Y12
+	VMOVUPS     silu6<>+0(SB), Y11
+	VFMADD213PS silu7<>+0(SB), Y12, Y11
+	VFMADD213PS silu8<>+0(SB), Y12, Y11
+	VFMADD213PS silu9<>+0(SB), Y12, Y11
+	VFMADD213PS silu10<>+0(SB), Y12, Y11
+	VFMADD213PS silu11<>+0(SB), Y12, Y11
+	VPSLLD      $0x17, Y13, Y13
+	VPADDD      Y13, Y11, Y11
+	VMOVUPS     silu1<>+0(SB), Y13
+	VADDPS      Y13, Y11, Y11
+	VDIVPS      Y11, Y13, Y11
+	VMULPS      Y11, Y0, Y0
+
+done4:
+	VMOVUPS Y0, (DI)(CX*4)
+	ADDQ    Norm_X+8(AX), BX
+	ADDQ    Norm_Y+8(AX), DI
+	SUBQ    $+1, R8
+	JG      loop2
+	ADDQ    $+8, CX
+	CMPQ    CX, Norm_Channels+0(AX)
+	JLT     vector1
 	VZEROUPPER
 	RET
 
@@ -202,15 +337,40 @@ loop2:
 	ADDQ        Norm_Y+8(AX), SI
 	VMOVUPS     (BX)(CX*4), Z0
 	VFMADD213PS Z8, Z7, Z0
+	CMPB        Norm_SiLU+0(AX), $0x00
+	JNE         set3
 	VMAXPS      Z0, Z5, Z0
-	VMOVUPS     Z0, (DI)(CX*4)
-	ADDQ        Norm_X+8(AX), BX
-	ADDQ        Norm_Y+8(AX), DI
-	SUBQ        $+1, R8
-	JG          loop2
-	ADDQ        $+16, CX
-	CMPQ        CX, Norm_Channels+0(AX)
-	JLT         vector1
+	JMP         done4
+
+set3:
+	VMULPS      silu2<>+0(SB), Z0, Z12
+	VMAXPS      silu3<>+0(SB), Z12, Z12
+	VMINPS      silu4<>+0(SB), Z12, Z12
+	VADDPS      silu5<>+0(SB), Z12, Z13
+	VSUBPS      silu5<>+0(SB), Z13, Z11
+	VSUBPS      Z11, Z12, Z12
+	VMOVUPS     silu6<>+0(SB), Z11
+	VFMADD213PS silu7<>+0(SB), Z12, Z11
+	VFMADD213PS silu8<>+0(SB), Z12, Z11
+	VFMADD213PS silu9<>+0(SB), Z12, Z11
+	VFMADD213PS silu10<>+0(SB), Z12, Z11
+	VFMADD213PS silu11<>+0(SB), Z12, Z11
+	VPSLLD      $0x17, Z13, Z13
+	VPADDD      Z13, Z11, Z11
+	VMOVUPS     silu1<>+0(SB), Z13
+	VADDPS      Z13, Z11, Z11
+	VDIVPS      Z11, Z13, Z11
+	VMULPS      Z11, Z0, Z0
+
+done4:
+	VMOVUPS Z0, (DI)(CX*4)
+	ADDQ    Norm_X+8(AX), BX
+	ADDQ    Norm_Y+8(AX), DI
+	SUBQ    $+1, R8
+	JG      loop2
+	ADDQ    $+16, CX
+	CMPQ    CX, Norm_Channels+0(AX)
+	JLT     vector1
 	VZEROUPPER
 	RET
 
@@ -246,21 +406,46 @@ loop2:
 	VPMOVZXWD   (BX)(CX*2), Z0
 	VPSLLD      $0x10, Z0, Z0
 	VFMADD213PS Z8, Z7, Z0
+	CMPB        Norm_SiLU+0(AX), $0x00
+	JNE         set3
 	VMAXPS      Z0, Z5, Z0
+	JMP         done4
+
+set3:
+	VMULPS      silu2<>+0(SB), Z0, Z12
+	VMAXPS      silu3<>+0(SB), Z12, Z12
+	VMINPS      silu4<>+0(SB), Z12, Z12
+	VADDPS      silu5<>+0(SB), Z12, Z13
+	VSUBPS      silu5<>+0(SB), Z13, Z11
+	VSUBPS      Z11, Z12, Z12
+	VMOVUPS     silu6<>+0(SB), Z11
+	VFMADD213PS silu7<>+0(SB), Z12, Z11
+	VFMADD213PS silu8<>+0(SB), Z12, Z11
+	VFMADD213PS silu9<>+0(SB), Z12, Z11
+	VFMADD213PS silu10<>+0(SB), Z12, Z11
+	VFMADD213PS silu11<>+0(SB), Z12, Z11
+	VPSLLD      $0x17, Z13, Z13
+	VPADDD      Z13, Z11, Z11
+	VMOVUPS     silu1<>+0(SB), Z13
+	VADDPS      Z13, Z11, Z11
+	VDIVPS      Z11, Z13, Z11
+	VMULPS      Z11, Z0, Z0
+
+done4:
 	VCVTNEPS2BF16(0, 0)
-	VMOVUPS     Y0, (DI)(CX*2)
-	ADDQ        Norm_X+8(AX), BX
-	ADDQ        Norm_Y+8(AX), DI
-	SUBQ        $+1, R8
-	JG          loop2
-	ADDQ        $+16, CX
-	CMPQ        CX, Norm_Channels+0(AX)
-	JLT         vector1
+	VMOVUPS Y0, (DI)(CX*2)
+	ADDQ    Norm_X+8(AX), BX
+	ADDQ    Norm_Y+8(AX), DI
+	SUBQ    $+1, R8
+	JG      loop2
+	ADDQ    $+16, CX
+	CMPQ    CX, Norm_Channels+0(AX)
+	JLT     vector1
 	VZEROUPPER
 	RET
 
 // func gradientSumsAVX2(a *struct{})
-// Requires: AVX, FMA3, MMX+
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·gradientSumsAVX2(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Norm_Floor+0(AX), Y5
@@ -294,25 +479,54 @@ loop2:
 	VMOVUPS     (DI)(CX*4), Y1
 	VMOVAPS     Y0, Y2
 	VFMADD213PS Y8, Y7, Y2
+	CMPB        Norm_SiLU+0(AX), $0x00
+	JNE         set3
 	VCMPPS      $0x06, Y5, Y2, Y2
 	VANDPS      Y1, Y2, Y2
-	VSUBPS      Y6, Y0, Y0
-	VADDPS      Y2, Y3, Y3
-	VMULPS      Y2, Y0, Y2
-	VADDPS      Y2, Y4, Y4
-	ADDQ        Norm_X+8(AX), BX
-	ADDQ        Norm_DY+8(AX), DI
-	SUBQ        $+1, R8
-	JG          loop2
-	MOVQ        Norm_Sum+0(AX), DX
-	VADDPS      (DX)(CX*4), Y3, Y0
-	VMOVUPS     Y0, (DX)(CX*4)
-	MOVQ        Norm_Weighted+0(AX), DX
-	VADDPS      (DX)(CX*4), Y4, Y0
-	VMOVUPS     Y0, (DX)(CX*4)
-	ADDQ        $+8, CX
-	CMPQ        CX, Norm_Channels+0(AX)
-	JLT         vector1
+	JMP         done4
+
+set3:
+	VMULPS      silu2<>+0(SB), Y2, Y12
+	VMAXPS      silu3<>+0(SB), Y12, Y12
+	VMINPS      silu4<>+0(SB), Y12, Y12
+	VADDPS      silu5<>+0(SB), Y12, Y13
+	VSUBPS      silu5<>+0(SB), Y13, Y11
+	VSUBPS      Y11, Y12, Y12
+	VMOVUPS     silu6<>+0(SB), Y11
+	VFMADD213PS silu7<>+0(SB), Y12, Y11
+	VFMADD213PS silu8<>+0(SB), Y12, Y11
+	VFMADD213PS silu9<>+0(SB), Y12, Y11
+	VFMADD213PS silu10<>+0(SB), Y12, Y11
+	VFMADD213PS silu11<>+0(SB), Y12, Y11
+	VPSLLD      $0x17, Y13, Y13
+	VPADDD      Y13, Y11, Y11
+	VMOVUPS     silu1<>+0(SB), Y13
+	VADDPS      Y13, Y11, Y11
+	VDIVPS      Y11, Y13, Y11
+	VMOVUPS     silu1<>+0(SB), Y13
+	VSUBPS      Y11, Y13, Y12
+	VFMADD213PS Y13, Y2, Y12
+	VMULPS      Y12, Y11, Y11
+	VMULPS      Y11, Y1, Y2
+
+done4:
+	VSUBPS  Y6, Y0, Y0
+	VADDPS  Y2, Y3, Y3
+	VMULPS  Y2, Y0, Y2
+	VADDPS  Y2, Y4, Y4
+	ADDQ    Norm_X+8(AX), BX
+	ADDQ    Norm_DY+8(AX), DI
+	SUBQ    $+1, R8
+	JG      loop2
+	MOVQ    Norm_Sum+0(AX), DX
+	VADDPS  (DX)(CX*4), Y3, Y0
+	VMOVUPS Y0, (DX)(CX*4)
+	MOVQ    Norm_Weighted+0(AX), DX
+	VADDPS  (DX)(CX*4), Y4, Y0
+	VMOVUPS Y0, (DX)(CX*4)
+	ADDQ    $+8, CX
+	CMPQ    CX, Norm_Channels+0(AX)
+	JLT     vector1
 	VZEROUPPER
 	RET
 
@@ -351,25 +565,54 @@ loop2:
 	VMOVUPS     (DI)(CX*4), Z1
 	VMOVAPS     Z0, Z2
 	VFMADD213PS Z8, Z7, Z2
+	CMPB        Norm_SiLU+0(AX), $0x00
+	JNE         set3
 	VCMPPS      $0x06, Z5, Z2, K1
 	VMOVAPS.Z   Z1, K1, Z2
-	VSUBPS      Z6, Z0, Z0
-	VADDPS      Z2, Z3, Z3
-	VMULPS      Z2, Z0, Z2
-	VADDPS      Z2, Z4, Z4
-	ADDQ        Norm_X+8(AX), BX
-	ADDQ        Norm_DY+8(AX), DI
-	SUBQ        $+1, R8
-	JG          loop2
-	MOVQ        Norm_Sum+0(AX), DX
-	VADDPS      (DX)(CX*4), Z3, Z0
-	VMOVUPS     Z0, (DX)(CX*4)
-	MOVQ        Norm_Weighted+0(AX), DX
-	VADDPS      (DX)(CX*4), Z4, Z0
-	VMOVUPS     Z0, (DX)(CX*4)
-	ADDQ        $+16, CX
-	CMPQ        CX, Norm_Channels+0(AX)
-	JLT         vector1
+	JMP         done4
+
+set3:
+	VMULPS      silu2<>+0(SB), Z2, Z12
+	VMAXPS      silu3<>+0(SB), Z12, Z12
+	VMINPS      silu4<>+0(SB), Z12, Z12
+	VADDPS      silu5<>+0(SB), Z12, Z13
+	VSUBPS      silu5<>+0(SB), Z13, Z11
+	VSUBPS      Z11, Z12, Z12
+	VMOVUPS     silu6<>+0(SB), Z11
+	VFMADD213PS silu7<>+0(SB), Z12, Z11
+	VFMADD213PS silu8<>+0(SB), Z12, Z11
+	VFMADD213PS silu9<>+0(SB), Z12, Z11
+	VFMADD213PS silu10<>+0(SB), Z12, Z11
+	VFMADD213PS silu11<>+0(SB), Z12, Z11
+	VPSLLD      $0x17, Z13, Z13
+	VPADDD      Z13, Z11, Z11
+	VMOVUPS     silu1<>+0(SB), Z13
+	VADDPS      Z13, Z11, Z11
+	VDIVPS      Z11, Z13, Z11
+	VMOVUPS     silu1<>+0(SB), Z13
+	VSUBPS      Z11, Z13, Z12
+	VFMADD213PS Z13, Z2, Z12
+	VMULPS      Z12, Z11, Z11
+	VMULPS      Z11, Z1, Z2
+
+done4:
+	VSUBPS  Z6, Z0, Z0
+	VADDPS  Z2, Z3, Z3
+	VMULPS  Z2, Z0, Z2
+	VADDPS  Z2, Z4, Z4
+	ADDQ    Norm_X+8(AX), BX
+	ADDQ    Norm_DY+8(AX), DI
+	SUBQ    $+1, R8
+	JG      loop2
+	MOVQ    Norm_Sum+0(AX), DX
+	VADDPS  (DX)(CX*4), Z3, Z0
+	VMOVUPS Z0, (DX)(CX*4)
+	MOVQ    Norm_Weighted+0(AX), DX
+	VADDPS  (DX)(CX*4), Z4, Z0
+	VMOVUPS Z0, (DX)(CX*4)
+	ADDQ    $+16, CX
+	CMPQ    CX, Norm_Channels+0(AX)
+	JLT     vector1
 	VZEROUPPER
 	RET
 
@@ -410,30 +653,59 @@ loop2:
 	VPSLLD      $0x10, Z1, Z1
 	VMOVAPS     Z0, Z2
 	VFMADD213PS Z8, Z7, Z2
+	CMPB        Norm_SiLU+0(AX), $0x00
+	JNE         set3
 	VCMPPS      $0x06, Z5, Z2, K1
 	VMOVAPS.Z   Z1, K1, Z2
-	VSUBPS      Z6, Z0, Z0
-	VADDPS      Z2, Z3, Z3
-	VMULPS      Z2, Z0, Z2
-	VADDPS      Z2, Z4, Z4
-	ADDQ        Norm_X+8(AX), BX
-	ADDQ        Norm_DY+8(AX), DI
-	SUBQ        $+1, R8
-	JG          loop2
-	MOVQ        Norm_Sum+0(AX), DX
-	VADDPS      (DX)(CX*4), Z3, Z0
-	VMOVUPS     Z0, (DX)(CX*4)
-	MOVQ        Norm_Weighted+0(AX), DX
-	VADDPS      (DX)(CX*4), Z4, Z0
-	VMOVUPS     Z0, (DX)(CX*4)
-	ADDQ        $+16, CX
-	CMPQ        CX, Norm_Channels+0(AX)
-	JLT         vector1
+	JMP         done4
+
+set3:
+	VMULPS      silu2<>+0(SB), Z2, Z12
+	VMAXPS      silu3<>+0(SB), Z12, Z12
+	VMINPS      silu4<>+0(SB), Z12, Z12
+	VADDPS      silu5<>+0(SB), Z12, Z13
+	VSUBPS      silu5<>+0(SB), Z13, Z11
+	VSUBPS      Z11, Z12, Z12
+	VMOVUPS     silu6<>+0(SB), Z11
+	VFMADD213PS silu7<>+0(SB), Z12, Z11
+	VFMADD213PS silu8<>+0(SB), Z12, Z11
+	VFMADD213PS silu9<>+0(SB), Z12, Z11
+	VFMADD213PS silu10<>+0(SB), Z12, Z11
+	VFMADD213PS silu11<>+0(SB), Z12, Z11
+	VPSLLD      $0x17, Z13, Z13
+	VPADDD      Z13, Z11, Z11
+	VMOVUPS     silu1<>+0(SB), Z13
+	VADDPS      Z13, Z11, Z11
+	VDIVPS      Z11, Z13, Z11
+	VMOVUPS     silu1<>+0(SB), Z13
+	VSUBPS      Z11, Z13, Z12
+	VFMADD213PS Z13, Z2, Z12
+	VMULPS      Z12, Z11, Z11
+	VMULPS      Z11, Z1, Z2
+
+done4:
+	VSUBPS  Z6, Z0, Z0
+	VADDPS  Z2, Z3, Z3
+	VMULPS  Z2, Z0, Z2
+	VADDPS  Z2, Z4, Z4
+	ADDQ    Norm_X+8(AX), BX
+	ADDQ    Norm_DY+8(AX), DI
+	SUBQ    $+1, R8
+	JG      loop2
+	MOVQ    Norm_Sum+0(AX), DX
+	VADDPS  (DX)(CX*4), Z3, Z0
+	VMOVUPS Z0, (DX)(CX*4)
+	MOVQ    Norm_Weighted+0(AX), DX
+	VADDPS  (DX)(CX*4), Z4, Z0
+	VMOVUPS Z0, (DX)(CX*4)
+	ADDQ    $+16, CX
+	CMPQ    CX, Norm_Channels+0(AX)
+	JLT     vector1
 	VZEROUPPER
 	RET
 
 // func gradientAVX2(a *struct{})
-// Requires: AVX, FMA3, MMX+
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·gradientAVX2(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Norm_Floor+0(AX), Y5
@@ -483,16 +755,45 @@ loop2:
 	VMOVUPS     (DI)(CX*4), Y1
 	VMOVAPS     Y0, Y2
 	VFMADD213PS Y8, Y7, Y2
+	CMPB        Norm_SiLU+0(AX), $0x00
+	JNE         set3
 	VCMPPS      $0x06, Y5, Y2, Y2
 	VANDPS      Y1, Y2, Y2
+	JMP         done4
+
+set3:
+	VMULPS      silu2<>+0(SB), Y2, Y12
+	VMAXPS      silu3<>+0(SB), Y12, Y12
+	VMINPS      silu4<>+0(SB), Y12, Y12
+	VADDPS      silu5<>+0(SB), Y12, Y13
+	VSUBPS      silu5<>+0(SB), Y13, Y11
+	VSUBPS      Y11, Y12, Y12
+	VMOVUPS     silu6<>+0(SB), Y11
+	VFMADD213PS silu7<>+0(SB), Y12, Y11
+	VFMADD213PS silu8<>+0(SB), Y12, Y11
+	VFMADD213PS silu9<>+0(SB), Y12, Y11
+	VFMADD213PS silu10<>+0(SB), Y12, Y11
+	VFMADD213PS silu11<>+0(SB), Y12, Y11
+	VPSLLD      $0x17, Y13, Y13
+	VPADDD      Y13, Y11, Y11
+	VMOVUPS     silu1<>+0(SB), Y13
+	VADDPS      Y13, Y11, Y11
+	VDIVPS      Y11, Y13, Y11
+	VMOVUPS     silu1<>+0(SB), Y13
+	VSUBPS      Y11, Y13, Y12
+	VFMADD213PS Y13, Y2, Y12
+	VMULPS      Y12, Y11, Y11
+	VMULPS      Y11, Y1, Y2
+
+done4:
 	VSUBPS      Y6, Y0, Y0
 	VFMADD213PS Y10, Y7, Y2
 	VFMADD231PS Y0, Y9, Y2
 	CMPQ        Norm_Add+0(AX), $0x00
-	JEQ         skip3
+	JEQ         skip5
 	VADDPS      (R11)(CX*4), Y2, Y2
 
-skip3:
+skip5:
 	VMOVUPS Y2, (R9)(CX*4)
 	ADDQ    Norm_X+8(AX), BX
 	ADDQ    Norm_DY+8(AX), DI
@@ -557,16 +858,45 @@ loop2:
 	VMOVUPS     (DI)(CX*4), Z1
 	VMOVAPS     Z0, Z2
 	VFMADD213PS Z8, Z7, Z2
+	CMPB        Norm_SiLU+0(AX), $0x00
+	JNE         set3
 	VCMPPS      $0x06, Z5, Z2, K1
 	VMOVAPS.Z   Z1, K1, Z2
+	JMP         done4
+
+set3:
+	VMULPS      silu2<>+0(SB), Z2, Z12
+	VMAXPS      silu3<>+0(SB), Z12, Z12
+	VMINPS      silu4<>+0(SB), Z12, Z12
+	VADDPS      silu5<>+0(SB), Z12, Z13
+	VSUBPS      silu5<>+0(SB), Z13, Z11
+	VSUBPS      Z11, Z12, Z12
+	VMOVUPS     silu6<>+0(SB), Z11
+	VFMADD213PS silu7<>+0(SB), Z12, Z11
+	VFMADD213PS silu8<>+0(SB), Z12, Z11
+	VFMADD213PS silu9<>+0(SB), Z12, Z11
+	VFMADD213PS silu10<>+0(SB), Z12, Z11
+	VFMADD213PS silu11<>+0(SB), Z12, Z11
+	VPSLLD      $0x17, Z13, Z13
+	VPADDD      Z13, Z11, Z11
+	VMOVUPS     silu1<>+0(SB), Z13
+	VADDPS      Z13, Z11, Z11
+	VDIVPS      Z11, Z13, Z11
+	VMOVUPS     silu1<>+0(SB), Z13
+	VSUBPS      Z11, Z13, Z12
+	VFMADD213PS Z13, Z2, Z12
+	VMULPS      Z12, Z11, Z11
+	VMULPS      Z11, Z1, Z2
+
+done4:
 	VSUBPS      Z6, Z0, Z0
 	VFMADD213PS Z10, Z7, Z2
 	VFMADD231PS Z0, Z9, Z2
 	CMPQ        Norm_Add+0(AX), $0x00
-	JEQ         skip3
+	JEQ         skip5
 	VADDPS      (R11)(CX*4), Z2, Z2
 
-skip3:
+skip5:
 	VMOVUPS Z2, (R9)(CX*4)
 	ADDQ    Norm_X+8(AX), BX
 	ADDQ    Norm_DY+8(AX), DI
@@ -633,18 +963,47 @@ loop2:
 	VPSLLD      $0x10, Z1, Z1
 	VMOVAPS     Z0, Z2
 	VFMADD213PS Z8, Z7, Z2
+	CMPB        Norm_SiLU+0(AX), $0x00
+	JNE         set3
 	VCMPPS      $0x06, Z5, Z2, K1
 	VMOVAPS.Z   Z1, K1, Z2
+	JMP         done4
+
+set3:
+	VMULPS      silu2<>+0(SB), Z2, Z12
+	VMAXPS      silu3<>+0(SB), Z12, Z12
+	VMINPS      silu4<>+0(SB), Z12, Z12
+	VADDPS      silu5<>+0(SB), Z12, Z13
+	VSUBPS      silu5<>+0(SB), Z13, Z11
+	VSUBPS      Z11, Z12, Z12
+	VMOVUPS     silu6<>+0(SB), Z11
+	VFMADD213PS silu7<>+0(SB), Z12, Z11
+	VFMADD213PS silu8<>+0(SB), Z12, Z11
+	VFMADD213PS silu9<>+0(SB), Z12, Z11
+	VFMADD213PS silu10<>+0(SB), Z12, Z11
+	VFMADD213PS silu11<>+0(SB), Z12, Z11
+	VPSLLD      $0x17, Z13, Z13
+	VPADDD      Z13, Z11, Z11
+	VMOVUPS     silu1<>+0(SB), Z13
+	VADDPS      Z13, Z11, Z11
+	VDIVPS      Z11, Z13, Z11
+	VMOVUPS     silu1<>+0(SB), Z13
+	VSUBPS      Z11, Z13, Z12
+	VFMADD213PS Z13, Z2, Z12
+	VMULPS      Z12, Z11, Z11
+	VMULPS      Z11, Z1, Z2
+
+done4:
 	VSUBPS      Z6, Z0, Z0
 	VFMADD213PS Z10, Z7, Z2
 	VFMADD231PS Z0, Z9, Z2
 	CMPQ        Norm_Add+0(AX), $0x00
-	JEQ         skip3
+	JEQ         skip5
 	VPMOVZXWD   (R11)(CX*2), Z0
 	VPSLLD      $0x10, Z0, Z0
 	VADDPS      Z0, Z2, Z2
 
-skip3:
+skip5:
 	VCVTNEPS2BF16(2, 2)
 	VMOVUPS Y2, (R9)(CX*2)
 	ADDQ    Norm_X+8(AX), BX

@@ -1,6 +1,9 @@
 package simd
 
-import "math"
+import (
+	"math"
+	"unsafe"
+)
 
 // An Update is an optimiser's step over weights W with gradients G and moments M and V.
 // The slices have one length, a positive multiple of Lanes.
@@ -30,5 +33,23 @@ func (Kernels) adamGo(u *Update) {
 		u.M[i] = u.Momentum*u.M[i] + u.Fresh1*g
 		u.V[i] = u.Beta2*u.V[i] + u.Fresh2*g*g
 		u.W[i] -= u.Rate * (u.M[i] / (float32(math.Sqrt(float64(u.V[i]*u.Unbias2))) + u.Epsilon))
+	}
+}
+
+// A Blend is Y = ScaleA*A + ScaleB*B over Count values, a positive multiple of Lanes.
+type Blend struct {
+	A, B, Y        unsafe.Pointer
+	Count          int
+	ScaleA, ScaleB float32
+	Float          bool // A and Y hold float32; B always holds elements
+}
+
+// Blend computes b.
+func (k Kernels) Blend(b *Blend) { k.blend(b) }
+
+func (k Kernels) blendGo(b *Blend) {
+	format := k.format(b.Float)
+	for i := range b.Count {
+		format.Store(b.Y, i, b.ScaleA*format.Load(b.A, i)+b.ScaleB*k.Load(b.B, i))
 	}
 }

@@ -2,6 +2,28 @@
 
 package simd
 
+func (k Kernels) blend(a *Blend) {
+	switch k {
+	case Kernels{AVX2, false}:
+		blendAVX2(a)
+	case Kernels{AVX512, false}:
+		blendAVX512(a)
+	case Kernels{AVX512, true}:
+		blendBF16(a)
+	default:
+		k.blendGo(a)
+	}
+}
+
+//go:noescape
+func blendAVX2(a *Blend)
+
+//go:noescape
+func blendAVX512(a *Blend)
+
+//go:noescape
+func blendBF16(a *Blend)
+
 func (k Kernels) sgd(a *Update) {
 	switch k {
 	case Kernels{AVX2, false}:

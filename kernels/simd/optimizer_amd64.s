@@ -4,6 +4,88 @@
 #include "bf16_amd64.h"
 #include "textflag.h"
 
+// func blendAVX2(a *struct{})
+// Requires: AVX, FMA3
+TEXT ·blendAVX2(SB), NOSPLIT, $0-8
+	MOVQ         a+0(FP), AX
+	VBROADCASTSS Blend_ScaleA+0(AX), Y2
+	VBROADCASTSS Blend_ScaleB+0(AX), Y3
+	MOVQ         Blend_A+0(AX), CX
+	MOVQ         Blend_B+0(AX), DX
+	MOVQ         Blend_Y+0(AX), BX
+	XORQ         SI, SI
+
+vector1:
+	VMOVUPS     (DX)(SI*4), Y1
+	VMULPS      Y3, Y1, Y1
+	VMOVUPS     (CX)(SI*4), Y0
+	VFMADD213PS Y1, Y2, Y0
+	VMOVUPS     Y0, (BX)(SI*4)
+	ADDQ        $+8, SI
+	CMPQ        SI, Blend_Count+0(AX)
+	JLT         vector1
+	VZEROUPPER
+	RET
+
+// func blendAVX512(a *struct{})
+// Requires: AVX, AVX512F
+TEXT ·blendAVX512(SB), NOSPLIT, $0-8
+	MOVQ         a+0(FP), AX
+	VBROADCASTSS Blend_ScaleA+0(AX), Z2
+	VBROADCASTSS Blend_ScaleB+0(AX), Z3
+	MOVQ         Blend_A+0(AX), CX
+	MOVQ         Blend_B+0(AX), DX
+	MOVQ         Blend_Y+0(AX), BX
+	XORQ         SI, SI
+
+vector1:
+	VMOVUPS     (DX)(SI*4), Z1
+	VMULPS      Z3, Z1, Z1
+	VMOVUPS     (CX)(SI*4), Z0
+	VFMADD213PS Z1, Z2, Z0
+	VMOVUPS     Z0, (BX)(SI*4)
+	ADDQ        $+16, SI
+	CMPQ        SI, Blend_Count+0(AX)
+	JLT         vector1
+	VZEROUPPER
+	RET
+
+// func blendBF16(a *struct{})
+// Requires: AVX, AVX512F
+TEXT ·blendBF16(SB), NOSPLIT, $0-8
+	MOVQ         a+0(FP), AX
+	VBROADCASTSS Blend_ScaleA+0(AX), Z2
+	VBROADCASTSS Blend_ScaleB+0(AX), Z3
+	MOVQ         Blend_A+0(AX), CX
+	MOVQ         Blend_B+0(AX), DX
+	MOVQ         Blend_Y+0(AX), BX
+	XORQ         SI, SI
+
+vector1:
+	VPMOVZXWD   (DX)(SI*2), Z1
+	VPSLLD      $0x10, Z1, Z1
+	VMULPS      Z3, Z1, Z1
+	CMPB        Blend_Float+0(AX), $0x00
+	JNE         set2
+	VPMOVZXWD   (CX)(SI*2), Z0
+	VPSLLD      $0x10, Z0, Z0
+	VFMADD213PS Z1, Z2, Z0
+	VCVTNEPS2BF16(0, 0)
+	VMOVUPS     Y0, (BX)(SI*2)
+	JMP         done3
+
+set2:
+	VMOVUPS     (CX)(SI*4), Z0
+	VFMADD213PS Z1, Z2, Z0
+	VMOVUPS     Z0, (BX)(SI*4)
+
+done3:
+	ADDQ $+16, SI
+	CMPQ SI, Blend_Count+0(AX)
+	JLT  vector1
+	VZEROUPPER
+	RET
+
 // func sgdAVX2(a *struct{})
 // Requires: AVX, FMA3
 TEXT ·sgdAVX2(SB), NOSPLIT, $0-8

@@ -4,6 +4,8 @@
 
 package simd
 
+func (k Kernels) blend(a *Blend) { k.blendGo(a) }
+
 func (k Kernels) sgd(a *Update) { k.sgdGo(a) }
 
 func (k Kernels) adam(a *Update) { k.adamGo(a) }

@@ -4,6 +4,8 @@ package simd
 type Pointwise struct {
 	X, Y, Gate, Add Rows
 	Rows, Channels  int
+	// With Smooth, X is multiplied by the sigmoid of Gate instead or, with Slope too, by SiLU's slope there.
+	Smooth, Slope bool
 	// If there is an Index, channel c of row r is multiplied by Scale when MurmurHash3's
 	// finaliser of Key ^ (First + r*Span + Index[c]) is at least Threshold, and otherwise by 0.
 	Index                       []int32
@@ -18,14 +20,27 @@ func (k Kernels) pointwiseGo(p *Pointwise) {
 	for r := range p.Rows {
 		for c := range p.Channels {
 			v := k.Load(p.X.Row(r), c)
-			if p.Gate.At != nil && k.Load(p.Gate.Row(r), c) <= 0 {
-				v = 0
+			if p.Gate.At != nil {
+				v = p.gated(v, k.Load(p.Gate.Row(r), c))
 			}
 			if p.Index != nil {
 				v *= p.dropout(uint32(r)*p.Span + uint32(p.Index[c]))
 			}
 			k.storeSum(p.Y.Row(r), p.Add.From(r).At, c, v)
 		}
+	}
+}
+
+func (p *Pointwise) gated(v, gate float32) float32 {
+	switch {
+	case p.Smooth && p.Slope:
+		return v * siluSlope(gate)
+	case p.Smooth:
+		return v * sigmoid(gate)
+	case gate <= 0:
+		return 0
+	default:
+		return v
 	}
 }
 

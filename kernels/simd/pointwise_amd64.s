@@ -4,8 +4,118 @@
 #include "bf16_amd64.h"
 #include "textflag.h"
 
+DATA silu1<>+0(SB)/8, $0x3f8000003f800000
+DATA silu1<>+8(SB)/8, $0x3f8000003f800000
+DATA silu1<>+16(SB)/8, $0x3f8000003f800000
+DATA silu1<>+24(SB)/8, $0x3f8000003f800000
+DATA silu1<>+32(SB)/8, $0x3f8000003f800000
+DATA silu1<>+40(SB)/8, $0x3f8000003f800000
+DATA silu1<>+48(SB)/8, $0x3f8000003f800000
+DATA silu1<>+56(SB)/8, $0x3f8000003f800000
+GLOBL silu1<>(SB), RODATA|NOPTR, $64
+
+DATA silu2<>+0(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA silu2<>+8(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA silu2<>+16(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA silu2<>+24(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA silu2<>+32(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA silu2<>+40(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA silu2<>+48(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA silu2<>+56(SB)/8, $0xbfb8aa3bbfb8aa3b
+GLOBL silu2<>(SB), RODATA|NOPTR, $64
+
+DATA silu3<>+0(SB)/8, $0xc2800000c2800000
+DATA silu3<>+8(SB)/8, $0xc2800000c2800000
+DATA silu3<>+16(SB)/8, $0xc2800000c2800000
+DATA silu3<>+24(SB)/8, $0xc2800000c2800000
+DATA silu3<>+32(SB)/8, $0xc2800000c2800000
+DATA silu3<>+40(SB)/8, $0xc2800000c2800000
+DATA silu3<>+48(SB)/8, $0xc2800000c2800000
+DATA silu3<>+56(SB)/8, $0xc2800000c2800000
+GLOBL silu3<>(SB), RODATA|NOPTR, $64
+
+DATA silu4<>+0(SB)/8, $0x4280000042800000
+DATA silu4<>+8(SB)/8, $0x4280000042800000
+DATA silu4<>+16(SB)/8, $0x4280000042800000
+DATA silu4<>+24(SB)/8, $0x4280000042800000
+DATA silu4<>+32(SB)/8, $0x4280000042800000
+DATA silu4<>+40(SB)/8, $0x4280000042800000
+DATA silu4<>+48(SB)/8, $0x4280000042800000
+DATA silu4<>+56(SB)/8, $0x4280000042800000
+GLOBL silu4<>(SB), RODATA|NOPTR, $64
+
+DATA silu5<>+0(SB)/8, $0x4b4000004b400000
+DATA silu5<>+8(SB)/8, $0x4b4000004b400000
+DATA silu5<>+16(SB)/8, $0x4b4000004b400000
+DATA silu5<>+24(SB)/8, $0x4b4000004b400000
+DATA silu5<>+32(SB)/8, $0x4b4000004b400000
+DATA silu5<>+40(SB)/8, $0x4b4000004b400000
+DATA silu5<>+48(SB)/8, $0x4b4000004b400000
+DATA silu5<>+56(SB)/8, $0x4b4000004b400000
+GLOBL silu5<>(SB), RODATA|NOPTR, $64
+
+DATA silu6<>+0(SB)/8, $0x3aaf84483aaf8448
+DATA silu6<>+8(SB)/8, $0x3aaf84483aaf8448
+DATA silu6<>+16(SB)/8, $0x3aaf84483aaf8448
+DATA silu6<>+24(SB)/8, $0x3aaf84483aaf8448
+DATA silu6<>+32(SB)/8, $0x3aaf84483aaf8448
+DATA silu6<>+40(SB)/8, $0x3aaf84483aaf8448
+DATA silu6<>+48(SB)/8, $0x3aaf84483aaf8448
+DATA silu6<>+56(SB)/8, $0x3aaf84483aaf8448
+GLOBL silu6<>(SB), RODATA|NOPTR, $64
+
+DATA silu7<>+0(SB)/8, $0x3c1e88383c1e8838
+DATA silu7<>+8(SB)/8, $0x3c1e88383c1e8838
+DATA silu7<>+16(SB)/8, $0x3c1e88383c1e8838
+DATA silu7<>+24(SB)/8, $0x3c1e88383c1e8838
+DATA silu7<>+32(SB)/8, $0x3c1e88383c1e8838
+DATA silu7<>+40(SB)/8, $0x3c1e88383c1e8838
+DATA silu7<>+48(SB)/8, $0x3c1e88383c1e8838
+DATA silu7<>+56(SB)/8, $0x3c1e88383c1e8838
+GLOBL silu7<>(SB), RODATA|NOPTR, $64
+
+DATA silu8<>+0(SB)/8, $0x3d6357b63d6357b6
+DATA silu8<>+8(SB)/8, $0x3d6357b63d6357b6
+DATA silu8<>+16(SB)/8, $0x3d6357b63d6357b6
+DATA silu8<>+24(SB)/8, $0x3d6357b63d6357b6
+DATA silu8<>+32(SB)/8, $0x3d6357b63d6357b6
+DATA silu8<>+40(SB)/8, $0x3d6357b63d6357b6
+DATA silu8<>+48(SB)/8, $0x3d6357b63d6357b6
+DATA silu8<>+56(SB)/8, $0x3d6357b63d6357b6
+GLOBL silu8<>(SB), RODATA|NOPTR, $64
+
+DATA silu9<>+0(SB)/8, $0x3e75fc833e75fc83
+DATA silu9<>+8(SB)/8, $0x3e75fc833e75fc83
+DATA silu9<>+16(SB)/8, $0x3e75fc833e75fc83
+DATA silu9<>+24(SB)/8, $0x3e75fc833e75fc83
+DATA silu9<>+32(SB)/8, $0x3e75fc833e75fc83
+DATA silu9<>+40(SB)/8, $0x3e75fc833e75fc83
+DATA silu9<>+48(SB)/8, $0x3e75fc833e75fc83
+DATA silu9<>+56(SB)/8, $0x3e75fc833e75fc83
+GLOBL silu9<>(SB), RODATA|NOPTR, $64
+
+DATA silu10<>+0(SB)/8, $0x3f3172183f317218
+DATA silu10<>+8(SB)/8, $0x3f3172183f317218
+DATA silu10<>+16(SB)/8, $0x3f3172183f317218
+DATA silu10<>+24(SB)/8, $0x3f3172183f317218
+DATA silu10<>+32(SB)/8, $0x3f3172183f317218
+DATA silu10<>+40(SB)/8, $0x3f3172183f317218
+DATA silu10<>+48(SB)/8, $0x3f3172183f317218
+DATA silu10<>+56(SB)/8, $0x3f3172183f317218
+GLOBL silu10<>(SB), RODATA|NOPTR, $64
+
+DATA silu11<>+0(SB)/8, $0x3f8000013f800001
+DATA silu11<>+8(SB)/8, $0x3f8000013f800001
+DATA silu11<>+16(SB)/8, $0x3f8000013f800001
+DATA silu11<>+24(SB)/8, $0x3f8000013f800001
+DATA silu11<>+32(SB)/8, $0x3f8000013f800001
+DATA silu11<>+40(SB)/8, $0x3f8000013f800001
+DATA silu11<>+48(SB)/8, $0x3f8000013f800001
+DATA silu11<>+56(SB)/8, $0x3f8000013f800001
+GLOBL silu11<>(SB), RODATA|NOPTR, $64
+
 // func pointwiseAVX2(a *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, FMA3
 TEXT ·pointwiseAVX2(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Pointwise_Key+0(AX), Y4
@@ -35,13 +145,65 @@ vector2:
 	CMPQ    Pointwise_Gate+0(AX), $0x00
 	JEQ     skip3
 	VMOVUPS (BX)(R9*4), Y1
+	CMPB    Pointwise_Smooth+0(AX), $0x00
+	JNE     set4
 	VCMPPS  $0x06, Y3, Y1, Y1
 	VANDPS  Y0, Y1, Y1
 	VMOVAPS Y1, Y0
+	JMP     done5
 
+set4:
+	CMPB        Pointwise_Slope+0(AX), $0x00
+	JNE         set6
+	VMULPS      silu2<>+0(SB), Y1, Y2
+	VMAXPS      silu3<>+0(SB), Y2, Y2
+	VMINPS      silu4<>+0(SB), Y2, Y2
+	VADDPS      silu5<>+0(SB), Y2, Y12
+	VSUBPS      silu5<>+0(SB), Y12, Y11
+	VSUBPS      Y11, Y2, Y2
+	VMOVUPS     silu6<>+0(SB), Y11
+	VFMADD213PS silu7<>+0(SB), Y2, Y11
+	VFMADD213PS silu8<>+0(SB), Y2, Y11
+	VFMADD213PS silu9<>+0(SB), Y2, Y11
+	VFMADD213PS silu10<>+0(SB), Y2, Y11
+	VFMADD213PS silu11<>+0(SB), Y2, Y11
+	VPSLLD      $0x17, Y12, Y12
+	VPADDD      Y12, Y11, Y11
+	VMOVUPS     silu1<>+0(SB), Y12
+	VADDPS      Y12, Y11, Y11
+	VDIVPS      Y11, Y12, Y11
+	JMP         done7
+
+set6:
+	VMULPS      silu2<>+0(SB), Y1, Y2
+	VMAXPS      silu3<>+0(SB), Y2, Y2
+	VMINPS      silu4<>+0(SB), Y2, Y2
+	VADDPS      silu5<>+0(SB), Y2, Y12
+	VSUBPS      silu5<>+0(SB), Y12, Y11
+	VSUBPS      Y11, Y2, Y2
+	VMOVUPS     silu6<>+0(SB), Y11
+	VFMADD213PS silu7<>+0(SB), Y2, Y11
+	VFMADD213PS silu8<>+0(SB), Y2, Y11
+	VFMADD213PS silu9<>+0(SB), Y2, Y11
+	VFMADD213PS silu10<>+0(SB), Y2, Y11
+	VFMADD213PS silu11<>+0(SB), Y2, Y11
+	VPSLLD      $0x17, Y12, Y12
+	VPADDD      Y12, Y11, Y11
+	VMOVUPS     silu1<>+0(SB), Y12
+	VADDPS      Y12, Y11, Y11
+	VDIVPS      Y11, Y12, Y11
+	VMOVUPS     silu1<>+0(SB), Y12
+	VSUBPS      Y11, Y12, Y2
+	VFMADD213PS Y12, Y1, Y2
+	VMULPS      Y2, Y11, Y11
+
+done7:
+	VMULPS Y11, Y0, Y0
+
+done5:
 skip3:
 	CMPQ     Pointwise_Index+0(AX), $0x00
-	JEQ      skip4
+	JEQ      skip8
 	VPADDD   (DI)(R9*4), Y7, Y1
 	VXORPS   Y4, Y1, Y1
 	VPSRLD   $0x10, Y1, Y2
@@ -57,12 +219,12 @@ skip3:
 	VANDPS   Y6, Y1, Y1
 	VMULPS   Y1, Y0, Y0
 
-skip4:
+skip8:
 	CMPQ   Pointwise_Add+0(AX), $0x00
-	JEQ    skip5
+	JEQ    skip9
 	VADDPS (SI)(R9*4), Y0, Y0
 
-skip5:
+skip9:
 	VMOVUPS Y0, (DX)(R9*4)
 	ADDQ    $+8, R9
 	CMPQ    R9, Pointwise_Channels+0(AX)
@@ -106,13 +268,65 @@ vector2:
 	CMPQ      Pointwise_Gate+0(AX), $0x00
 	JEQ       skip3
 	VMOVUPS   (BX)(R9*4), Z1
+	CMPB      Pointwise_Smooth+0(AX), $0x00
+	JNE       set4
 	VCMPPS    $0x06, Z3, Z1, K1
 	VMOVAPS.Z Z0, K1, Z1
 	VMOVAPS   Z1, Z0
+	JMP       done5
 
+set4:
+	CMPB        Pointwise_Slope+0(AX), $0x00
+	JNE         set6
+	VMULPS      silu2<>+0(SB), Z1, Z2
+	VMAXPS      silu3<>+0(SB), Z2, Z2
+	VMINPS      silu4<>+0(SB), Z2, Z2
+	VADDPS      silu5<>+0(SB), Z2, Z12
+	VSUBPS      silu5<>+0(SB), Z12, Z11
+	VSUBPS      Z11, Z2, Z2
+	VMOVUPS     silu6<>+0(SB), Z11
+	VFMADD213PS silu7<>+0(SB), Z2, Z11
+	VFMADD213PS silu8<>+0(SB), Z2, Z11
+	VFMADD213PS silu9<>+0(SB), Z2, Z11
+	VFMADD213PS silu10<>+0(SB), Z2, Z11
+	VFMADD213PS silu11<>+0(SB), Z2, Z11
+	VPSLLD      $0x17, Z12, Z12
+	VPADDD      Z12, Z11, Z11
+	VMOVUPS     silu1<>+0(SB), Z12
+	VADDPS      Z12, Z11, Z11
+	VDIVPS      Z11, Z12, Z11
+	JMP         done7
+
+set6:
+	VMULPS      silu2<>+0(SB), Z1, Z2
+	VMAXPS      silu3<>+0(SB), Z2, Z2
+	VMINPS      silu4<>+0(SB), Z2, Z2
+	VADDPS      silu5<>+0(SB), Z2, Z12
+	VSUBPS      silu5<>+0(SB), Z12, Z11
+	VSUBPS      Z11, Z2, Z2
+	VMOVUPS     silu6<>+0(SB), Z11
+	VFMADD213PS silu7<>+0(SB), Z2, Z11
+	VFMADD213PS silu8<>+0(SB), Z2, Z11
+	VFMADD213PS silu9<>+0(SB), Z2, Z11
+	VFMADD213PS silu10<>+0(SB), Z2, Z11
+	VFMADD213PS silu11<>+0(SB), Z2, Z11
+	VPSLLD      $0x17, Z12, Z12
+	VPADDD      Z12, Z11, Z11
+	VMOVUPS     silu1<>+0(SB), Z12
+	VADDPS      Z12, Z11, Z11
+	VDIVPS      Z11, Z12, Z11
+	VMOVUPS     silu1<>+0(SB), Z12
+	VSUBPS      Z11, Z12, Z2
+	VFMADD213PS Z12, Z1, Z2
+	VMULPS      Z2, Z11, Z11
+
+done7:
+	VMULPS Z11, Z0, Z0
+
+done5:
 skip3:
 	CMPQ      Pointwise_Index+0(AX), $0x00
-	JEQ       skip4
+	JEQ       skip8
 	VPADDD    (DI)(R9*4), Z7, Z1
 	VXORPS    Z4, Z1, Z1
 	VPSRLD    $0x10, Z1, Z2
@@ -127,12 +341,12 @@ skip3:
 	VMOVAPS.Z Z6, K1, Z1
 	VMULPS    Z1, Z0, Z0
 
-skip4:
+skip8:
 	CMPQ   Pointwise_Add+0(AX), $0x00
-	JEQ    skip5
+	JEQ    skip9
 	VADDPS (SI)(R9*4), Z0, Z0
 
-skip5:
+skip9:
 	VMOVUPS Z0, (DX)(R9*4)
 	ADDQ    $+16, R9
 	CMPQ    R9, Pointwise_Channels+0(AX)
@@ -178,13 +392,65 @@ vector2:
 	JEQ       skip3
 	VPMOVZXWD (BX)(R9*2), Z1
 	VPSLLD    $0x10, Z1, Z1
+	CMPB      Pointwise_Smooth+0(AX), $0x00
+	JNE       set4
 	VCMPPS    $0x06, Z3, Z1, K1
 	VMOVAPS.Z Z0, K1, Z1
 	VMOVAPS   Z1, Z0
+	JMP       done5
 
+set4:
+	CMPB        Pointwise_Slope+0(AX), $0x00
+	JNE         set6
+	VMULPS      silu2<>+0(SB), Z1, Z2
+	VMAXPS      silu3<>+0(SB), Z2, Z2
+	VMINPS      silu4<>+0(SB), Z2, Z2
+	VADDPS      silu5<>+0(SB), Z2, Z12
+	VSUBPS      silu5<>+0(SB), Z12, Z11
+	VSUBPS      Z11, Z2, Z2
+	VMOVUPS     silu6<>+0(SB), Z11
+	VFMADD213PS silu7<>+0(SB), Z2, Z11
+	VFMADD213PS silu8<>+0(SB), Z2, Z11
+	VFMADD213PS silu9<>+0(SB), Z2, Z11
+	VFMADD213PS silu10<>+0(SB), Z2, Z11
+	VFMADD213PS silu11<>+0(SB), Z2, Z11
+	VPSLLD      $0x17, Z12, Z12
+	VPADDD      Z12, Z11, Z11
+	VMOVUPS     silu1<>+0(SB), Z12
+	VADDPS      Z12, Z11, Z11
+	VDIVPS      Z11, Z12, Z11
+	JMP         done7
+
+set6:
+	VMULPS      silu2<>+0(SB), Z1, Z2
+	VMAXPS      silu3<>+0(SB), Z2, Z2
+	VMINPS      silu4<>+0(SB), Z2, Z2
+	VADDPS      silu5<>+0(SB), Z2, Z12
+	VSUBPS      silu5<>+0(SB), Z12, Z11
+	VSUBPS      Z11, Z2, Z2
+	VMOVUPS     silu6<>+0(SB), Z11
+	VFMADD213PS silu7<>+0(SB), Z2, Z11
+	VFMADD213PS silu8<>+0(SB), Z2, Z11
+	VFMADD213PS silu9<>+0(SB), Z2, Z11
+	VFMADD213PS silu10<>+0(SB), Z2, Z11
+	VFMADD213PS silu11<>+0(SB), Z2, Z11
+	VPSLLD      $0x17, Z12, Z12
+	VPADDD      Z12, Z11, Z11
+	VMOVUPS     silu1<>+0(SB), Z12
+	VADDPS      Z12, Z11, Z11
+	VDIVPS      Z11, Z12, Z11
+	VMOVUPS     silu1<>+0(SB), Z12
+	VSUBPS      Z11, Z12, Z2
+	VFMADD213PS Z12, Z1, Z2
+	VMULPS      Z2, Z11, Z11
+
+done7:
+	VMULPS Z11, Z0, Z0
+
+done5:
 skip3:
 	CMPQ      Pointwise_Index+0(AX), $0x00
-	JEQ       skip4
+	JEQ       skip8
 	VPADDD    (DI)(R9*4), Z7, Z1
 	VXORPS    Z4, Z1, Z1
 	VPSRLD    $0x10, Z1, Z2
@@ -199,14 +465,14 @@ skip3:
 	VMOVAPS.Z Z6, K1, Z1
 	VMULPS    Z1, Z0, Z0
 
-skip4:
+skip8:
 	CMPQ      Pointwise_Add+0(AX), $0x00
-	JEQ       skip5
+	JEQ       skip9
 	VPMOVZXWD (SI)(R9*2), Z1
 	VPSLLD    $0x10, Z1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip5:
+skip9:
 	VCVTNEPS2BF16(0, 0)
 	VMOVUPS Y0, (DX)(R9*2)
 	ADDQ    $+16, R9

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Shape = tuple[int, int, int]  # height, width, channels
 
@@ -45,6 +45,13 @@ class Dense(nn.Linear):
         return functional.linear(flat, self.weight, self.bias)[:, :, None, None]
 
 
+class FrozenNorm(nn.BatchNorm2d):
+    """Batch norm that uses its running statistics in training too."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias)
+
+
 class Add(nn.Module):
     def forward(self, first: Tensor, *others: Tensor) -> Tensor:
         for other in others:
@@ -62,20 +69,33 @@ def make_layer(layer: dict[str, Any], inputs: list[Shape], classes: int) -> tupl
     height, width, channels = shape = inputs[0]
     kernel, stride = layer.get("kernel", 0), layer.get("stride") or 1
     rows, columns = -(-height // stride), -(-width // stride)
+    padding = layer.get("padding")
+    if padding is not None:
+        rows, columns = ((side + 2 * padding - kernel) // stride + 1 for side in (height, width))
     match layer["op"]:
         case "conv":
-            conv = nn.Conv2d(channels, layer["channels"], kernel, stride, kernel // 2, bias=False)
+            padding = kernel // 2 if padding is None else padding
+            conv = nn.Conv2d(channels, layer["channels"], kernel, stride, padding, bias=False)
             return conv, (rows, columns, conv.out_channels)
         case "batchnorm":
-            norm = nn.BatchNorm2d(channels)
+            norm = (FrozenNorm if layer.get("frozen") else nn.BatchNorm2d)(channels)
             norm.num_batches_tracked = None  # unused, and a kernel launch in every step
             return norm, shape
         case "relu":
             return nn.ReLU(), shape
+        case "silu":
+            return nn.SiLU(), shape
+        case "maxpool" if padding is not None:
+            return nn.MaxPool2d(kernel, stride, padding), (rows, columns, channels)
+        case "avgpool" if padding is not None:
+            pool = nn.AvgPool2d(kernel, stride, padding, count_include_pad=False)
+            return pool, (rows, columns, channels)
         case "maxpool" | "avgpool":
             return Pool(layer["op"] == "avgpool", kernel, stride, shape), (rows, columns, channels)
         case "globalpool":
             return nn.AdaptiveAvgPool2d(1), (1, 1, channels)
+        case "globalmax":
+            return nn.MaxPool2d((height, width)), (1, 1, channels)
         case "add":
             return Add(), shape
         case "concat":
@@ -110,7 +130,7 @@ class Network(nn.Module):
         for i, layer in enumerate(architecture["layers"]):
             sources = [self.value_of[name] for name in layer.get("from") or []] or [i]
             module, shape = make_layer(layer, [shapes[s] for s in sources], architecture["classes"])
-            self.layers.append(module)
+            self.layers.append(module.requires_grad_(not layer.get("frozen")))
             self.sources.append(sources)
             self.value_of[layer.get("name") or f"{layer['op']}{i}"] = i + 1
             shapes.append(shape)

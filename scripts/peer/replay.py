@@ -3,12 +3,14 @@
 The job comes as JSON on standard input, and the results go to standard output.
 """
 
+import base64
 import json
 import sys
 from typing import Any
 
 import torch
 from network import Network, input_shape
+from optimisers import Optimiser
 from torch import Tensor
 from torch.nn import functional
 
@@ -31,6 +33,43 @@ def flat(tensor: Tensor) -> list[float]:
     return channels_last(tensor.detach()).flatten().tolist()
 
 
+def example(image: Tensor, pick: dict[str, Any], height: int, width: int) -> Tensor:
+    """Samples a normalised image (1, C, H, W) as engine.Pick says."""
+    y, x = torch.meshgrid(
+        torch.arange(height) - (height - 1) / 2, torch.arange(width) - (width - 1) / 2, indexing="ij"
+    )
+    down = (y + pick["YY"] * y + pick["YX"] * x + pick["DY"]) * image.shape[2] / height
+    across = (x + pick["XY"] * y + pick["XX"] * x + pick["DX"]) * image.shape[3] / width
+    grid = 2 * torch.stack([across / (image.shape[3] - 1), down / (image.shape[2] - 1)], dim=-1)
+    border = "reflection" if pick["Reflect"] else "zeros"
+    values = functional.grid_sample(image, grid[None], padding_mode=border, align_corners=True)
+    values = values * (1 + pick["Contrast"]) + pick["Brightness"]
+    top, left, bottom, right = (max(pick["Hole"][k], 0) for k in ("Top", "Left", "Bottom", "Right"))
+    values[:, :, top:bottom, left:right] = 0
+    return values
+
+
+def examples(job: dict[str, Any], picks: list[dict[str, Any]]) -> Tensor:
+    stored = input_shape({"input": job["images"]["Shape"]})
+    pixels = torch.tensor(list(base64.b64decode(job["images"]["Pixels"]))).view(-1, 1, *stored)
+    images = ((pixels - torch.tensor(job["mean"])) / torch.tensor(job["std"])).movedim(-1, 2)
+    height, width, _ = input_shape(job["architecture"])
+    return torch.cat([example(images[pick["Index"]], pick, height, width) for pick in picks])
+
+
+def mean_loss(job: dict[str, Any], picks: list[dict[str, Any]], logits: Tensor) -> Tensor:
+    chosen = [pick["Index"] for pick in picks]
+    targets = labels = torch.tensor(job["images"]["Labels"])[chosen]
+    if job["images"]["Targets"]:
+        targets = torch.tensor(job["images"]["Targets"]).view(-1, logits.shape[1])[chosen]
+    losses = functional.cross_entropy(
+        logits, targets, label_smoothing=job["smoothing"], reduction="none"
+    )
+    if job["class_weights"]:
+        losses = losses * torch.tensor(job["class_weights"])[labels]
+    return losses.mean()
+
+
 def replay(job: dict[str, Any]) -> dict[str, Any]:
     net = Network(job["architecture"])
     tensors: dict[str, Tensor] = {}
@@ -40,28 +79,14 @@ def replay(job: dict[str, Any]) -> dict[str, Any]:
         view = channels_last(tensors[name].detach())
         view.copy_(torch.tensor(values).view(view.shape))
 
-    def images(step: dict[str, Any]) -> Tensor:
-        shape = input_shape(job["architecture"])
-        return torch.tensor(step["pixels"]).view(-1, *shape).permute(0, 3, 1, 2)
-
-    logits = flat(net.eval()(images(job["steps"][0])))
-    momentum, decay = job["optimizer"]["momentum"], job["optimizer"]["decay"]
-    optimizer = (
-        torch.optim.Adam(net.parameters(), betas=(momentum, 0.999), weight_decay=decay)
-        if job["optimizer"].get("adam")
-        else torch.optim.SGD(net.parameters(), momentum=momentum, weight_decay=decay)
-    )
+    logits = flat(net.eval()(examples(job, job["steps"][0]["picks"])))
+    optimiser = Optimiser(net, job["optimizer"], torch.float64)
     steps = []
     for step in job["steps"]:
-        optimizer.param_groups[0]["lr"] = step["rate"]
-        optimizer.zero_grad()
-        labels = torch.tensor(step["labels"])
-        loss = functional.cross_entropy(
-            net.train()(images(step)), labels, label_smoothing=job["smoothing"]
-        )
+        loss = mean_loss(job, step["picks"], net.train()(examples(job, step["picks"])))
         torch.autograd.backward(loss)
         gradients = {name: flat(t.grad) for name, t in tensors.items() if t.grad is not None}
-        optimizer.step()
+        optimiser.step(step["rate"])
         after = {name: flat(t) for name, t in tensors.items()}
         steps.append({"loss": loss.item(), "gradients": gradients, "tensors": after})
     return {"logits": logits, "steps": steps}

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 import torch
 from modes import Mode, Record
 from network import Network, input_shape
+from optimisers import Optimiser
 from torch import Tensor
 from torch.nn import functional
 
@@ -112,21 +113,11 @@ def build(architecture: Record, device: torch.device) -> Network:
     return network
 
 
-def make_optimiser(network: Network, recipe: Record, mode: Mode) -> torch.optim.Optimizer:
-    rule, weights = recipe["optimizer"], list(network.parameters())
-    rate, momentum, decay = recipe["rate"], rule["momentum"], rule.get("decay", 0.0)
-    if rule.get("adam"):
-        return torch.optim.Adam(
-            weights, rate, (momentum, 0.999), weight_decay=decay, fused=True, capturable=mode.graph
-        )
-    return torch.optim.SGD(weights, rate, momentum, weight_decay=decay, fused=True)
-
-
 def training_step(
     network: Network, recipe: Record, mode: Mode, device: torch.device
 ) -> Callable[[Tensor, Tensor], Tensor]:
     """Returns a function that takes one step and returns the sum of all losses so far."""
-    optimiser = make_optimiser(network, recipe, mode)
+    optimiser = Optimiser(network, recipe["optimizer"], dtype_of(mode), mode.graph)
     smoothing = recipe.get("smoothing", 0.0)
     total = torch.zeros((), device=device)
 
@@ -141,8 +132,7 @@ def training_step(
         with torch.autocast(device.type, torch.bfloat16, enabled=mode.bf16, cache_enabled=False):
             loss = loss_of(images, labels)
         loss.backward()
-        optimiser.step()
-        optimiser.zero_grad(set_to_none=True)
+        optimiser.step(recipe["rate"])
         return total.add_(loss.detach())
 
     return Graphed(step) if mode.graph else step

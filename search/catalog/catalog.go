@@ -1,5 +1,5 @@
 // Package catalog turns any of the ways to name an architecture into a network: a genome, an
-// architecture JSON file, a model file, or one of the names "baseline" and "pbil-paper".
+// architecture JSON file, a model file, or one of the names "baseline", "residual" and "pbil-paper".
 package catalog
 
 import (
@@ -51,7 +51,9 @@ func Decode(text string, input arch.Shape, classes int, width float64) (*arch.Ne
 	var net *arch.Network
 	var err error
 	switch name := strings.ToLower(strings.TrimSpace(text)); {
-	case name == "baseline":
+	case name == arch.ResidualName:
+		net = arch.Residual(input, classes, width)
+	case name == arch.BaselineName:
 		net = arch.Baseline(input, classes, width)
 	case name == "pbil-paper":
 		genome, err = pbil.Parse(pbil.Paper)
@@ -88,7 +90,7 @@ func Layers(genome string, width float64) string {
 func read(path string) (*arch.Network, error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENAMETOOLONG) {
-		return nil, fmt.Errorf("no architecture %.80q, and no such file; give a genome (dna:... or pbil:...), a JSON or model file, baseline or pbil-paper", path)
+		return nil, fmt.Errorf("no architecture %.80q, and no such file; give a genome (dna:... or pbil:...), a JSON or model file, baseline, residual or pbil-paper", path)
 	} else if err != nil {
 		return nil, err
 	}

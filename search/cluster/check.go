@@ -68,6 +68,8 @@ func (t *task) checkOutcome(o study.Outcome) error {
 	case o.State.Failure() && o.Val != nil:
 		return errors.New("a job that failed has a score")
 	case o.State.Failure():
+	case t.Look != (o.Invariance != nil) || t.Look && !slices.Contains([]int{0, 2, 4}, o.Invariance.Turns):
+		return errors.New("its invariance is missing, out of range or was not asked for")
 	case t.Probe == 0 && (o.Val != nil) != (t.Val > 0 && !t.Test):
 		return errors.New("its validation score is missing or was not asked for")
 	case t.Test && !t.lease.stored[pool.TestFile(t.Name)], t.Keep && !t.Test && !t.lease.stored[pool.ModelFile(t.Name)]:
@@ -78,6 +80,9 @@ func (t *task) checkOutcome(o study.Outcome) error {
 
 // expect returns the most bytes that a file of the job may have, or 0 if it writes none of that name, and a check of them.
 func (t *task) expect(name string, set *data.Set) (largest int64, check func([]byte) error) {
+	if t.Look {
+		return 0, nil
+	}
 	if t.Test {
 		if name == pool.TestFile(t.Name) {
 			largest = 1000 + 200*int64(set.Test.Len())

@@ -7,7 +7,7 @@ import (
 	"github.com/nasgpu/nasgpu/engine/arch"
 )
 
-// A block is one box: a layer, with the batch norm, ReLU and dropout that lie in line with it.
+// A block is one box: a layer, with the batch norm, activation and dropout that lie in line with it.
 type block struct {
 	nodes    []*arch.Node
 	main     *arch.Node // nil if all are minor
@@ -17,7 +17,7 @@ type block struct {
 }
 
 func minor(n *arch.Node) bool {
-	return n.Op == arch.BatchNorm || n.Op == arch.ReLU || n.Op == arch.Dropout
+	return n.Op == arch.BatchNorm || n.Op.Activates() || n.Op == arch.Dropout
 }
 
 func group(nodes arch.Nodes) []*block {

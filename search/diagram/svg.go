@@ -144,7 +144,7 @@ func (b *block) fill() string {
 		switch b.main.Op {
 		case arch.Conv:
 			return "#dbeafe"
-		case arch.MaxPool, arch.AvgPool, arch.GlobalPool:
+		case arch.MaxPool, arch.AvgPool, arch.GlobalPool, arch.GlobalMax:
 			return "#fef3c7"
 		case arch.Dense:
 			return "#dcfce7"

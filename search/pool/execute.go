@@ -16,11 +16,8 @@ import (
 )
 
 const (
-	saveInterval = 10 * time.Second // the least between checkpoints
-	saveShare    = 30               // training lasts at least so many times as long as saving
-	saveSpeed    = 300e6            // bytes of checkpoint per second: a cautious guess
-	longestSave  = 5 * time.Second  // that a signal may wait for
-	curvePoints  = 200              // about the most that a job with a Limit reports
+	longestSave = 5 * time.Second // that a signal may wait for
+	curvePoints = 200             // about the most that a job with a Limit reports
 )
 
 // An outside error comes from the store or the caller, and so is not the job's fault.
@@ -43,10 +40,9 @@ type execution struct {
 	run     *train.Run
 	outcome study.Outcome
 
-	saveTime time.Duration // that a checkpoint is expected to take
-	// When the attempt started, and when it last saved and last reported a point.
-	started, saved, plotted time.Time
-	firstStep               int // reached at the end of set-up
+	cadence          *train.Cadence
+	started, plotted time.Time // when the attempt started, and when it last reported a point
+	firstStep        int       // reached at the end of set-up
 }
 
 // Execute runs a job on a device, from its checkpoint if the store has one, and reports its start, progress
@@ -89,6 +85,9 @@ func (e *execution) execute(ctx context.Context) (err error) {
 	if e.Test {
 		return e.test(ctx)
 	}
+	if e.Look {
+		return e.look(ctx)
+	}
 	if err := e.start(ctx); err != nil {
 		return err
 	}
@@ -111,13 +110,6 @@ func (e *execution) execute(ctx context.Context) (err error) {
 }
 
 func (e *execution) start(ctx context.Context) error {
-	nodes, err := e.Network.Resolve()
-	if err != nil {
-		return err
-	}
-	params, _ := nodes.Cost()
-	e.saveTime, e.saved = time.Duration(12*float64(params)/saveSpeed*float64(time.Second)), time.Now()
-
 	examples := e.data.TrainVal()
 	if e.Train < 1 || e.Train > len(examples) || e.Val < 0 || e.Val > len(e.data.Val) {
 		return fmt.Errorf("the data lacks %d images to train on and %d to validate on", e.Train, e.Val)
@@ -138,6 +130,7 @@ func (e *execution) start(ctx context.Context) error {
 		}
 		job.Weights = m.Weights
 	}
+	var err error
 	e.run, err = train.Start(ctx, e.device, e.data, job, nil)
 	return err
 }
@@ -159,12 +152,13 @@ func Model(store Store, job string) (*model.Model, error) {
 }
 
 func (e *execution) train(ctx context.Context) error {
+	e.cadence = e.run.Cadence()
 	control := train.Control{Progress: e.progress, Epoch: e.epoch}
 	if e.Limit > 0 {
 		control.Deadline = e.started.Add(time.Duration(e.Limit * float64(time.Second)))
 	}
 	err := e.run.Train(ctx, control)
-	if ctx.Err() != nil && errors.Is(err, ctx.Err()) && e.Probe == 0 && e.saveTime < min(longestSave, time.Since(e.saved)) {
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) && e.Probe == 0 && e.cadence.Worthwhile(longestSave) {
 		return errors.Join(err, e.save())
 	}
 	return err
@@ -180,10 +174,8 @@ func (e *execution) progress(p train.Progress) error {
 	if e.Probe > 0 && now-o.Setup >= e.Probe {
 		return train.Stop
 	}
-	if p.Step < p.Steps && time.Since(e.saved) > max(saveInterval, saveShare*e.saveTime) {
-		if err := e.save(); err != nil {
-			return err
-		}
+	if err := e.cadence.SaveIfDue(p, e.save); err != nil {
+		return err
 	}
 	return e.report(Event{Progress: float64(p.Step) / float64(p.Steps)})
 }
@@ -224,14 +216,11 @@ func (e *execution) share(epoch train.Epoch) float64 {
 }
 
 func (e *execution) save() error {
-	start := time.Now()
 	checkpoint, err := e.run.Checkpoint()
 	if err != nil {
 		return err
 	}
-	err = e.store.Put(CheckpointFile(e.Name), checkpoint)
-	e.saveTime, e.saved = time.Since(start), time.Now()
-	return blameOutside(err)
+	return blameOutside(e.store.Put(CheckpointFile(e.Name), checkpoint))
 }
 
 func (e *execution) keep() error {
@@ -248,6 +237,14 @@ func (e *execution) keep() error {
 		return err
 	}
 	return blameOutside(e.store.Put(ModelFile(e.Name), content))
+}
+
+func (e *execution) look(ctx context.Context) error {
+	invariance, err := train.Look(ctx, e.device, e.data, e.Seed, time.Duration(e.Limit*float64(time.Second)))
+	if err == nil {
+		e.outcome.Invariance = &invariance
+	}
+	return err
 }
 
 func (e *execution) test(ctx context.Context) error {

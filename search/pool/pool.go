@@ -52,6 +52,9 @@ type Job struct {
 	// Test, in place of training, leaves From's train.Evaluation on the test split as JSON in TestFile(Name).
 	// It reads no other field.
 	Test bool `json:"test,omitempty"`
+	// Look, in place of training, gives the data's train.Invariance in the outcome.
+	// It reads only Seed, and Limit as the budget of which it may take a few hundredths.
+	Look bool `json:"look,omitempty"`
 	// Faults counts the devices that were lost under this job so far.
 	Faults int `json:"faults,omitempty"`
 }

@@ -86,7 +86,7 @@ func (s *Study) readNotes(tx *sql.Tx) error {
 func (s *Study) readTrials(tx *sql.Tx) error {
 	var t Trial
 	var stopped bool
-	return each(tx, `SELECT id, role, genome, width, params, macs, round, stopped FROM trials ORDER BY id`,
+	return each(tx, `SELECT id, role, `+genomeColumn+`, width, params, macs, round, stopped FROM trials ORDER BY id`,
 		[]any{&t.ID, &t.Role, &t.Genome, &t.Width, &t.Params, &t.MACs, &t.Round, &stopped}, func() error {
 			if t.State = Waiting; stopped {
 				t.State = Stopped

@@ -11,7 +11,10 @@ import (
 )
 
 // Version is the study format that this program writes, kept in SQLite's user_version.
-const Version = 1
+const Version = 2
+
+// genomeColumn reads a trial's genome. The network that version 1 calls the baseline now has the name residual.
+const genomeColumn = `iif(genome = 'baseline' AND (SELECT user_version FROM pragma_user_version) = 1, 'residual', genome)`
 
 // applicationID marks an SQLite file as a study: "NASG".
 const applicationID = 0x4e415347

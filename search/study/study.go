@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/engine/train"
 )
 
 // The files of a study's folder.
@@ -67,7 +68,8 @@ type Device struct {
 	Name      string `json:"name"`
 	Hardware  string `json:"hardware"`
 	Precision string `json:"precision"`
-	Slots     int    `json:"slots"` // trials that it runs at once
+	Slots     int    `json:"slots"`          // trials that it runs at once
+	Wide      bool   `json:"wide,omitempty"` // as engine.Info says
 }
 
 // A Role is the reason for a trial.
@@ -140,6 +142,8 @@ type Outcome struct {
 	Seconds float64 `json:"seconds"` // all of this run
 	Setup   float64 `json:"setup"`   // the part of Seconds before training got under way
 	Speed   float64 `json:"speed"`   // images per second after that
+	// Invariance is what a job that only looks at the data has found.
+	Invariance *train.Invariance `json:"invariance,omitempty"`
 }
 
 // A Point is one measurement on a trial's learning curve.

@@ -81,10 +81,12 @@ func (w *Writer) open(describe func(*Study) (Info, error)) error {
 		return w.failed(err)
 	}
 	return w.write(func(tx *sql.Tx) error {
-		if old == nil {
-			if _, err := tx.Exec(fmt.Sprintf("%s PRAGMA application_id = %d; PRAGMA user_version = %d", schema, applicationID, Version)); err != nil {
-				return err
-			}
+		prepare := schema
+		if old != nil {
+			prepare = fmt.Sprintf("UPDATE trials SET genome = %s WHERE role = '%s';", genomeColumn, Baseline)
+		}
+		if _, err := tx.Exec(fmt.Sprintf("%s PRAGMA application_id = %d; PRAGMA user_version = %d", prepare, applicationID, Version)); err != nil {
+			return err
 		}
 		return errors.Join(setNote(tx, infoNote, info), setNote(tx, resultNote, nil))
 	})

@@ -62,10 +62,15 @@ func (m model) handle(tb testing.TB) *Handle {
 func drawProblem(r *rand.Rand) Problem {
 	pick := func(values ...int) int { return values[r.IntN(len(values))] }
 	k := pick(1, 3, 5, 7, 9, 11)
-	return Problem{
+	p := Problem{
 		Pass: Pass(r.IntN(3)), N: pick(1, 17, 128), H: pick(1, 2, 7, 28), W: pick(1, 3, 14, 32),
-		C: pick(4, 8, 24, 120, 216, 640), K: pick(8, 48, 120, 256), KH: k, KW: k, Stride: pick(1, 1, 2),
+		C: pick(4, 8, 24, 120, 216, 640), K: pick(8, 48, 120, 256), KH: k, KW: k, Stride: pick(1, 1, 2), Top: k / 2, Left: k / 2,
 	}
+	if min(p.H, p.W) >= 4 && r.IntN(2) == 0 { // a stem with explicit padding
+		k, padding := pick(2, 3, 4), pick(0, 1)
+		p.KH, p.KW, p.Top, p.Left = k, k, padding, padding
+	}
+	return p
 }
 
 // checkPlan plans p and returns the numerical notes of its engine.
@@ -111,8 +116,8 @@ func TestRealLibraryPlans(t *testing.T) {
 func TestWideKernelsKeepTensorCoresOnHopper(t *testing.T) {
 	h := models[3].handle(t)
 	for _, p := range []Problem{
-		{Pass: Forward, N: 128, H: 14, W: 14, C: 216, K: 120, KH: 7, KW: 7, Stride: 1, BF16: true},
-		{Pass: Weights, N: 128, H: 14, W: 14, C: 512, K: 256, KH: 11, KW: 11, Stride: 1, BF16: true},
+		{Pass: Forward, N: 128, H: 14, W: 14, C: 216, K: 120, KH: 7, KW: 7, Stride: 1, Top: 3, Left: 3, BF16: true},
+		{Pass: Weights, N: 128, H: 14, W: 14, C: 512, K: 256, KH: 11, KW: 11, Stride: 1, Top: 5, Left: 5, BF16: true},
 	} {
 		if !slices.Contains(checkPlan(t, h, p, Heuristic), noteTensorCore) {
 			t.Errorf("%v: no tensor cores", p)

@@ -18,10 +18,11 @@ const (
 )
 
 // A Problem is a convolution of x (N, H, W, C) with w (K, KH, KW, C) into y (N, OH, OW, K).
-// The padding is KH/2 and KW/2 on both sides. The tensors are packed, and sums are float32.
+// The tensors are packed, and sums are float32.
 type Problem struct {
 	Pass                          Pass
 	N, H, W, C, K, KH, KW, Stride int
+	Top, Left                     int  // the padding, on both sides
 	BF16                          bool // all three tensors; otherwise float32, never rounded to TF32
 	Deterministic                 bool
 }
@@ -60,16 +61,16 @@ func (s *scope) operation(p Problem) descriptor {
 			ints(tensorID, id),
 			ints(tensorAlignment, alignment))
 	}
-	out := func(size, kernel int) int { return (size+kernel/2*2-kernel)/p.Stride + 1 }
+	out := func(size, kernel, pad int) int { return (size+2*pad-kernel)/p.Stride + 1 }
 	x := tensor(idX, p.N, p.H, p.W, p.C)
 	w := tensor(idW, p.K, p.KH, p.KW, p.C)
-	y := tensor(idY, p.N, out(p.H, p.KH), out(p.W, p.KW), p.K)
+	y := tensor(idY, p.N, out(p.H, p.KH, p.Top), out(p.W, p.KW, p.Left), p.K)
 	conv := s.build(kindConvolution,
 		attr(convComputeType, typeDataType, int32(dataFloat)),
 		attr(convMode, typeConvMode, int32(crossCorrelation)),
 		ints(convDimensions, 2),
-		ints(convPadBefore, p.KH/2, p.KW/2),
-		ints(convPadAfter, p.KH/2, p.KW/2),
+		ints(convPadBefore, p.Top, p.Left),
+		ints(convPadAfter, p.Top, p.Left),
 		ints(convDilations, 1, 1),
 		ints(convStrides, p.Stride, p.Stride))
 	names := [...]struct{ kind, x, w, y, conv, alpha, beta C.int }{

@@ -4,6 +4,7 @@ import "github.com/mmcloughlin/avo/reg"
 
 // norm's kernels go down one vector of channels at a time, with those channels' constants in registers.
 func norm(f *family) {
+	smooth := newSiLU(f)
 	f.kernel("moments", "Norm", all, func(a *asm) {
 		a.down([]string{"X"}, true, func(n normVectors, rows []cursor, _ reg.Register) {
 			a.VSUBPS(n.mean, n.x, n.x)
@@ -13,18 +14,23 @@ func norm(f *family) {
 	f.kernel("normalise", "Norm", all, func(a *asm) {
 		a.down([]string{"X", "Y"}, false, func(n normVectors, rows []cursor, i reg.Register) {
 			a.VFMADD213PS(n.shift, n.scale, n.x)
-			a.VMAXPS(n.x, n.floor, n.x) // gives the first operand if either is NaN
+			a.either("SiLU", func() {
+				a.VMAXPS(n.x, n.floor, n.x) // gives the first operand if either is NaN
+			}, func() {
+				smooth.sigmoid(a, n.x, a.vec(11), a.vec(12), a.vec(13))
+				a.VMULPS(a.vec(11), n.x, n.x)
+			})
 			a.store(n.x, a.element(rows[1], i))
 		}, "Scale", "Shift")
 	})
 	f.kernel("gradientSums", "Norm", all, func(a *asm) {
 		a.down([]string{"X", "DY"}, true, func(n normVectors, rows []cursor, i reg.Register) {
-			n.accumulate(a, n.gradient(a, rows[1], i))
+			n.accumulate(a, n.gradient(a, smooth, rows[1], i))
 		}, "Mean", "Scale", "Shift")
 	})
 	f.kernel("gradient", "Norm", all, func(a *asm) {
 		a.down([]string{"X", "DY", "Y", "Add"}, false, func(n normVectors, rows []cursor, i reg.Register) {
-			g := n.gradient(a, rows[1], i)
+			g := n.gradient(a, smooth, rows[1], i)
 			a.VFMADD213PS(n.offset, n.scale, g)
 			a.VFMADD231PS(n.x, n.slope, g)
 			a.unlessZero("Add", func() { a.addFrom(a.element(rows[3], i), g, n.x) })
@@ -37,12 +43,15 @@ type normVectors struct {
 	x, dy, y, sum, weighted, floor, mean, scale, shift, slope, offset reg.Physical
 }
 
-// gradient returns DY masked by ReLU, and takes the mean from x.
-func (n normVectors) gradient(a *asm, dy cursor, i reg.Register) reg.Physical {
+// gradient returns DY times the activation's slope, and takes the mean from x.
+func (n normVectors) gradient(a *asm, smooth silu, dy cursor, i reg.Register) reg.Physical {
 	a.load(a.element(dy, i), n.dy)
 	a.VMOVAPS(n.x, n.y)
 	a.VFMADD213PS(n.shift, n.scale, n.y)
-	a.above(n.y, n.floor, n.dy)
+	a.either("SiLU", func() { a.above(n.y, n.floor, n.dy) }, func() {
+		smooth.slope(a, n.y, a.vec(11), a.vec(12), a.vec(13))
+		a.VMULPS(a.vec(11), n.dy, n.y)
+	})
 	a.VSUBPS(n.mean, n.x, n.x)
 	return n.y
 }

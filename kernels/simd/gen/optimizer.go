@@ -1,6 +1,21 @@
 package main
 
+import "github.com/mmcloughlin/avo/reg"
+
 func optimizer(f *family) {
+	f.kernel("blend", "Blend", all, func(a *asm) {
+		x, z, scaleA, scaleB := a.vec(0), a.vec(1), a.scalar("ScaleA", 2), a.scalar("ScaleB", 3)
+		pa, pb, py := a.cursor("A"), a.cursor("B"), a.cursor("Y")
+		a.eachVector("Count", func(i reg.Register) {
+			a.load(a.element(pb, i), z)
+			a.VMULPS(scaleB, z, z)
+			a.eitherFormat(func() {
+				a.load(a.element(pa, i), x)
+				a.VFMADD213PS(z, scaleA, x)
+				a.store(x, a.element(py, i))
+			})
+		})
+	})
 	f.kernel("sgd", "Update", floats, func(a *asm) {
 		decay, momentum, rate := a.scalar("Decay", 4), a.scalar("Momentum", 5), a.scalar("Rate", 6)
 		w, g := a.vec(0), a.vec(1)

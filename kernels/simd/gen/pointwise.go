@@ -6,6 +6,7 @@ import (
 )
 
 func pointwise(f *family) {
+	smooth := newSiLU(f)
 	f.kernel("pointwise", "Pointwise", all, func(a *asm) {
 		v, w, spare, zero := a.vec(0), a.vec(1), a.vec(2), a.vec(3)
 		key, threshold, scale := a.scalar("Key", 4), a.scalar("Threshold", 5), a.scalar("Scale", 6)
@@ -18,8 +19,16 @@ func pointwise(f *family) {
 				a.load(a.element(x, i), v)
 				a.unlessZero("Gate", func() {
 					a.load(a.element(gate, i), w)
-					a.above(w, zero, v)
-					a.VMOVAPS(w, v)
+					a.either("Smooth", func() {
+						a.above(w, zero, v)
+						a.VMOVAPS(w, v)
+					}, func() {
+						factor, other := a.vec(11), a.vec(12)
+						a.either("Slope",
+							func() { smooth.sigmoid(a, w, factor, spare, other) },
+							func() { smooth.slope(a, w, factor, spare, other) })
+						a.VMULPS(factor, v, v)
+					})
 				})
 				a.unlessZero("Index", func() {
 					a.VPADDD(indexed(index, i, 4), first, w)
