@@ -7,6 +7,7 @@ linters:
     - copyloopvar
     - durationcheck
     - errorlint
+    - exhaustive
     - intrange
     - misspell
     - nilnesserr
@@ -16,6 +17,9 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    exhaustive:
+      # Only where a case must exist for every operator: those switches carry //exhaustive:enforce.
+      explicit-exhaustive-switch: true
     nolintlint:
       require-explanation: true
       require-specific: true

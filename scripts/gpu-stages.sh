@@ -39,7 +39,7 @@ sanitize() {
 	# Some tests run out of memory on purpose, which is an API error.
 	local tool=(compute-sanitizer --error-exitcode 1 --report-api-errors no --print-limit 10 --tool "$1")
 	PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin
-	tests "${tool[@]}" ./cuda.test -test.short -test.run "TestSuite/^$2\$/^(dna|inception)\$"
+	tests "${tool[@]}" ./cuda.test -test.short -test.run "TestSuite/^$2\$/^(dna|inception|baseline|picks)\$"
 	tests "${tool[@]}" ./pann.test -test.run 'TestCUDA'
 }
 

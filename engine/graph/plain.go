@@ -39,6 +39,7 @@ func (op *Op) layer(out []float64, in [][]float64) error {
 			out[x] += weight * dy[y]
 		}
 	}
+	//exhaustive:enforce
 	switch op.Layer.Op {
 	case arch.Conv, arch.Dense:
 		op.product(out, in)

@@ -79,6 +79,7 @@ func (g onnxGraph) layer(n *arch.Node, in []string) (string, error) {
 		}
 		in = append(in, g.constant(name+"."+string(t.Role), values, dims...))
 	}
+	//exhaustive:enforce
 	switch n.Op {
 	case arch.Conv:
 		return g.node("Conv", name, in, onnxWindow(n)...), nil

@@ -154,6 +154,7 @@ func (p *program) lowerForward(n *arch.Node) error {
 	}
 	x := p.Outputs[n.In[0]]
 	var step Step
+	//exhaustive:enforce
 	switch n.Op {
 	case arch.Conv:
 		s := &Conv{X: p.whole(x), W: params[0], Window: params[0].trim(n.Window()), Training: training}

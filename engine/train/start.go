@@ -28,6 +28,7 @@ func (r *Run) initialise() error {
 		return err
 	}
 	for _, n := range nodes {
+		//exhaustive:enforce
 		switch n.Init {
 		case arch.He:
 		case arch.Small:
