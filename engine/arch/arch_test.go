@@ -46,6 +46,7 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 		`{"op": "dense", "init": "Identity"}`:                                          "only a convolution can",
 		`{"op": "relu"}, {"op": "conv", "kernel": 1, "channels": 2, "init": "whiten"}`: "only a convolution of the image",
 		`{"op": "conv", "kernel": 63, "channels": 2, "init": "whiten"}`:                "patches of 7938 values",
+		`{"op": "dense", "init": "steep"}`:                                             "only a batch norm can",
 		`{"op": "lstm"}`:                                                               `unknown op "lstm"`,
 		`{"op": "relu", "from": ["later"]}`:                                            `no earlier layer is named "later"`,
 		`{"op": "relu", "name": "input"}`:                                              "name is taken",

@@ -3,9 +3,6 @@ package arch
 // BaselineName is the Genome of the network that Baseline returns.
 const BaselineName = "baseline"
 
-// residualWidth is the width from which depth gains more than width alone, and the last two stages get a residual pair.
-const residualWidth = 2.5
-
 // Baseline returns a network that learns most images quickly and well without a search.
 // Its form is that of Jordan, "94% on CIFAR-10 in 3.29 Seconds on a Single GPU", 2024.
 //
@@ -14,22 +11,22 @@ const residualWidth = 2.5
 func Baseline(input Shape, classes int, width float64) *Network {
 	n := New(BaselineName, input, classes)
 	activate := func() string {
-		n.Append(Layer{Op: BatchNorm})
-		return n.Append(Layer{Op: ReLU})
+		n.Append(Layer{Op: BatchNorm, Init: Steep})
+		return n.Append(Layer{Op: SiLU})
 	}
 	stem := baselineStem(input)
 	n.Append(stem)
-	n.Append(Layer{Op: ReLU})
+	n.Append(Layer{Op: SiLU})
 
 	pools := baselinePools(input, stem)
 	for stage, pool := range pools {
-		conv := Layer{Op: Conv, Kernel: 3, Channels: Scale(stageChannels(stage, len(pools), classes), width), Init: Identity}
+		conv := Layer{Op: Conv, Kernel: 3, Channels: wholeVectors(Scale(stageChannels(stage, len(pools), classes), width)), Init: Identity}
 		n.Append(conv)
 		n.Append(pool) // before batch norm, which then has a quarter of the work
 		skip := activate()
 		n.Append(conv)
 		activate()
-		if width >= residualWidth && stage >= len(pools)-2 {
+		if stage >= len(pools)-2 {
 			n.Append(conv)
 			n.Append(Layer{Op: Add}, skip, activate())
 		}
@@ -70,11 +67,16 @@ func stageChannels(stage, stages, classes int) int {
 	switch {
 	case stage == stages-1 && classes > 64:
 		return 256
-	case stage == 0 && stages > 1:
-		return 32
+	case stage == stages-1:
+		return 128
+	case stage == 0:
+		return 48
 	case stage < stages-2:
 		return 64
 	default:
-		return 128
+		return 96
 	}
 }
+
+// wholeVectors rounds channels down to what fills a processor's vectors, since a part of one costs as much as all of it.
+func wholeVectors(channels int) int { return max(channels/16*16, 8) }

@@ -36,7 +36,7 @@ const (
 // Activates reports whether o is an activation function.
 func (o Op) Activates() bool { return o == ReLU || o == SiLU }
 
-// An Init says how the weights of a convolution or dense layer start.
+// An Init says how the tensors of a layer start.
 type Init string
 
 // The initialisations.
@@ -44,6 +44,7 @@ const (
 	He       Init = ""         // uniform, with variance 2 / fan-in
 	Small    Init = "small"    // a small fraction of He's, so that first predictions are near uniform
 	Identity Init = "identity" // a convolution's first filters each pass one channel through
+	Steep    Init = "steep"    // a batch norm's scale is 1.7, which makes a SiLU after it as steep as a GELU
 	Whiten   Init = "whiten"   // a convolution of the image decorrelates the training images' patches
 )
 

@@ -12,7 +12,7 @@ import (
 var settings = map[Op][]string{
 	Conv:      {"kernel", "stride", "padding", "channels", "init", "frozen"},
 	Dense:     {"channels", "init", "frozen"},
-	BatchNorm: {"frozen"},
+	BatchNorm: {"init", "frozen"},
 	MaxPool:   {"kernel", "stride", "padding"},
 	AvgPool:   {"kernel", "stride", "padding"},
 	Dropout:   {"rate"},
@@ -76,7 +76,15 @@ func (n *Node) checkPadding() error {
 
 func (n *Node) checkInit() error {
 	switch n.Init {
-	case He, Small:
+	case He:
+	case Small:
+		if n.Op == BatchNorm {
+			return errors.New("only a convolution or dense layer can start small")
+		}
+	case Steep:
+		if n.Op != BatchNorm {
+			return errors.New("only a batch norm can start steep")
+		}
 	case Identity:
 		if n.Op != Conv {
 			return errors.New("only a convolution can start as the identity")
@@ -89,7 +97,7 @@ func (n *Node) checkInit() error {
 			return fmt.Errorf("it would whiten patches of %d values, past the limit of %d", patch, MaxPatch)
 		}
 	default:
-		return fmt.Errorf("unknown init %q; use %s, %s or %s, or leave it out", n.Init, Small, Identity, Whiten)
+		return fmt.Errorf("unknown init %q; use %s, %s, %s or %s, or leave it out", n.Init, Small, Identity, Whiten, Steep)
 	}
 	return nil
 }

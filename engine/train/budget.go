@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math"
 	"slices"
 	"time"
 
@@ -39,7 +38,7 @@ func ImageWork(net *arch.Network) float64 {
 // MeasureSpeed trains the baseline for a moment on blank images, and returns the device's work per second.
 func MeasureSpeed(ctx context.Context, dev engine.Device) (speed float64, err error) {
 	const moment = 150 * time.Millisecond
-	shape, batch, width := data.Shape{H: 32, W: 32, C: 3}, 128, 1.0
+	shape, batch, width := data.Shape{H: 32, W: 32, C: 3}, 256, 1.0
 	if dev.Info().Wide {
 		batch, width = 1024, 2
 	}
@@ -65,17 +64,18 @@ func MeasureSpeed(ctx context.Context, dev engine.Device) (speed float64, err er
 }
 
 const (
-	// A baseline is worth its size if it can train on so many images per root of its ImageWork,
-	// or else for so many epochs, times its width if that is above 1.
-	imagesPerRoot = 25
-	enoughEpochs  = 40
-	mostEpochs    = 1000
+	// A baseline is worth its size if it can train on enoughImages, and on one for each workPerImage of its ImageWork.
+	// On small data enoughEpochs will do, times its width if that is above 1.
+	enoughImages = 150_000
+	workPerImage = 750
+	enoughEpochs = 40
+	mostEpochs   = 1000
 )
 
 // affords reports whether the work trains the baseline for long enough at this size.
 func (b Brief) affords(input arch.Shape, classes int, width float64, examples int) bool {
 	work := ImageWork(arch.Baseline(input, classes, width))
-	wanted := min(imagesPerRoot*math.Sqrt(work), enoughEpochs*max(width, 1)*float64(examples))
+	wanted := min(max(enoughImages, work/workPerImage), enoughEpochs*max(width, 1)*float64(examples))
 	if b.Epochs > 0 {
 		wanted = float64(b.Epochs * examples)
 	}
@@ -139,7 +139,7 @@ const Float32Cost = 2
 
 // MostViews returns how many views a model may average, such that scoring them leaves nearly all the work for training.
 func (b Brief) MostViews(job Job, d *Data) int {
-	const usual, share, forwardShare = 8, 0.08, 1.0 / 3
+	const usual, share, forwardShare = 8, 0.125, 1.0 / 3
 	if b.Work == 0 {
 		return usual
 	}

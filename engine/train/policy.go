@@ -38,8 +38,8 @@ var muon = plan.Optimizer{Rule: plan.Muon, Momentum: 0.85}
 
 func muonRate(batch int) float64 { return 0.1 * math.Cbrt(float64(batch)/256) }
 
-// longEpochs is where a network starts to learn its images by heart, so that altering them more pays.
-const longEpochs = 15
+// The longer a run, the more a network learns its images by heart. From so many epochs, each of these pays.
+const distortEpochs, cutoutEpochs = 8, 12
 
 // Recipe returns the recipe for the course.
 func (c Course) Recipe() Recipe {
@@ -49,14 +49,14 @@ func (c Course) Recipe() Recipe {
 	}
 	r.Rate = muonRate(r.Batch)
 	side := float64(min(c.Input.H, c.Input.W))
-	shift := side / 16
-	if c.Epochs >= longEpochs {
-		shift, r.Cutout = side/10, int(side/4)
-	}
 	if c.Shift {
-		r.Crop = min(int(math.Round(shift)), MaxCrop)
+		share := min(max(0.03*math.Sqrt(c.Epochs), 1.0/16), 1.0/10)
+		r.Crop = min(int(math.Round(share*side)), MaxCrop)
 	}
-	if c.Epochs >= longEpochs && c.Shift && !c.Flip && c.Turns < 2 {
+	if c.Epochs >= cutoutEpochs {
+		r.Cutout = int(side / 4)
+	}
+	if c.Epochs >= distortEpochs && c.Shift && !c.Flip && c.Turns < 2 {
 		r.Distort = 0.15 // It takes the place of symmetries where there are none, as in handwriting.
 	}
 	return r
@@ -66,7 +66,7 @@ func (c Course) Recipe() Recipe {
 // Larger batches spread the cost of the optimiser, and a wide device needs them to be busy.
 func (c Course) batch() int {
 	examples := float64(c.Examples)
-	batch, most := 32, min(0.56*math.Sqrt(c.Epochs*examples), examples/32, 512)
+	batch, most := 32, min(0.85*math.Sqrt(c.Epochs*examples), examples/32, 512)
 	if c.Examples < 512 {
 		batch = 16
 	}

@@ -11,6 +11,9 @@ import (
 // smallShare is the size of arch.Small weights, beside He's.
 const smallShare = 0.05
 
+// steepGain is the factor for which x*sigmoid(factor*x) is nearest to GELU.
+const steepGain = 1.702
+
 // initialise gives the network fresh weights. The device draws He's, and the host adjusts layers that name another Init.
 func (r *Run) initialise() error {
 	if err := r.session.Init(r.job.key(useWeights)); err != nil {
@@ -33,6 +36,8 @@ func (r *Run) initialise() error {
 		case arch.He:
 		case arch.Small:
 			scale(values[n.Tensors()[0].Name], smallShare)
+		case arch.Steep:
+			scale(values[n.Tensors()[0].Name], steepGain)
 		case arch.Identity:
 			startAsIdentity(values[n.Tensors()[0].Name], n)
 		case arch.Whiten:

@@ -114,6 +114,46 @@ DATA silu11<>+48(SB)/8, $0x3f8000013f800001
 DATA silu11<>+56(SB)/8, $0x3f8000013f800001
 GLOBL silu11<>(SB), RODATA|NOPTR, $64
 
+DATA silu12<>+0(SB)/8, $0x3d64b6af3d64b6af
+DATA silu12<>+8(SB)/8, $0x3d64b6af3d64b6af
+DATA silu12<>+16(SB)/8, $0x3d64b6af3d64b6af
+DATA silu12<>+24(SB)/8, $0x3d64b6af3d64b6af
+DATA silu12<>+32(SB)/8, $0x3d64b6af3d64b6af
+DATA silu12<>+40(SB)/8, $0x3d64b6af3d64b6af
+DATA silu12<>+48(SB)/8, $0x3d64b6af3d64b6af
+DATA silu12<>+56(SB)/8, $0x3d64b6af3d64b6af
+GLOBL silu12<>(SB), RODATA|NOPTR, $64
+
+DATA silu13<>+0(SB)/8, $0x3e78767c3e78767c
+DATA silu13<>+8(SB)/8, $0x3e78767c3e78767c
+DATA silu13<>+16(SB)/8, $0x3e78767c3e78767c
+DATA silu13<>+24(SB)/8, $0x3e78767c3e78767c
+DATA silu13<>+32(SB)/8, $0x3e78767c3e78767c
+DATA silu13<>+40(SB)/8, $0x3e78767c3e78767c
+DATA silu13<>+48(SB)/8, $0x3e78767c3e78767c
+DATA silu13<>+56(SB)/8, $0x3e78767c3e78767c
+GLOBL silu13<>(SB), RODATA|NOPTR, $64
+
+DATA silu14<>+0(SB)/8, $0x3f3171693f317169
+DATA silu14<>+8(SB)/8, $0x3f3171693f317169
+DATA silu14<>+16(SB)/8, $0x3f3171693f317169
+DATA silu14<>+24(SB)/8, $0x3f3171693f317169
+DATA silu14<>+32(SB)/8, $0x3f3171693f317169
+DATA silu14<>+40(SB)/8, $0x3f3171693f317169
+DATA silu14<>+48(SB)/8, $0x3f3171693f317169
+DATA silu14<>+56(SB)/8, $0x3f3171693f317169
+GLOBL silu14<>(SB), RODATA|NOPTR, $64
+
+DATA silu15<>+0(SB)/8, $0x3f7ffb0e3f7ffb0e
+DATA silu15<>+8(SB)/8, $0x3f7ffb0e3f7ffb0e
+DATA silu15<>+16(SB)/8, $0x3f7ffb0e3f7ffb0e
+DATA silu15<>+24(SB)/8, $0x3f7ffb0e3f7ffb0e
+DATA silu15<>+32(SB)/8, $0x3f7ffb0e3f7ffb0e
+DATA silu15<>+40(SB)/8, $0x3f7ffb0e3f7ffb0e
+DATA silu15<>+48(SB)/8, $0x3f7ffb0e3f7ffb0e
+DATA silu15<>+56(SB)/8, $0x3f7ffb0e3f7ffb0e
+GLOBL silu15<>(SB), RODATA|NOPTR, $64
+
 // func pointwiseAVX2(a *struct{})
 // Requires: AVX, AVX2, FMA3
 TEXT ·pointwiseAVX2(SB), NOSPLIT, $0-8
@@ -403,42 +443,28 @@ set4:
 	CMPB        Pointwise_Slope+0(AX), $0x00
 	JNE         set6
 	VMULPS      silu2<>+0(SB), Z1, Z2
-	VMAXPS      silu3<>+0(SB), Z2, Z2
-	VMINPS      silu4<>+0(SB), Z2, Z2
-	VADDPS      silu5<>+0(SB), Z2, Z12
-	VSUBPS      silu5<>+0(SB), Z12, Z11
-	VSUBPS      Z11, Z2, Z2
-	VMOVUPS     silu6<>+0(SB), Z11
-	VFMADD213PS silu7<>+0(SB), Z2, Z11
-	VFMADD213PS silu8<>+0(SB), Z2, Z11
-	VFMADD213PS silu9<>+0(SB), Z2, Z11
-	VFMADD213PS silu10<>+0(SB), Z2, Z11
-	VFMADD213PS silu11<>+0(SB), Z2, Z11
-	VPSLLD      $0x17, Z12, Z12
-	VPADDD      Z12, Z11, Z11
-	VMOVUPS     silu1<>+0(SB), Z12
-	VADDPS      Z12, Z11, Z11
-	VDIVPS      Z11, Z12, Z11
+	VRNDSCALEPS $0x00, Z2, Z12
+	VSUBPS      Z12, Z2, Z2
+	VMOVUPS     silu12<>+0(SB), Z11
+	VFMADD213PS silu13<>+0(SB), Z2, Z11
+	VFMADD213PS silu14<>+0(SB), Z2, Z11
+	VFMADD213PS silu15<>+0(SB), Z2, Z11
+	VSCALEFPS   Z12, Z11, Z11
+	VADDPS      silu1<>+0(SB), Z11, Z11
+	VRCP14PS    Z11, Z11
 	JMP         done7
 
 set6:
 	VMULPS      silu2<>+0(SB), Z1, Z2
-	VMAXPS      silu3<>+0(SB), Z2, Z2
-	VMINPS      silu4<>+0(SB), Z2, Z2
-	VADDPS      silu5<>+0(SB), Z2, Z12
-	VSUBPS      silu5<>+0(SB), Z12, Z11
-	VSUBPS      Z11, Z2, Z2
-	VMOVUPS     silu6<>+0(SB), Z11
-	VFMADD213PS silu7<>+0(SB), Z2, Z11
-	VFMADD213PS silu8<>+0(SB), Z2, Z11
-	VFMADD213PS silu9<>+0(SB), Z2, Z11
-	VFMADD213PS silu10<>+0(SB), Z2, Z11
-	VFMADD213PS silu11<>+0(SB), Z2, Z11
-	VPSLLD      $0x17, Z12, Z12
-	VPADDD      Z12, Z11, Z11
-	VMOVUPS     silu1<>+0(SB), Z12
-	VADDPS      Z12, Z11, Z11
-	VDIVPS      Z11, Z12, Z11
+	VRNDSCALEPS $0x00, Z2, Z12
+	VSUBPS      Z12, Z2, Z2
+	VMOVUPS     silu12<>+0(SB), Z11
+	VFMADD213PS silu13<>+0(SB), Z2, Z11
+	VFMADD213PS silu14<>+0(SB), Z2, Z11
+	VFMADD213PS silu15<>+0(SB), Z2, Z11
+	VSCALEFPS   Z12, Z11, Z11
+	VADDPS      silu1<>+0(SB), Z11, Z11
+	VRCP14PS    Z11, Z11
 	VMOVUPS     silu1<>+0(SB), Z12
 	VSUBPS      Z11, Z12, Z2
 	VFMADD213PS Z12, Z1, Z2
