@@ -47,7 +47,7 @@ func inferenceFlags() []cli.Flag {
 }
 
 func evalImages(c *cli.Context, ui *console, path string) error {
-	m, err := loadModel(c, path)
+	m, err := loadModel(c, ui, path)
 	if err != nil {
 		return err
 	}

@@ -29,7 +29,7 @@ func runExport(c *cli.Context, ui *console, from, to string) error {
 	if kind, _ := container.KindOf(from); kind == container.PANN {
 		return fmt.Errorf("%s is a PANN, and only networks from train and search export to ONNX", from)
 	}
-	m, err := loadModel(c, from)
+	m, err := loadModel(c, ui, from)
 	if err != nil {
 		return err
 	}

@@ -38,7 +38,7 @@ func predictCommand(ui *console) *cli.Command {
 }
 
 func predictImages(c *cli.Context, ui *console, path string, inputs []string) error {
-	m, err := loadModel(c, path)
+	m, err := loadModel(c, ui, path)
 	if err != nil {
 		return err
 	}

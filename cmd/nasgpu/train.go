@@ -76,6 +76,7 @@ func runTrain(c *cli.Context, ui *console) error {
 	if err != nil {
 		return trainRemedy(err, trainer.Path)
 	}
+	noteFewerViews(c, ui, max(len(m.Views), 1))
 	return printTrained(ui, m, trainer.Path, d.Set, time.Since(start))
 }
 

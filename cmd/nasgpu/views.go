@@ -17,13 +17,17 @@ func viewsFlag(byDefault string) cli.Flag {
 }
 
 // loadModel loads an image model, with as many views as the flag asks for.
-func loadModel(c *cli.Context, path string) (*model.Model, error) {
+func loadModel(c *cli.Context, ui *console, path string) (*model.Model, error) {
 	m, err := model.Load(path)
-	if err != nil || !c.IsSet("views") {
-		return m, err
+	if err == nil && c.IsSet("views") {
+		noteFewerViews(c, ui, m.SetViews(c.Int("views")))
 	}
-	if err := m.SetViews(c.Int("views")); err != nil {
-		return nil, usagef("--views: %s: %w", path, err)
+	return m, err
+}
+
+// noteFewerViews says so if a model has fewer views than the flag asks for.
+func noteFewerViews(c *cli.Context, ui *console, views int) {
+	if views < c.Int("views") {
+		ui.note("--views is %d in effect: views are mirrored, turned and shifted only as the training images were", views)
 	}
-	return m, nil
 }

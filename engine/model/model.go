@@ -48,16 +48,15 @@ func New(net *arch.Network, weights arch.Values, d *train.Data, t Training) *Mod
 	return &Model{Network: net, Labels: d.Set.Classes, Mean: d.Mean, Std: d.Std, Origin: d.Set.Origin, Training: t, Weights: weights}
 }
 
-// SetViews makes predictions average over the first n views that the model's training has prepared it for.
-func (m *Model) SetViews(n int) error {
-	views := m.Training.Recipe.Views(m.Network.Input, n)
-	if len(views) < n {
-		return fmt.Errorf("the ways in which its training alters images give %d views at most, not %d", len(views), n)
+// SetViews makes predictions average over n of the views that the model's training
+// has prepared it for, or over all if there are fewer. It returns how many that is.
+func (m *Model) SetViews(n int) int {
+	m.Views = m.Training.Recipe.Views(m.Network.Input, max(n, 1))
+	if len(m.Views) > 1 {
+		return len(m.Views)
 	}
-	if m.Views = views; n == 1 {
-		m.Views = nil
-	}
-	return nil
+	m.Views = nil
+	return 1
 }
 
 // Cost returns the model's parameters, and the multiply-adds of one prediction with all its views.

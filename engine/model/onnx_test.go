@@ -80,7 +80,9 @@ func TestONNXRuntimeAndSafetensorsAgree(t *testing.T) {
 
 	m = withRandomWeights(t, m.Network.Fit(arch.Shape{H: 12, W: 12, C: 3}, 3, 1))
 	m.Training.Recipe = train.Recipe{Flip: true, Turns: 4, Crop: 8}
-	must(t, m.SetViews(19)) // not whole sets of symmetries, whose mean would hide one taken for another
+	if views := m.SetViews(19); views != 19 { // not whole sets of symmetries, whose mean would hide one taken for another
+		t.Fatalf("%d views", views)
+	}
 	t.Run("many views", func(t *testing.T) { compareWithONNX(t, python, m) })
 }
 
@@ -91,7 +93,7 @@ func compareWithONNX(t *testing.T, python string, m *model.Model) {
 	must(t, os.WriteFile(stem+".onnx", content, 0o600))
 	must(t, m.Save(stem+".safetensors"))
 
-	const images = 70 // a full batch and a part
+	const images = 270 // a full batch and a part
 	rng, pixels, numbers := rand.New(rand.NewPCG(3, 4)), []byte{}, []int{}
 	for range images * m.Network.Input.Size() {
 		v := rng.IntN(256)

@@ -16,7 +16,11 @@ import (
 	"github.com/nasgpu/nasgpu/engine/train"
 )
 
-const cpuBatch, gpuBatch = 64, 512
+// A batch spreads the cost of reading the weights. On the processor it has about cpuPixels, within these limits.
+const (
+	leastCPUBatch, mostCPUBatch, gpuBatch = 64, 256, 512
+	cpuPixels                             = 256 * 32 * 32
+)
 
 // A Prediction is a model's answer for one image.
 type Prediction struct {
@@ -64,7 +68,8 @@ func (m *Model) On(dev engine.Device) *Predictor {
 	if dev.Info().Wide {
 		return &Predictor{Model: m, dev: dev, limit: gpuBatch}
 	}
-	return &Predictor{Model: m, dev: dev, limit: cpuBatch}
+	area := max(m.Network.Input.H*m.Network.Input.W, 1)
+	return &Predictor{Model: m, dev: dev, limit: min(max(cpuPixels/area, leastCPUBatch), mostCPUBatch)}
 }
 
 // Close frees what the predictor holds.

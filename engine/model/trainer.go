@@ -12,6 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/nasgpu/nasgpu/data"
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/train"
 )
@@ -28,7 +29,8 @@ type Trainer struct {
 	// Deadline, if not zero, is when the model should be saved. The time
 	// that the job had been trained for before a checkpoint brings it forward.
 	Deadline time.Time
-	// Views is how many views the model's predictions average. If it is 0, the job's validation images choose up to MostViews.
+	// Views is how many views the model's predictions average, as in Model.SetViews.
+	// If it is 0, the job's validation images choose up to MostViews.
 	Views, MostViews int
 
 	// Each hook may be nil.
@@ -57,22 +59,24 @@ func (t Trainer) Train(ctx context.Context, dev engine.Device, d *train.Data, jo
 	if job.Network.Input != d.Images.Shape { // A model fits files straight to its input.
 		return nil, fmt.Errorf("the network takes %v images, but the data has %v", job.Network.Input, d.Images.Shape)
 	}
-	if err := New(job.Network, nil, d, Training{Recipe: job.Recipe}).SetViews(max(t.Views, 1)); err != nil {
-		return nil, err
-	}
 
 	t.sweep()
 	m, err := t.fit(ctx, dev, d, job)
 	if err != nil {
 		return nil, err
 	}
-	val := d.HeldOut(job)
-	scores, err := m.Score(ctx, dev, val, d.Set.Test)
+	splits := []data.Examples{d.Set.Test}
+	if val := d.HeldOut(job); val.Len() > 0 {
+		splits = append(splits, val)
+	}
+	scores, err := m.Score(ctx, dev, splits...)
 	if err != nil {
 		return nil, t.stopped(ctx, err)
 	}
-	m.Training.ValExamples = val.Len()
-	m.Training.ValAccuracy, m.Training.TestAccuracy = scores[0].Accuracy, scores[1].Accuracy
+	m.Training.TestAccuracy = scores[0].Accuracy
+	if len(scores) > 1 {
+		m.Training.ValAccuracy, m.Training.ValExamples = scores[1].Accuracy, len(scores[1].Answers)
+	}
 	if err := m.Save(t.Path); err != nil {
 		return nil, err
 	}
@@ -133,7 +137,8 @@ func (t Trainer) fit(ctx context.Context, dev engine.Device, d *train.Data, job 
 			return nil, t.stopped(ctx, err)
 		}
 	}
-	return m, m.SetViews(views)
+	m.SetViews(views)
+	return m, nil
 }
 
 func (t Trainer) start(ctx context.Context, dev engine.Device, d *train.Data, job train.Job) (*train.Run, error) {
@@ -155,7 +160,7 @@ func (t Trainer) start(ctx context.Context, dev engine.Device, d *train.Data, jo
 
 // reserve returns what choosing views and scoring will cost, in images at the precision of training.
 func (t Trainer) reserve(d *train.Data, job train.Job) (images int) {
-	views := t.Views
+	views := len(job.Recipe.Views(job.Network.Input, t.Views))
 	if views == 0 {
 		for _, views = range job.Recipe.ViewCounts(job.Network.Input, t.MostViews) {
 			images += views * len(job.Val)

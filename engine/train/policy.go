@@ -49,12 +49,12 @@ func (c Course) Recipe() Recipe {
 	}
 	r.Rate = muonRate(r.Batch)
 	side := float64(min(c.Input.H, c.Input.W))
-	if c.Shift {
-		share := min(max(0.03*math.Sqrt(c.Epochs), 1.0/16), 1.0/10)
-		r.Crop = min(int(math.Round(share*side)), MaxCrop)
-	}
+	shift := side / 16
 	if c.Epochs >= cutoutEpochs {
-		r.Cutout = int(side / 4)
+		shift, r.Cutout = side/10, int(side/4)
+	}
+	if c.Shift {
+		r.Crop = min(int(math.Round(shift)), MaxCrop)
 	}
 	if c.Epochs >= distortEpochs && c.Shift && !c.Flip && c.Turns < 2 {
 		r.Distort = 0.15 // It takes the place of symmetries where there are none, as in handwriting.
@@ -66,7 +66,7 @@ func (c Course) Recipe() Recipe {
 // Larger batches spread the cost of the optimiser, and a wide device needs them to be busy.
 func (c Course) batch() int {
 	examples := float64(c.Examples)
-	batch, most := 32, min(0.85*math.Sqrt(c.Epochs*examples), examples/32, 512)
+	batch, most := 32, min(0.7*math.Sqrt(c.Epochs*examples), examples/32, 512)
 	if c.Examples < 512 {
 		batch = 16
 	}

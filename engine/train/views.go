@@ -77,7 +77,7 @@ func (r Recipe) Views(input arch.Shape, n int) []View {
 			views = append(views, v)
 		}
 	}
-	return views[:min(n, len(views), MaxViews)]
+	return views[:min(max(n, 0), len(views), MaxViews)]
 }
 
 // ViewCounts lists the numbers of views, up to most, that are worth comparing: whole sets of symmetries, and balanced shifts.

@@ -44,3 +44,30 @@ func TestSiLU(t *testing.T) {
 		}
 	}
 }
+
+// With bfloat16 the assembly takes a shorter way, which may miss the twins by one rounding. Every input is tried.
+func TestSiLUInBFloat16(t *testing.T) {
+	if !Best().BF16 {
+		t.Skip("the processor lacks it")
+	}
+	const n = 1 << 16
+	x, got, want := make([]uint16, n), make([]uint16, n), make([]uint16, n)
+	for i := range x {
+		x[i] = uint16(i)
+	}
+	at := func(values []uint16) unsafe.Pointer { return unsafe.Pointer(&values[0]) }
+	k, twins := Best(), Kernels{BF16: true}
+	for _, slope := range []bool{false, true} {
+		p := Pointwise{X: Rows{At: at(x)}, Gate: Rows{At: at(x)}, Y: Rows{At: at(got)}, Rows: 1, Channels: n, Smooth: true, Slope: slope}
+		k.Pointwise(&p)
+		p.Y.At = at(want)
+		twins.Pointwise(&p)
+		for i := range n {
+			in, g, w := float64(k.Load(at(x), i)), float64(k.Load(at(got), i)), float64(k.Load(at(want), i))
+			within := math.Abs(g-w) <= math.Abs(w)/100+1e-4
+			if math.Abs(in) < 1e30 && !within || math.IsNaN(in) && !math.IsNaN(g) {
+				t.Fatalf("slope %v: %g gives %g, want %g", slope, in, g, w)
+			}
+		}
+	}
+}

@@ -64,7 +64,11 @@ class Optimiser:
             torch.optim.SGD(groups, momentum=momentum, weight_decay=decay, fused=True)
             if rule == "sgd"
             else torch.optim.Adam(
-                groups, betas=(momentum, 0.999), weight_decay=decay, fused=True, capturable=capturable
+                groups,
+                betas=(momentum, 0.999),
+                weight_decay=decay,
+                fused=True,
+                capturable=capturable,
             )
         )
 

@@ -36,7 +36,9 @@ def flat(tensor: Tensor) -> list[float]:
 def example(image: Tensor, pick: dict[str, Any], height: int, width: int) -> Tensor:
     """Samples a normalised image (1, C, H, W) as engine.Pick says."""
     y, x = torch.meshgrid(
-        torch.arange(height) - (height - 1) / 2, torch.arange(width) - (width - 1) / 2, indexing="ij"
+        torch.arange(height) - (height - 1) / 2,
+        torch.arange(width) - (width - 1) / 2,
+        indexing="ij",
     )
     down = (y + pick["YY"] * y + pick["YX"] * x + pick["DY"]) * image.shape[2] / height
     across = (x + pick["XY"] * y + pick["XX"] * x + pick["DX"]) * image.shape[3] / width
