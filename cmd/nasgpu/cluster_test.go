@@ -147,7 +147,7 @@ func TestClusterOutlivesFailures(t *testing.T) {
 			clock := s.freeze(frozen, name, 0)
 			s.await(coordinator, "lost "+name)
 			_ = frozen.Process.Signal(syscall.SIGCONT)
-			s.await(frozen, "abandoned")
+			s.await(frozen, "job ") // It abandons the job or, if it was frozen while claiming that, claims it again.
 
 			if !embedded {
 				clock = s.freeze(frozen, name, clock)

@@ -10,10 +10,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nasgpu/nasgpu/data"
-	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/devices"
 	"github.com/nasgpu/nasgpu/engine/train"
-	"github.com/nasgpu/nasgpu/search/catalog"
 	"github.com/nasgpu/nasgpu/search/compare"
 	"github.com/nasgpu/nasgpu/search/pool"
 	"github.com/nasgpu/nasgpu/search/stats"
@@ -47,7 +45,7 @@ func runCompare(c *cli.Context, ui *console) error {
 	}
 	var entries []compare.Entry
 	for _, name := range c.Args().Slice() {
-		net, err := catalog.Resolve(name, arch.Shape(set.Shape), len(set.Classes), c.Float64("width"))
+		net, err := network(name, set, c.Float64("width"))
 		if err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/nasgpu/nasgpu/data"
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/model"
@@ -68,6 +69,10 @@ func isBaseline(c *cli.Context) bool {
 	return strings.EqualFold(strings.TrimSpace(c.String("arch")), arch.BaselineName)
 }
 
+func network(name string, set *data.Set, width float64) (*arch.Network, error) {
+	return catalog.Resolve(name, arch.Shape(set.Shape), len(set.Classes), width)
+}
+
 // chooseBy follows a brief. A fresh one has still to get its invariance.
 func chooseBy(c *cli.Context, ui *console, dev engine.Device, brief train.Brief, fresh bool) (trainChoice, error) {
 	options, width := dataOptions(c), c.Float64("width")
@@ -78,11 +83,7 @@ func chooseBy(c *cli.Context, ui *console, dev engine.Device, brief train.Brief,
 	if err != nil {
 		return trainChoice{}, err
 	}
-	if isBaseline(c) && !c.IsSet("width") {
-		width = brief.BaselineWidth(set)
-	}
-	net, err := catalog.Resolve(c.String("arch"), arch.Shape(set.Shape), len(set.Classes), width)
-	if err != nil {
+	if _, err := network(c.String("arch"), set, width); err != nil { // Refuse before looking at the data.
 		return trainChoice{}, err
 	}
 	d := train.NewData(set)
@@ -90,6 +91,13 @@ func chooseBy(c *cli.Context, ui *console, dev engine.Device, brief train.Brief,
 		if brief.Invariance, err = look(c, ui, dev, d, c.Duration("budget")); err != nil {
 			return trainChoice{}, errors.Join(err, d.Close())
 		}
+	}
+	if isBaseline(c) && !c.IsSet("width") {
+		width = brief.BaselineWidth(set)
+	}
+	net, err := network(c.String("arch"), set, width)
+	if err != nil {
+		return trainChoice{}, errors.Join(err, d.Close())
 	}
 	job := brief.Job(net, d, c.IsSet("val"))
 	job.Seed, job.Recipe = c.Uint64("seed"), recipe(c, c.String("recipe"), set, job.Recipe)
@@ -114,9 +122,9 @@ func stretch(c *cli.Context, r *train.Recipe, fitted bool) {
 // chooseAsVersion1 reads the flags as the program did that wrote a version 1 checkpoint.
 // Its baseline is the residual network, its default recipe is Adam's, and it mirrored some named data sets unasked.
 func chooseAsVersion1(c *cli.Context, ui *console, saved train.Saved) (trainChoice, error) {
-	network, recipeName := c.String("arch"), c.String("recipe")
+	archName, recipeName := c.String("arch"), c.String("recipe")
 	if isBaseline(c) {
-		network = arch.ResidualName
+		archName = arch.ResidualName
 	}
 	if recipeName == "default" {
 		recipeName = "adam"
@@ -125,7 +133,7 @@ func chooseAsVersion1(c *cli.Context, ui *console, saved train.Saved) (trainChoi
 	if err != nil {
 		return trainChoice{}, err
 	}
-	net, err := catalog.Resolve(network, arch.Shape(set.Shape), len(set.Classes), c.Float64("width"))
+	net, err := network(archName, set, c.Float64("width"))
 	if err != nil {
 		return trainChoice{}, err
 	}

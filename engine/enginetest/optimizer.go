@@ -94,7 +94,7 @@ func muonDirection(p *plan.Param, regions [][]float64) []float64 {
 	for i, s := range values {
 		s /= norm
 		for range 3 {
-			s = 3.4445*s - 4.7750*math.Pow(s, 3) + 2.0315*math.Pow(s, 5)
+			s *= 3.4445 - 4.7750*s*s + 2.0315*s*s*s*s
 		}
 		values[i] = s
 	}

@@ -33,9 +33,10 @@ func (op *Op) Do(values ...G.Value) (G.Value, error) {
 func (op *Op) layer(out []float64, in [][]float64) error {
 	dy := in[len(in)-1]
 	follow := func(operand, x, y int, weight float64) {
-		if op.Of == Forward {
+		switch op.Of {
+		case Forward:
 			out[y] += weight * in[operand][x]
-		} else if op.Of == operand {
+		case operand:
 			out[x] += weight * dy[y]
 		}
 	}

@@ -76,6 +76,9 @@ const (
 func (b Brief) affords(input arch.Shape, classes int, width float64, examples int) bool {
 	work := ImageWork(arch.Baseline(input, classes, width))
 	wanted := min(max(enoughImages, work/workPerImage), enoughEpochs*max(width, 1)*float64(examples))
+	if b.distorts() && width > 1 { // Such data gains more from its full augmentation than from width.
+		wanted = max(wanted, float64(cutoutEpochs*examples))
+	}
 	if b.Epochs > 0 {
 		wanted = float64(b.Epochs * examples)
 	}

@@ -9,6 +9,9 @@ type Invariance struct {
 	Shift bool `json:"shift"`
 }
 
+// distorts reports whether stretching and shearing take the place of symmetries, where there are none, as in handwriting.
+func (v Invariance) distorts() bool { return v.Shift && !v.Flip && v.Turns < 2 }
+
 // String says in words what training does with it.
 func (v Invariance) String() string {
 	var changes []string

@@ -56,8 +56,8 @@ func (c Course) Recipe() Recipe {
 	if c.Shift {
 		r.Crop = min(int(math.Round(shift)), MaxCrop)
 	}
-	if c.Epochs >= distortEpochs && c.Shift && !c.Flip && c.Turns < 2 {
-		r.Distort = 0.15 // It takes the place of symmetries where there are none, as in handwriting.
+	if c.Epochs >= distortEpochs && c.distorts() {
+		r.Distort = 0.15
 	}
 	return r
 }

@@ -67,19 +67,19 @@ func TestDegenerateImagesGiveFiniteModels(t *testing.T) {
 		"equal bands":   func(label, i int) byte { return byte(i / 3 * (label + 1)) },
 	} {
 		for _, shape := range []data.Shape{{H: 1, W: 1, C: 1}, {H: 2, W: 1, C: 3}, {H: 9, W: 9, C: 3}, {H: 8, W: 2048, C: 1}} {
-			e := data.Examples{Labels: []int32{0, 1, 0, 1}}
+			e := data.Examples{Labels: []int32{0, 1, 0, 1, 0, 1}}
 			for i := range e.Len() * shape.Size() {
 				e.Pixels = append(e.Pixels, pixel(i/shape.Size()%2, i%shape.Size()))
 			}
-			d := train.NewData(&data.Set{Classes: []string{"a", "b"}, Shape: shape, Train: e.Slice(0, 2), Val: e.Slice(2, 4)})
+			d := train.NewData(&data.Set{Classes: []string{"a", "b"}, Shape: shape, Train: e.Slice(0, 4), Val: e.Slice(4, 6)})
 			invariance, err := train.Look(t.Context(), dev, d, 1, 0)
 			must(t, err)
 			j := train.Brief{Invariance: invariance, Epochs: 40}.Job(arch.Baseline(d.Images.Shape, 2, 0.25), d, false)
 			run := start(t, dev, d, j, nil)
 			if err := run.Train(t.Context(), train.Control{}); err != nil {
 				t.Errorf("%s, %v: %v", name, shape, err)
-			} else if accuracy := run.Curve()[39].ValAccuracy; name == "flat by class" && accuracy != 1 {
-				t.Errorf("%s, %v: accuracy %g", name, shape, accuracy)
+			} else if last := run.Curve()[39]; math.IsNaN(last.ValLoss) || name == "flat by class" && last.Accuracy != 1 {
+				t.Errorf("%s, %v: the last epoch is %+v", name, shape, last)
 			}
 		}
 	}

@@ -44,8 +44,8 @@ def example(image: Tensor, pick: dict[str, Any], height: int, width: int) -> Ten
     across = (x + pick["XY"] * y + pick["XX"] * x + pick["DX"]) * image.shape[3] / width
     grid = 2 * torch.stack([across / (image.shape[3] - 1), down / (image.shape[2] - 1)], dim=-1)
     border = "reflection" if pick["Reflect"] else "zeros"
-    values = functional.grid_sample(image, grid[None], padding_mode=border, align_corners=True)
-    values = values * (1 + pick["Contrast"]) + pick["Brightness"]
+    plain = functional.grid_sample(image, grid[None], padding_mode=border, align_corners=True)
+    values: Tensor = plain * (1 + pick["Contrast"]) + pick["Brightness"]
     top, left, bottom, right = (max(pick["Hole"][k], 0) for k in ("Top", "Left", "Bottom", "Right"))
     values[:, :, top:bottom, left:right] = 0
     return values

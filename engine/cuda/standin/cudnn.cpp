@@ -188,9 +188,13 @@ void execute(Stream& s, void* plan_handle, const Descriptor& pack) {
   char* workspace = pack.get<char*>(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, 1)[0];
   std::string mark(plan.workspace(), char(draw(256)));
   if (!mark.empty()) ranges.emplace_back(workspace, mark.size());
-  std::ranges::sort(ranges);
-  for (size_t i = 1; i < ranges.size(); i++) {
-    if (ranges[i - 1].first + ranges[i - 1].second > ranges[i].first) fail("a convolution's tensors and workspace overlap");
+  // The two tensors that are only read may be the same, as when a matrix is squared.
+  for (size_t written : {size_t(c.output), size_t(3)}) {
+    for (size_t i = 0; i < ranges.size() && written < ranges.size(); i++) {
+      auto [a, a_bytes] = ranges[written];
+      auto [b, b_bytes] = ranges[i];
+      if (i != written && a < b + b_bytes && b < a + a_bytes) fail("a convolution's result or workspace overlaps another of its tensors");
+    }
   }
   s.add([=, card = s.card] {
     if (!card->objects.count(plan_handle)) fail("a plan was destroyed before its work ran");
