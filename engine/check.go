@@ -14,7 +14,10 @@ import (
 // Check returns an error unless the images are whole, and have one label each or none.
 func (im Images) Check() error {
 	size := im.Shape.Size()
-	if size <= 0 || max(im.Shape.H, im.Shape.W) > arch.MaxSide || len(im.Pixels)%size != 0 || im.Labels != nil && len(im.Labels)*size != len(im.Pixels) {
+	if max(im.Shape.H, im.Shape.W) > arch.MaxSide {
+		return fmt.Errorf("images of %v are past the limit of %d pixels a side", im.Shape, arch.MaxSide)
+	}
+	if size <= 0 || len(im.Pixels)%size != 0 || im.Labels != nil && len(im.Labels)*size != len(im.Pixels) {
 		return fmt.Errorf("%d bytes and %d labels are not a set of %v images", len(im.Pixels), len(im.Labels), im.Shape)
 	}
 	return nil

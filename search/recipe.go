@@ -20,9 +20,10 @@ func (s *search) look(ctx context.Context) (v train.Invariance, err error) {
 		if err != nil {
 			return v, err
 		}
-		if v.Shift = true; outcomes[0].Invariance != nil {
-			v = *outcomes[0].Invariance
+		if found := outcomes[0].Invariance; found != nil {
+			v = *found
 		} else {
+			v.Shift = true
 			s.Log("could not find which changes keep the labels: " + outcomes[0].Error)
 		}
 	}
@@ -38,7 +39,8 @@ func (s *search) asideName(kind string) string { return fmt.Sprintf("%s-%.0f", k
 
 // recipe returns the default recipe for seeing so many images, drawn from so many examples.
 func (s *search) recipe(v train.Invariance, examples int, images float64) train.Recipe {
-	course := train.Course{Input: arch.Shape(s.set.Shape), Examples: examples, Epochs: images / float64(examples), Invariance: v}
+	epochs := images / float64(examples)
+	course := train.Course{Input: arch.Shape(s.set.Shape), Examples: examples, Epochs: epochs, Invariance: v}
 	// A preset does the same on any device.
 	course.Wide = s.Budget > 0 && slices.ContainsFunc(s.pool.Devices(), func(d study.Device) bool { return d.Wide })
 	return s.adjust(course.Recipe())

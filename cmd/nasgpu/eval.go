@@ -22,7 +22,8 @@ func evalCommand(ui *console) *cli.Command {
 		ArgsUsage: "MODEL",
 		Description: "Scores the data's test split. Data without one is scored on the examples that were\n" +
 			"held out if the model was trained on it, and otherwise on all of it.",
-		Flags: slices.Concat([]cli.Flag{dataFlag(""), labelCheckFlag(), viewsFlag(fromModel), jsonFlag()}, tableFlags(), downloadFlags(), inferenceFlags()),
+		Flags: slices.Concat([]cli.Flag{dataFlag(""), labelCheckFlag(), viewsFlag(fromModel), jsonFlag()},
+			tableFlags(), downloadFlags(), inferenceFlags()),
 		Action: func(c *cli.Context) error {
 			if c.String("data") == "" {
 				return usagef("--data is missing; name the data to score the model on")

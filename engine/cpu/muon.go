@@ -84,7 +84,8 @@ func (c *compiler) blend(s *plan.Blend) {
 	k, side := c.kernels, s.Y.C
 	c.eachRun(s.Y, func(_, _, first, n int) {
 		y := c.element(s.Y, first)
-		k.Blend(&simd.Blend{A: c.element(s.A, first), B: c.element(s.B, first), Y: y, Count: n, ScaleA: s.ScaleA, ScaleB: s.ScaleB})
+		a, b := c.element(s.A, first), c.element(s.B, first)
+		k.Blend(&simd.Blend{A: a, B: b, Y: y, Count: n, ScaleA: s.ScaleA, ScaleB: s.ScaleB})
 		for i := roundUp(first, side+1) - first; i < n; i += side + 1 {
 			k.Store(y, i, k.Load(y, i)+s.Diagonal)
 		}
@@ -116,7 +117,8 @@ func (c *compiler) product(s *plan.Product) {
 		}
 		if s.Form == plan.AtB {
 			p.A, p.ARow, p.AStep = aWords.Row(worker), 4, 4*rows
-			k.Words(&simd.Pack{From: shifted(a, row*size), To: simd.Rows{At: p.A, Stride: p.AStep}, Rows: depth, Columns: rows})
+			to := simd.Rows{At: p.A, Stride: p.AStep}
+			k.Words(&simd.Pack{From: shifted(a, row*size), To: to, Rows: depth, Columns: rows})
 		} else {
 			p.A, p.ARow, p.AStep = a.Row(row), a.Stride, 4
 		}

@@ -171,7 +171,8 @@ func (s *session) norm(t *plan.Norm) []task {
 func (s *session) normGrad(t *plan.NormGrad) []task {
 	of := t.Of
 	return s.phased("norm_gradient", of.X, true, in(s.view(of.X)), in(s.view(t.DY)), t.DY.Stride, in(s.view(t.Add)), out(s.view(t.DX)),
-		of.X.Rows(), of.X.C, activations[of.Activation], in(s.buffer(of.Keep)), out(s.buffer(t.Scratch)), out(s.gradient(of.Gain)), out(s.gradient(of.Shift)))
+		of.X.Rows(), of.X.C, activations[of.Activation], in(s.buffer(of.Keep)), out(s.buffer(t.Scratch)),
+		out(s.gradient(of.Gain)), out(s.gradient(of.Shift)))
 }
 
 func geometry(t *plan.Pool, args ...any) []any {

@@ -19,7 +19,8 @@ func (tr *trial) compareUpdate(r *report, before, after [][]float32, step engine
 	params, banks := tr.plan.Params, tr.muonBanks()
 	for _, p := range params.List {
 		if tr.plan.Network.Layers[p.Layer].Frozen {
-			r.add("frozen "+p.Tensor.Name, exact, graph.Widen(p.Of(after[engine.Weights])), graph.Widen(p.Of(before[engine.Weights])), 0)
+			got, want := p.Of(after[engine.Weights]), p.Of(before[engine.Weights])
+			r.add("frozen "+p.Tensor.Name, exact, graph.Widen(got), graph.Widen(want), 0)
 		}
 		if !p.Tensor.Trained {
 			continue

@@ -30,7 +30,7 @@ type Graph struct {
 	Logits  *G.Node
 
 	// The rest is set for training only.
-	Targets   *G.Node // (batch, 1, 1, classes); see engine.Images
+	Targets   *G.Node // (batch, 1, 1, classes); an example's sum to its weight in the loss
 	Loss      *G.Node
 	Gradients map[string]*G.Node // of Loss, by arch.Tensor.Name
 

@@ -42,7 +42,8 @@ type Trainer struct {
 // Checkpoint returns the path of the checkpoint.
 func (t Trainer) Checkpoint() string { return t.Path + ".checkpoint" }
 
-// Train trains the job, scores the model on d's test split and on the validation images that it has not learnt from, and saves it.
+// Train trains the job, scores the model on d's test split and on the validation images
+// that it has not learnt from, and saves it.
 func (t Trainer) Train(ctx context.Context, dev engine.Device, d *train.Data, job train.Job) (*Model, error) {
 	lock := flock.New(t.Path + ".lock")
 	if locked, err := lock.TryLock(); err != nil {

@@ -24,14 +24,16 @@ func (r Recipe) Augment(picks []engine.Pick, input arch.Shape, rng *rand.Rand, k
 		}
 		p.Warp, p.Reflect = view.Warp(), r.Reflect
 		if r.Distort > 0 && rng.IntN(2) == 0 { // Interpolation blurs, so half of the images stay as sharp as those to come.
-			p.Warp = distorted(p.Warp, math.Exp(within(r.Distort)), math.Exp(within(r.Distort)), within(r.Distort), within(r.Distort))
+			scaleY, scaleX := math.Exp(within(r.Distort)), math.Exp(within(r.Distort))
+			p.Warp = distorted(p.Warp, scaleY, scaleX, within(r.Distort), within(r.Distort))
 		}
 		if r.Jitter > 0 {
 			p.Contrast, p.Brightness = float32(within(r.Jitter)), float32(within(r.Jitter))
 		}
 		if r.Cutout > 0 {
 			top, left := rng.IntN(input.H)-r.Cutout/2, rng.IntN(input.W)-r.Cutout/2
-			p.Hole = engine.Hole{Top: int16(top), Left: int16(left), Bottom: int16(top + r.Cutout), Right: int16(left + r.Cutout)}
+			bottom, right := top+r.Cutout, left+r.Cutout
+			p.Hole = engine.Hole{Top: int16(top), Left: int16(left), Bottom: int16(bottom), Right: int16(right)}
 		}
 	}
 }

@@ -117,8 +117,8 @@ func (b Brief) BaselineWidth(set *data.Set) float64 {
 	return best
 }
 
-// Job returns the job that trains a network by the default recipe.
-// Under a budget it learns from the validation images too, but for a slice that chooses the views and is scored.
+// Job returns the job that trains a network by the default recipe. Under a budget, unless keepVal is set,
+// it learns from the validation images too, but for a slice that chooses the views and is scored.
 func (b Brief) Job(net *arch.Network, d *Data, keepVal bool) Job {
 	job := Job{Network: net, Examples: d.Train, Val: d.Val, Brief: &b}
 	course := UsualCourse(d.Set, b.Invariance)
@@ -142,7 +142,11 @@ const Float32Cost = 2
 
 // MostViews returns how many views a model may average, such that scoring them leaves nearly all the work for training.
 func (b Brief) MostViews(job Job, d *Data) int {
-	const usual, share, forwardShare = 8, 0.125, 1.0 / 3
+	const (
+		usual        = 8
+		share        = 0.125   // of the work
+		forwardShare = 1.0 / 3 // of a training step
+	)
 	if b.Work == 0 {
 		return usual
 	}

@@ -112,7 +112,10 @@ func (r *Run) file() (*container.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &container.File{Kind: container.Checkpoint, Version: checkpointVersion, Header: checkpointHeader{Job: job, Brief: r.job.Brief, state: r.state}, Tensors: map[string]container.Tensor{}}
+	f := &container.File{
+		Kind: container.Checkpoint, Version: checkpointVersion, Tensors: map[string]container.Tensor{},
+		Header: checkpointHeader{Job: job, Brief: r.job.Brief, state: r.state},
+	}
 	buffer := r.buffer()
 	for prefix, region := range r.regions() {
 		values, err := r.read(region, buffer)

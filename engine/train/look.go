@@ -42,7 +42,8 @@ const (
 func Look(ctx context.Context, dev engine.Device, d *Data, seed uint64, budget time.Duration) (Invariance, error) {
 	l := looker{ctx: ctx, dev: dev, data: d, seed: seed, limit: time.Duration(probeShare * float64(budget))}
 	l.input, l.val = shrunk(d.Images.Shape, probeSide), d.Val[:min(len(d.Val), probeVal)]
-	if l.best = l.probe(Invariance{}); l.err != nil || !l.best.plain.learnt() {
+	l.best = l.probe(Invariance{})
+	if l.err != nil || !l.best.plain.learnt() {
 		return Invariance{Shift: true}, l.err // Without evidence, do only what suits nearly all images.
 	}
 	drop := l.best.flipped.drop(l.best.plain)
@@ -91,7 +92,8 @@ func (l *looker) turns(turned marks, wider Invariance) bool {
 	return drop <= steepDrop && 2*len(l.data.Train) <= probeImages && l.trainsAsWell(wider, 1)
 }
 
-// trainsAsWell reports whether a probe that assumes v ends with at most harm times the best one's loss. If so, it becomes the best.
+// trainsAsWell reports whether a probe that assumes v ends with at most harm times the best one's loss.
+// If so, it becomes the best.
 func (l *looker) trainsAsWell(v Invariance, harm float64) bool {
 	rival := l.probe(v)
 	if l.err != nil || rival.plain.loss > harm*l.best.plain.loss {
@@ -118,7 +120,8 @@ func (l *looker) probe(v Invariance) (p probe) {
 		job.Recipe.Crop = 1
 	}
 	run, err := Start(l.ctx, l.dev, l.data, job, nil)
-	if l.err = err; err != nil {
+	if err != nil {
+		l.err = err
 		return p
 	}
 	var control Control
@@ -128,7 +131,8 @@ func (l *looker) probe(v Invariance) (p probe) {
 	l.err = run.Train(l.ctx, control)
 	p = probe{
 		plain: l.mark(run, View{}), flipped: l.mark(run, View{Flip: true}), shifted: l.mark(run, View{DY: 1, DX: -1}),
-		halfTurned: l.mark(run, View{Flip: true, Upend: true}), quarterTurned: l.mark(run, View{Flip: true, Transpose: true}),
+		halfTurned:    l.mark(run, View{Flip: true, Upend: true}),
+		quarterTurned: l.mark(run, View{Flip: true, Transpose: true}),
 	}
 	l.err = errors.Join(l.err, run.Close())
 	return p

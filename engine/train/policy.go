@@ -20,7 +20,8 @@ type Course struct {
 // UsualCourse returns a course of sensible length on a set's training split.
 func UsualCourse(set *data.Set, v Invariance) Course {
 	examples := set.Train.Len()
-	return Course{Input: arch.Shape(set.Shape), Examples: examples, Epochs: float64(usualEpochs(examples, set.Shape.C)), Invariance: v}
+	epochs := usualEpochs(examples, set.Shape.C)
+	return Course{Input: arch.Shape(set.Shape), Examples: examples, Epochs: float64(epochs), Invariance: v}
 }
 
 // Default returns a strong recipe for a data set. It only shifts images; Look finds what else is safe, for a Course.
@@ -41,6 +42,9 @@ func muonRate(batch int) float64 { return 0.1 * math.Cbrt(float64(batch)/256) }
 // The longer a run, the more a network learns its images by heart. From so many epochs, each of these pays.
 const distortEpochs, cutoutEpochs = 8, 12
 
+// distortion is the largest stretch and shear.
+const distortion = 0.15
+
 // Recipe returns the recipe for the course.
 func (c Course) Recipe() Recipe {
 	r := Recipe{
@@ -57,7 +61,7 @@ func (c Course) Recipe() Recipe {
 		r.Crop = min(int(math.Round(shift)), MaxCrop)
 	}
 	if c.Epochs >= distortEpochs && c.distorts() {
-		r.Distort = 0.15
+		r.Distort = distortion
 	}
 	return r
 }

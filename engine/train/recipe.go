@@ -79,7 +79,10 @@ func Adam(set *data.Set) Recipe {
 // PaperDNA returns the recipe of the DNA paper, which trains for 10 epochs on MNIST,
 // and for 60 with augmentation on CIFAR-10.
 func PaperDNA(epochs int, augment bool) Recipe {
-	r := Recipe{Optimizer: plan.Optimizer{Rule: plan.SGD, Momentum: 0.9, Decay: 1e-4}, Rate: 0.1, Schedule: Step, Epochs: epochs, Batch: 128}
+	r := Recipe{
+		Optimizer: plan.Optimizer{Rule: plan.SGD, Momentum: 0.9, Decay: 1e-4},
+		Rate:      0.1, Schedule: Step, Epochs: epochs, Batch: 128,
+	}
 	if augment {
 		r.Crop, r.Flip = 4, true
 	}

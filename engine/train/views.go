@@ -80,7 +80,8 @@ func (r Recipe) Views(input arch.Shape, n int) []View {
 	return views[:min(max(n, 0), len(views), MaxViews)]
 }
 
-// ViewCounts lists the numbers of views, up to most, that are worth comparing: whole sets of symmetries, and balanced shifts.
+// ViewCounts lists the numbers of views, up to most, that are worth comparing:
+// whole sets of symmetries, and balanced shifts.
 func (r Recipe) ViewCounts(input arch.Shape, most int) []int {
 	counts, symmetries := []int{1}, len(r.symmetries(input))
 	for _, n := range []int{min(symmetries, 2), symmetries, 3 * symmetries, 5 * symmetries} {

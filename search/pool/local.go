@@ -40,7 +40,10 @@ func NewLocal(devices []engine.Device, data *train.Data) *Local {
 // Describe returns what a study records of a device.
 func Describe(d engine.Device) study.Device {
 	info := d.Info()
-	return study.Device{Name: info.Name, Hardware: info.Hardware, Precision: string(info.Precision), Slots: max(1, info.Slots), Wide: info.Wide}
+	return study.Device{
+		Name: info.Name, Hardware: info.Hardware, Precision: string(info.Precision),
+		Slots: max(1, info.Slots), Wide: info.Wide,
+	}
 }
 
 // Devices lists the devices that have not been lost.

@@ -85,7 +85,8 @@ func (w *Writer) open(describe func(*Study) (Info, error)) error {
 		if old != nil {
 			prepare = fmt.Sprintf("UPDATE trials SET genome = %s WHERE role = '%s';", genomeColumn, Baseline)
 		}
-		if _, err := tx.Exec(fmt.Sprintf("%s PRAGMA application_id = %d; PRAGMA user_version = %d", prepare, applicationID, Version)); err != nil {
+		mark := fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d", applicationID, Version)
+		if _, err := tx.Exec(prepare + mark); err != nil {
 			return err
 		}
 		return errors.Join(setNote(tx, infoNote, info), setNote(tx, resultNote, nil))

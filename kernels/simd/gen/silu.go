@@ -9,7 +9,8 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// A silu emits the sigmoid and SiLU's slope. Its constants are whole vectors in memory, since AVX2 has no registers to spare.
+// A silu emits the sigmoid and SiLU's slope.
+// Its constants are whole vectors in memory, since AVX2 has no registers to spare.
 type silu struct {
 	one, minusLog2E, lowest, highest, rounder operand.Mem
 	series, rough                             []operand.Mem // of 2^f, from the highest power of f down
@@ -32,7 +33,10 @@ func newSiLU(f *family) silu {
 		return m
 	}
 	// Adding rounder leaves the nearest whole number in the low bits. The limits keep 2^t and its inverse normal.
-	s := silu{one: vector(1), minusLog2E: vector(-math.Log2E), lowest: vector(-64), highest: vector(64), rounder: vector(3 << 22)}
+	s := silu{
+		one: vector(1), minusLog2E: vector(-math.Log2E),
+		lowest: vector(-64), highest: vector(64), rounder: vector(3 << 22),
+	}
 	for _, c := range exp2Series {
 		s.series = append(s.series, vector(c))
 	}
