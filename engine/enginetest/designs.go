@@ -183,7 +183,7 @@ func ends() []design {
 			return b.global(b.conv(b.unit(x, 3, 8), 1, 1, 7))
 		}},
 		{"wide norm", shape(2, 3, 3), 4, 5, func(b builder, x string) string { return b.dense(b.global(b.unit(x, 1, 2100)), 0) }},
-		{"tall norm", shape(23, 21, 1), 4, 9, func(b builder, x string) string { return b.dense(b.unit(x, 3, 3), 0) }},
+		{"tall norm", shape(23, 21, 1), 4, 9, func(b builder, x string) string { return b.dense(b.unit(x, 3, 7), 0) }},
 		{"one image", shape(7, 6, 3), 4, 1, func(b builder, x string) string { return b.dense(b.unit(b.unit(x, 3, 8), 3, 9), 0) }},
 	}
 }
