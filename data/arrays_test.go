@@ -31,7 +31,7 @@ func TestIDXAsPeopleKeepIt(t *testing.T) {
 		for name, content := range idxFiles() {
 			save(f, name, content)
 		}
-		if got := open(t, f.write(t), Options{}); got.Origin != plain.Origin {
+		if got := open(t, f.write(t), Options{}); !got.Origin.Equal(plain.Origin) {
 			t.Errorf("%s: %+v, want %+v", form, got.Origin, plain.Origin)
 		}
 	}
@@ -67,7 +67,7 @@ func cifarBatch(seed int, labels ...byte) (batch []byte) {
 	return batch
 }
 
-func tarball(f files) []byte {
+func tarOf(f files) []byte {
 	var file bytes.Buffer
 	w := tar.NewWriter(&file)
 	for name, content := range f {
@@ -75,7 +75,7 @@ func tarball(f files) []byte {
 		_, _ = w.Write(content)
 	}
 	w.Close()
-	return gzipped(file.Bytes())
+	return file.Bytes()
 }
 
 func TestCIFAR(t *testing.T) {
@@ -90,14 +90,13 @@ func TestCIFAR(t *testing.T) {
 		!bytes.Equal(set.Test.Pixels[3*at:][:3], []byte{planes[at], planes[1024+at], planes[2048+at]}) {
 		t.Errorf("got %s, pixel %v", got, set.Test.Pixels[3*at:][:3])
 	}
-	archive := tarball(f)
-	if got := open(t, filepath.Join(files{"c.tar.gz": archive}.write(t), "c.tar.gz"), Options{}); got.Origin != set.Origin {
+	archive := gzipped(tarOf(f))
+	if got := open(t, filepath.Join(files{"c.tar.gz": archive}.write(t), "c.tar.gz"), Options{}); !got.Origin.Equal(set.Origin) {
 		t.Errorf("the archive gives %+v, and its folder %+v", got.Origin, set.Origin)
 	}
 	refused(t, files{"c.tgz": archive[:len(archive)-4]}.write(t), "cut short")
 	refused(t, files{"data_batch_1.bin": cifarBatch(1, 0, 10)}.write(t), "data_batch_1.bin: record 1 has label 10")
 	refused(t, files{"data_batch_1.bin": make([]byte, 3072)}.write(t), "not whole records")
-	refused(t, files{"data_batch_1": nil}.write(t), "Python version")
 }
 
 func TestNumPyMistakesAreExplained(t *testing.T) {
@@ -110,8 +109,6 @@ func TestNumPyMistakesAreExplained(t *testing.T) {
 		"y.npy: row 0 is not one class": {"x.npy": images, "y.npy": npyOf("|u1", "6, 2", bytes.Repeat([]byte{1}, 12))},
 		"row 0 is not one class: a":     {"x.npy": images, "y.npy": npyOf("<f4", "6,", bytes.Repeat([]byte{0, 0, 0, 0x3f}, 6))},
 		"[6 4] is not images":           {"x.npy": npyOf("|u1", "6, 4", noise(1, 24)), "y.npy": labels},
-		"values run from -1 to -1":      {"x.npy": npyOf("|i1", "6, 2, 2", bytes.Repeat([]byte{255}, 24)), "y.npy": labels},
-		"values run from NaN":           {"x.npy": npyOf("<f4", "6, 2, 2", bytes.Repeat([]byte{255}, 96)), "y.npy": labels},
 		"over the limit of 16 GiB":      {"x.npy": npyOf("|u1", "6, 99999999999, 99999999999", nil), "y.npy": labels},
 		"x.npy: the file is cut short":  {"x.npy": npyOf("|u1", "6, 9999, 9999", nil), "y.npy": labels},
 		"not an .npz file":              {"x.npz": images},

@@ -1,6 +1,7 @@
 package data
 
 import (
+	"cmp"
 	"context"
 	"crypto/md5" // the sums that the publishers give
 	"errors"
@@ -12,7 +13,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/google/renameio/v2"
+	"github.com/gofrs/flock"
 )
 
 const (
@@ -30,10 +31,10 @@ type remoteFile struct {
 	size      int64
 }
 
-// matches copies r to w, and checks that it is this file.
-func (f remoteFile) matches(w io.Writer, r io.Reader) error {
+// matches checks that r is this file.
+func (f remoteFile) matches(r io.Reader) error {
 	sum := md5.New()
-	n, err := io.Copy(io.MultiWriter(w, sum), io.LimitReader(r, f.size+1))
+	n, err := io.Copy(sum, io.LimitReader(r, f.size+1))
 	if got := fmt.Sprintf("%x", sum.Sum(nil)); err == nil && got != f.md5 {
 		return fmt.Errorf("wrong checksum: got %d bytes with MD5 %s, not %d with %s", n, got, f.size, f.md5)
 	}
@@ -46,11 +47,25 @@ func (f remoteFile) intact(dir string) bool {
 		return false
 	}
 	defer file.Close()
-	return f.matches(io.Discard, file) == nil
+	return f.matches(file) == nil
 }
 
-// download puts the file in dir from the first of the folders that has it. It leaves nothing behind on failure.
+// download puts the file in dir from the first of the folders that has it.
+// What has arrived waits in a hidden file, from which the next attempt or command goes on.
 func (f remoteFile) download(ctx context.Context, folders []string, dir string, o Options) error {
+	part, err := f.claimPart(ctx, dir)
+	if err != nil {
+		return err
+	}
+	defer part.Close()
+	defer func() {
+		if info, err := os.Stat(part.Path()); err == nil && info.Size() == 0 {
+			_ = os.Remove(part.Path()) // It only wastes a name.
+		}
+	}()
+	if f.intact(dir) { // Another process has just fetched it.
+		return nil
+	}
 	var first error
 	for _, folder := range folders {
 		address, err := url.Parse(folder)
@@ -58,19 +73,10 @@ func (f remoteFile) download(ctx context.Context, folders []string, dir string, 
 			return errors.New("the mirror must be an http:// or https:// address")
 		}
 		address = address.JoinPath(f.name)
-		for attempt := range attempts {
-			if attempt > 0 {
-				select {
-				case <-ctx.Done():
-				case <-time.After(firstWait << (attempt - 1)):
-				}
-			}
-			if err = f.fetch(ctx, address, dir, o); err == nil || ctx.Err() != nil {
-				return ctx.Err()
-			}
-			if errors.Is(err, errRefused) {
-				break
-			}
+		if err = f.persist(ctx, address, part.Path(), o); err == nil {
+			return os.Rename(part.Path(), filepath.Join(dir, f.name))
+		} else if ctx.Err() != nil {
+			return ctx.Err()
 		}
 		if first == nil || errors.Is(first, errRefused) {
 			first = fmt.Errorf("%s: %w", address.Redacted(), err)
@@ -79,42 +85,86 @@ func (f remoteFile) download(ctx context.Context, folders []string, dir string, 
 	return first
 }
 
-func (f remoteFile) fetch(ctx context.Context, address *url.URL, dir string, o Options) error {
+// claimPart waits until no other process is downloading the file.
+func (f remoteFile) claimPart(ctx context.Context, dir string) (*flock.Flock, error) {
+	part := flock.New(filepath.Join(dir, "."+f.name+".part"), flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o666))
+	_, err := part.TryLockContext(ctx, firstWait)
+	return part, err
+}
+
+// persist fetches until several attempts in a row have got no further.
+func (f remoteFile) persist(ctx context.Context, address *url.URL, part string, o Options) (err error) {
+	var furthest, got int64
+	for failed := 0; failed < attempts; failed++ {
+		if got, err = f.fetch(ctx, address, part, o); err == nil || errors.Is(err, errRefused) {
+			return err
+		}
+		if got > furthest {
+			furthest, failed = got, 0
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(firstWait << failed):
+		}
+	}
+	return err
+}
+
+// fetch completes and checks the part. It returns how long that is afterwards.
+func (f remoteFile) fetch(ctx context.Context, address *url.URL, part string, o Options) (got int64, err error) {
+	file, err := os.OpenFile(part, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o666)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	if got, err = file.Seek(0, io.SeekEnd); err == nil && got < f.size {
+		got, err = f.fetchRest(ctx, address, file, got, o)
+	}
+	if err != nil {
+		return got, err
+	}
+	if err := f.matches(io.NewSectionReader(file, 0, got)); err != nil {
+		return 0, errors.Join(err, file.Truncate(0))
+	}
+	return got, file.Sync()
+}
+
+func (f remoteFile) fetchRest(ctx context.Context, address *url.URL, file *os.File, got int64, o Options) (int64, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	stall := time.AfterFunc(stallTime, func() { cancel(fmt.Errorf("no answer for %v", stallTime)) })
 	defer stall.Stop()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
-		return err
+		return got, err
 	}
 	request.Header.Set("Accept-Encoding", "identity") // or a .gz file might arrive unzipped
+	if got > 0 {
+		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", got))
+	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return errors.Unwrap(err) // without the address
+		return got, errors.Unwrap(err) // without the address
 	}
 	defer response.Body.Close()
 	switch code := response.StatusCode; {
 	case code >= 500 || code == http.StatusTooManyRequests:
-		return errors.New(response.Status)
-	case code != http.StatusOK:
-		return fmt.Errorf("%w: %s", errRefused, response.Status)
+		return got, errors.New(response.Status)
+	case code == http.StatusOK || code == http.StatusRequestedRangeNotSatisfiable: // It must start over.
+		if got, err = 0, file.Truncate(0); err != nil || code != http.StatusOK {
+			return 0, cmp.Or(err, errors.New(response.Status))
+		}
+	case code != http.StatusPartialContent:
+		return got, fmt.Errorf("%w: %s", errRefused, response.Status)
 	}
-	pending, err := renameio.NewPendingFile(filepath.Join(dir, f.name), renameio.WithTempDir(dir), renameio.WithPermissions(0o666))
-	if err != nil {
-		return err
-	}
-	defer pending.Cleanup() //nolint:errcheck // nothing more can be done about a stray temporary file
-	var done int64
 	watch := writerFunc(func(p []byte) {
 		stall.Reset(stallTime)
-		done += int64(len(p))
-		o.progress("downloading "+f.name, done, f.size)
+		got += int64(len(p))
+		o.progress("downloading "+f.name, got, f.size)
 	})
-	if err := f.matches(io.MultiWriter(pending, watch), response.Body); err != nil {
-		return err
-	}
-	return pending.CloseAtomicallyReplace()
+	_, err = io.Copy(io.MultiWriter(file, watch), io.LimitReader(response.Body, f.size+1-got))
+	return got, err
 }
 
 type writerFunc func([]byte)

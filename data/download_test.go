@@ -2,8 +2,11 @@ package data
 
 import (
 	"bytes"
+	"context"
 	"crypto/md5"
+	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -12,6 +15,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 func TestDownload(t *testing.T) {
@@ -75,6 +79,37 @@ func TestDownload(t *testing.T) {
 				t.Errorf("%d bytes after %d requests, with progress %d", len(got), requests.Load(), progress)
 			}
 		})
+	}
+}
+
+func TestDownloadsGoOnAfterBreaks(t *testing.T) {
+	content := noise(1, 1000)
+	set := publication{folders: []string{"publisher"}, files: []remoteFile{{"f", fmt.Sprintf("%x", md5.Sum(content)), 1000}}}
+	ctx, interrupt := context.WithCancel(t.Context())
+	var asked []string
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if asked = append(asked, r.Header.Get("Range")); len(asked) == 3 {
+			interrupt()
+			<-r.Context().Done()
+			return
+		}
+		whole := httptest.NewRecorder()
+		http.ServeContent(whole, r, "f", time.Time{}, bytes.NewReader(content))
+		maps.Copy(w.Header(), whole.Header())
+		w.WriteHeader(whole.Code)
+		_, _ = w.Write(whole.Body.Bytes()[:200])
+	}))
+	defer server.Close()
+	var waited time.Duration
+	o := Options{Cache: t.TempDir(), Mirror: server.URL, Downloaded: func(took time.Duration) { waited += took }}
+	if _, err := set.pull(ctx, "set", o, remoteFile.intact); !errors.Is(err, context.Canceled) {
+		t.Fatalf("the interruption gave %v", err)
+	}
+	dir, err := set.pull(t.Context(), "set", o, remoteFile.intact)
+	check(t, err)
+	want := []string{"", "bytes=200-", "bytes=400-", "bytes=400-", "bytes=600-", "bytes=800-"}
+	if !set.files[0].intact(dir) || !slices.Equal(asked, want) || waited == 0 {
+		t.Errorf("it asked for %q and waited %v", asked, waited)
 	}
 }
 

@@ -59,8 +59,8 @@ func refused(t *testing.T, path, want string) {
 	}
 }
 
-// readImages returns the one batch that a few paths make.
-func readImages(t *testing.T, shape Shape, paths ...string) (only Batch) {
+// batchOf returns the one batch that a few paths make.
+func batchOf(t *testing.T, shape Shape, paths ...string) (only Batch) {
 	t.Helper()
 	for b, err := range Batches(t.Context(), shape, paths...) {
 		if check(t, err); only.Paths != nil {

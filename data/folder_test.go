@@ -81,7 +81,7 @@ func TestClutterAndNamesChangeNothing(t *testing.T) {
 	dir := messy.withImages(2, ".ipynb_checkpoints", "__MACOSX/a", "a/.thumbnails").write(t)
 	check(t, os.Symlink("..", filepath.Join(dir, "a", "loop")))
 	got := open(t, dir, Options{})
-	if got.Origin != want.Origin || !bytes.Equal(got.All().Pixels, want.All().Pixels) || len(got.Unreadable)+len(got.Notes) > 0 {
+	if !got.Origin.Equal(want.Origin) || !bytes.Equal(got.All().Pixels, want.All().Pixels) || len(got.Unreadable)+len(got.Notes) > 0 {
 		t.Errorf("got %+v with %+v, want %+v", got.Origin, got.Findings, want.Origin)
 	}
 	for i, name := range got.All().Files {
@@ -101,8 +101,8 @@ func TestUnreadableFilesAreNamed(t *testing.T) {
 	dir := f.write(t)
 	check(t, os.Symlink("nowhere", filepath.Join(dir, "b", "link.png")))
 	got := open(t, dir, Options{})
-	causes := []string{"cut.png: ", "empty.jpg: the file is empty", "huge.png: 65536x65536 is over the limit", "link.png: no such file", "phone.HEIC: not a JPEG"}
-	if !slices.EqualFunc(got.Unreadable, causes, strings.Contains) || got.Origin != want.Origin {
+	causes := []string{"cut.png: ", "empty.jpg: the file is empty", "huge.png: 65536x65536 is over the limit", "link.png: no such file", "phone.HEIC: HEIC images are not read; convert"}
+	if !slices.EqualFunc(got.Unreadable, causes, strings.Contains) || !got.Origin.Equal(want.Origin) {
 		t.Errorf("got %+v without %q", got.Origin, got.Unreadable)
 	}
 	if _, err := Open(t.Context(), files{}.withImages(200, "a", "b").write(t), Options{Shape: Shape{H: MaxSide, W: MaxSide}}); err == nil || !strings.Contains(err.Error(), "limit is 16 GiB") {
@@ -112,10 +112,12 @@ func TestUnreadableFilesAreNamed(t *testing.T) {
 
 func TestDefaultShape(t *testing.T) {
 	for want, shapes := range map[Shape][]Shape{
-		{28, 20, 1}: {{28, 20, 1}},
-		{48, 64, 3}: {{120, 160, 3}},
-		{64, 64, 3}: {{120, 160, 1}, {100, 70, 3}},
-		{20, 20, 1}: {{10, 40, 1}, {40, 10, 1}},
+		{28, 20, 1}:  {{28, 20, 1}},
+		{55, 74, 3}:  {{120, 160, 3}},
+		{11, 362, 1}: {{24, 768, 1}},
+		{12, 96, 1}:  {{12, 96, 1}, {10, 80, 1}, {14, 112, 1}},
+		{64, 64, 3}:  {{120, 160, 1}, {100, 70, 3}},
+		{20, 20, 1}:  {{10, 40, 1}, {40, 10, 1}},
 	} {
 		f := files{}
 		for i := range 6 {
@@ -128,7 +130,7 @@ func TestDefaultShape(t *testing.T) {
 			t.Errorf("%v are fitted to %v, want %v", shapes, set.Shape, want)
 		}
 		// Prediction must see what training saw.
-		if b := readImages(t, set.Shape, filepath.Join(dir, set.Train.Files[0])); b.Errs[0] != nil || !bytes.Equal(b.Pixels, set.Train.Image(0)) {
+		if b := batchOf(t, set.Shape, filepath.Join(dir, set.Train.Files[0])); b.Errs[0] != nil || !bytes.Equal(b.Pixels, set.Train.Image(0)) {
 			t.Errorf("%v: Batches differs from Open (%v)", shapes, b.Errs)
 		}
 	}
@@ -136,16 +138,20 @@ func TestDefaultShape(t *testing.T) {
 
 func TestBatchesFindImages(t *testing.T) {
 	png := pngOf(noise(1, 1), Shape{1, 1, 1})
-	t.Chdir(files{"d/b.JPG": png, "d/notes.txt": png, "d/sub/a.png": png, "d/.c.png": png, "named": png}.write(t))
-	b := readImages(t, Shape{1, 1, 1}, "d", "named", "absent")
+	t.Chdir(files{"d/b.JPG": png, "d/bare": png, "d/notes.txt": []byte("notes"), "d/sub/a.png": png, "d/.c.png": png, "named": png}.write(t))
 	var got []string
+	var b Batch
+	reader := Reader{Origin: Origin{Shape: Shape{1, 1, 1}}, Skipped: func(path string) { got = append(got, path+"?") }}
+	for b = range reader.Batches(t.Context(), "d", "named", "absent") {
+		continue
+	}
 	for i, path := range b.Paths {
 		if b.Errs[i] != nil {
 			path += "!"
 		}
 		got = append(got, filepath.ToSlash(path))
 	}
-	if want := []string{"d/b.JPG", "d/sub/a.png", "named", "absent!"}; !slices.Equal(got, want) {
+	if want := []string{"d/.c.png?", "d/notes.txt?", "d/b.JPG", "d/bare", "d/sub/a.png", "named", "absent!"}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

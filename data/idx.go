@@ -7,36 +7,37 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
-	"io/fs"
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/nasgpu/nasgpu/data/internal/raster"
+	"github.com/nasgpu/nasgpu/data/internal/store"
 )
 
 // idxName matches MNIST's file names, also with the dot that some unpackers put in.
 var idxName = regexp.MustCompile(`^(.*?)(train|t10k|test)-(images|labels)[-.]idx[13]-ubyte(\.gz)?$`)
 
+func isIDX(name string) bool { return idxName.MatchString(strings.ToLower(name)) }
+
 // readIDX reads the IDX files in a folder. A file may be there both plain and gzipped.
-func readIDX(ctx context.Context, dir fs.FS, o Options) (*source, error) {
-	entries, err := fs.ReadDir(dir, ".")
-	if err != nil {
-		return nil, err
-	}
+func readIDX(ctx context.Context, dir *store.Store, o Options) (_ *source, err error) {
+	files, _ := dir.Top()
 	var images, labels [roles]string
 	prefixes := map[string]bool{}
-	for _, e := range entries {
-		m := idxName.FindStringSubmatch(strings.ToLower(e.Name()))
-		if m == nil || e.IsDir() || hidden(e.Name()) {
+	for _, name := range files {
+		m := idxName.FindStringSubmatch(strings.ToLower(name))
+		if m == nil {
 			continue
 		}
 		if prefixes[m[1]] = true; len(prefixes) > 1 {
-			return nil, fmt.Errorf("it holds the IDX files of several data sets, such as %s; give each set its own folder", e.Name())
+			return nil, fmt.Errorf("it holds the IDX files of several data sets, such as %s; give each set its own folder", name)
 		}
 		r, _ := roleWord(m[2])
 		if m[3] == "images" {
-			images[r] = e.Name()
+			images[r] = name
 		} else {
-			labels[r] = e.Name()
+			labels[r] = name
 		}
 	}
 	var arrays [roles]array
@@ -54,27 +55,27 @@ func readIDX(ctx context.Context, dir fs.FS, o Options) (*source, error) {
 	return fromArrays(ctx, arrays, o)
 }
 
-func idxArray(dir fs.FS, images, labels string) (a array, err error) {
+func idxArray(dir *store.Store, images, labels string) (a array, err error) {
 	err = withIDX(dir, labels, 1, func(r io.Reader, n int, _ Shape) error {
 		values := make([]byte, n)
 		if err := readAll(r, values); err != nil {
 			return err
 		}
-		a.names = make([]string, n)
+		a.len, a.number, a.classes = n, byteNumber, make([]string, n)
 		for i, v := range values {
-			a.names[i] = strconv.Itoa(int(v))
+			a.classes[i] = strconv.Itoa(int(v))
 		}
 		return nil
 	})
 	if err != nil {
 		return a, err
 	}
-	a.fill = func(dst []byte) error {
-		return withIDX(dir, images, 3, func(r io.Reader, _ int, _ Shape) error { return readAll(r, dst) })
+	a.open = func(use func(io.Reader) error) error {
+		return withIDX(dir, images, 3, func(r io.Reader, _ int, _ Shape) error { return use(r) })
 	}
 	err = withIDX(dir, images, 3, func(_ io.Reader, n int, shape Shape) error {
-		if a.shape = shape; n != len(a.names) {
-			return fmt.Errorf("it has %d images but %s has %d labels", n, labels, len(a.names))
+		if a.shape = shape; n != a.len {
+			return fmt.Errorf("it has %d images but %s has %d labels", n, labels, a.len)
 		}
 		return nil
 	})
@@ -82,14 +83,15 @@ func idxArray(dir fs.FS, images, labels string) (a array, err error) {
 }
 
 // withIDX opens an IDX file of bytes in 1 or 3 dimensions, and gives use its n items of a shape.
-func withIDX(dir fs.FS, name string, rank int, use func(values io.Reader, n int, shape Shape) error) error {
-	return withFile(dir, name, func(r *bufio.Reader, size int64) error {
+func withIDX(dir *store.Store, name string, rank int, use func(values io.Reader, n int, shape Shape) error) error {
+	return dir.With(name, func(f *store.File) error {
+		r, size := bufio.NewReaderSize(f, 1<<16), f.Size
 		if magic, _ := r.Peek(2); string(magic) == "\x1f\x8b" { // browsers unzip downloads and keep the name
 			unzipped, err := gzip.NewReader(r)
 			if err != nil {
-				return cutShort(err)
+				return raster.CutShort(err)
 			}
-			r, size = bufio.NewReader(unzipped), size*maxInflation
+			r, size = bufio.NewReader(unzipped), size*store.MaxInflation
 		}
 		header := []uint32{0, 0, 1, 1}
 		if err := binary.Read(r, binary.BigEndian, header[:1+rank]); err != nil || header[0] != 0x800+uint32(rank) {
@@ -100,7 +102,7 @@ func withIDX(dir fs.FS, name string, rank int, use func(values io.Reader, n int,
 			return err
 		}
 		if int64(n*shape.Size()) > size {
-			return errCutShort
+			return raster.ErrCutShort
 		}
 		return use(r, n, shape)
 	})

@@ -1,17 +1,24 @@
 package data
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+
+	"github.com/nasgpu/nasgpu/data/internal/memory"
+	"github.com/nasgpu/nasgpu/data/internal/raster"
+)
 
 // Data past these limits is refused before memory is allocated for it.
 const (
-	MaxPixels = 1 << 28  // in one image file
-	MaxSide   = 4096     // of a fitted image
-	MaxBytes  = 16 << 30 // of pixels in one data set
-	MaxImages = 1 << 24  // in one data set
+	MaxPixels   = raster.MaxPixels   // in one image file
+	MaxChannels = raster.MaxChannels // of an image
+	MaxSide     = 4096               // of a fitted image
+	MaxBytes    = 16 << 30           // of pixels in one data set
+	MaxImages   = 1 << 24            // in one data set
 )
 
-// maxInflation is the most that deflate can expand its input.
-const maxInflation = 1032
+// maxFileBytes is more than any image of MaxPixels needs.
+const maxFileBytes = 9 * MaxPixels
 
 // checkSize refuses n images of a shape unless they are within the limits.
 func checkSize(n int, s Shape) error {
@@ -28,15 +35,39 @@ func checkSize(n int, s Shape) error {
 	return nil
 }
 
+// roomForImages returns the bytes that loading may take. The rest is left for decoders and networks.
+func roomForImages() int64 { return memory.Limit() / 4 * 3 }
+
+// checkMemory refuses what would not fit in memory.
+func checkMemory(what string, bytes int64) error {
+	const slight = 16 << 20
+	if bytes < slight {
+		return nil
+	}
+	if room := roomForImages(); bytes > room {
+		return fmt.Errorf("%s need %d MiB of memory, but there is room for %d MiB; "+
+			"give a smaller --size or fewer images, or raise the memory limit", what, bytes>>20, room>>20)
+	}
+	return nil
+}
+
 func (o Options) check() error {
 	s := o.Shape
 	switch {
 	case min(s.H, s.W) < 0 || max(s.H, s.W) > MaxSide || (s.H == 0) != (s.W == 0):
 		return fmt.Errorf("cannot fit images to %dx%d: sides run from 1 to %d", s.H, s.W, MaxSide)
-	case s.C != 0 && s.C != 1 && s.C != 3:
-		return fmt.Errorf("cannot fit images to %d channels: use 1 (grey) or 3 (colour)", s.C)
+	case s.C < 0 || s.C > MaxChannels:
+		return fmt.Errorf("cannot fit images to %d channels: use 1 (grey), 3 (colour) or up to %d", s.C, MaxChannels)
 	case o.Val < 0 || o.Test < 0 || o.ValShare < 0:
-		return fmt.Errorf("cannot hold out a negative number of examples")
+		return errors.New("cannot hold out a negative number of examples")
+	}
+	return checkVersion(o.Version)
+}
+
+func checkVersion(version int) error {
+	if version > originVersion {
+		return fmt.Errorf("the data was prepared by a newer nasgpu (version %d of the rules, not %d); upgrade",
+			version, originVersion)
 	}
 	return nil
 }

@@ -1,48 +1,19 @@
 package data
 
 import (
-	"archive/zip"
+	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
+	"io"
 	"math"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/nasgpu/nasgpu/data/internal/store"
 	"github.com/nasgpu/nasgpu/data/phrase"
 )
-
-func readNPZ(ctx context.Context, file string, o Options) (s *source, err error) {
-	err = withNPZ(file, func(dir fs.FS, names []string) error {
-		s, err = readNumPy(ctx, dir, names, o)
-		return err
-	})
-	return s, err
-}
-
-// withNPZ gives use an .npz file's members, and the names of those that are not hidden.
-func withNPZ(file string, use func(dir fs.FS, names []string) error) error {
-	archive, err := zip.OpenReader(file)
-	if errors.Is(err, zip.ErrFormat) {
-		return errors.New("not an .npz file, or one that is cut short")
-	} else if err != nil {
-		return withoutPath(err)
-	}
-	defer archive.Close()
-	var names []string
-	for _, member := range archive.File {
-		if member.UncompressedSize64/maxInflation > member.CompressedSize64 {
-			return fmt.Errorf("%s: %w", member.Name, errCutShort)
-		}
-		if !hidden(path.Base(member.Name)) {
-			names = append(names, member.Name)
-		}
-	}
-	return use(archive, names)
-}
 
 // joined matches the words that names such as xtrain and trainY run together.
 var joined = regexp.MustCompile(`^([xy]?)(train|val|valid|test)([xy]?)$`)
@@ -69,12 +40,12 @@ func arrayUse(name string) (r role, images, labels bool) {
 }
 
 // readNumPy reads the arrays among a folder's or archive's files.
-func readNumPy(ctx context.Context, dir fs.FS, files []string, o Options) (*source, error) {
+func readNumPy(ctx context.Context, dir *store.Store, files []string, o Options) (*source, error) {
 	var images, labels [roles][]string
 	var unused []string
 	for _, name := range files {
 		switch r, isImages, isLabels := arrayUse(path.Base(name)); {
-		case !strings.EqualFold(path.Ext(name), ".npy"):
+		case !isNPY(name):
 		case isImages:
 			images[r] = append(images[r], name)
 		case isLabels:
@@ -95,7 +66,7 @@ func readNumPy(ctx context.Context, dir fs.FS, files []string, o Options) (*sour
 			return nil, fmt.Errorf("%s needs one array of images and one of labels, such as x_%[1]s and y_%[1]s, but has %s", r, phrase.Some(both))
 		}
 		var err error
-		if arrays[r], err = numpyArray(dir, images[r][0], labels[r][0]); err != nil {
+		if arrays[r], err = numpyArray(dir, images[r][0], labels[r][0], o.Shape.C); err != nil {
 			return nil, err
 		}
 		found = true
@@ -110,87 +81,84 @@ func readNumPy(ctx context.Context, dir fs.FS, files []string, o Options) (*sour
 	return s, err
 }
 
-func numpyArray(dir fs.FS, images, labels string) (array, error) {
-	a, n, err := numpyImages(dir, images)
+func numpyArray(dir *store.Store, images, labels string, channels int) (array, error) {
+	a, err := numpyImages(dir, images, channels)
 	if err != nil {
 		return a, err
 	}
 	err = withNPY(dir, labels, func(f *npyFile) (err error) {
-		if len(f.dims) == 0 || len(f.dims) > 2 || f.dims[0] != n {
-			return fmt.Errorf("an array of shape %v is not labels for the %d images of %s", f.dims, n, images)
+		if len(f.dims) == 0 || len(f.dims) > 2 || f.dims[0] != a.len {
+			return fmt.Errorf("an array of shape %v is not labels for the %d images of %s", f.dims, a.len, images)
 		}
-		a.names, err = f.labels()
+		a.classes, err = f.labels()
 		return err
 	})
 	return a, err
 }
 
-// numpyImages returns an array of n images without their labels.
-func numpyImages(dir fs.FS, images string) (a array, n int, err error) {
-	var planar bool
-	err = withNPY(dir, images, func(f *npyFile) error {
-		if a.shape, planar = imageShape(f.dims); a.shape == (Shape{}) || f.isText() {
-			return fmt.Errorf("an array of shape %v is not images: give numbers as N x H x W, N x H x W x C or N x C x H x W, with 1, 3 or 4 channels", f.dims)
+// numpyImages returns an array of images without their labels. The channels, if known, settle a doubtful shape.
+func numpyImages(dir *store.Store, name string, channels int) (a array, err error) {
+	err = withNPY(dir, name, func(f *npyFile) error {
+		if a.shape, a.planar = imageShape(f.dims, channels); a.shape == (Shape{}) || f.isText() {
+			return fmt.Errorf("an array of shape %v is not images: give numbers as N x H x W, N x H x W x C "+
+				"or N x C x H x W, with up to %d channels", f.dims, MaxChannels)
 		}
-		n = f.dims[0]
-		return checkSize(n, a.shape)
+		a.len, a.number = f.dims[0], f.Number
+		return checkSize(a.len, a.shape)
 	})
-	a.fill = func(dst []byte) error {
-		if err := readPixels(dir, images, dst); err != nil || !planar {
-			return err
-		}
-		planes := make([]byte, a.shape.Size())
-		for pixels := range slices.Chunk(dst, len(planes)) {
-			copy(planes, pixels)
-			transpose(pixels, planes, a.shape.C)
-		}
-		return nil
+	a.open = func(use func(io.Reader) error) error {
+		return withNPY(dir, name, func(f *npyFile) error {
+			if !f.fortran {
+				return use(f.r)
+			}
+			if err := checkMemory("its values", int64(f.len*f.Width)); err != nil {
+				return err
+			}
+			values := make([]byte, f.len*f.Width)
+			if err := f.each(func(i int, value []byte) { copy(values[f.rowMajor(i)*f.Width:], value) }); err != nil {
+				return err
+			}
+			return use(bytes.NewReader(values))
+		})
 	}
-	return a, n, err
+	return a, err
 }
 
 // imageShape reads an array's dimensions as images, channels first if planar. It returns the zero Shape if they are not.
-func imageShape(dims []int) (shape Shape, planar bool) {
-	channels := func(c int) bool { return c == 1 || c == 3 || c == 4 }
-	switch {
-	case len(dims) == 2:
-		if side := int(math.Sqrt(float64(dims[1]))); side*side == dims[1] && side > 4 {
-			return Shape{side, side, 1}, false
+func imageShape(dims []int, channels int) (shape Shape, planar bool) {
+	switch len(dims) {
+	case 2:
+		if shape = flatShape(dims[1], 5); shape.C == 1 {
+			return shape, false
 		}
-	case len(dims) == 3:
+	case 3:
 		return Shape{dims[1], dims[2], 1}, false
-	case len(dims) == 4 && channels(dims[3]):
-		return Shape{dims[1], dims[2], dims[3]}, false
-	case len(dims) == 4 && channels(dims[1]):
-		return Shape{dims[2], dims[3], dims[1]}, true
+	case 4:
+		if planar = channelsFirst(dims[1], dims[2], dims[3], channels); planar {
+			shape = Shape{dims[2], dims[3], dims[1]}
+		} else {
+			shape = Shape{dims[1], dims[2], dims[3]}
+		}
+		if shape.C <= MaxChannels {
+			return shape, planar
+		}
 	}
 	return Shape{}, false
 }
 
-// readPixels reads an array as bytes in row-major order. Truth values and fractions are scaled from 0 to 1.
-func readPixels(dir fs.FS, name string, dst []byte) error {
-	return withNPY(dir, name, func(f *npyFile) error {
-		if f.kind == 'u' && f.width == 1 && !f.fortran {
-			return readAll(f.r, dst)
+// channelsFirst takes for the channels the end that has the number wanted, or a usual one,
+// or that is the odd one out beside a square, or else the smaller.
+func channelsFirst(first, middle, last, wanted int) bool {
+	for _, likely := range []func(n, otherEnd int) bool{
+		func(n, _ int) bool { return n == wanted },
+		func(n, _ int) bool { return n == 1 || n == 3 || n == 4 },
+		func(n, otherEnd int) bool { return otherEnd == middle && n <= MaxChannels },
+	} {
+		if likely(last, first) || likely(first, last) {
+			return !likely(last, first)
 		}
-		low, high, scale := math.Inf(1), math.Inf(-1), 1.0
-		if err := f.each(func(_ int, value []byte) {
-			v := f.number(value)
-			low, high = min(low, v), max(high, v)
-		}); err != nil {
-			return err
-		}
-		const slack = 1.5 // interpolation and rounding overshoot 1 a little
-		if high < slack && (f.kind == 'f' || f.kind == 'b') {
-			scale = 255
-		}
-		if !(low*scale > -0.5 && high < 255.5) {
-			return fmt.Errorf("its values run from %g to %g; save pixels from 0 to 255 or 0 to 1, without normalising them", low, high)
-		}
-		return withNPY(dir, name, func(f *npyFile) error {
-			return f.each(func(i int, value []byte) { dst[f.rowMajor(i)] = byte(min(f.number(value)*scale+0.5, 255)) })
-		})
-	})
+	}
+	return first < last
 }
 
 // rowMajor returns the place in row-major order of the value stored at i.
@@ -211,10 +179,10 @@ func (f *npyFile) labels() ([]string, error) {
 	err := f.each(func(i int, value []byte) {
 		row, column := f.rowMajor(i)/columns, f.rowMajor(i)%columns
 		switch {
-		case columns == 1 && (f.kind != 'f' || f.number(value)-math.Round(f.number(value)) == 0):
+		case columns == 1 && (f.Kind != 'f' || f.Value(value)-math.Round(f.Value(value)) == 0):
 			names[row] = f.text(value)
-		case columns > 1 && !f.isText() && f.number(value) == 0:
-		case columns > 1 && !f.isText() && f.number(value) == 1 && names[row] == "":
+		case columns > 1 && !f.isText() && f.Value(value) == 0:
+		case columns > 1 && !f.isText() && f.Value(value) == 1 && names[row] == "":
 			names[row] = fmt.Sprint(column)
 		case bad < 0:
 			bad = row

@@ -1,6 +1,7 @@
 package data
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,15 +40,15 @@ func New(ctx context.Context, name string, shape Shape, classes []string, e Exam
 	if err := errors.Join(o.check(), checkSize(e.Len(), shape)); err != nil {
 		return nil, err
 	}
-	if shape.C != 1 && shape.C != 3 || len(e.Pixels) != e.Len()*shape.Size() {
-		return nil, fmt.Errorf("%d bytes are not %d grey or colour images of %v", len(e.Pixels), e.Len(), shape)
+	if shape.C > MaxChannels || e.Len() == 0 || len(e.Pixels) != e.Len()*shape.Size() {
+		return nil, fmt.Errorf("%d bytes are not %d images of %v", len(e.Pixels), e.Len(), shape)
 	}
-	a := array{shape: shape, fill: copyOf(e.Pixels)}
+	a := array{len: e.Len(), shape: shape, number: byteNumber, open: inMemory(e.Pixels)}
 	for i, label := range e.Labels {
 		if label < 0 || int(label) >= len(classes) {
 			return nil, fmt.Errorf("example %d has label %d, but there are %d classes", i, label, len(classes))
 		}
-		a.names = append(a.names, classes[label])
+		a.classes = append(a.classes, classes[label])
 	}
 	s, err := fromArrays(ctx, [roles]array{a}, o)
 	if err != nil {
@@ -72,18 +73,20 @@ type TestSet struct {
 // the data's own test split; else the examples held out in training, if this is that data or
 // one of o.Earlier; else all of it.
 func OpenTest(ctx context.Context, nameOrPath string, trained Origin, classes []string, o Options) (*TestSet, error) {
-	if trained.Version > originVersion {
-		return nil, fmt.Errorf("the model's data was prepared by a newer nasgpu (version %d of the rules, not %d); upgrade", trained.Version, originVersion)
-	}
 	o.Shape, o.Earlier, o.preferTest = trained.Shape, append([]Origin{trained}, o.Earlier...), true
-	s, err := load(ctx, nameOrPath, o)
+	inherited := o
+	inherited.Label, inherited.Group = cmp.Or(o.Label, trained.Label), cmp.Or(o.Group, trained.Group)
+	s, err := load(ctx, nameOrPath, inherited)
+	if err != nil && (inherited.Label != o.Label || inherited.Group != o.Group) { // This data is laid out otherwise.
+		s, err = load(ctx, nameOrPath, o)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", nameOrPath, err)
 	}
-	t := &TestSet{Findings: s.Findings}
+	t := new(TestSet)
 	switch {
 	case s.has(testRole):
-		t.Examples, t.Which = s.Slice(s.span(testRole)), "the data's test split"
+		t.Examples, t.Which = s.ofRole(testRole), "the data's test split"
 	case o.recall(s.hash()) != nil:
 		set, err := s.split(nameOrPath, o)
 		if err != nil {
@@ -91,8 +94,10 @@ func OpenTest(ctx context.Context, nameOrPath string, trained Origin, classes []
 		}
 		t.Examples, t.Which = set.Test, "the examples that were held out when the model was trained"
 	default:
-		t.Examples, t.Which = s.Examples, "all of the data, even any that the model learnt from, as it has no test split and is not exactly the training data"
+		t.Examples, t.Which = s.ofRole(trainRole), "all of the data, even any that the model learnt from, "+
+			"as it has no test split and is not exactly the training data"
 	}
+	t.Findings = s.Findings
 	labels := matchLabels(s.classes, classes)
 	for i, label := range t.Labels {
 		if t.Labels[i] = labels[label]; t.Labels[i] < 0 {
@@ -121,28 +126,55 @@ func matchLabels(names, classes []string) []int32 {
 	return labels
 }
 
-// load reads and labels the data as it was given.
+// ofRole returns the examples of one role, and spoils the others.
+func (s *source) ofRole(r role) Examples {
+	var items []int
+	for i, end := s.span(r); i < end; i++ {
+		items = append(items, i)
+	}
+	e, slots := s.examples(items)
+	e.Pixels = s.canvases[0].arrange(slots)
+	s.noteOutliers()
+	return e
+}
+
+// load reads and labels the data as it was given, under the rules of the options or of the model that it is for.
 func load(ctx context.Context, nameOrPath string, o Options) (*source, error) {
+	o.oldLayout = o.Version == 1
+	if len(o.Earlier) > 0 && o.Shape == o.Earlier[0].Shape {
+		o.Version, o.encoding = o.Earlier[0].Version, &o.Earlier[0].Encoding
+	}
 	if err := o.check(); err != nil {
 		return nil, err
 	}
+	s, err := loadLayout(ctx, nameOrPath, o)
+	if o.Version == 1 && !o.oldLayout && (err != nil || s.relaid) { // It may be the very data that version 1 read otherwise.
+		o.oldLayout = true
+		if old, err := loadLayout(ctx, nameOrPath, o); err == nil && (old.testOnly || o.recall(old.hash()) != nil) {
+			return old, nil
+		}
+	}
+	return s, err
+}
+
+func loadLayout(ctx context.Context, nameOrPath string, o Options) (*source, error) {
 	s, err := read(ctx, nameOrPath, o)
 	if err != nil {
 		return nil, err
 	}
-	if len(s.names) == 0 {
+	if len(s.items) == 0 {
 		return nil, errors.New("there are no examples in it")
 	}
-	s.number()
-	const dark = 32
-	if !slices.ContainsFunc(s.Pixels, func(v byte) bool { return v >= dark }) {
-		s.note("no pixel is brighter than %d of 255; 16-bit files keep their top 8 bits, so stretch 10- or 12-bit images to the full range", slices.Max(s.Pixels))
+	if o.Group != "" && !slices.ContainsFunc(s.items, func(it item) bool { return it.group != "" }) && !o.oldLayout {
+		return nil, fmt.Errorf("--group %q puts no image in a group; it needs a column of a table, or paths to match", o.Group)
 	}
+	s.number()
+	first, last := s.items[0].role, s.items[len(s.items)-1].role
 	switch {
 	case s.testOnly:
 		s.recast(valRole, testRole)
-	case s.roles[0] == s.roles[len(s.roles)-1]: // a lone split is unsplit data, whatever it is called
-		s.recast(s.roles[0], trainRole)
+	case first == last: // a lone split is unsplit data, whatever it is called
+		s.recast(first, trainRole)
 	case !s.has(trainRole):
 		s.recast(valRole, trainRole)
 		s.note("there is no training split, so the validation split serves as one")

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/nasgpu/nasgpu/data/phrase"
 )
@@ -65,18 +66,18 @@ func Pull(ctx context.Context, name string, o Options) (string, error) {
 
 // pull downloads each file that the cache does not have.
 func (p publication) pull(ctx context.Context, name string, o Options, have func(f remoteFile, dir string) bool) (string, error) {
-	if o.Cache == "" {
-		cache, err := os.UserCacheDir()
-		if err != nil {
-			return "", fmt.Errorf("no folder for downloads (%w); set --cache or NASGPU_CACHE", err)
-		}
-		o.Cache = filepath.Join(cache, "nasgpu")
+	cache, err := cacheFolder(o.Cache)
+	if err != nil {
+		return "", fmt.Errorf("no folder for downloads (%w); set --cache or NASGPU_CACHE", err)
 	}
-	dir, folders := filepath.Join(o.Cache, name), p.folders
+	dir, folders := filepath.Join(cache, name), p.folders
 	if o.Mirror != "" {
 		folders = []string{strings.TrimRight(o.Mirror, "/") + "/" + name, o.Mirror}
 	}
 	missing := slices.DeleteFunc(slices.Clone(p.files), func(f remoteFile) bool { return have(f, dir) })
+	if began := time.Now(); len(missing) > 0 && o.Downloaded != nil {
+		defer func() { o.Downloaded(time.Since(began)) }()
+	}
 	for i, f := range missing {
 		if err := os.MkdirAll(dir, 0o777); err != nil {
 			return "", fmt.Errorf("%w; set --cache or NASGPU_CACHE to another folder", err)
@@ -111,9 +112,9 @@ func (p publication) read(ctx context.Context, name string, o Options) (*source,
 	if err != nil {
 		return nil, fmt.Errorf("in %s: %w; nasgpu data pull %s repairs the cache", dir, err, name)
 	}
-	for i, label := range s.names {
-		if n, err := strconv.Atoi(label); err == nil && n >= 0 && n < len(p.classes) {
-			s.names[i] = p.classes[n]
+	for i, it := range s.items {
+		if n, err := strconv.Atoi(it.class); err == nil && n >= 0 && n < len(p.classes) {
+			s.items[i].class = p.classes[n]
 		}
 	}
 	if exists(name) {

@@ -20,7 +20,7 @@ func TestAgainstPillowAndNumPy(t *testing.T) {
 		t.Fatalf("%v: %s", err, out)
 	}
 
-	b := readImages(t, Shape{12, 16, 3}, filepath.Join(dir, "images"))
+	b := batchOf(t, Shape{12, 16, 3}, filepath.Join(dir, "images"))
 	paths, pixels, errs := b.Paths, b.Pixels, b.Errs
 	if len(paths) != 63 {
 		t.Fatalf("there are %d images", len(paths))
@@ -46,6 +46,17 @@ func TestAgainstPillowAndNumPy(t *testing.T) {
 			t.Errorf("%s gives %s with %v", filepath.Base(path), outline(set), set.Test)
 		}
 	}
+
+	want, err = os.ReadFile(filepath.Join(dir, "pickles", "test.rgb"))
+	check(t, err)
+	if paths, _ = filepath.Glob(filepath.Join(dir, "pickles", "*label*")); len(paths) != 8 {
+		t.Fatalf("the pickles are %v", paths)
+	}
+	for _, path := range paths {
+		if set := open(t, path, Options{}); outline(set) != "[a b c] 32x32x3 8 1 3" || !bytes.Equal(set.Test.Pixels, want) {
+			t.Errorf("%s gives %s, or other pixels", filepath.Base(path), outline(set))
+		}
+	}
 }
 
 func TestAllEightOrientationsLoadUpright(t *testing.T) {
@@ -60,7 +71,7 @@ func TestAllEightOrientationsLoadUpright(t *testing.T) {
 		// The block claims a second entry that it lacks, as damaged ones do.
 		exif := "\xff\xe1\x00\x1eExif\x00\x00MM\x00*\x00\x00\x00\x08\x00\x02\x01\x12\x00\x03\x00\x00\x00\x01\x00" + string(rune(turn+1)) + "\x00\x00"
 		dir := files{"a.jpg": slices.Insert(file.Bytes(), 2, []byte(exif)...)}.write(t)
-		b := readImages(t, Shape{16, 16, 1}, filepath.Join(dir, "a.jpg"))
+		b := batchOf(t, Shape{16, 16, 1}, filepath.Join(dir, "a.jpg"))
 		if corners := []byte{b.Pixels[0], b.Pixels[15], b.Pixels[240], b.Pixels[255]}; b.Errs[0] != nil || !bytes.Equal(corners, []byte{50, 100, 150, 200}) {
 			t.Errorf("orientation %d gives corners %v (%v)", turn+1, corners, b.Errs)
 		}

@@ -1,50 +1,33 @@
 package data
 
 import (
-	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
-	"os"
 	"path"
-	"path/filepath"
-	"slices"
 	"strings"
 
-	"github.com/nasgpu/nasgpu/data/parallel"
+	"github.com/nasgpu/nasgpu/data/internal/store"
 )
 
-// isNumPy reports whether a name is that of a file of arrays.
-func isNumPy(name string) bool {
-	return strings.EqualFold(filepath.Ext(name), ".npy") || strings.EqualFold(filepath.Ext(name), ".npz")
-}
-
-// A rowReader turns the images in NumPy files into batches.
-type rowReader struct {
-	shape Shape
-	limit int // on the images in a batch
-	yield func(Batch) error
-}
-
-// file reads an .npy file, or each array of images in an .npz file.
-func (r rowReader) file(ctx context.Context, file string) error {
-	if strings.EqualFold(filepath.Ext(file), ".npy") {
-		err := r.array(ctx, os.DirFS(filepath.Dir(file)), filepath.Base(file), file)
-		if cause := errors.Unwrap(err); cause != nil { // without the file's name
-			return cause
-		}
-		return err
+// rows yields the images of an .npy file, a table of pixels, or each array of images in an .npz file.
+func (b *batcher) rows(alone *store.Store, name, title string) error {
+	if isNPY(name) {
+		return b.numpy(alone, name, title)
+	} else if isTable(name) {
+		return b.table(alone, name, title)
 	}
-	return withNPZ(file, func(dir fs.FS, names []string) error {
-		names = slices.DeleteFunc(names, func(name string) bool {
+	return withArchive(b.ctx, alone, name, func(files *store.Store) error {
+		names := only(files.Paths, func(name string) bool {
 			_, images, labels := arrayUse(path.Base(name))
-			return labels || !images && len(names) > 1
+			return images || !labels && len(files.Paths) == 1
 		})
 		if len(names) == 0 {
 			return errors.New("none of its arrays is named like x, x_test or images")
 		}
 		for _, name := range names {
-			if err := r.array(ctx, dir, name, file+":"+strings.TrimSuffix(name, ".npy")); err != nil {
+			if err := b.numpy(files, name, title+":"+strings.TrimSuffix(name, ".npy")); err != nil {
 				return err
 			}
 		}
@@ -52,10 +35,12 @@ func (r rowReader) file(ctx context.Context, file string) error {
 	})
 }
 
-// array yields an array's images under the names title[0], title[1] and so on.
-func (r rowReader) array(ctx context.Context, dir fs.FS, name, title string) error {
-	err := withNPY(dir, name, func(f *npyFile) error {
-		if d := f.dims; len(d) == 2 && d[0] == d[1] || len(d) == 3 && (d[2] <= 4 && d[2] != r.shape.W || d[0] == 3 && r.shape.C == 3) {
+func (b *batcher) numpy(files *store.Store, name, title string) error {
+	shape := b.Origin.Shape
+	err := withNPY(files, name, func(f *npyFile) error {
+		d := f.dims
+		mayBeOne := len(d) == 3 && (d[2] <= max(4, shape.C) && d[2] != shape.W || d[0] == shape.C && shape.C > 1)
+		if len(d) == 2 && d[0] == d[1] || mayBeOne {
 			return fmt.Errorf("an array of shape %v could be one image or several; save it as N x H x W x C", d)
 		}
 		return nil
@@ -63,27 +48,58 @@ func (r rowReader) array(ctx context.Context, dir fs.FS, name, title string) err
 	if err != nil {
 		return err
 	}
-	a, n, err := numpyImages(dir, name)
+	a, err := numpyImages(files, name, shape.C)
 	if err != nil {
 		return err
 	}
-	stored := make([]byte, n*a.shape.Size())
-	if err := a.fill(stored); err != nil {
+	return b.array(a, title)
+}
+
+func (b *batcher) table(alone *store.Store, name, title string) error {
+	t, err := openTable(alone, name)
+	if err != nil {
 		return err
 	}
-	for first := 0; first < n; first += r.limit {
-		rows := min(r.limit, n-first)
-		b := Batch{Paths: make([]string, rows), Pixels: make([]byte, rows*r.shape.Size()), Errs: make([]error, rows)}
-		err := parallel.Until(ctx, rows, func(i int) {
-			b.Paths[i] = fmt.Sprintf("%s[%d]", title, first+i)
-			Fit(b.Pixels[i*r.shape.Size():], ToImage(stored[(first+i)*a.shape.Size():][:a.shape.Size()], a.shape), r.shape)
-		})
-		if err == nil {
-			err = r.yield(b)
-		}
-		if err != nil {
+	pixels := findPixels(t)
+	if pixels == nil {
+		return errors.New("neither an image nor a table of pixels")
+	}
+	a, images, err := pixelTable{name, t, pixels}.rows()
+	if err != nil {
+		return err
+	}
+	a.len, a.open = len(images), inMemory(images...)
+	return b.array(a, title)
+}
+
+// array yields an array's images under the names title[0], title[1] and so on.
+func (b *batcher) array(a array, title string) (err error) {
+	if b.flush(); b.Origin.Version == 1 {
+		if a.factor, err = a.factorVersion1(); err != nil {
 			return err
 		}
 	}
-	return nil
+	size := b.Origin.Shape.Size()
+	return a.open(func(values io.Reader) error {
+		for first := 0; first < a.len; first += b.limit {
+			part := a
+			part.len = min(b.limit, a.len-first)
+			part.open = func(use func(io.Reader) error) error {
+				return use(io.LimitReader(values, int64(part.len*a.shape.Size()*a.number.Width)))
+			}
+			batch := Batch{make([]string, part.len), make([]byte, part.len*size), make([]error, part.len)}
+			err := part.pictures(b.ctx, part.len, b.Origin.Shape, func(i int, p picture) error {
+				batch.Paths[i] = fmt.Sprintf("%s[%d]", title, first+i)
+				batch.Errs[i] = b.Origin.fitRaster(batch.Pixels[i*size:], p.Raster)
+				return nil
+			})
+			if err != nil && b.ctx.Err() == nil {
+				return err
+			}
+			if b.send(batch, b.ctx.Err()); b.ended {
+				return fs.SkipAll
+			}
+		}
+		return atEnd(values)
+	})
 }

@@ -1,18 +1,20 @@
 // Package data loads labelled images as bytes and splits them for training.
 //
-// [Open] takes a data set's name or a path: a folder per class, NumPy arrays, IDX
-// files or CIFAR-10's binary batches. A split depends only on the content and a
-// seed, and exact duplicates never lie on both sides of one. A model stores the
+// [Open] takes a data set's name or a path: a folder or archive of images, labelled
+// by their folders or by a table, or NumPy, Parquet, IDX or CIFAR files. A split depends only
+// on the content and a seed, and duplicates never lie on both sides of one.
+// A model stores the
 // set's [Origin], from which [OpenTest] finds the same held-out examples again.
 package data
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/nasgpu/nasgpu/data/phrase"
 )
 
-// A Shape is an image's height, width and channels (1 or 3). It converts to arch.Shape.
+// A Shape is an image's height, width and channels. It converts to arch.Shape.
 type Shape struct {
 	H int `json:"h"`
 	W int `json:"w"`
@@ -58,26 +60,6 @@ func Join(parts ...Examples) (all Examples) {
 	return all
 }
 
-// An Origin records which data a set holds and how it was fitted and split.
-// Equal origins mean the same examples in the same splits, wherever the files lie.
-type Origin struct {
-	Version int    `json:"version"` // of the rules for fitting and splitting
-	Hash    string `json:"hash"`    // of the images, their class names and the splits they came in
-	Shape   Shape  `json:"shape"`
-	Seed    uint64 `json:"seed"`
-	// Val and Test are the numbers of examples that were to be held out of
-	// training; 0 where the data came with that split.
-	Val  int `json:"val"`
-	Test int `json:"test"`
-}
-
-const originVersion = 1
-
-// Options returns the options that open the same data with the same splits.
-func (o Origin) Options() Options {
-	return Options{Shape: o.Shape, Seed: o.Seed, Val: o.Val, Test: o.Test}
-}
-
 // A Set is a data set, split three ways.
 type Set struct {
 	Name    string   // the name or path that was opened
@@ -85,10 +67,16 @@ type Set struct {
 	Shape   Shape
 	// Train and Val are in a seeded random order, so their first n are a fair sample.
 	Train, Val, Test Examples `json:"-"`
-	Origin           Origin
+	// Groups numbers the training and then the validation examples. Those with one number
+	// are neighbours, and belong together: none is a fair test of a model that learnt another.
+	Groups   []int32
+	GivenVal int     // how many of Val came as the data's own validation split
+	Smaller  []Shape // further sizes that At offers, the largest first
+	Origin   Origin
 	Findings
 
-	all Examples // the array in which the three splits lie
+	all     Examples // the array in which the three splits lie
+	smaller [][]byte // its pixels at the Smaller sizes
 }
 
 // Usable returns an error if a split is empty, as only Inspect can leave it.
@@ -96,8 +84,9 @@ func (s *Set) Usable() error {
 	if min(s.Train.Len(), s.Val.Len(), s.Test.Len()) > 0 {
 		return nil
 	}
-	return fmt.Errorf("too few distinct images: there are %d to train on, %d to validate on and %d to test on (%d are duplicates%s); "+
-		"give each class at least three, or hold out fewer", s.Train.Len(), s.Val.Len(), s.Test.Len(), len(s.Duplicates), s.unreadableHint())
+	return fmt.Errorf("too few distinct images: there are %d to train on, %d to validate on and %d to test on "+
+		"(%d are duplicates%s); give each class at least three that are in no group together, or hold out fewer",
+		s.Train.Len(), s.Val.Len(), s.Test.Len(), len(s.Duplicates)+len(s.NearDuplicates), s.unreadableHint())
 }
 
 // All returns Train, Val and Test end to end. It copies them only if the caller has replaced one.
@@ -110,6 +99,21 @@ func (s *Set) All() Examples {
 		rest = rest[len(e.Pixels):]
 	}
 	return s.all.Slice(0, s.Train.Len()+s.Val.Len()+s.Test.Len())
+}
+
+// At returns the set at its own shape or one of the Smaller, or else nil. Each size is fitted straight from the files.
+func (s *Set) At(shape Shape) *Set {
+	i := slices.Index(s.Smaller, shape)
+	if shape == s.Shape {
+		return s
+	} else if i < 0 {
+		return nil
+	}
+	small, all := *s, s.all
+	small.Shape, small.Origin.Shape, small.Smaller, small.smaller = shape, shape, nil, nil
+	all.Pixels = s.smaller[i]
+	small.divide(all, s.Train.Len(), s.Val.Len())
+	return &small
 }
 
 // divide cuts all into the three splits.
@@ -130,7 +134,11 @@ func (s *Set) Counts(e Examples) []int {
 type Findings struct {
 	Unreadable []string // "path: cause" for each file that was left out
 	Duplicates []Duplicate
-	Notes      []string // choices made and anything else passed over, a sentence each
+	// NearDuplicates are altered copies and neighbouring video frames. None is dropped.
+	NearDuplicates []Duplicate
+	// LeakedVal and LeakedTest count the images in the data's own splits that belong with a training image.
+	LeakedVal, LeakedTest int
+	Notes                 []string // choices made and anything else passed over, a sentence each
 }
 
 // unreadableHint is a clause for errors that unreadable files may have caused.
@@ -141,42 +149,11 @@ func (f Findings) unreadableHint() string {
 	return "; unreadable: " + phrase.Some(f.Unreadable)
 }
 
-// A Duplicate is an image whose fitted pixels repeat another's.
+// A Duplicate is an image whose pixels repeat another's.
 type Duplicate struct {
 	// Image and Of are files, or places in arrays such as train[17].
 	Image    string `json:"image"`
 	Of       string `json:"of"`
 	Conflict bool   `json:"conflict"` // their labels differ
 	Dropped  bool   `json:"dropped"`  // it is left out, because Of came in a later split
-}
-
-// Options adjust how data is opened. The zero value gives the defaults.
-type Options struct {
-	// Shape is what images are fitted to. Zero sides keep the data's own size, scaled down to at most 64;
-	// zero channels mean 1 if every image is grey, else 3.
-	Shape Shape
-	// Side, if set, replaces that 64 by a bound that suits so many images.
-	Side func(images int) int
-	// Val and Test are the numbers of examples to hold out where the data lacks that split.
-	// The default is a tenth, at least 1,000 and at most 5,000 (Test: 10,000), but never over a fifth.
-	Val, Test int
-	// ValShare, if not zero, lowers Val to this share of the examples outside the test split.
-	ValShare float64
-	Seed     uint64 // of the splits
-	// Earlier lists data that a model has learnt from. Data with the same content is split as it was
-	// then, whatever the fields above say, so that no example that was trained on is ever tested on.
-	Earlier []Origin
-
-	Cache  string // folder for downloads; by default nasgpu in the user's cache folder
-	Mirror string // URL of a folder that holds NAME/FILE, to download from instead
-	// Progress, if set, hears how many files have been decoded or bytes downloaded. Calls do not overlap.
-	Progress func(task string, done, total int64)
-
-	preferTest bool // only the test split is needed, if there is one
-}
-
-func (o Options) progress(task string, done, total int64) {
-	if o.Progress != nil {
-		o.Progress(task, done, total)
-	}
 }

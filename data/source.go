@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -37,33 +38,75 @@ func roleWord(word string) (role, bool) {
 	return trainRole, false
 }
 
-type digest = [sha256.Size]byte
+// words splits a name into its runs of letters and digits, in lower case.
+func words(name string) []string {
+	return strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+}
 
-// A source is data as it was given: fitted to one shape, but not yet split. Its examples are in order of role.
+// nameRole recognises a split's folder or file: Train, valid, test_set, testset, seg_train.
+func nameRole(name string) (role, bool) {
+	for _, word := range words(name) {
+		for _, suffix := range []string{"dataset", "set", "data", "images"} {
+			word = strings.TrimSuffix(word, suffix)
+		}
+		if r, ok := roleWord(word); ok {
+			return r, true
+		}
+	}
+	return trainRole, false
+}
+
+// pathRole returns the split that the innermost part of a path names.
+func pathRole(path string) (role, bool) {
+	for _, part := range slices.Backward(strings.Split(path, "/")) {
+		if r, ok := nameRole(part); ok {
+			return r, true
+		}
+	}
+	return trainRole, false
+}
+
+// An item is one labelled image.
+type item struct {
+	path  string // inside the data's folder; "" in an array
+	open  opener // nil if path says it all
+	role  role
+	class string
+	group string // images with the same one stay together; "" for none
+
+	slot   int // in the source's canvases
+	label  int32
+	digest digest
+	pixels uint64 // a hash of its values
+}
+
+// A source is data as it was given: fitted, but not yet split.
 type source struct {
-	Examples
-	shape Shape
-	roles []role
-	names []string // each example's class
-	// digests identify the examples as stored, before any decoding or fitting that could vary between machines.
-	digests  []digest
+	items    []item // in order of role
 	classes  []string
+	named    bool // the items have paths
 	testOnly bool // the other splits were not read
+	relaid   bool // version 1 would have found other images, classes or splits
+	*fitter
 	Findings
 }
 
-// span returns where the examples of a role begin and end.
+// span returns the items of a role.
 func (s *source) span(r role) (from, to int) {
-	from, _ = slices.BinarySearch(s.roles, r)
-	to, _ = slices.BinarySearch(s.roles, r+1)
+	byRole := func(it item, r role) int { return int(it.role - r) }
+	from, _ = slices.BinarySearchFunc(s.items, r, byRole)
+	to, _ = slices.BinarySearchFunc(s.items, r+1, byRole)
 	return from, to
 }
 
-func (s *source) has(r role) bool { return slices.Contains(s.roles, r) }
+func (s *source) has(r role) bool {
+	from, to := s.span(r)
+	return from < to
+}
 
 func (s *source) recast(from, to role) {
 	for i, end := s.span(from); i < end; i++ {
-		s.roles[i] = to
+		s.items[i].role = to
 	}
 }
 
@@ -71,14 +114,24 @@ func (s *source) note(format string, args ...any) {
 	s.Notes = append(s.Notes, fmt.Sprintf(format, args...))
 }
 
-// number orders the class names and turns each example's name into a label.
+// locate tells a user where to find item i.
+func (s *source) locate(i int) string {
+	if s.named {
+		return s.items[i].path
+	}
+	from, _ := s.span(s.items[i].role)
+	return fmt.Sprintf("%s[%d]", s.items[i].role, i-from)
+}
+
+// number orders the class names and gives each item its label.
 func (s *source) number() {
 	labels := map[string]int32{}
-	for i, name := range s.names {
-		if !utf8.ValidString(name) { // A model's JSON would turn all such bytes into one letter.
-			s.names[i] = strings.Trim(strconv.Quote(name), `"`)
+	for i := range s.items {
+		it := &s.items[i]
+		if !utf8.ValidString(it.class) { // A model's JSON would turn all such bytes into one letter.
+			it.class = strings.Trim(strconv.Quote(it.class), `"`)
 		}
-		labels[s.names[i]] = 0
+		labels[it.class] = 0
 	}
 	s.classes = slices.Sorted(maps.Keys(labels))
 	values, numeric := map[string]float64{}, true
@@ -92,27 +145,45 @@ func (s *source) number() {
 	for i, name := range s.classes {
 		labels[name] = int32(i)
 	}
-	s.Labels = make([]int32, len(s.names))
-	for i, name := range s.names {
-		s.Labels[i] = labels[name]
+	for i := range s.items {
+		s.items[i].label = labels[s.items[i].class]
 	}
 }
 
 // hash identifies the content, whatever its files are called and whichever order they come in.
+// Where names put images into groups, those count too.
 func (s *source) hash() string {
 	h := sha256.New()
+	write := func(digests []digest) {
+		slices.SortFunc(digests, compareDigests)
+		for i := range digests {
+			h.Write(digests[i][:])
+		}
+	}
 	for r := range roles {
 		byClass := make([][]digest, len(s.classes))
 		for i, end := s.span(r); i < end; i++ {
-			byClass[s.Labels[i]] = append(byClass[s.Labels[i]], s.digests[i])
+			byClass[s.items[i].label] = append(byClass[s.items[i].label], s.items[i].digest)
 		}
 		for label, digests := range byClass {
 			fmt.Fprintf(h, "%d %q %d\n", r, s.classes[label], len(digests))
-			slices.SortFunc(digests, func(a, b digest) int { return bytes.Compare(a[:], b[:]) })
-			for i := range digests {
-				h.Write(digests[i][:])
-			}
+			write(digests)
 		}
 	}
+	byGroup := map[string][]digest{}
+	for _, it := range s.items {
+		if it.group != "" {
+			byGroup[it.group] = append(byGroup[it.group], it.digest)
+		}
+	}
+	var groups []digest
+	for _, digests := range byGroup {
+		if slices.SortFunc(digests, compareDigests); len(digests) > 1 {
+			groups = append(groups, sha256.Sum256(fmt.Appendf(nil, "%x", digests)))
+		}
+	}
+	write(groups)
 	return fmt.Sprintf("%x", h.Sum(nil))
 }
+
+func compareDigests(a, b digest) int { return bytes.Compare(a[:], b[:]) }

@@ -2,6 +2,7 @@ package data
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"math"
 	"reflect"
@@ -55,7 +56,7 @@ func TestSplitsKeepEveryExampleAndPartNoDuplicates(t *testing.T) {
 		if slices.Contains(set.Counts(set.Train), 0) {
 			r.Fatalf("a class is not trained: %v", set.Counts(set.Train))
 		}
-		if other := split(rapid.Permutation(ids).Draw(r, "order")); other.Origin != set.Origin || !bytes.Equal(other.All().Pixels, set.All().Pixels) {
+		if other := split(rapid.Permutation(ids).Draw(r, "order")); !other.Origin.Equal(set.Origin) || !bytes.Equal(other.All().Pixels, set.All().Pixels) {
 			r.Fatal("the order of the examples changed the split")
 		}
 	})
@@ -85,9 +86,15 @@ func TestSplitsAreStratifiedAndSeeded(t *testing.T) {
 
 // Models store an Origin. If this test fails, they would be scored on images they were trained on: raise originVersion.
 func TestStoredOriginsStayValid(t *testing.T) {
-	set := open(t, Sample, Options{})
-	if got, want := fmt.Sprint(set.Origin, set.Val.Labels[:12]), "{1 717ddad7389d6318da64feccbc27f5d3b7e9e6e195b34e98b9f6d42a8155c809 28x28x1 0 1000 0} [1 5 5 5 0 0 4 1 6 5 3 2]"; got != want {
-		t.Errorf("got %s, want %s", got, want)
+	for version := 1; version <= originVersion; version++ {
+		set := open(t, Sample, Options{Version: version})
+		origin, err := json.Marshal(set.Origin)
+		check(t, err)
+		want := fmt.Sprintf(`{"version":%d,"hash":"717ddad7389d6318da64feccbc27f5d3b7e9e6e195b34e98b9f6d42a8155c809",`+
+			`"shape":{"h":28,"w":28,"c":1},"seed":0,"val":1000,"test":0} [1 5 5 5 0 0 4 1 6 5 3 2]`, version)
+		if got := fmt.Sprint(string(origin), " ", set.Val.Labels[:12]); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }
 
@@ -130,11 +137,11 @@ func TestEarlierDataIsSplitAsBefore(t *testing.T) {
 	dir, small := files{}.withImages(10, "a", "b").write(t), files{}.withImages(3, "a", "b").write(t)
 	first := open(t, dir, Options{Seed: 7, Test: 9})
 	o := Options{Seed: 8, Earlier: []Origin{first.Origin}}
-	if again := open(t, dir, o); again.Origin != first.Origin || !reflect.DeepEqual(again.Test, first.Test) {
+	if again := open(t, dir, o); !again.Origin.Equal(first.Origin) || !reflect.DeepEqual(again.Test, first.Test) {
 		t.Errorf("the same data is split as %+v, want %+v", again.Origin, first.Origin)
 	}
 	second := open(t, small, o)
-	if want := open(t, small, Options{Seed: 8}); second.Origin != want.Origin {
+	if want := open(t, small, Options{Seed: 8}); !second.Origin.Equal(want.Origin) {
 		t.Errorf("other data is split as %+v, want %+v", second.Origin, want.Origin)
 	}
 	got, err := OpenTest(t.Context(), dir, second.Origin, first.Classes, o)
@@ -153,7 +160,7 @@ func TestEncodeAndAll(t *testing.T) {
 	}
 	for want, content := range map[string]string{
 		"cut short":      wire.String()[:wire.Len()-1],
-		"newer nasgpu":   strings.Replace(wire.String(), `"Version":1`, `"Version":2`, 1),
+		"newer nasgpu":   strings.Replace(wire.String(), `"Version":2`, `"Version":3`, 1),
 		"not an encoded": strings.Replace(wire.String(), `"Labels":[`, `"Labels":[3,`, 1),
 	} {
 		if _, err := Decode(strings.NewReader(content)); err == nil || !strings.Contains(err.Error(), want) {

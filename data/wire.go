@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"github.com/nasgpu/nasgpu/data/internal/raster"
 )
 
-const wireVersion = 1
+const wireVersion = 2
 
 // A wireHeader is the line of JSON that comes before the pixels.
 type wireHeader struct {
@@ -25,8 +27,12 @@ func (s *Set) Encode(w io.Writer) error {
 	if err := json.NewEncoder(w).Encode(wireHeader{wireVersion, s, all.Labels, s.Train.Len(), s.Val.Len()}); err != nil {
 		return err
 	}
-	_, err := w.Write(all.Pixels)
-	return err
+	for _, pixels := range append([][]byte{all.Pixels}, s.smaller...) {
+		if _, err := w.Write(pixels); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Decode reads a set that Encode wrote.
@@ -34,7 +40,7 @@ func Decode(r io.Reader) (*Set, error) {
 	buffered := bufio.NewReader(r)
 	line, err := buffered.ReadBytes('\n')
 	if err != nil {
-		return nil, fmt.Errorf("encoded data set: %w", cutShort(err))
+		return nil, fmt.Errorf("encoded data set: %w", raster.CutShort(err))
 	}
 	var h wireHeader
 	err = json.Unmarshal(line, &h)
@@ -44,17 +50,30 @@ func Decode(r io.Reader) (*Set, error) {
 	if err != nil || !h.valid() {
 		return nil, errors.New("not an encoded data set")
 	}
-	all := Examples{Pixels: make([]byte, len(h.Labels)*h.Set.Shape.Size()), Labels: h.Labels}
-	if err := readAll(buffered, all.Pixels); err != nil {
+	size := h.Set.Shape.Size()
+	for _, shape := range h.Set.Smaller {
+		size += shape.Size()
+	}
+	pixels := make([]byte, len(h.Labels)*size)
+	if err := readAll(buffered, pixels); err != nil {
 		return nil, fmt.Errorf("encoded data set: %w", err)
 	}
-	h.Set.divide(all, h.Train, h.Val)
+	take := func(shape Shape) (taken []byte) {
+		n := len(h.Labels) * shape.Size()
+		taken, pixels = pixels[:n:n], pixels[n:]
+		return taken
+	}
+	h.Set.divide(Examples{Pixels: take(h.Set.Shape), Labels: h.Labels}, h.Train, h.Val)
+	for _, shape := range h.Set.Smaller {
+		h.Set.smaller = append(h.Set.smaller, take(shape))
+	}
 	return h.Set, nil
 }
 
 func (h wireHeader) valid() bool {
 	n := len(h.Labels)
-	return h.Version == wireVersion && h.Set != nil && checkSize(n, h.Set.Shape) == nil &&
+	unsound := func(s Shape) bool { return checkSize(n, s) != nil }
+	return h.Version == wireVersion && h.Set != nil && !unsound(h.Set.Shape) && !slices.ContainsFunc(h.Set.Smaller, unsound) &&
 		min(h.Train, h.Val) > 0 && h.Train < n-h.Val &&
 		slices.Min(h.Labels) >= 0 && int(slices.Max(h.Labels)) < len(h.Set.Classes)
 }

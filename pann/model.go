@@ -81,7 +81,7 @@ func (m *Model) check() error {
 func (m *Model) FromSet(set *data.Set) (train, test *Examples) {
 	if origin := set.Origin; m.Images == nil {
 		m.Images = &origin
-	} else if origin != *m.Images && !slices.Contains(m.MoreImages, origin) {
+	} else if !origin.Equal(*m.Images) && !slices.ContainsFunc(m.MoreImages, origin.Equal) {
 		m.MoreImages = append(m.MoreImages, origin)
 	}
 	return m.FromImages(data.Join(set.Train, set.Val), set.Shape, set.Classes), m.FromImages(set.Test, set.Shape, set.Classes)

@@ -27,7 +27,7 @@ func TestAVersion1StudyOpensAndGoesOn(t *testing.T) {
 
 	settings, err := SettingsOf(old)
 	must(t, err)
-	set, err := data.Open(t.Context(), data.Sample, data.Options{Shape: data.Shape{H: 8, W: 8}})
+	set, err := data.Open(t.Context(), data.Sample, data.Options{Shape: data.Shape{H: 8, W: 8}, Version: 1})
 	must(t, err)
 	synctest.Test(t, func(t *testing.T) {
 		s := finish(t, set, Options{Settings: settings, Dir: dir, Budget: 4 * time.Second}, laptop())

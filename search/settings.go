@@ -171,6 +171,13 @@ func SettingsOf(s *study.Study) (Settings, error) {
 	return id.Settings, err
 }
 
+// OriginOf returns the origin of a study's data.
+func OriginOf(s *study.Study) (data.Origin, error) {
+	var id identity
+	err := json.Unmarshal(s.Settings, &id)
+	return id.Data, err
+}
+
 // Flags returns the settings that are not zero as text, by their JSON names.
 func (s Settings) Flags() map[string]string {
 	flags, value := map[string]string{}, reflect.ValueOf(s)
@@ -198,7 +205,7 @@ func (s *search) matches(old *study.Study) error {
 	}
 	if was.Data.Hash != s.set.Origin.Hash {
 		differences = append(differences, fmt.Sprintf("other images or another size of them, from %s", old.Data.Name))
-	} else if was.Data != s.set.Origin {
+	} else if !was.Data.Equal(s.set.Origin) {
 		differences = append(differences, "another size or split of the images")
 	}
 	if len(differences) == 0 {

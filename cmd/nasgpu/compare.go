@@ -27,7 +27,7 @@ func compareCommand(ui *console) *cli.Command {
 				Name: "seeds", DefaultText: "the fewest that can show a difference",
 				Usage: "train each architecture `N` times", Action: between("seeds", 1, 10_000),
 			},
-			seedFlag(), widthFlag(), dataFlag(data.Sample), jsonFlag(),
+			seedFlag(), widthFlag(), dataFlag(data.Sample), imageLabelFlag(), jsonFlag(),
 		}, recipeFlags(), dataFlags(), deviceFlags()),
 		Action: func(c *cli.Context) error { return runCompare(c, ui) },
 	}

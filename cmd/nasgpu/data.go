@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -20,10 +21,11 @@ func dataCommand(ui *console) *cli.Command {
 			Name: "info", Usage: "show a data set's classes, splits, duplicates and unreadable files", ArgsUsage: "D",
 			Flags: slices.Concat(dataFlags(), []cli.Flag{labelFlag(), jsonFlag()}, tableFlags()),
 			Action: func(c *cli.Context) error {
-				if name := c.Args().First(); data.Name(name) == "" && isTable(name) {
+				err := describeData(c, ui)
+				if name := c.Args().First(); err != nil && data.Name(name) == "" && isTable(name) && !errors.Is(err, data.ErrImageTable) {
 					return describeTable(c, ui, name)
 				}
-				return describeData(c, ui)
+				return err
 			},
 		}, {
 			Name: "pull", Usage: "download " + strings.Join(data.Downloads(), ", ") + " to the cache", ArgsUsage: "NAME",
@@ -58,7 +60,7 @@ type dataInfo struct {
 	Name    string   `json:"name"`
 	Shape   [3]int   `json:"shape"`
 	Classes []string `json:"classes"`
-	// Train includes the ValFromTrain images that are held out where the data has no Val of its own.
+	// Train includes the ValFromTrain images that are held out where the data has too few of its own.
 	Train        int              `json:"train"`
 	Val          int              `json:"val"`
 	ValFromTrain int              `json:"val_from_train"`
@@ -66,6 +68,9 @@ type dataInfo struct {
 	PerClass     []classCounts    `json:"per_class"`
 	Imbalance    float64          `json:"imbalance"` // the largest class over the smallest
 	Duplicates   []data.Duplicate `json:"duplicates"`
+	Near         []data.Duplicate `json:"near_duplicates"`
+	LeakedVal    int              `json:"leaked_val"`
+	LeakedTest   int              `json:"leaked_test"`
 	Unreadable   []string         `json:"unreadable"`
 	Notes        []string         `json:"notes"`
 	Hash         string           `json:"hash"`
@@ -91,14 +96,14 @@ func describeData(c *cli.Context, ui *console) error {
 		Name: set.Name, Shape: [3]int{set.Shape.H, set.Shape.W, set.Shape.C}, Classes: set.Classes,
 		Train: set.Train.Len(), Val: set.Val.Len(), Test: set.Test.Len(), Hash: set.Origin.Hash,
 		Duplicates: append([]data.Duplicate{}, set.Duplicates...),
+		Near:       append([]data.Duplicate{}, set.NearDuplicates...), LeakedVal: set.LeakedVal, LeakedTest: set.LeakedTest,
 		Unreadable: append([]string{}, set.Unreadable...), Notes: append([]string{}, set.Notes...),
 	}
 	if err := set.Usable(); err != nil {
 		info.Notes = append(info.Notes, err.Error())
 	}
-	if set.Origin.Val > 0 {
-		info.Train, info.Val, info.ValFromTrain = info.Train+info.Val, 0, info.Val
-	}
+	info.ValFromTrain = info.Val - set.GivenVal
+	info.Train, info.Val = info.Train+info.ValFromTrain, set.GivenVal
 	train, val, test := set.Counts(set.Train), set.Counts(set.Val), set.Counts(set.Test)
 	for i, class := range set.Classes {
 		info.PerClass = append(info.PerClass, classCounts{class, train[i], val[i], test[i]})
@@ -130,19 +135,24 @@ func (info dataInfo) write(w io.Writer, set *data.Set) {
 	fmt.Fprintf(w, "imbalance: the largest class is %.1f times the smallest, and always guessing it scores %s\n",
 		info.Imbalance, percent(float64(largest)/float64(total)))
 
-	const most = 10
-	fmt.Fprintln(w, describeDuplicates(info.Duplicates))
-	for _, d := range info.Duplicates[:min(most, len(info.Duplicates))] {
-		fmt.Fprintf(w, "  %s = %s\n", printable(d.Image), printable(d.Of))
-	}
-	if more := len(info.Duplicates) - most; more > 0 {
-		fmt.Fprintf(w, "  and %d more, which --json lists\n", more)
-	}
+	writeDuplicates(w, describeDuplicates(info.Duplicates), "=", info.Duplicates)
+	writeDuplicates(w, describeNearDuplicates(info.Near), "~", info.Near)
 	fmt.Fprintf(w, "unreadable files: %d\n", len(info.Unreadable))
 	for _, file := range info.Unreadable {
 		fmt.Fprintf(w, "  %s\n", printable(file))
 	}
 	for _, note := range info.Notes {
 		fmt.Fprintf(w, "note: %s\n", printable(note))
+	}
+}
+
+func writeDuplicates(w io.Writer, title, sign string, duplicates []data.Duplicate) {
+	const most = 10
+	fmt.Fprintln(w, title)
+	for _, d := range duplicates[:min(most, len(duplicates))] {
+		fmt.Fprintf(w, "  %s %s %s\n", printable(d.Image), sign, printable(d.Of))
+	}
+	if more := len(duplicates) - most; more > 0 {
+		fmt.Fprintf(w, "  and %d more, which --json lists\n", more)
 	}
 }

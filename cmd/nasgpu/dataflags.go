@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -24,22 +25,43 @@ func dataFlag(value string) *cli.StringFlag {
 // downloadFlags are read by dataOptions. They are all that a command needs when a model decides the rest.
 func downloadFlags() []cli.Flag {
 	return []cli.Flag{
-		&cli.StringFlag{Name: "cache", EnvVars: env("cache"), DefaultText: "nasgpu in your cache folder", Usage: "keep downloaded data in `DIR`"},
+		cacheFlag(),
 		&cli.StringFlag{Name: "mirror", EnvVars: env("mirror"), Usage: "download data from `URL`/NAME/FILE"},
 	}
 }
 
-// dataFlags are read by dataOptions.
+func cacheFlag() cli.Flag {
+	return &cli.StringFlag{
+		Name: "cache", EnvVars: env("cache"), DefaultText: "nasgpu in your cache folder",
+		Usage: "keep downloads and reduced photographs in `DIR`",
+	}
+}
+
+// imageLabelFlag is labelFlag for a command that takes only images.
+func imageLabelFlag() cli.Flag {
+	return &cli.StringSliceFlag{
+		Name: "label", DefaultText: "guessed", Usage: "take the classes from this `COLUMN` of a table, or from each folder or subfolder",
+	}
+}
+
+func groupFlag() cli.Flag {
+	return &cli.StringFlag{
+		Name: "group", Usage: "keep images in one split if they agree in a table's `COLUMN`, or in what a pattern matches in their paths",
+	}
+}
+
+// dataFlags, with a flag for the label, are read by dataOptions.
 func dataFlags() []cli.Flag {
 	return append([]cli.Flag{
 		&cli.StringFlag{
-			Name: "size", EnvVars: env("size"), DefaultText: "their own size, at most 64",
+			Name: "size", EnvVars: env("size"), DefaultText: "their own size, at most the area of 64x64",
 			Usage: "resize images to `N`, HxW or HxWxC, where C is 1 for grey or 3 for colour",
 			Action: func(_ *cli.Context, text string) error {
 				_, err := parseSize(text)
 				return err
 			},
 		},
+		groupFlag(),
 		holdOutFlag("val", "validation"),
 		holdOutFlag("test", "test"),
 		&cli.Uint64Flag{Name: "split-seed", EnvVars: env("split-seed"), Usage: "the `N` that decides which examples are held out"},
@@ -66,16 +88,18 @@ func parseSize(text string) (data.Shape, error) {
 	case slices.Min(sides) < 1 || slices.Max(sides) > data.MaxSide:
 	case len(sides) <= 2:
 		return data.Shape{H: sides[0], W: sides[len(sides)-1]}, nil
-	case len(sides) == 3 && (sides[2] == 1 || sides[2] == 3):
+	case len(sides) == 3 && sides[2] <= data.MaxChannels:
 		return data.Shape{H: sides[0], W: sides[1], C: sides[2]}, nil
 	}
-	return data.Shape{}, fmt.Errorf("--size must be like 64, 48x64 or 48x64x1, with sides up to %d and 1 or 3 channels, not %q", data.MaxSide, text)
+	return data.Shape{}, fmt.Errorf("--size must be like 64, 48x64 or 48x64x1, with sides up to %d and up to %d channels, not %q",
+		data.MaxSide, data.MaxChannels, text)
 }
 
 func dataOptions(c *cli.Context) data.Options {
 	shape, _ := parseSize(c.String("size")) // the flag has checked it
 	return data.Options{
 		Shape: shape, Val: c.Int("val"), Test: c.Int("test"), Seed: c.Uint64("split-seed"),
+		Label: strings.Join(c.StringSlice("label"), ","), Group: c.String("group"),
 		Cache: c.String("cache"), Mirror: c.String("mirror"),
 	}
 }
@@ -85,8 +109,10 @@ func openData(c *cli.Context, ui *console, name string, o data.Options) (*data.S
 	done := showProgress(ui, &o)
 	set, err := data.Open(c.Context, name, o)
 	done()
-	if err != nil && (name == table.Iris || slices.Contains([]string{".csv", ".tsv", ".data"}, strings.ToLower(filepath.Ext(name)))) && isTable(name) {
-		return nil, fmt.Errorf("%s names a table, and this command takes images; nasgpu pann train learns from tables", name)
+	mayBeTable := name == table.Iris || strings.EqualFold(filepath.Ext(name), ".data")
+	if errors.Is(err, data.ErrPlainTable) || err != nil && mayBeTable && isTable(name) {
+		return nil, fmt.Errorf("%s names a table that has neither pixels nor the names of images beside it, "+
+			"and this command takes images; nasgpu pann train learns from tables", name)
 	} else if err != nil {
 		return nil, err
 	}
@@ -140,9 +166,16 @@ func noteFindings(ui *console, name string, f data.Findings) {
 	if len(f.Duplicates) > 0 {
 		ui.note("%s", describeDuplicates(f.Duplicates))
 	}
+	if len(f.NearDuplicates) > 0 {
+		ui.note("%s", describeNearDuplicates(f.NearDuplicates))
+	}
 	for _, note := range f.Notes {
 		ui.note("%s", printable(note))
 	}
+}
+
+func describeNearDuplicates(near []data.Duplicate) string {
+	return fmt.Sprintf("near duplicates: %d (no held-out split parts them from their originals)", len(near))
 }
 
 func describeDuplicates(duplicates []data.Duplicate) string {

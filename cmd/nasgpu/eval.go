@@ -8,7 +8,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/nasgpu/nasgpu/data"
 	"github.com/nasgpu/nasgpu/engine"
 )
 
@@ -22,7 +21,7 @@ func evalCommand(ui *console) *cli.Command {
 		ArgsUsage: "MODEL",
 		Description: "Scores the data's test split. Data without one is scored on the examples that were\n" +
 			"held out if the model was trained on it, and otherwise on all of it.",
-		Flags: slices.Concat([]cli.Flag{dataFlag(""), labelCheckFlag(), viewsFlag(fromModel), jsonFlag()},
+		Flags: slices.Concat([]cli.Flag{dataFlag(""), labelCheckFlag(), groupFlag(), viewsFlag(fromModel), jsonFlag()},
 			tableFlags(), downloadFlags(), inferenceFlags()),
 		Action: func(c *cli.Context) error {
 			if c.String("data") == "" {
@@ -57,8 +56,7 @@ func evalImages(c *cli.Context, ui *console, path string) error {
 		return err
 	}
 	defer dev.Close()
-	m.Origin.Shape = data.Shape(m.Network.Input) // A Go program may have saved the model without an origin.
-	set, err := openTestData(c, ui, c.String("data"), m.Origin, m.Labels)
+	set, err := openTestData(c, ui, c.String("data"), m.Intake(), m.Labels)
 	if err != nil {
 		return err
 	}

@@ -195,7 +195,10 @@ func predictPANN(c *cli.Context, ui *console, path string, inputs []string) (err
 
 func (a *pannAnswers) addImages(inputs []string) error {
 	shape, unreadable := a.model.Images.Shape, 0
-	for batch, err := range data.Batches(a.c.Context, shape, inputs...) {
+	var skipped passedOver
+	defer skipped.note(a.ui)
+	reader := data.Reader{Origin: *a.model.Images, Cache: a.c.String("cache"), Skipped: skipped.add}
+	for batch, err := range reader.Batches(a.c.Context, inputs...) {
 		if err != nil {
 			return err
 		}

@@ -61,7 +61,7 @@ func isTable(name string) bool {
 	if _, err := os.Stat(name); isFolder(name) || err != nil && extension == "" {
 		return name == table.Iris && err != nil
 	}
-	return !slices.Contains([]string{".npz", ".npy", ".tar", ".tgz", ".bin", ".zip"}, extension) && !strings.Contains(name, ".tar.") && !strings.Contains(name, "-ubyte")
+	return !data.IsCollection(name) && extension != ".bin" && !strings.Contains(name, "-ubyte")
 }
 
 // A pannJob is a model, new or loaded, with the examples to train and test it on.
@@ -162,7 +162,7 @@ func labelFlag() cli.Flag {
 
 // labelCheckFlag is read by checkLabel.
 func labelCheckFlag() cli.Flag {
-	return &cli.StringSliceFlag{Name: "label", Usage: "make sure that this `COLUMN` of a table is what the model predicts"}
+	return &cli.StringSliceFlag{Name: "label", Usage: "the `COLUMN` of a table that holds the labels, which for PANN must be what the model predicts"}
 }
 
 // checkLabel accepts --label with a trained model only if it names the model's own.
@@ -182,7 +182,7 @@ func checkLabel(c *cli.Context, t *table.Table, schema *pann.Schema) error {
 }
 
 func (job *pannJob) openImages(c *cli.Context, ui *console, name string) error {
-	if err := refuse(c, "is for tables, and "+name+" is not one", "label", "task", "ignore", "keep", "text", "all"); err != nil {
+	if err := refuse(c, "is for tables, and "+name+" is not one", "task", "ignore", "keep", "text", "all"); err != nil {
 		return err
 	}
 	o := dataOptions(c)

@@ -7,13 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/nasgpu/nasgpu/data"
 	"github.com/nasgpu/nasgpu/engine/model"
 )
 
@@ -23,11 +23,11 @@ const fewFiles = 16
 func predictCommand(ui *console) *cli.Command {
 	return &cli.Command{
 		Name:      "predict",
-		Usage:     "label images, folders of images, NumPy arrays or the rows of tables",
+		Usage:     "label images, folders and archives of images, NumPy arrays or the rows of tables",
 		ArgsUsage: "MODEL PATH...",
 		Description: "Writes CSV: the input, its label and each class's probability. A file that cannot\n" +
 			"be read is named on standard error, and the exit status is 1 once the rest are done.",
-		Flags: slices.Concat([]cli.Flag{viewsFlag(fromModel), jsonFlag()}, tableFlags(), inferenceFlags()),
+		Flags: slices.Concat([]cli.Flag{viewsFlag(fromModel), jsonFlag(), cacheFlag()}, tableFlags(), inferenceFlags()),
 		Action: func(c *cli.Context) error {
 			if isPANN(c.Args().First()) {
 				return predictPANN(c, ui, c.Args().First(), c.Args().Tail())
@@ -55,6 +55,9 @@ func predictImages(c *cli.Context, ui *console, path string, inputs []string) er
 	predictor := m.On(dev)
 	defer predictor.Close()
 
+	var skipped passedOver
+	defer skipped.note(ui)
+	predictor.Cache, predictor.Skipped = c.String("cache"), skipped.add
 	out, unreadable := newPredictionWriter(ui, m.Labels), 0
 	for p, err := range predictor.Files(c.Context, inputs...) {
 		if bad, ok := errors.AsType[*model.FileError](err); ok {
@@ -71,20 +74,42 @@ func predictImages(c *cli.Context, ui *console, path string, inputs []string) er
 	return cmp.Or(out.close(), predictionOutcome(inputs, out.rows, unreadable))
 }
 
+// passedOver counts the files in folders that are not labelled, and keeps the first names.
+type passedOver struct {
+	count int
+	names []string
+}
+
+func (p *passedOver) add(path string) {
+	const most = 20
+	if p.count++; p.count <= most {
+		p.names = append(p.names, path)
+	}
+}
+
+func (p *passedOver) note(ui *console) {
+	for _, name := range p.names {
+		ui.note("passed over, as it is hidden or not an image: %s", printable(name))
+	}
+	if more := p.count - len(p.names); more > 0 {
+		ui.note("%d more were passed over", more)
+	}
+}
+
 // predictionOutcome is the error of having labelled so many images and failed to read so many.
 func predictionOutcome(inputs []string, labelled, unreadable int) error {
 	switch {
 	case unreadable > 0:
 		return fmt.Errorf("%d of %d files could not be read", unreadable, unreadable+labelled)
 	case labelled == 0:
-		return fmt.Errorf("there are no image files in %s; name .npy and .npz files one by one", strings.Join(inputs, ", "))
+		return fmt.Errorf("there are no image files in %s; name archives, tables and NumPy or Parquet files one by one", strings.Join(inputs, ", "))
 	}
 	return nil
 }
 
-// holdsMany reports whether path is a folder or a NumPy file.
+// holdsMany reports whether path is a folder or a file of many images.
 func holdsMany(path string) bool {
-	return isFolder(path) || strings.HasPrefix(strings.ToLower(filepath.Ext(path)), ".np")
+	return isFolder(path) || data.IsCollection(path)
 }
 
 func isFolder(path string) bool {

@@ -58,6 +58,8 @@ type source struct {
 	Val   int        `json:"val"`
 	Test  int        `json:"test"`
 	Seed  uint64     `json:"seed"`
+	Label string     `json:"label,omitempty"`
+	Group string     `json:"group,omitempty"`
 }
 
 func (s *source) locate(name string) {
@@ -73,7 +75,7 @@ func startSearch(c *cli.Context, ui *console, method string) error {
 		return usagef("%w", err)
 	}
 	given := dataOptions(c)
-	from := source{Shape: given.Shape, Val: given.Val, Test: given.Test, Seed: given.Seed}
+	from := source{Shape: given.Shape, Val: given.Val, Test: given.Test, Seed: given.Seed, Label: given.Label, Group: given.Group}
 	if from.locate(c.String("data")); o.Preset == search.Paper && !c.IsSet("data") {
 		from.locate("mnist")
 	}
@@ -115,6 +117,12 @@ func resumeSearch(c *cli.Context, ui *console) error {
 func runSearch(c *cli.Context, ui *console, o search.Options, from source, dataName string) (err error) {
 	open := dataOptions(c)
 	open.Shape, open.Val, open.Test, open.Seed = from.Shape, from.Val, from.Test, from.Seed
+	open.Label, open.Group = from.Label, from.Group
+	open.Downloaded = func(took time.Duration) { o.Started = o.Started.Add(took) }
+	if old, err := study.Read(o.Dir); err == nil && o.Dir != "" { // Its data is read by the rules that it began under.
+		origin, _ := search.OriginOf(old) // The search says what is wrong with its settings.
+		open.Version = origin.Version
+	}
 	set, err := openData(c, ui, dataName, o.DataOptions(open))
 	if err != nil {
 		return err
@@ -178,12 +186,13 @@ func commandLine(o search.Options, from source) string {
 	flags["data"], flags["budget"] = from.Name, o.Budget.String()
 	flags["val"], flags["test"], flags["split-seed"] = fmt.Sprint(from.Val), fmt.Sprint(from.Test), fmt.Sprint(from.Seed)
 	flags["size"] = strings.TrimSuffix(from.Shape.String(), "x0")
+	flags["label"], flags["group"] = from.Label, from.Group
 	words := []string{"nasgpu", "search", o.Method}
 	for _, name := range slices.Sorted(maps.Keys(flags)) {
 		switch value := flags[name]; {
 		case name == "flip":
 			words = append(words, "--flip="+value)
-		case name == "data" || name == "seed" || name == "crop" || value != "0" && value != "0s" && value != "0x0":
+		case name == "data" || name == "seed" || name == "crop" || value != "" && value != "0" && value != "0s" && value != "0x0":
 			words = append(words, "--"+name, shellWord(value))
 		}
 	}

@@ -59,7 +59,7 @@ func parseCount(text string) int64 {
 
 func searchFlags() []cli.Flag {
 	return []cli.Flag{
-		dataFlag(data.Sample),
+		dataFlag(data.Sample), imageLabelFlag(),
 		&cli.StringFlag{Name: "out", EnvVars: env("out"), DefaultText: "a new folder under runs", Usage: "keep the study in `DIR`; one that is there goes on"},
 		budgetFlag(),
 		&cli.StringFlag{Name: "preset", EnvVars: env("preset"), DefaultText: "quick, without a budget", Usage: "a fixed plan: `quick|paper`; paper's default data is mnist"},

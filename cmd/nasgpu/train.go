@@ -24,7 +24,7 @@ func trainCommand(ui *console) *cli.Command {
 			"   nasgpu train --arch baseline --data photos/ --out model.safetensors",
 		Flags: slices.Concat([]cli.Flag{
 			&cli.StringFlag{Name: "arch", Usage: "the network `ARCH`: baseline, residual, pbil-paper, a genome, an architecture file or a model"},
-			widthFlag(), dataFlag(data.Sample),
+			widthFlag(), dataFlag(data.Sample), imageLabelFlag(),
 			&cli.StringFlag{Name: "out", EnvVars: env("out"), DefaultText: "a new folder under runs/", Usage: "write the model to `FILE`"},
 			viewsFlag("as many as the validation images show a gain from"), forceFlag(), seedFlag(), jsonFlag(),
 			&cli.DurationFlag{Name: "budget", EnvVars: env("budget"), DefaultText: "none", Usage: "fit the run into `TIME`, such as 5m"},
@@ -62,7 +62,7 @@ func runTrain(c *cli.Context, ui *console) error {
 	defer d.Close()
 	trainer := model.Trainer{Force: c.Bool("force"), Views: c.Int("views"), MostViews: choice.mostViews}
 	if budget > 0 {
-		trainer.Deadline = start.Add(budget)
+		trainer.Deadline = start.Add(budget + choice.downloading)
 	}
 	if trainer.Path, err = outFile(c, "train", "model.safetensors"); err != nil {
 		return err

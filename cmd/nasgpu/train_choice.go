@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -22,9 +23,10 @@ const budgetEpochs, budgetMargin = 20, 3
 
 // A trainChoice is what train makes of its flags, its data and its time.
 type trainChoice struct {
-	data      *train.Data
-	job       train.Job
-	mostViews int
+	data        *train.Data
+	job         train.Job
+	mostViews   int
+	downloading time.Duration // which the budget is not charged for
 }
 
 // chooseTraining loads the data and chooses the job. If a checkpoint is waiting, it chooses as that run did.
@@ -76,6 +78,8 @@ func network(name string, set *data.Set, width float64) (*arch.Network, error) {
 // chooseBy follows a brief. A fresh one has still to get its invariance.
 func chooseBy(c *cli.Context, ui *console, dev engine.Device, brief train.Brief, fresh bool) (trainChoice, error) {
 	options, width := dataOptions(c), c.Float64("width")
+	var downloading time.Duration
+	options.Downloaded = func(took time.Duration) { downloading += took }
 	if isBaseline(c) { // Any other network was designed for the images that it gets.
 		options.Side = brief.Side
 	}
@@ -105,7 +109,7 @@ func chooseBy(c *cli.Context, ui *console, dev engine.Device, brief train.Brief,
 		ui.note("for this budget: width %g, batch %d, %d images to learn from", width, job.Recipe.Batch, len(job.Examples))
 	}
 	stretch(c, &job.Recipe, brief.Work > 0 && c.String("recipe") == "default")
-	return trainChoice{d, job, brief.MostViews(job, d)}, nil
+	return trainChoice{d, job, brief.MostViews(job, d), downloading}, nil
 }
 
 // stretch leaves the end of the run to the budget, if there is one and --epochs is not given.
@@ -129,7 +133,9 @@ func chooseAsVersion1(c *cli.Context, ui *console, saved train.Saved) (trainChoi
 	if recipeName == "default" {
 		recipeName = "adam"
 	}
-	set, err := openData(c, ui, c.String("data"), dataOptions(c))
+	options := dataOptions(c)
+	options.Version = 1
+	set, err := openData(c, ui, c.String("data"), options)
 	if err != nil {
 		return trainChoice{}, err
 	}
@@ -143,5 +149,5 @@ func chooseAsVersion1(c *cli.Context, ui *console, saved train.Saved) (trainChoi
 		job.Recipe = recipe(c, recipeName, set, train.Recipe{Flip: true})
 	}
 	stretch(c, &job.Recipe, false)
-	return trainChoice{d, job, 1}, nil
+	return trainChoice{data: d, job: job, mostViews: 1}, nil
 }

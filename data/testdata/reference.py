@@ -1,5 +1,6 @@
 """Writes test files with Pillow and NumPy, and what each should be read as, under the folder given."""
 
+import pickle
 import sys
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ def write_images(root: Path) -> None:
         with Image.open(root / name) as file:
             upright = ImageOps.exif_transpose(file)
         if upright.mode == "I;16":
-            upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
+            upright = Image.fromarray((np.asarray(upright) / 257 + 0.5).astype(np.uint8))
         small = upright.convert("RGBA").resize((16, 12), Image.Resampling.BILINEAR)
         flat = Image.alpha_composite(Image.new("RGBA", small.size, "white"), small)
         (root / f"{name}.rgb").write_bytes(flat.convert("RGB").tobytes())
@@ -86,7 +87,24 @@ def write_arrays(root: Path) -> None:
         np.save(root / "fortran" / name, np.asfortranarray(array))
 
 
-for write in [write_images, write_arrays]:
+def write_pickles(root: Path) -> None:
+    """Saves CIFAR-10 and CIFAR-100 in each protocol. test.rgb holds the test split's pixels."""
+    x = np.random.default_rng(1).integers(0, 256, (12, 3072), dtype=np.uint8)
+    y, names = [i % 3 for i in range(12)], [b"a", b"b", b"c"]
+    (root / "test.rgb").write_bytes(x[9:].reshape(3, 3, -1).transpose(0, 2, 1).tobytes())
+    for protocol in range(2, 6):
+        for key, files in {
+            b"label": ["data_batch_1", "test_batch", "batches.meta"],
+            b"fine_label": ["train", "test", "meta"],
+        }.items():
+            folder = root / f"{key.decode()}{protocol}"
+            folder.mkdir()
+            train, test = {b"data": x[:9], key + b"s": y[:9]}, {b"data": x[9:], key + b"s": y[9:]}
+            for name, content in zip(files, [train, test, {key + b"_names": names}], strict=True):
+                (folder / name).write_bytes(pickle.dumps(content, protocol))
+
+
+for write in [write_images, write_arrays, write_pickles]:
     folder = Path(sys.argv[1]) / write.__name__.removeprefix("write_")
     folder.mkdir()
     write(folder)

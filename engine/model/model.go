@@ -17,13 +17,13 @@ import (
 )
 
 // version is the format of image models that this program writes.
-const version = 2
+const version = 3
 
 // A Model is a trained image classifier.
 type Model struct {
 	Network *arch.Network `json:"architecture"`
 	Labels  []string      `json:"labels"` // class names, in the order of the network's outputs
-	// An image is fitted to Network.Input by data.Fit; channel c then becomes (pixel - Mean[c]) / Std[c].
+	// An image is fitted to Network.Input by Origin.Fit; channel c then becomes (pixel - Mean[c]) / Std[c].
 	Mean []float32 `json:"mean"`
 	Std  []float32 `json:"std"`
 	// Views, if there are any, are rearrangements of the image whose logits a prediction averages.
@@ -59,6 +59,13 @@ func (m *Model) SetViews(n int) int {
 	return 1
 }
 
+// Intake returns the origin of the model's data, by which other images are fitted to its input.
+func (m *Model) Intake() data.Origin {
+	origin := m.Origin
+	origin.Shape = data.Shape(m.Network.Input) // A program may have made the model without an origin.
+	return origin
+}
+
 // Cost returns the model's parameters, and the multiply-adds of one prediction with all its views.
 func (m *Model) Cost() (params, macs int64) {
 	nodes, _ := m.Network.Resolve() // A network that does not resolve costs nothing.
@@ -89,6 +96,9 @@ func Decode(b []byte) (*Model, error) {
 	nodes, err := m.resolve()
 	if err != nil {
 		return nil, err
+	}
+	if f.Version == 1 { // even if a program saved it without an origin
+		m.Origin.Version = 1
 	}
 	for _, t := range nodes.Tensors() {
 		if m.Weights[t.Name], err = f.Values(t.Name, t.Dims...); err != nil {
@@ -138,8 +148,10 @@ func (m *Model) resolve() (arch.Nodes, error) {
 		return nil, fmt.Errorf("its architecture has version %d, but this nasgpu reads up to %d; upgrade nasgpu", net.Version, arch.Version)
 	case len(m.Labels) != net.Classes:
 		return nil, fmt.Errorf("the model has %d labels for %d classes", len(m.Labels), net.Classes)
-	case net.Input.C != 1 && net.Input.C != 3:
-		return nil, fmt.Errorf("the model takes %d channels, where images have 1 or 3", net.Input.C)
+	case net.Input.C < 1 || net.Input.C > data.MaxChannels:
+		return nil, fmt.Errorf("the model takes %d channels, where images have 1 to %d", net.Input.C, data.MaxChannels)
+	case m.Origin.Encoding.Check(net.Input.C) != nil:
+		return nil, m.Origin.Encoding.Check(net.Input.C)
 	case len(m.Mean) != net.Input.C || len(m.Std) != net.Input.C || slices.Min(m.Std) <= 0:
 		return nil, fmt.Errorf("the model needs a mean and a positive deviation for each of %d channels", net.Input.C)
 	case len(m.Views) > train.MaxViews || slices.ContainsFunc(m.Views, func(v train.View) bool { return !v.Fits(net.Input) }):

@@ -73,7 +73,7 @@ func TestBadFilesAreExplained(t *testing.T) {
 		{[]byte("\x89PNG\r\n\x1a\n and so on"), "not a nasgpu model"},
 		{edit(`"format":"nasgpu"`, `"format":"others"`), "another program"},
 		{edit(`"kind":"image"`, `"kind":"sound"`), `its kind is "sound"`},
-		{edit(`"version":"2"`, `"version":"3"`), "upgrade nasgpu"},
+		{edit(`"version":"3"`, `"version":"4"`), "upgrade nasgpu"},
 		{edit(`\"version\":2`, `\"version\":3`), "upgrade nasgpu"},
 		{edit(`\"classes\":3`, `\"classes\":4`), "3 labels for 4 classes"},
 		{edit(`[50,`, `[-5,`), "positive deviation"},

@@ -20,8 +20,8 @@ const (
 	onnxLimit         = math.MaxInt32 - 1<<24 // protobuf's, less room for the graph
 )
 
-// ONNX returns the model as an ONNX file. Its input "image" is float32 N x C x H x W raw pixels from
-// 0 to 255, its output "probabilities" is N x classes, and its metadata "labels" is a JSON array.
+// ONNX returns the model as an ONNX file. Its input "image" is float32 N x C x H x W raw values, as the
+// training files had them. Its output "probabilities" is N x classes. Its metadata "labels" and "pixels" are JSON.
 func (m *Model) ONNX() ([]byte, error) {
 	nodes, err := m.check()
 	if err != nil {
@@ -34,13 +34,18 @@ func (m *Model) ONNX() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	pixels, err := json.Marshal(m.onnxPixels())
+	if err != nil {
+		return nil, err
+	}
 	in := m.Network.Input
 	g := onnxGraph{weights: m.Weights, GraphProto: &onnx.GraphProto{
 		Name:   "nasgpu",
 		Input:  []*onnx.ValueInfoProto{onnxBatch(onnxInput, in.C, in.H, in.W)},
 		Output: []*onnx.ValueInfoProto{onnxBatch(onnxOutput, len(m.Labels))},
 	}}
-	centred := g.node("Sub", "centred", []string{onnxInput, g.constant("mean", m.Mean, in.C, 1, 1)})
+	bytes := g.scaleValues(onnxInput, m.Origin.Encoding.Scales, in)
+	centred := g.node("Sub", "centred", []string{bytes, g.constant("mean", m.Mean, in.C, 1, 1)})
 	last := g.node("Div", "normalised", []string{centred, g.constant("std", m.Std, in.C, 1, 1)})
 	outputs := map[*arch.Node]string{nodes[0]: g.spreadViews(last, m.Views, in)}
 	for _, n := range nodes[1:] {
@@ -57,7 +62,7 @@ func (m *Model) ONNX() ([]byte, error) {
 	return proto.Marshal(&onnx.ModelProto{
 		IrVersion: onnxIR, OpsetImport: []*onnx.OperatorSetIdProto{{Version: onnxOpset}},
 		ProducerName: "nasgpu", Graph: g.GraphProto,
-		MetadataProps: []*onnx.StringStringEntryProto{{Key: "labels", Value: string(labels)}},
+		MetadataProps: []*onnx.StringStringEntryProto{{Key: "labels", Value: string(labels)}, {Key: "pixels", Value: string(pixels)}},
 	})
 }
 

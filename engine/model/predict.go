@@ -41,6 +41,10 @@ func (e *FileError) Unwrap() error { return e.Err }
 // A Predictor runs a model on a device. It serves one goroutine at a time.
 type Predictor struct {
 	*Model
+	// Cache and Skipped, which may be left unset, are as in data.Reader.
+	Cache   string
+	Skipped func(path string)
+
 	dev     engine.Device
 	ownsDev bool
 	session engine.Session // opened for the number of images first asked for, and again for more
@@ -169,7 +173,9 @@ func (p *Predictor) Pixels(ctx context.Context, pixels []byte) ([]Prediction, er
 // Image labels an image of any size and colour type.
 func (p *Predictor) Image(ctx context.Context, img image.Image) (Prediction, error) {
 	pixels := make([]byte, p.Network.Input.Size())
-	data.Fit(pixels, img, data.Shape(p.Network.Input))
+	if err := p.Intake().Fit(pixels, img); err != nil {
+		return Prediction{}, err
+	}
 	predictions, err := p.Pixels(ctx, pixels)
 	if err != nil {
 		return Prediction{}, err
@@ -177,11 +183,12 @@ func (p *Predictor) Image(ctx context.Context, img image.Image) (Prediction, err
 	return predictions[0], nil
 }
 
-// Files labels image files, and the images at any depth under folders, in order and in bounded memory.
+// Files labels image files, and the images at any depth in folders and archives, in order and in bounded memory.
 // An unreadable file gives a *FileError and the sequence goes on; any other error ends it.
 func (p *Predictor) Files(ctx context.Context, paths ...string) iter.Seq2[Prediction, error] {
 	return func(yield func(Prediction, error) bool) {
-		for batch, err := range data.Batches(ctx, data.Shape(p.Network.Input), paths...) {
+		reader := data.Reader{Origin: p.Intake(), Cache: p.Cache, Skipped: p.Skipped}
+		for batch, err := range reader.Batches(ctx, paths...) {
 			var predictions []Prediction
 			if err == nil {
 				predictions, err = p.Pixels(ctx, batch.Pixels)

@@ -85,7 +85,8 @@ func (b Brief) affords(input arch.Shape, classes int, width float64, examples in
 	return b.Work/work >= wanted
 }
 
-// Side returns the longer side to which so many images should be shrunk for the baseline. It suits data.Options.Side.
+// Side returns the side of the square to whose area so many images should be shrunk for the baseline.
+// It suits data.Options.Side.
 // Up to 128 pixels, detail gains more than width does.
 func (b Brief) Side(images int) int {
 	if b.Work == 0 {
@@ -125,6 +126,7 @@ func (b Brief) Job(net *arch.Network, d *Data, keepVal bool) Job {
 	if b.Work > 0 && !keepVal {
 		const share, fewest, most = 40, 50, 500
 		slice := min(max((len(d.Train)+len(d.Val))/share, fewest), most, len(d.Val))
+		slice = d.WholeGroups(len(d.Train)+slice) - len(d.Train)
 		job.Val, job.Examples = d.Val[:slice], slices.Concat(d.Train, d.Val[slice:])
 	}
 	course.Examples, course.Wide = len(job.Examples), b.Wide

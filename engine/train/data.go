@@ -66,6 +66,14 @@ func moments(pixels []byte, channels int) (mean, std []float32) {
 // TrainVal returns the training and validation examples together.
 func (d *Data) TrainVal() []int32 { return slices.Concat(d.Train, d.Val) }
 
+// WholeGroups returns the least number of examples, from n up, that parts no group. See data.Set.Groups.
+func (d *Data) WholeGroups(n int) int {
+	for groups := d.Set.Groups; n > 0 && n < len(groups) && groups[n] == groups[n-1]; {
+		n++
+	}
+	return n
+}
+
 // HeldOut returns the validation images before the first that the job trains on.
 func (d *Data) HeldOut(job Job) data.Examples {
 	n := len(d.Val)

@@ -41,7 +41,7 @@ const (
 // is safe. If not, the change may only be unfamiliar, so another probe trains with it, and must learn as well as the first.
 func Look(ctx context.Context, dev engine.Device, d *Data, seed uint64, budget time.Duration) (Invariance, error) {
 	l := looker{ctx: ctx, dev: dev, data: d, seed: seed, limit: time.Duration(probeShare * float64(budget))}
-	l.input, l.val = shrunk(d.Images.Shape, probeSide), d.Val[:min(len(d.Val), probeVal)]
+	l.input, l.val = arch.Shape(d.Set.Shape.Within(probeSide)), d.Val[:min(len(d.Val), probeVal)]
 	l.best = l.probe(Invariance{})
 	if l.err != nil || !l.best.plain.learnt() {
 		return Invariance{Shift: true}, l.err // Without evidence, do only what suits nearly all images.
@@ -60,13 +60,6 @@ func Look(ctx context.Context, dev engine.Device, d *Data, seed uint64, budget t
 		}
 	}
 	return found, l.err
-}
-
-// shrunk returns s with its area brought down to at most that of a square of this side.
-func shrunk(s arch.Shape, side int) arch.Shape {
-	factor := min(1, float64(side)/math.Sqrt(float64(s.H*s.W)))
-	scaled := func(n int) int { return max(1, int(math.Round(factor*float64(n)))) }
-	return arch.Shape{H: scaled(s.H), W: scaled(s.W), C: s.C}
 }
 
 // A looker holds one call of Look. It keeps its first error, so that the decisions read straight through.

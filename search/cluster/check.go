@@ -113,7 +113,7 @@ func (t *task) checkModel(content []byte, set *data.Set) error {
 	}
 	got, _ := json.Marshal(m.Network)
 	want, _ := json.Marshal(t.Network)
-	if !slices.Equal(got, want) || m.Origin != set.Origin || !slices.Equal(m.Labels, set.Classes) {
+	if !slices.Equal(got, want) || !m.Origin.Equal(set.Origin) || !slices.Equal(m.Labels, set.Classes) {
 		return errors.New("it is of another network or data set")
 	}
 	return nil

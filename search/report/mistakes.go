@@ -84,12 +84,15 @@ func newTestErrors(s *study.Study) *testErrors {
 	}
 
 	shape := data.Shape(s.Data.Shape)
-	small := shape
+	small := data.Shape{H: shape.H, W: shape.W, C: 3}
+	if shape.C < 3 {
+		small.C = 1
+	}
 	if long := max(shape.H, shape.W); long > mostSide {
 		small.H, small.W = max(1, shape.H*mostSide/long), max(1, shape.W*mostSide/long)
 	}
 	for _, m := range first(s.Result.Mistakes, mostMistakes) {
-		if len(m.Pixels) == shape.Size() && (shape.C == 1 || shape.C == 3) {
+		if len(m.Pixels) == shape.Size() && shape.C > 0 {
 			pixels := make([]byte, small.Size())
 			data.Fit(pixels, data.ToImage(m.Pixels, shape), small)
 			e.Mistakes = append(e.Mistakes, mistake{m, name(m.Label), name(m.Predicted), inline(data.ToImage(pixels, small))})
