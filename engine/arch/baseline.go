@@ -14,13 +14,13 @@ func Baseline(input Shape, classes int, width float64) *Network {
 		n.Append(Layer{Op: BatchNorm, Init: Steep})
 		return n.Append(Layer{Op: SiLU})
 	}
-	stem := baselineStem(input)
+	stem := WhiteningStem(input, IsLarge(input))
 	n.Append(stem)
 	n.Append(Layer{Op: SiLU})
 
-	pools := baselinePools(input, stem)
+	pools := StagePools(input, stem)
 	for stage, pool := range pools {
-		conv := Layer{Op: Conv, Kernel: 3, Channels: wholeVectors(Scale(stageChannels(stage, len(pools), classes), width)), Init: Identity}
+		conv := Layer{Op: Conv, Kernel: 3, Channels: StageChannels(stage, len(pools), classes, width), Init: Identity}
 		n.Append(conv)
 		n.Append(pool) // before batch norm, which then has a quarter of the work
 		skip := activate()
@@ -36,18 +36,24 @@ func Baseline(input Shape, classes int, width float64) *Network {
 	return n
 }
 
-// baselineStem halves large images as it whitens them.
-func baselineStem(input Shape) Layer {
-	const largeArea = 56 * 56
+// IsLarge reports whether the baseline's stem halves images of this size.
+func IsLarge(input Shape) bool { return input.H*input.W >= 56*56 }
+
+// WhiteningStem returns the baseline's first layer. It halves the image if asked to, and if that is large enough.
+func WhiteningStem(input Shape, halve bool) Layer {
 	stem := Layer{Op: Conv, Kernel: min(2, input.H, input.W), Stride: 1, Padding: new(0), Channels: 16, Init: Whiten, Frozen: true}
-	if input.H*input.W >= largeArea && min(input.H, input.W) >= 4 {
+	if halve && min(input.H, input.W) >= 4 {
 		stem.Kernel, stem.Stride, stem.Channels = 4, 2, 32
+	}
+	if input.C > 4 { // Each channel needs filters of its own.
+		stem.Channels = max(stem.Channels, WholeVectors(4*input.C+15))
 	}
 	return stem
 }
 
-// baselinePools returns each stage's pool. They leave a longer side of at most 5, or of 3 if that takes only three stages.
-func baselinePools(input Shape, stem Layer) (pools []Layer) {
+// StagePools returns the pool of each of the baseline's stages.
+// They leave a longer side of at most 5, or of 3 if that takes only three stages.
+func StagePools(input Shape, stem Layer) (pools []Layer) {
 	long := (max(input.H, input.W)-stem.Kernel)/stem.Stride + 1
 	short := (min(input.H, input.W)-stem.Kernel)/stem.Stride + 1
 	for len(pools) == 0 || long > 5 || long > 3 && len(pools) < 3 {
@@ -60,6 +66,11 @@ func baselinePools(input Shape, stem Layer) (pools []Layer) {
 		pools = append(pools, pool)
 	}
 	return pools
+}
+
+// StageChannels returns the channels of one of the baseline's stages at a width.
+func StageChannels(stage, stages, classes int, width float64) int {
+	return WholeVectors(Scale(stageChannels(stage, stages, classes), width))
 }
 
 // stageChannels keeps the large early maps narrow, and gives many classes more features to tell them apart by.
@@ -78,5 +89,5 @@ func stageChannels(stage, stages, classes int) int {
 	}
 }
 
-// wholeVectors rounds channels down to what fills a processor's vectors, since a part of one costs as much as all of it.
-func wholeVectors(channels int) int { return max(channels/16*16, 8) }
+// WholeVectors rounds channels down to what fills a processor's vectors, since a part of one costs as much as all of it.
+func WholeVectors(channels int) int { return max(channels/16*16, 8) }

@@ -46,6 +46,14 @@ func (r *Run) Evaluate(ctx context.Context, examples []int32, views ...View) (Ev
 	return Evaluate(ctx, r.session, r.images, r.data.Images.Labels, r.job.Network.Classes, examples, views...)
 }
 
+// Logits returns the logits (example, class) of the network as it stands, averaged over any views.
+func (r *Run) Logits(ctx context.Context, examples []int32, views ...View) ([]float32, error) {
+	if r.torn {
+		return nil, ErrTorn
+	}
+	return Logits(ctx, r.session, r.images, r.job.Network.Classes, examples, views)
+}
+
 // Evaluate scores a session's network on some of the images that labels describes.
 func Evaluate(ctx context.Context, s engine.Session, images engine.Data, labels []int32, classes int, examples []int32, views ...View) (Evaluation, error) {
 	if len(examples) == 0 {

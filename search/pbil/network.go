@@ -26,7 +26,7 @@ func (g Genome) Network(input arch.Shape, classes int, width float64) *arch.Netw
 	}
 	s := g.Settings(width)
 	for m := range s.Modules {
-		last = s.module(net, fmt.Sprint("m", m+1), last)
+		last = s.Module(net, fmt.Sprint("m", m+1), last)
 	}
 	if g.Form.Global {
 		net.Append(arch.Layer{Name: "average", Op: arch.GlobalPool})
@@ -40,7 +40,8 @@ func (g Genome) Network(input arch.Shape, classes int, width float64) *arch.Netw
 	return net
 }
 
-func (s Settings) module(net *arch.Network, name, in string) string {
+// Module appends one Inception module, which reads the layer in, and returns its name.
+func (s Settings) Module(net *arch.Network, name, in string) string {
 	conv := func(place string, kernel, channels int, from string) string {
 		return convolve(net, arch.Layer{Name: name + "_" + place, Kernel: kernel, Channels: channels}, from)
 	}

@@ -1,0 +1,127 @@
+package stages
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/search/dna"
+)
+
+const (
+	hiddenUnits = 256 // at width 1
+	dropoutRate = 0.3
+)
+
+// A builder appends to a network.
+type builder struct{ *arch.Network }
+
+// Network decodes g.
+func (g Genome) Network(input arch.Shape, classes int, width float64) *arch.Network {
+	b := builder{arch.New(g.String(), input, classes)}
+	stem := arch.WhiteningStem(input, g.Stem == Coarse || g.Stem == BySize && arch.IsLarge(input))
+	pools := arch.StagePools(input, stem)
+	if g.Cut < len(pools) {
+		b.Append(stem)
+		b.Append(arch.Layer{Op: arch.SiLU})
+	}
+	for i, pool := range pools[:max(len(pools)-g.Cut, 0)] {
+		place := max(places-(len(pools)-i), Early)
+		b.stage(g.Stages[place], pool, arch.StageChannels(i, len(pools), classes, width))
+	}
+	b.head(g, width)
+	return b.Network
+}
+
+func (b builder) activate() string {
+	b.Append(arch.Layer{Op: arch.BatchNorm, Init: arch.Steep})
+	return b.Append(arch.Layer{Op: arch.SiLU})
+}
+
+func (b builder) convolve(kernel, channels int, from ...string) {
+	b.Append(arch.Layer{Op: arch.Conv, Kernel: kernel, Channels: channels, Init: arch.Identity}, from...)
+}
+
+func (b builder) stage(s Stage, pool arch.Layer, channels int) {
+	b.convolve(s.Kernel, channels)
+	b.Append(pool) // before batch norm, which then has a quarter of the work
+	last := b.activate()
+	switch s.Kind {
+	case Plain, Residual:
+		for skip, i := last, 2; i <= s.Depth; i++ {
+			b.convolve(s.Kernel, channels)
+			if last = b.activate(); s.Kind == Residual && (i%2 == 1 || i == s.Depth) {
+				skip = b.Append(arch.Layer{Op: arch.Add}, skip, last)
+			}
+		}
+	case Chain:
+		outputs := []string{last} // The stage's first convolution is the chain's layer 0.
+		for _, l := range s.chainLayers() {
+			b.convolve(l.Kernel, channels)
+			if last = b.activate(); l.Skip != dna.NoSkip {
+				last = b.Append(arch.Layer{Op: arch.Add}, outputs[l.Skip], last)
+			}
+			outputs = append(outputs, last)
+		}
+	case Inception:
+		const widest = 256 // filters, which the stage's own channels stand for
+		module := s.Module.Decode()
+		for i, filters := range module.Filters {
+			module.Filters[i] = arch.WholeVectors(max(filters*channels/widest, 16))
+		}
+		module.Module(b.Network, fmt.Sprint("inception", len(b.Layers)), last)
+	}
+}
+
+// chainLayers returns a chain's layers after the first. A stage has one pool, so any other is a 1x1 convolution.
+func (s Stage) chainLayers() []dna.Layer {
+	layers := s.Chain.Layers(1)[1:]
+	for i := range layers {
+		if layers[i].Pool {
+			layers[i].Kernel = 1
+		}
+	}
+	return layers
+}
+
+func (s Stage) chainSummary() string {
+	var words []string
+	for _, l := range s.chainLayers() {
+		word := fmt.Sprint("k", l.Kernel)
+		if l.Skip != dna.NoSkip {
+			word += fmt.Sprint("+", l.Skip)
+		}
+		words = append(words, word)
+	}
+	return strings.Join(words, " ")
+}
+
+func (b builder) head(g Genome, width float64) {
+	dense := func(l arch.Layer) {
+		if g.Dropout && len(b.Layers) > 0 {
+			b.Append(arch.Layer{Op: arch.Dropout, Rate: dropoutRate})
+		}
+		l.Op = arch.Dense
+		b.Append(l)
+	}
+	hidden := arch.Layer{Channels: arch.WholeVectors(arch.Scale(hiddenUnits, width))}
+	switch {
+	case len(b.Layers) == 0:
+		for range 2 {
+			dense(hidden)
+			b.activate()
+		}
+	case g.Head == Max:
+		b.Append(arch.Layer{Op: arch.GlobalMax})
+	case g.Head == Mean:
+		b.Append(arch.Layer{Op: arch.GlobalPool})
+	case g.Head == Perhaps:
+		b.Append(arch.Layer{Op: arch.GlobalMax})
+		dense(hidden)
+		b.activate()
+	case g.Head == Hidden:
+		dense(hidden)
+		b.activate()
+	}
+	dense(arch.Layer{Init: arch.Small})
+}
