@@ -123,11 +123,11 @@ func (l *layout) findStart(sample []record, o Options) {
 func isUnits(row []string, body []record) bool {
 	words := 0
 	for i, cell := range row {
-		if !missing(cell) && isNumber(body[0].cells[i]) && isNumber(body[len(body)-1].cells[i]) {
+		if !missing(cell) && isQuantity(body[0].cells[i]) && isQuantity(body[len(body)-1].cells[i]) {
 			words++
 		}
 	}
-	return words > 1 && !slices.ContainsFunc(row, isNumber)
+	return words > 1 && !slices.ContainsFunc(row, isQuantity)
 }
 
 func distinct(rows []record, column int) int {
@@ -149,16 +149,19 @@ func isHeader(first []string, body []record, o Options) (header, sure bool) {
 	for _, name := range o.Names {
 		expected[fold(name)] = true
 	}
-	var known, named, strange, familiar int
+	var known, named, strange, familiar, alike int
 	var numbers []float64 // the cells of first that are
 	for i, cell := range first {
 		if cell != "" && expected[fold(cell)] {
 			known++
 		}
-		numeric, words, recurs := 0, 0, false
+		numeric, dates, words, recurs := 0, 0, 0, false
 		for _, r := range body {
 			recurs = recurs || r.cells[i] == cell
-			if isNumber(r.cells[i]) {
+			if isStamp(r.cells[i]) {
+				dates++
+			}
+			if isQuantity(r.cells[i]) {
 				numeric++
 			} else if !missing(r.cells[i]) {
 				words++
@@ -169,6 +172,8 @@ func isHeader(first []string, body []record, o Options) (header, sure bool) {
 		case isNumeric && numeric >= words:
 			numbers = append(numbers, n.value)
 		case noNumber(cell):
+		case numeric > words && isQuantity(cell) && (dates > 0 || !isStamp(cell)): // a date may name a column of numbers
+			alike++
 		case numeric > words:
 			named++
 		case recurs:
@@ -185,7 +190,7 @@ func isHeader(first []string, body []record, o Options) (header, sure bool) {
 	case familiar > 0:
 		return false, true
 	}
-	return strange > 0 || counts(numbers) || len(numbers) == 0 && len(o.Names) == 0, false
+	return strange > 0 || counts(numbers) || len(numbers)+alike == 0 && len(o.Names) == 0, false
 }
 
 // counts reports whether numbers go up in ones, as those of numbered columns do.

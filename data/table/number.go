@@ -89,9 +89,29 @@ func isNumber(cell string) bool {
 	return ok
 }
 
-// noNumber reports whether a cell stands for a missing number. Among text, a dash or None is a value.
+// parseInfinity reads an infinity as Python, R, Java and others write it.
+func parseInfinity(cell string) (v float64, ok bool) {
+	sign, word := 1, strings.TrimPrefix(cell, "+")
+	if rest, ok := strings.CutPrefix(strings.Replace(cell, "−", "-", 1), "-"); ok {
+		sign, word = -1, rest
+	}
+	ok = strings.EqualFold(word, "inf") || strings.EqualFold(word, "infinity") || word == "∞" || word == "1.#INF"
+	return math.Inf(sign), ok
+}
+
+// isQuantity reports whether a cell is a number, an infinity, a date or a time.
+func isQuantity(cell string) bool {
+	_, infinite := parseInfinity(cell)
+	return infinite || isNumber(cell) || isStamp(cell)
+}
+
+// noNumber reports whether a cell stands for a missing number or date. Among text, a dash or None is a value.
 func noNumber(cell string) bool {
-	return missing(cell) || cell == "-" || cell == "–" || cell == "—" || cell == "." || strings.EqualFold(cell, "none")
+	switch cell {
+	case "-", "–", "—", ".", "NaT", "0000-00-00", "0000-00-00 00:00:00":
+		return true
+	}
+	return missing(cell) || strings.EqualFold(cell, "none")
 }
 
 // marks records which decimal marks some cells certainly use.
@@ -105,7 +125,19 @@ type parsed struct {
 	marks          marks
 	unsure         marks // the marks in its ambiguous numbers
 	doubt          error // about those
+
+	kind         Kind
+	orders       orderSet // that fit all of its dates
+	orderMatters bool     // some date is not the same in every order, so values are provisional
 }
+
+func (p *parsed) addWord(row int) {
+	if p.words++; p.words == 1 {
+		p.firstWord = row
+	}
+}
+
+func (p *parsed) numeric() bool { return p.numbers > 0 && 10*p.words <= p.numbers }
 
 func (t *Table) parseNumbers(decimal byte) {
 	parallel.For(len(t.Columns), func(i int) { t.Columns[i].parse() })
@@ -141,15 +173,18 @@ func (c *Column) parse() {
 			c.unsure.add(n.mark)
 		case ok:
 			c.marks.add(n.mark)
-		case !noNumber(cell):
-			if c.words++; c.words == 1 {
-				c.firstWord = row
-			}
 		}
-		if c.values[row] = math.NaN(); ok {
+		if ok {
 			c.values[row] = n.value
 			c.numbers++
+		} else if v, infinite := parseInfinity(cell); infinite {
+			c.values[row] = v // but not counted, as among text "inf" is a word
+		} else if c.values[row] = math.NaN(); !noNumber(cell) {
+			c.addWord(row)
 		}
+	}
+	if c.words > c.numbers {
+		c.parseDates()
 	}
 }
 
@@ -169,14 +204,24 @@ func (c *Column) settle(known marks) {
 	}
 }
 
-// Numeric reports whether the column is meant as numbers: it has some, and a tenth as many words at most.
-func (c *Column) Numeric() bool { return c.numbers > 0 && 10*c.words <= c.numbers }
+// Numeric reports whether the column is meant as numbers, dates or times:
+// it has some, and a tenth as many words at most.
+func (c *Column) Numeric() bool { return c.numeric() }
 
-// Numbers returns the column's values, with NaN for missing ones. The error names a cell that is not a number.
+// Numbers returns the column's values, with NaN for missing ones, and dates and times as [Column.Dates] gives them.
+// They may be infinite. The error names a cell that is not a number, or can be read in two ways.
 func (c *Column) Numbers() ([]float64, error) {
+	if c.kind != Plain {
+		seconds, _, err := c.Dates("")
+		return seconds, err
+	}
 	if c.words > 0 {
-		return nil, fmt.Errorf("line %d, %v: %q is not a number; mend it, or write NA if the value is missing",
-			c.table.Line(c.firstWord), c, c.Cell(c.firstWord))
+		return nil, c.fault(c.firstWord, "is not a number; mend it, or write NA if the value is missing")
 	}
 	return c.values, c.doubt
+}
+
+// fault returns an error that names a cell and says what is wrong with it.
+func (c *Column) fault(row int, problem string) error {
+	return fmt.Errorf("line %d, %v: %q %s", c.table.Line(row), c, c.Cell(row), problem)
 }

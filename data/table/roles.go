@@ -96,7 +96,7 @@ func (t *Table) labelsByShape() []*Column {
 	if named := t.where(func(c *Column) bool { return c.Name != "" && !isNumber(c.Name) }); len(named) == 1 && len(t.Columns) > 3 && !named[0].NamesRows() {
 		return named
 	}
-	usable := t.where(func(c *Column) bool { return !c.Constant() && !c.NamesRows() })
+	usable := t.where(func(c *Column) bool { return !c.Constant() && !c.NamesRows() && c.kind != Date })
 	if len(usable) < 2 {
 		return t.Columns
 	}
@@ -155,6 +155,9 @@ func (c *Column) NamesRows() bool {
 	const few = 10 // rows, below which all values may differ by chance
 	rows, first := c.table.Len(), c == c.table.Columns[0]
 	named := idName.MatchString(fold(c.Name)) || idName.MatchString(c.Name) || first && c.table.Header && c.Name == ""
+	if c.kind != Plain && !named {
+		return false
+	}
 	if !c.Numeric() {
 		return (named || rows >= few) && 10*len(c.Counts()) >= 9*rows
 	}

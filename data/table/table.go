@@ -1,7 +1,7 @@
 // Package table reads delimited text as people save it.
 //
-// It finds the separator, the decimal mark, any title and the header by itself, and
-// says what it passed over. Where a file can be read in two ways, the error names the
+// It finds the separator, the decimal mark, dates, any title and the header by itself,
+// and says what it passed over. Where a file can be read in two ways, the error names the
 // line and the [Options] that settle it. It also tells which column is likely the
 // label, and which only name rows.
 package table
@@ -31,6 +31,8 @@ type Table struct {
 
 	lines  []int32              // of each row in the file
 	byName map[string][]*Column // by folded name
+
+	dateOrder DateOrder // from the options
 }
 
 // A Column holds cells as text, without the space around them.
@@ -49,6 +51,8 @@ type Options struct {
 	Header  *bool    // whether the first full row names the columns
 	Decimal byte     // '.' or ',': the decimal mark of numbers such as 1,234
 	Names   []string // a row made mostly of these is a header
+	// DateOrder is that of dates such as 01/02/2024. Only [Column.Numbers] and [Column.Dates] need it.
+	DateOrder DateOrder
 }
 
 // Open reads the file at a path, or the built-in table [Iris] if no file has that name.
@@ -91,6 +95,7 @@ func Read(r io.Reader, o Options) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
+	t.dateOrder = o.DateOrder
 	t.parseNumbers(o.Decimal)
 	return t, nil
 }
