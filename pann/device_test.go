@@ -149,7 +149,8 @@ func TestSweepMatchesSeparateFits(t *testing.T) {
 			for i := range candidates {
 				candidates[i].Epochs, candidates[i].InOrder = 2, true
 			}
-			train, test := cutFolds(x, 0)
+			f := cutFolds(x, 0)
+			train, test := f.train, f.test
 			for _, trial := range must(Sweep(t.Context(), d, x, candidates))(t) {
 				var correct, squares float64
 				for fold := range train {

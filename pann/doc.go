@@ -9,5 +9,6 @@
 //
 // [Fit] trains a [Network] on [Examples] with given [Settings], and [Tune] chooses the
 // settings by cross-validation. A [Model] is a network with the names of its columns
-// and classes, which can be saved and applied to tables.
+// and classes, which can be saved and applied to tables. [Schema.Split] holds
+// out rows of a table, and [Model.Learn] tunes and fits as the command does.
 package pann

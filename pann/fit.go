@@ -18,6 +18,7 @@ const (
 	forOrder = iota
 	forFolds
 	forSample
+	forQuantiles
 )
 
 func stream(seed uint64, use, n int) *rand.Rand {
@@ -36,9 +37,17 @@ func Fit(ctx context.Context, d Device, x *Examples, s Settings) (*Network, erro
 	if err := x.check(); err != nil {
 		return nil, err
 	}
+	var transforms []Transform
+	if s.Quantiles {
+		transforms = fitTransforms(x)
+	}
+	x, s.Quantiles = transformed(x, transforms), len(transforms) > 0
 	n, err := newNetwork(x, ranges(x), s)
 	if err != nil {
 		return nil, err
+	}
+	if s.Quantiles {
+		n.Transforms = transforms
 	}
 	if err := n.train(ctx, d, x); err != nil {
 		return nil, err
@@ -57,13 +66,14 @@ func (n *Network) Train(ctx context.Context, d Device, x *Examples) error {
 		return err
 	}
 	next.Settings = n.Settings.complete(x.Len())
-	if err := next.train(ctx, d, x); err != nil {
+	if err := next.train(ctx, d, transformed(x, n.Transforms)); err != nil {
 		return err
 	}
 	*n = *next
 	return nil
 }
 
+// train runs the epochs on x, which has been through n's transforms.
 func (n *Network) train(ctx context.Context, d Device, x *Examples) error {
 	truth := n.truth(x)
 	return n.on(d, x, truth, func(t trainer) error {

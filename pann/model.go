@@ -3,14 +3,19 @@ package pann
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"time"
 
 	"github.com/nasgpu/nasgpu/data"
+	"github.com/nasgpu/nasgpu/data/phrase"
+	"github.com/nasgpu/nasgpu/data/table"
 	"github.com/nasgpu/nasgpu/engine/model/container"
 )
 
-// formatVersion is that of the files that Save writes.
-const formatVersion = 1
+// formatVersion is that of the files that Save writes. Version 2 added transforms, dates and
+// hold-outs that keep equal rows together; a file of version 1 has none of them.
+const formatVersion = 2
 
 // A Model is a network with what it takes to apply it to files.
 type Model struct {
@@ -66,6 +71,8 @@ func (m *Model) check() error {
 	switch {
 	case slices.ContainsFunc(n.Inputs, func(in Input) bool { return in.Intervals < 1 || in.Intervals > MaxIntervals }):
 		return fmt.Errorf("an input does not have 1 to %d intervals", MaxIntervals)
+	case slices.ContainsFunc(n.Transforms, func(t Transform) bool { return !t.suits(n.Inputs) }):
+		return errors.New("a transform does not suit its inputs")
 	case n.Scales != nil && (len(n.Scales) != n.Outputs || m.Classes != nil), n.Scales == nil && len(m.Classes) != n.Outputs:
 		return fmt.Errorf("it has %d outputs for %d classes and %d real values", n.Outputs, len(m.Classes), len(n.Scales))
 	case m.Images != nil && (m.Images.Shape.Size() != len(n.Inputs) || m.Images.Shape.H < 1 || m.Images.Shape.W < 1 || n.Scales != nil):
@@ -74,6 +81,32 @@ func (m *Model) check() error {
 		return errors.New("its network does not suit its columns")
 	}
 	return errors.Join(n.Settings.Check(), n.checkSize())
+}
+
+// SentinelNotes says which values of a table's columns the trained model takes for missing ones.
+func (m *Model) SentinelNotes() (notes []string) {
+	if m.Table == nil {
+		return nil
+	}
+	for _, t := range m.Network.Transforms {
+		column := m.Table.Inputs[t.Input]
+		var values []string
+		for _, v := range t.Sentinels {
+			switch {
+			case math.Abs(v) == math.MaxFloat64:
+				values = append(values, fmt.Sprint(math.Inf(int(math.Copysign(1, v)))))
+			case column.Kind == table.Date:
+				values = append(values, time.Unix(int64(v), 0).UTC().Format(time.DateOnly))
+			default:
+				values = append(values, fmt.Sprint(v))
+			}
+		}
+		if values != nil {
+			notes = append(notes, fmt.Sprintf("in %v, values that recur far from the rest count as missing: %s",
+				column, phrase.Some(values)))
+		}
+	}
+	return notes
 }
 
 // FromSet returns a set's images to train and test the model on, and records the set's origin.

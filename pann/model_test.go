@@ -125,8 +125,9 @@ func TestRareValuesMerge(t *testing.T) {
 
 func TestKnownTableKeepsItsSplit(t *testing.T) {
 	var s Schema
-	_, first, _ := s.Split(iris(t), 30, 1)
-	if _, again, err := s.Split(iris(t), 10, 2); err != nil || again.hash() != first.hash() || len(s.HeldOut) != 1 {
+	_, first, _, _ := s.Split(iris(t), SplitOptions{Seed: 1})
+	_, again, _, err := s.Split(iris(t), SplitOptions{Test: new(10), Seed: 2, ForceSeed: true})
+	if err != nil || again.hash() != first.hash() || len(s.HeldOut) != 1 {
 		t.Errorf("the split changed (%v)", err)
 	}
 }
@@ -150,7 +151,7 @@ func TestVersion1(t *testing.T) {
 			t.Fatal(err)
 		}
 		h, known := m.Table.Recall(x)
-		_, test, _ := Split(x, h.Test, h.Seed)
+		_, test, _ := h.Split(x)
 		if !known {
 			t.Fatal("Iris is not recognised as the training data")
 		}
@@ -166,6 +167,7 @@ func TestDamagedModelsAreRefused(t *testing.T) {
 		"no network":           func(m *Model, _ *container.File) { m.Network = nil },
 		"has shape":            func(m *Model, _ *container.File) { m.Network.Inputs[0].Intervals = 99 },
 		"1 to 255 intervals":   func(m *Model, _ *container.File) { m.Network.Inputs[0].Intervals = 0 },
+		"a transform":          func(m *Model, _ *container.File) { m.Network.Transforms = []Transform{{Input: 2}} },
 		"for 1 classes":        func(m *Model, _ *container.File) { m.Classes = m.Classes[:1] },
 		"not suit its columns": func(m *Model, _ *container.File) { m.Table.Labels = nil },
 	} {

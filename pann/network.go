@@ -17,6 +17,8 @@ type Network struct {
 	Settings Settings `json:"settings"`
 	Inputs   []Input  `json:"inputs"`
 	Outputs  int      `json:"outputs"`
+	// Transforms are applied to values before Inputs, whose ranges are those of the results.
+	Transforms []Transform `json:"transforms,omitempty"`
 	// Scales is nil for classes. For real values it maps each output to the range that the weights learn.
 	Scales []Scale `json:"scales,omitempty"`
 	// Sharpness multiplies the sums before the softmax that makes them probabilities.

@@ -23,7 +23,7 @@ func (n *Network) Predict(d Device, x *Examples) (Predictions, error) {
 		return Predictions{}, err
 	}
 	var sums []float32
-	err := n.on(d, x, nil, func(t trainer) (err error) {
+	err := n.on(d, transformed(x, n.Transforms), nil, func(t trainer) (err error) {
 		sums, err = t.sums(firstRows(x.Len()))
 		return err
 	})
@@ -52,6 +52,32 @@ type Score struct {
 	Loss      float64 // for classes: the mean cross-entropy
 	Confusion [][]int // for classes: counts by true class, then predicted class
 	RMSE      float64 // for real values: the root of the mean squared error, in their own units
+}
+
+// BalancedAccuracy returns the mean of the accuracies of the classes that have examples, or 0 for real values.
+func (s Score) BalancedAccuracy() float64 {
+	var sum, classes float64
+	for class, counts := range s.Confusion {
+		total := 0
+		for _, n := range counts {
+			total += n
+		}
+		if total > 0 {
+			sum += float64(counts[class]) / float64(total)
+			classes++
+		}
+	}
+	return sum / max(classes, 1)
+}
+
+// Missed returns the classes that have examples, of which none was answered rightly.
+func (s Score) Missed() (classes []int) {
+	for class, counts := range s.Confusion {
+		if counts[class] == 0 && slices.Max(counts) > 0 {
+			classes = append(classes, class)
+		}
+	}
+	return classes
 }
 
 // Evaluate compares the network's answers with those of x.

@@ -39,14 +39,18 @@ func (m *Model) FromTable(t *table.Table, use Use) (x *Examples, notes []string,
 		if m.Classes != nil {
 			rows, err = m.readClasses(x, t, labels[0], use)
 		} else {
-			rows, err = readTargets(x, t, labels)
+			rows, err = s.readTargets(x, t, labels, use)
 		}
 		if err != nil {
 			return nil, nil, err
 		} else if len(rows) == 0 {
 			return nil, nil, fmt.Errorf("no row has a value in %v", labels[0])
 		} else if len(rows) < t.Len() {
-			notes = append(notes, fmt.Sprintf("%d of %d rows are left out: they have no label", t.Len()-len(rows), t.Len()))
+			why := "they have no label"
+			if m.Classes == nil {
+				why += ", or an infinite one"
+			}
+			notes = append(notes, fmt.Sprintf("%d of %d rows are left out: %s", t.Len()-len(rows), t.Len(), why))
 		}
 		if use == ToTrain {
 			notes = slices.Concat(notes, lookalikes(labels[0], m.Classes), m.loners(known, x, t, rows))
@@ -56,7 +60,7 @@ func (m *Model) FromTable(t *table.Table, use Use) (x *Examples, notes []string,
 	for i := range s.Inputs {
 		in := &s.Inputs[i]
 		if in.Values == nil {
-			if values[i], err = columns[i].Numbers(); err != nil {
+			if values[i], err = in.numbers(t, columns[i], use); err != nil {
 				return nil, nil, err
 			}
 			continue
@@ -82,10 +86,30 @@ func (m *Model) FromTable(t *table.Table, use Use) (x *Examples, notes []string,
 	return x, notes, nil
 }
 
-func readTargets(x *Examples, t *table.Table, labels []*table.Column) (rows []int32, err error) {
+// numbers reads a numeric column, which must be of the model's kind. Training records the order of its dates.
+func (in *Column) numbers(t *table.Table, c *table.Column, use Use) ([]float64, error) {
+	if c.Kind() != table.Plain && c.Kind() != in.Kind {
+		row := 0
+		for c.Cell(row) == "" {
+			row++
+		}
+		return nil, fmt.Errorf("line %d, %v: %q is a %s, but the model learnt from a %s in this column",
+			t.Line(row), c, c.Cell(row), c.Kind(), cmp.Or(in.Kind, "number"))
+	}
+	if in.Kind == table.Plain {
+		return c.Numbers()
+	}
+	seconds, order, err := c.Dates(in.DateOrder)
+	if use == ToTrain && in.Kind == table.Date {
+		in.DateOrder = cmp.Or(in.DateOrder, order)
+	}
+	return seconds, err
+}
+
+func (s *Schema) readTargets(x *Examples, t *table.Table, labels []*table.Column, use Use) (rows []int32, err error) {
 	values := make([][]float64, len(labels))
 	for o, c := range labels {
-		if values[o], err = c.Numbers(); err != nil {
+		if values[o], err = s.Labels[o].numbers(t, c, use); err != nil {
 			return nil, err
 		}
 	}

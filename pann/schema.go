@@ -25,6 +25,10 @@ type Column struct {
 	Position int      `json:"position"`         // from 1
 	Values   []string `json:"values,omitzero"`  // of a text input, by interval; nil for a numeric one
 	Merged   bool     `json:"merged,omitempty"` // all other values share one more interval
+	// Kind says whether a numeric column holds dates or times. DateOrder is how the first table wrote its dates,
+	// if it showed that or the user said; later tables are read likewise unless their options give another order.
+	Kind      table.Kind      `json:"kind,omitempty"`
+	DateOrder table.DateOrder `json:"date_order,omitempty"`
 }
 
 func (c Column) String() string { return (&table.Column{Name: c.Name, Position: c.Position}).String() }
@@ -75,7 +79,11 @@ func NewModel(t *table.Table, r Roles) (m *Model, notes []string, err error) {
 		m.Classes = []string{}
 	}
 	for _, c := range labels {
-		m.Table.Labels = append(m.Table.Labels, Column{Name: c.Name, Position: c.Position})
+		label := Column{Name: c.Name, Position: c.Position}
+		if m.Classes == nil {
+			label.Kind = c.Kind()
+		}
+		m.Table.Labels = append(m.Table.Labels, label)
 	}
 	var constant []string
 	for _, c := range t.Columns {
@@ -91,6 +99,8 @@ func NewModel(t *table.Table, r Roles) (m *Model, notes []string, err error) {
 		default:
 			if !c.Numeric() || slices.Contains(text, c) {
 				column.Values = []string{}
+			} else {
+				column.Kind = c.Kind()
 			}
 			m.Table.Inputs = append(m.Table.Inputs, column)
 			continue
@@ -184,7 +194,7 @@ func (s *Schema) matchByPosition(t *table.Table, wanted []Column, labelled bool)
 // textForNumbers reports whether columns, one for each input, would give a numeric input text.
 func (s *Schema) textForNumbers(columns []*table.Column) bool {
 	for i, in := range s.Inputs {
-		if in.Values == nil && !columns[i].Numeric() && len(columns[i].Counts()) > 0 {
+		if in.Values == nil && (!columns[i].Numeric() || columns[i].Kind() != in.Kind) && len(columns[i].Counts()) > 0 {
 			return true
 		}
 	}

@@ -19,8 +19,11 @@ const (
 type Settings struct {
 	Intervals int         `json:"intervals"`           // of each numeric input; 0 means 10
 	PerInput  map[int]int `json:"per_input,omitempty"` // replaces Intervals for the inputs with these indices
-	Variant   Variant     `json:"variant"`             // 0 means Additive
-	Rate      float64     `json:"rate"`                // the share of each error that is corrected; 0 means 1
+	// Quantiles gives a [Transform] to each input with long tails or sentinel values, so that its intervals
+	// follow its quantiles. [Fit] clears it if there is no such input.
+	Quantiles bool    `json:"quantiles,omitempty"`
+	Variant   Variant `json:"variant"` // 0 means Additive
+	Rate      float64 `json:"rate"`    // the share of each error that is corrected; 0 means 1
 	// Spread shares each value among neighbouring intervals, which smooths the model.
 	Spread bool `json:"spread"`
 	// Exact sizes the additive step with Spread so that rate 1 cancels the error. The paper's step is smaller.
@@ -76,6 +79,9 @@ func (s Settings) Check() error {
 func (s Settings) String() string {
 	s = s.complete(1)
 	parts := []string{fmt.Sprintf("%d intervals, rate %g", s.Intervals, s.Rate)}
+	if s.Quantiles {
+		parts = append(parts, "quantiles")
+	}
 	if s.Spread {
 		parts = append(parts, "spread")
 	}

@@ -43,24 +43,45 @@ func (x *Examples) hash() string {
 	return fmt.Sprintf("%016x", sum)
 }
 
-// byContent returns the rows of x in a random order in which a row's place follows from its values.
-func byContent(x *Examples, seed uint64) []int32 {
+// byContent returns the first row of each group, in a random order in which a group's place follows from its
+// values. It also returns for each of those rows the group's class, which does not depend on their order either.
+func byContent(x *Examples, r repeats, seed uint64) (rows, classes []int32) {
 	type keyed struct {
 		key uint64
 		row int32
 	}
-	keys, copies := make([]keyed, x.Len()), make(map[uint64]uint64, x.Len())
-	for row := range keys {
-		digest := x.digest(row)
-		copies[digest]++ // so that equal rows fall independently
-		keys[row] = keyed{mix(mix(digest+copies[digest]) + seed), int32(row)}
+	digests, classes := make([]uint64, x.Len()), make([]int32, x.Len())
+	for row, first := range r.first {
+		if digest := x.digest(row); int(first) == row || digest < digests[first] {
+			digests[first], classes[first] = digest, x.class(int32(row))
+		}
+	}
+	keys, copies := make([]keyed, 0, r.groups), map[uint64]uint64{}
+	for row, first := range r.first {
+		if int(first) != row {
+			continue
+		}
+		digest, nth := digests[row], uint64(1)
+		if r.apart {
+			copies[digest]++ // so that equal rows fall independently
+			nth = copies[digest]
+		}
+		keys = append(keys, keyed{mix(mix(digest+nth) + seed), first})
 	}
 	slices.SortFunc(keys, func(a, b keyed) int { return cmp.Compare(a.key, b.key) })
-	rows := make([]int32, len(keys))
+	rows = make([]int32, len(keys))
 	for i, k := range keys {
 		rows[i] = k.row
 	}
-	return rows
+	return rows, classes
+}
+
+// class returns a row's label. Rows with real values are one class.
+func (x *Examples) class(row int32) int32 {
+	if x.Labels == nil {
+		return 0
+	}
+	return x.Labels[row]
 }
 
 // byClass returns the rows of each class in their order. Rows with real values are one class.
@@ -75,59 +96,81 @@ func byClass(x *Examples, rows []int32) [][]int32 {
 	return classes
 }
 
-// Split holds out count rows of x for testing, from each class in proportion; fewer if a class would
-// otherwise be left with none to train on. Which rows they are depends on the seed and on their content,
-// not on their order, and a table that has grown holds out nearly the same old rows. test is nil if it has no rows.
+// Split holds out count rows of x for testing, from each class in proportion. Rows with equal inputs stay together,
+// unless the inputs are categories with so few combinations that rows must repeat. It holds out fewer rows where
+// they would part equal ones, or leave a class with none to train on. Which rows they are depends on the seed and
+// on their content, not on their order, and a table that has grown holds out nearly the same old rows.
+// test is nil if it has no rows.
 func Split(x *Examples, count int, seed uint64) (train, test *Examples, err error) {
+	return HoldOut{Test: count, Seed: seed, Grouped: true}.Split(x)
+}
+
+// split also returns the number of groups of equal rows.
+func (h HoldOut) split(x *Examples) (train, test *Examples, groups int, err error) {
 	if err := x.check(); err != nil {
-		return nil, nil, err
+		return nil, nil, 0, err
 	}
-	if count < 0 || count >= x.Len() {
-		return nil, nil, fmt.Errorf("cannot hold out %d of %d rows", count, x.Len())
+	if h.Test < 0 || h.Test >= x.Len() {
+		return nil, nil, 0, fmt.Errorf("cannot hold out %d of %d rows", h.Test, x.Len())
 	}
-	held, seen, taken := make([]bool, x.Len()), 0, 0
-	for _, rows := range byClass(x, byContent(x, seed)) {
-		seen += len(rows)
-		for _, row := range rows[:max(0, min(seen*count/x.Len()-taken, len(rows)-1))] {
-			held[row] = true
-			taken++
+	r := noRepeats(x.Len())
+	if h.Grouped {
+		r = findRepeats(x)
+	}
+	trainRows, testRows := partition(holdOut(x, r, h.Test, h.Seed))
+	if len(testRows) == 0 {
+		return x, nil, r.groups, nil
+	}
+	return x.Subset(trainRows), x.Subset(testRows), r.groups, nil
+}
+
+// holdOut marks whole groups, of at most count rows in all. Saved models depend on which they are.
+func holdOut(x *Examples, r repeats, count int, seed uint64) (held []bool) {
+	order, classOf := byContent(x, r, seed)
+	groups := make([][]int32, x.Outputs) // by class, the first row of each
+	for _, first := range order {
+		groups[classOf[first]] = append(groups[classOf[first]], first)
+	}
+	shares, left := make([]int, x.Outputs), make([]int, x.Outputs) // rows by their group's class, and by their own
+	for row, first := range r.first {
+		shares[classOf[first]]++
+		left[x.class(int32(row))]++
+	}
+	held = make([]bool, x.Len())
+	next, seen, taken := r.chains(), 0, 0
+	var members []int32
+	for class, firsts := range groups {
+		seen += shares[class]
+		quota := seen * count / x.Len()
+		for i := 0; i < len(firsts) && taken < quota; i++ {
+			members = append(members[:0], firsts[i])
+			for row := next[firsts[i]]; row != 0; row = next[row] {
+				members = append(members, row)
+			}
+			if taken+len(members) > quota || !spare(x, members, left) {
+				continue
+			}
+			for _, row := range members {
+				held[row] = true
+			}
+			taken += len(members)
 		}
 	}
-	if taken == 0 {
-		return x, nil, nil
-	}
-	trainRows, testRows := partition(held)
-	return x.Subset(trainRows), x.Subset(testRows), nil
+	return held
 }
 
-// A HoldOut records how a table was split, so that the same rows can be found again.
-type HoldOut struct {
-	Hash string `json:"hash"` // of its examples, in any order
-	Test int    `json:"test"`
-	Seed uint64 `json:"seed"`
-}
-
-// Split is the function [Split], and records how in HeldOut. If x has been split before, it is
-// split in the same way whatever the arguments, so that no row that was trained on is ever tested on.
-func (s *Schema) Split(x *Examples, count int, seed uint64) (train, test *Examples, err error) {
-	if err := x.check(); err != nil {
-		return nil, nil, err
+// spare takes rows off the numbers that each class has left to train on, unless one would have none.
+func spare(x *Examples, rows []int32, left []int) bool {
+	for _, row := range rows {
+		left[x.class(row)]--
 	}
-	h, known := s.Recall(x)
-	if !known {
-		h.Test, h.Seed = count, seed
-		s.HeldOut = append(s.HeldOut, h)
+	if !slices.ContainsFunc(rows, func(row int32) bool { return left[x.class(row)] == 0 }) {
+		return true
 	}
-	return Split(x, h.Test, h.Seed)
-}
-
-// Recall reports whether x, which [Model.FromTable] returned with labels, is a table that was trained on, and how it was split.
-func (s *Schema) Recall(x *Examples) (h HoldOut, known bool) {
-	h.Hash = x.hash()
-	if i := slices.IndexFunc(s.HeldOut, func(old HoldOut) bool { return old.Hash == h.Hash }); i >= 0 {
-		return s.HeldOut[i], true
+	for _, row := range rows {
+		left[x.class(row)]++
 	}
-	return h, false
+	return false
 }
 
 func partition(held []bool) (train, test []int32) {
@@ -138,31 +181,6 @@ func partition(held []bool) (train, test []int32) {
 		} else {
 			train = append(train, int32(row))
 		}
-	}
-	return train, test
-}
-
-// foldCount returns how many folds of so many rows are tested on.
-func foldCount(rows int) int {
-	if rows > oneFoldRows {
-		return 1
-	}
-	return min(folds, rows)
-}
-
-// cutFolds returns the rows that each fold trains and is tested on. x has at least two rows.
-func cutFolds(x *Examples, seed uint64) (train, test [][]int32) {
-	rows := firstRows(x.Len())
-	shuffle(stream(seed, forFolds, 0), rows)
-	rows = slices.Concat(byClass(x, rows)...) // so that every fifth row gives each class in proportion
-	n := foldCount(len(rows))
-	train, test = make([][]int32, n), make([][]int32, n)
-	for fold := range n {
-		held := make([]bool, len(rows))
-		for k := fold; k < len(rows); k += folds {
-			held[rows[k]] = true
-		}
-		train[fold], test[fold] = partition(held)
 	}
 	return train, test
 }

@@ -21,10 +21,6 @@ type Trial struct {
 }
 
 const (
-	// folds is the number of parts that cross-validation cuts the rows into.
-	folds = 5
-	// With more rows than oneFoldRows, a single fold tells settings apart well enough.
-	oneFoldRows = 5000
 	// together is how many networks a sweep holds at once, each with all its rates and folds.
 	together = 8
 	// sweepWeights lowers that number, and the rates held with a network, where networks are large.
@@ -33,21 +29,47 @@ const (
 
 // Sweep cross-validates each of the candidates on x and returns their trials in the same order.
 // It holds out each fifth of the rows in turn, or only one fifth if there are more than 5,000.
-// The first candidate's seed draws the folds. Error targets are ignored.
+// Equal rows stay together, as in [Split]. The first candidate's seed draws the folds.
+// Error targets are ignored.
 // Candidates that differ only in rate share their interval look-up and, on a card, their launches.
 func Sweep(ctx context.Context, d Device, x *Examples, candidates []Settings) ([]Trial, error) {
-	return sweep(ctx, d, x, candidates, nil)
-}
-
-// sweep calls progress, if there is one, with the share of its work that is done.
-func sweep(ctx context.Context, d Device, x *Examples, candidates []Settings, progress func(float64)) (trials []Trial, err error) {
 	if err := x.check(); err != nil {
 		return nil, err
 	}
 	if x.Len() < 2 || len(candidates) == 0 {
-		return nil, errors.New("cross-validation needs at least two rows and one candidate")
+		return nil, errTooFew
 	}
-	train, test := cutFolds(x, candidates[0].Seed)
+	f, trials := cutFolds(x, candidates[0].Seed), make([]Trial, len(candidates))
+	for _, quantiles := range []bool{false, true} {
+		some := slices.DeleteFunc(slices.Clone(candidates), func(s Settings) bool { return s.Quantiles != quantiles })
+		if len(some) == 0 {
+			continue
+		}
+		seen := x
+		if quantiles {
+			seen = transformed(x, fitTransforms(x))
+		}
+		found, err := sweep(ctx, d, seen, f, some, nil)
+		if err != nil {
+			return nil, err
+		}
+		for i, s := range candidates {
+			if s.Quantiles == quantiles {
+				trials[i], found = found[0], found[1:]
+			}
+		}
+	}
+	return trials, nil
+}
+
+var errTooFew = errors.New("cross-validation needs at least two rows and one candidate")
+
+// sweep takes x as it is, so the caller applies any transforms.
+// It calls progress, if there is one, with the share of its work that is done.
+func sweep(
+	ctx context.Context, d Device, x *Examples, f folds, candidates []Settings, progress func(float64),
+) (trials []Trial, err error) {
+	train, test := f.train, f.test
 	groups, err := groupByRate(x, candidates, len(train))
 	if err != nil {
 		return nil, err
@@ -112,7 +134,7 @@ func groupByRate(x *Examples, candidates []Settings, folds int) ([]group, error)
 	inputs := ranges(x)
 	for i, s := range candidates {
 		if err := s.Check(); err != nil {
-			return nil, fmt.Errorf("candidate %d: %w", i, err)
+			return nil, fmt.Errorf("candidate %v: %w", s, err)
 		}
 		s.Rate = 1
 		s = s.complete(x.Len())

@@ -12,22 +12,32 @@ const (
 	spreadValues = 500_000 // the most values, counted once for each fold, on which it tries spread with every setting
 )
 
+var (
+	tunedIntervals = []int{2, 3, 5, 8, 12, 20, 32}
+	tunedRates     = []float64{1, 0.3, 0.1, 0.03, 0.01}
+)
+
 // Tuning limits what Tune may choose. The zero value leaves it free.
 type Tuning struct {
-	Fixed    Settings // kept in every candidate, as are its Intervals, Rate and Spread if they are set
-	NoSpread bool
+	Fixed       Settings // kept in every candidate, as are its Intervals, Rate, Spread and Quantiles if set
+	NoSpread    bool
+	NoQuantiles bool
 	// Progress, if set, hears what share of the work is done. Calls do not overlap.
 	Progress func(share float64)
 }
 
-// Tune chooses intervals, rate and spread by cross-validation on x, as [Sweep] does it.
+// Tune chooses intervals, rate, spread and quantiles by cross-validation on x, as [Sweep] does it.
 // It returns its trials, the best first. Among those whose accuracy is within two standard errors
 // of the highest, it prefers spread, and then the least error.
 func Tune(ctx context.Context, d Device, x *Examples, o Tuning) ([]Trial, error) {
 	if err := x.check(); err != nil {
 		return nil, err
 	}
-	if x.Len() > tuneRows {
+	if x.Len() < 2 {
+		return nil, errTooFew
+	}
+	sampled := x.Len() > tuneRows
+	if sampled {
 		rows := firstRows(x.Len())
 		shuffle(stream(o.Fixed.Seed, forSample, 0), rows)
 		x = x.Subset(rows[:tuneRows])
@@ -36,16 +46,34 @@ func Tune(ctx context.Context, d Device, x *Examples, o Tuning) ([]Trial, error)
 	if base.ErrorTarget > 0 { // its epochs are only a limit
 		base.Epochs, base.ErrorTarget = 0, 0
 	}
-	intervals, rates := []int{2, 3, 5, 8, 12, 20, 32}, []float64{1, 0.3, 0.1, 0.03, 0.01}
+	intervals, rates := tunedIntervals, tunedRates
 	if base.Intervals != 0 {
 		intervals = []int{base.Intervals}
 	}
 	if base.Rate != 0 {
 		rates = []float64{base.Rate}
 	}
+	f := cutFolds(x, base.Seed)
 	// Spread takes some ten times as long, so on much data it is only tried near the best settings without it.
 	trySpread := !base.Spread && !o.NoSpread
-	later := trySpread && foldCount(x.Len())*x.Len()*x.Inputs > spreadValues
+	later := trySpread && len(f.test)*x.Len()*x.Inputs > spreadValues
+	var transforms []Transform
+	if base.Quantiles || !o.NoQuantiles {
+		transforms = fitTransforms(x)
+		base.Quantiles = len(transforms) > 0 || sampled // the rows left out may have an extreme value
+	}
+	seen := transformed(x, transforms)
+	if len(transforms) > 0 && !o.Fixed.Quantiles {
+		probe := base
+		probe.Spread = base.Spread || trySpread && !later
+		better, err := transformsHelp(ctx, d, x, seen, f, probe, transforms)
+		if err != nil {
+			return nil, err
+		}
+		if !better {
+			base.Quantiles, seen = false, x
+		}
+	}
 	var candidates []Settings
 	for _, count := range intervals {
 		for _, rate := range rates {
@@ -61,7 +89,7 @@ func Tune(ctx context.Context, d Device, x *Examples, o Tuning) ([]Trial, error)
 	if later {
 		first = 0.6
 	}
-	trials, err := sweep(ctx, d, x, candidates, o.progress(0, first))
+	trials, err := sweep(ctx, d, seen, f, candidates, o.progress(0, first))
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +100,7 @@ func Tune(ctx context.Context, d Device, x *Examples, o Tuning) ([]Trial, error)
 		finer := best
 		finer.Intervals = intervals[min(slices.Index(intervals, best.Intervals)+2, len(intervals)-1)]
 		candidates = slices.CompactFunc([]Settings{best, finer}, func(a, b Settings) bool { return a.Intervals == b.Intervals })
-		more, err := sweep(ctx, d, x, candidates, o.progress(first, 1))
+		more, err := sweep(ctx, d, seen, f, candidates, o.progress(first, 1))
 		if err != nil {
 			return nil, err
 		}

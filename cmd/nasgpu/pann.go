@@ -33,6 +33,10 @@ func pannCommand(ui *console) *cli.Command {
 		&cli.StringSliceFlag{Name: "intervals", DefaultText: "tuned", Usage: "cut each input into `N` intervals; COLUMN=N for one column"},
 		&cli.Float64Flag{Name: "rate", DefaultText: "tuned", Usage: "correct this `SHARE` of each error", Action: between("rate", 1e-9, 1.99)},
 		&cli.BoolFlag{Name: "spread", DefaultText: "tuned", Usage: "share each value among neighbouring intervals; --spread=false never does"},
+		&cli.BoolFlag{
+			Name: "quantiles", DefaultText: "tuned",
+			Usage: "cut inputs with long tails or sentinel values at quantiles; --quantiles=false never does",
+		},
 		&cli.BoolFlag{Name: "exact", DisableDefaultText: true, Usage: "with spread, size the step to cancel the error"},
 		&cli.IntFlag{Name: "variant", Value: 1, Usage: "correct weights by adding (1) or multiplying (2): `N`", Action: between("variant", 1, 2)},
 		&cli.BoolFlag{Name: "batch-form", DisableDefaultText: true, Usage: "correct once per epoch by the mean, not after each example as the paper does"},
@@ -75,16 +79,17 @@ func pannDevice(c *cli.Context, ui *console, x *pann.Examples, fits int) (pann.D
 	return pann.CPU(), nil
 }
 
-// pannSettings lays the flags over the settings of the preset, or of the model that --from names.
+// pannSettings lays the flags over the settings of the model that --from names, if any.
 func pannSettings(c *cli.Context, job *pannJob) (s pann.Settings, err error) {
 	if n := job.model.Network; n != nil {
 		s = n.Settings
-	} else if c.String("preset") == "paper" {
-		s = pann.Settings{Intervals: 10, Rate: 1}
 	}
 	s.Seed, s.InOrder = c.Uint64("seed"), c.Bool("in-order")
 	s.Epochs, s.ErrorTarget = c.Int("epochs"), c.Float64("error-target")
-	for name, value := range map[string]*bool{"spread": &s.Spread, "exact": &s.Exact, "batch-form": &s.Batch} {
+	switches := map[string]*bool{
+		"spread": &s.Spread, "quantiles": &s.Quantiles, "exact": &s.Exact, "batch-form": &s.Batch,
+	}
+	for name, value := range switches {
 		if c.IsSet(name) {
 			*value = c.Bool(name)
 		}
@@ -129,43 +134,29 @@ func trainPANN(c *cli.Context, ui *console) (err error) {
 	if err != nil {
 		return err
 	}
-	tuning := m.Network == nil && c.String("preset") != "paper" && x.Len() > 1 && (s.Intervals == 0 || s.Rate == 0 || !c.IsSet("spread"))
-	fits := max(s.Epochs/4, 1)
-	if tuning {
-		fits *= 35
+	plan := pann.Plan{
+		Tuning: pann.Tuning{Fixed: s, NoSpread: c.IsSet("spread"), NoQuantiles: c.IsSet("quantiles")},
+		Paper:  c.String("preset") == "paper",
 	}
-	dev, err := pannDevice(c, ui, x, fits)
+	dev, err := pannDevice(c, ui, x, m.Fits(x, plan))
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, dev.Close()) }()
 
-	result := map[string]any{"device": dev.Name(), "train_examples": x.Len(), "tune_seconds": 0}
-	tuned := ""
-	if tuning {
-		bar, start := ui.progress("tuning"), time.Now()
-		trials, err := pann.Tune(c.Context, dev, x, pann.Tuning{Fixed: s, NoSpread: c.IsSet("spread"), Progress: func(share float64) { bar.set(share, 1, "") }})
-		took := time.Since(start)
-		if bar.close(); err != nil {
-			return err
-		}
-		s, result["tune_seconds"], result["settings_tried"] = trials[0].Settings, took.Seconds(), len(trials)
-		tuned = fmt.Sprintf(", after %v to cross-validate %d settings", brief(took), len(trials))
-	}
-	start, before := time.Now(), 0
-	if m.Network == nil {
-		m.Network, err = pann.Fit(c.Context, dev, x, s)
-	} else {
-		before, m.Network.Settings = m.Network.Epochs, s
-		err = m.Network.Train(c.Context, dev, x)
-	}
-	took := time.Since(start)
+	report, err := learnPANN(c, ui, dev, job, plan)
 	if err != nil {
 		return err
 	}
 	n := m.Network
-	if s.ErrorTarget > 0 && n.Error > s.ErrorTarget {
-		ui.note("the error target was not reached: the error is %.4g after %d epochs", n.Error, n.Epochs-before)
+	result := map[string]any{
+		"device": dev.Name(), "train_examples": x.Len(), "settings": n.Settings, "epochs": report.Epochs,
+		"tune_seconds": report.TuneTime.Seconds(), "train_seconds": report.FitTime.Seconds(), "train_error": n.Error,
+	}
+	tuned := ""
+	if report.Trials != nil {
+		result["settings_tried"] = len(report.Trials)
+		tuned = fmt.Sprintf(", after %v to cross-validate %d settings", brief(report.TuneTime), len(report.Trials))
 	}
 	path, err := outFile(c, "pann", "model.safetensors")
 	if err == nil {
@@ -174,7 +165,7 @@ func trainPANN(c *cli.Context, ui *console) (err error) {
 	if err != nil {
 		return err
 	}
-	result["model"], result["train_seconds"], result["settings"], result["epochs"], result["train_error"] = path, took.Seconds(), n.Settings, n.Epochs-before, n.Error
+	result["model"] = path
 	if m.Table != nil {
 		result["label"] = strings.Join(columnNames(m.Table.Labels), ", ")
 		result["inputs"] = columnNames(m.Table.Inputs)
@@ -185,14 +176,57 @@ func trainPANN(c *cli.Context, ui *console) (err error) {
 			return err
 		}
 		addScore(result, "test_", m, score)
+		compareWithBaseline(ui, result, job, score)
 	}
 	return ui.result(result, func(w io.Writer) {
-		fmt.Fprintf(w, "PANN with %v: %d epochs on %d examples, training error %.4g.\n", n.Settings, n.Epochs-before, x.Len(), n.Error)
-		fmt.Fprintf(w, "One fit took %v%s.\nModel: %s\n", brief(took), tuned, printable(path))
+		fmt.Fprintf(w, "PANN with %v: %d epochs on %d examples, training error %.4g.\n",
+			n.Settings, report.Epochs, x.Len(), n.Error)
+		fmt.Fprintf(w, "One fit took %v%s.\nModel: %s\n", brief(report.FitTime), tuned, printable(path))
 		if job.test != nil {
 			writeScore(w, m, score, "held out from training")
 		}
 	})
+}
+
+// learnPANN is Model.Learn with a progress bar and notes.
+func learnPANN(c *cli.Context, ui *console, dev pann.Device, job *pannJob, plan pann.Plan) (pann.Report, error) {
+	m, closeBar := job.model, func() {}
+	if m.Tunes(job.train, plan) {
+		bar := ui.progress("tuning")
+		plan.Progress, closeBar = func(share float64) { bar.set(share, 1, "") }, bar.close
+	}
+	report, err := m.Learn(c.Context, dev, job.train, plan)
+	if closeBar(); err != nil {
+		return report, err
+	}
+	noteAll(ui, c.String("data"), m.SentinelNotes())
+	if n := m.Network; n.Settings.ErrorTarget > 0 && n.Error > n.Settings.ErrorTarget {
+		ui.note("the error target was not reached: the error is %.4g after %d epochs", n.Error, report.Epochs)
+	}
+	return report, nil
+}
+
+// compareWithBaseline adds the score of a constant answer to result, and warns unless the model clearly beats it.
+func compareWithBaseline(ui *console, result map[string]any, job *pannJob, score pann.Score) {
+	baseline := pann.NewBaseline(job.train, job.test)
+	var constant string
+	if classes := job.model.Classes; classes != nil {
+		result["baseline_accuracy"] = baseline.Accuracy
+		constant = fmt.Sprintf("the commonest answer, %q, which scores %s",
+			classes[baseline.Class], percent(baseline.Accuracy))
+	} else {
+		result["baseline_rmse"] = baseline.RMSE
+		constant = fmt.Sprintf("the mean, which has RMSE %.6g", baseline.RMSE)
+	}
+	verdict := baseline.Judge(score)
+	result["beats_baseline"] = verdict == pann.Better
+	switch verdict {
+	case pann.NoBetter:
+		ui.note("the model does no better than always giving %s", constant)
+	case pann.WithinChance:
+		ui.note("within chance, the model does no better than always giving %s", constant)
+	case pann.Better:
+	}
 }
 
 // brief rounds a duration to three figures.

@@ -10,6 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nasgpu/nasgpu/data"
+	"github.com/nasgpu/nasgpu/data/phrase"
 	"github.com/nasgpu/nasgpu/engine/model/container"
 	"github.com/nasgpu/nasgpu/pann"
 )
@@ -28,6 +29,7 @@ func addScore(result map[string]any, prefix string, m *pann.Model, s pann.Score)
 		return
 	}
 	result[prefix+"accuracy"], result[prefix+"loss"], result["confusion"], result["classes"] = s.Accuracy, s.Loss, s.Confusion, m.Classes
+	result[prefix+"balanced_accuracy"] = s.BalancedAccuracy()
 }
 
 func writeScore(w io.Writer, m *pann.Model, s pann.Score, which string) {
@@ -35,7 +37,16 @@ func writeScore(w io.Writer, m *pann.Model, s pann.Score, which string) {
 		fmt.Fprintf(w, "RMSE %.6g on %d examples: %s.\n", s.RMSE, s.Examples, which)
 		return
 	}
-	fmt.Fprintf(w, "Accuracy %s, loss %.4f, on %d examples: %s.\n\n", percent(s.Accuracy), s.Loss, s.Examples, which)
+	fmt.Fprintf(w, "Accuracy %s, loss %.4f, on %d examples: %s.\n", percent(s.Accuracy), s.Loss, s.Examples, which)
+	var missed []string
+	for _, class := range s.Missed() {
+		missed = append(missed, strconv.Quote(m.Classes[class]))
+	}
+	if missed != nil {
+		fmt.Fprintf(w, "No example of %s is right; balanced accuracy is %s.\n",
+			phrase.Some(missed), percent(s.BalancedAccuracy()))
+	}
+	fmt.Fprintln(w)
 	writeConfusion(w, m.Classes, s.Confusion)
 }
 
@@ -96,14 +107,7 @@ func pannTestExamples(c *cli.Context, ui *console, m *pann.Model, name string) (
 	if err != nil {
 		return nil, "", err
 	}
-	split, known := m.Table.Recall(x)
-	if !known {
-		return x, "all of the table, even any rows that the model learnt from, as it is not exactly the training data", nil
-	}
-	if _, test, err := pann.Split(x, split.Test, split.Seed); test != nil || err != nil {
-		return test, "the rows that were held out when the model was trained", err
-	}
-	return x, "all of the table, every row of which the model was trained on", nil
+	return m.Table.TestRows(x)
 }
 
 // pannAnswers writes a model's predictions. Those of classes are streamed.

@@ -20,6 +20,7 @@ func tableFlags() []cli.Flag {
 	return []cli.Flag{
 		choiceFlag("header", "whether a table's first row names its columns", "auto", "yes", "no"),
 		choiceFlag("decimal", "a table's decimal mark", "auto", "point", "comma"),
+		choiceFlag("date-order", "the order of a table's dates, such as 01/02/2024", "auto", "dmy", "mdy", "ymd"),
 	}
 }
 
@@ -28,6 +29,9 @@ func openTable(c *cli.Context, ui *console, path string, schema *pann.Schema) (*
 	o := table.Options{Decimal: map[string]byte{"point": '.', "comma": ','}[c.String("decimal")]}
 	if c.String("header") != "auto" {
 		o.Header = new(c.String("header") == "yes")
+	}
+	if order := c.String("date-order"); order != "auto" {
+		o.DateOrder = table.DateOrder(order)
 	}
 	if schema != nil {
 		o.Names = schema.Names()
@@ -83,7 +87,8 @@ func openPANNJob(c *cli.Context, ui *console) (job *pannJob, err error) {
 	job = &pannJob{}
 	name := c.String("data")
 	if from := c.String("from"); from != "" {
-		if err := refuse(c, "does not go with --from, whose model settles it", "intervals", "variant", "preset", "task", "ignore", "keep", "text", "size"); err != nil {
+		settled := []string{"intervals", "quantiles", "variant", "preset", "task", "ignore", "keep", "text", "size"}
+		if err := refuse(c, "does not go with --from, whose model settles it", settled...); err != nil {
 			return nil, err
 		}
 		if job.model, err = pann.Load(from); err != nil {
@@ -140,19 +145,21 @@ func (job *pannJob) openTable(c *cli.Context, ui *console, path string) (err err
 	}
 	ui.note("%s: %d rows of %d inputs; the label is %s, with %s", path, x.Len(), x.Inputs, strings.Join(labels, " and "), kind)
 
-	held, seed := x.Len()/5, c.Uint64("seed")
+	split := pann.SplitOptions{Seed: c.Uint64("seed")}
 	if c.IsSet("test") || c.Bool("all") {
-		held = c.Int("test")
+		split.Test = new(c.Int("test"))
 	}
 	if c.IsSet("split-seed") {
-		seed = c.Uint64("split-seed")
-	} else if earlier := m.Table.HeldOut; len(earlier) > 0 { // in case this is that table with more rows
-		seed = earlier[len(earlier)-1].Seed
+		split.Seed, split.ForceSeed = c.Uint64("split-seed"), true
 	}
-	if job.train, job.test, err = m.Table.Split(x, held, seed); err == nil && job.test == nil {
+	var notes []string
+	if job.train, job.test, notes, err = m.Table.Split(x, split); err != nil {
+		return err
+	}
+	if noteAll(ui, path, notes); job.test == nil {
 		ui.note("no rows are held out, so there is no score")
 	}
-	return err
+	return nil
 }
 
 // labelFlag is read by pannJob.openTable.
