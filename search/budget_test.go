@@ -1,54 +1,198 @@
 package search
 
 import (
+	"cmp"
 	"context"
-	"flag"
 	"math"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/nasgpu/nasgpu/data"
+	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/engine/model"
 	"github.com/nasgpu/nasgpu/engine/plan"
+	"github.com/nasgpu/nasgpu/engine/train"
+	"github.com/nasgpu/nasgpu/search/method"
+	"github.com/nasgpu/nasgpu/search/stages"
 	"github.com/nasgpu/nasgpu/search/study"
 )
 
-var stretch = flag.Int("stretch", 1, "multiplies the budgets of the simulated searches")
+func withRole(s *study.Study, role study.Role) []study.Trial {
+	return slices.DeleteFunc(slices.Clone(s.Trials), func(t study.Trial) bool { return t.Role != role })
+}
 
-// raced checks that a study ended on time, and that its last two trials trained on equal terms.
-func raced(t *testing.T, s *study.Study, budget time.Duration) (final, baseline study.Trial) {
+// onTime checks that a study ended on time, and returns the seconds of its final trials.
+func onTime(t *testing.T, s *study.Study, budget time.Duration) (final float64) {
 	t.Helper()
-	final, baseline = s.Trial(len(s.Trials)-1), s.Trial(len(s.Trials))
-	if final.Role == study.Baseline {
-		final, baseline = baseline, final
-	}
 	if used := s.Seconds / budget.Seconds(); used < 0.9 || used > 1.03 {
-		t.Errorf("the search took %.1f s of %v", s.Seconds, budget)
+		t.Errorf("the search took %.1f s of %v:\n%s", s.Seconds, budget, strings.Join(s.Plan, "\n"))
 	}
-	if final.Role != study.Final || baseline.Role != study.Baseline || math.Abs(final.Seconds/baseline.Seconds-1) > 0.1 {
-		t.Errorf("the %s trained for %.1f s and the %s for %.1f s", final.Role, final.Seconds, baseline.Role, baseline.Seconds)
+	for _, trial := range withRole(s, study.Final) {
+		final += trial.Seconds
 	}
-	if chosen := s.Trial(s.Result.Delivered); chosen.Val.Accuracy < max(final.Val.Accuracy, baseline.Val.Accuracy) || s.Result.Comparison == nil {
-		t.Errorf("trial %d was delivered, with the comparison %v", chosen.ID, s.Result.Comparison)
-	}
-	t.Logf("%d trials in %.1f s:\n%s", len(s.Trials), s.Seconds, strings.Join(s.Plan, "\n"))
-	return final, baseline
+	return final
+}
+
+func large(t *testing.T) *data.Set { return noise(t, 8000, data.Shape{H: 28, W: 28, C: 1}, "a", "b") }
+
+// fixed are settings that spare a search its look at the data.
+func fixed(s Settings) Settings {
+	s.Flip, s.Turns, s.Crop = new(false), 1, new(1)
+	return s
 }
 
 func TestABudgetScalesWithTheDevices(t *testing.T) {
-	set := noise(t, 20_000, data.Shape{H: 28, W: 28, C: 1}, "a", "b")
-	for _, method := range []string{DNA, PBIL} {
+	set := large(t)
+	for _, name := range []string{"", DNA, PBIL} {
 		synctest.Test(t, func(t *testing.T) {
-			o := Options{Settings: Settings{Method: method, MaxParams: int64(*stretch) * 2e6}, Budget: time.Duration(*stretch) * 40 * time.Second}
+			o := Options{Settings: fixed(Settings{Method: name, MaxParams: 2e6}), Budget: 40 * time.Second}
 			slow, fast := finish(t, set, o, laptop()), finish(t, set, o, card("cuda:0"))
-			_, narrow := raced(t, slow, o.Budget)
-			_, wide := raced(t, fast, o.Budget)
-			if wide.Width <= 2*narrow.Width || len(fast.Trials) <= len(slow.Trials) || wide.Params > o.MaxParams {
-				t.Errorf("a laptop gets %d trials and width %v; a card %d and %v", len(slow.Trials), narrow.Width, len(fast.Trials), wide.Width)
+			onTime(t, fast, o.Budget)
+			if final := onTime(t, slow, o.Budget); final < 20 || slow.Trial(1).Genome != "baseline" {
+				t.Errorf("%q starts with %s, and gives its final training %.1f s", name, slow.Trial(1).Genome, final)
+			}
+			narrow, wide := slow.Trial(slow.Result.Delivered), fast.Trial(fast.Result.Delivered)
+			if wide.Width <= narrow.Width || len(fast.Trials) < len(slow.Trials) || wide.Params > o.MaxParams {
+				t.Errorf("%q: a laptop gets %d trials and width %v; a card %d and %v", name, len(slow.Trials), narrow.Width, len(fast.Trials), wide.Width)
+			}
+			if images := narrow.Runs[0].Outcome.Images; math.Abs(narrow.Epochs*float64(set.Train.Len()+set.Val.Len())/float64(images)-1) > 0.02 {
+				t.Errorf("%d images in %g epochs are not training and validation together", images, narrow.Epochs)
 			}
 		})
 	}
+}
+
+func TestSaturatedDataIsExploredMoreAndAveraged(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o := Options{Settings: fixed(Settings{}), Budget: time.Minute}
+		quick := laptop()
+		quick.step = 100 * time.Microsecond
+		much, little := finish(t, large(t), o, laptop()), finish(t, small(t), o, quick)
+		if a, b := onTime(t, much, o.Budget), onTime(t, little, o.Budget); a < 42 || b > a-8 {
+			t.Errorf("the final trainings get %.1f s with much data and %.1f s with little", a, b)
+		}
+		if much.Result.Members != 1 || little.Result.Members < 2 {
+			t.Errorf("the models average %d and %d networks", much.Result.Members, little.Result.Members)
+		}
+		if scored := little.Trial(1).Runs[0].Outcome.Scored; scored != little.Data.Train+little.Data.Val {
+			t.Errorf("folds score %d images of %+v", scored, little.Data)
+		}
+	})
+}
+
+func TestNoDeviceIdlesInTheFinalTraining(t *testing.T) {
+	for _, limit := range []int64{0, 1e6} {
+		synctest.Test(t, func(t *testing.T) {
+			o := Options{Settings: fixed(Settings{MaxParams: limit}), Budget: 30 * time.Second}
+			s, busy := finish(t, large(t), o, card("cuda:0"), card("cuda:1"), card("cuda:2")), map[string]float64{}
+			for _, final := range withRole(s, study.Final) {
+				busy[final.Runs[0].Device] += final.Seconds
+			}
+			params, _ := s.Result.Cost()
+			if min(busy["cuda:0"], busy["cuda:1"], busy["cuda:2"]) < 10 || (s.Result.Members == 1) != (limit > 0) || limit > 0 && params > limit {
+				t.Errorf("the devices train for %v; the model has %d members and %d parameters\n%q", busy, s.Result.Members, params, s.Plan)
+			}
+		})
+	}
+}
+
+// gifted returns a laptop on which a genome's accuracy after so many steps is given.
+func gifted(accuracy func(genome string, steps float64) float64) *fake {
+	f := laptop()
+	f.accuracy = accuracy
+	return f
+}
+
+func TestTheBaselineIsReplacedOnlyOnEvidence(t *testing.T) {
+	set, short := large(t), 0.0
+	for name, c := range map[string]struct {
+		challenger   func(steps float64) float64
+		want, saying string
+	}{
+		"better":       {func(float64) float64 { return 0.9 }, "head=mean", "a head that averages helped (trial 4 against 1: accuracy 89."},
+		"within noise": {func(float64) float64 { return 0.802 }, "baseline", "No clear difference"},
+		"a fast start": {func(steps float64) float64 {
+			short = cmp.Or(short, steps)
+			return 0.82 + 0.08*math.Floor(short/steps)
+		}, "baseline", "lasted"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			s := finish(t, set, Options{Settings: fixed(Settings{}), Budget: 2 * time.Minute}, gifted(func(genome string, steps float64) float64 {
+				if strings.Contains(genome, "head=mean") {
+					return c.challenger(steps)
+				}
+				return 0.8
+			}))
+			got, said := s.Trial(s.Result.Delivered).Genome, strings.Join(s.Result.Findings, " ")
+			if !strings.Contains(got, c.want) || !strings.Contains(said, c.saying) {
+				t.Errorf("%s: it delivers %s and says %s", name, got, said)
+			}
+		})
+	}
+}
+
+func TestOwnNetworksCompeteAndOutliveTheirFiles(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "mine.json")
+		must(t, os.WriteFile(path, []byte(`{"version": 2, "layers": [{"op": "conv", "kernel": 3, "channels": 64}, {"op": "dense"}]}`), 0o600))
+		o := Options{Settings: fixed(Settings{Arch: []string{"residual", path}}), Budget: 20 * time.Second, Dir: t.TempDir()}
+		mine := func(genome string, _ float64) float64 {
+			return map[bool]float64{true: 0.95, false: 0.7}[genome == path]
+		}
+		finish(t, small(t), o, gifted(mine))
+		must(t, os.Remove(path))
+		o.Budget = 30 * time.Second
+		if s := finish(t, small(t), o, gifted(mine)); s.Trial(2).Genome != "residual" || s.Result.Best != 3 {
+			t.Errorf("trial 2 is %s, and the result %+v", s.Trial(2).Genome, s.Result)
+		}
+	})
+}
+
+// endless is a method of one's own, which tries ever lower rates.
+type endless struct{ asked, told int }
+
+func (e *endless) Start(Problem) (Plan, error) {
+	*e = endless{}
+	return Plan{}, nil
+}
+
+func (e *endless) Tell(results []Result) { e.told += len(results) }
+
+func (e *endless) Ask(int) []Candidate {
+	e.asked++
+	return []Candidate{{Genome: stages.Baseline(), Recipe: method.Recipe{Rate: 1 / float64(1+e.asked)}}}
+}
+
+func TestAMethodOfOnesOwn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		own := new(endless)
+		s := finish(t, small(t), Options{Own: own, Settings: fixed(Settings{Method: "mine"}), Budget: 20 * time.Second}, laptop())
+		if onTime(t, s, 20*time.Second); own.told != own.asked+1 || len(s.Candidates()) != own.told || s.Trial(2).Recipe.Rate != 0.5 {
+			t.Errorf("it was asked %d times and told %d results; trial 2 is %+v", own.asked, own.told, s.Trial(2))
+		}
+	})
+}
+
+func TestWithoutABudgetTheDefaultSearchRepeats(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o := Options{Settings: fixed(Settings{Seed: 5})}
+		want := finish(t, small(t), o, laptop())
+		same(t, finish(t, small(t), o, card("cuda:0"), card("cuda:1")), want)
+		o.Dir = t.TempDir()
+		for {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Duration(want.Seconds/5*float64(time.Second)))
+			got, err := try(ctx, t, small(t), o, laptop())
+			if cancel(); err == nil {
+				same(t, got, want)
+				return
+			}
+		}
+	})
 }
 
 func TestABudgetHoldsWhenMeasurementsMislead(t *testing.T) {
@@ -62,10 +206,9 @@ func TestABudgetHoldsWhenMeasurementsMislead(t *testing.T) {
 				}
 				return nil
 			}
-			o := Options{Settings: Settings{Method: DNA}, Budget: time.Minute, Started: start.Add(-5 * time.Second)}
-			final, _ := raced(t, finish(t, small(t), o, f), o.Budget)
-			if final.Seconds < 13 || time.Since(start) > 56*time.Second {
-				t.Errorf("the winner trained for %.1f s, and the search ended after %v", final.Seconds, time.Since(start))
+			o := Options{Settings: fixed(Settings{}), Budget: time.Minute, Started: start.Add(-5 * time.Second)}
+			if final := onTime(t, finish(t, small(t), o, f), o.Budget); final < 15 || time.Since(start) > 56*time.Second {
+				t.Errorf("the winner trained for %.1f s, and the search ended after %v", final, time.Since(start))
 			}
 		})
 	}
@@ -74,7 +217,7 @@ func TestABudgetHoldsWhenMeasurementsMislead(t *testing.T) {
 func TestABudgetCountsTimeSpentAndCanGrow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		set := small(t)
-		o := Options{Settings: Settings{Method: DNA, MaxParams: 1e5}, Budget: 30 * time.Second, Dir: t.TempDir()}
+		o := Options{Settings: fixed(Settings{Method: DNA, MaxParams: 1e5}), Budget: 30 * time.Second, Dir: t.TempDir()}
 		var first *study.Study
 		var worked time.Duration
 		for first == nil {
@@ -87,34 +230,70 @@ func TestABudgetCountsTimeSpentAndCanGrow(t *testing.T) {
 			}
 			time.Sleep(time.Hour)
 		}
-		before, _ := raced(t, first, o.Budget)
+		onTime(t, first, o.Budget)
 
 		o.Budget = 45 * time.Second
 		f := laptop()
 		longer := finish(t, set, o, f)
-		after, _ := raced(t, longer, o.Budget)
+		onTime(t, longer, o.Budget)
+		before, after := first.Trial(first.Result.Delivered), longer.Trial(longer.Result.Delivered)
 		steps := (before.Runs[0].Outcome.Images + after.Runs[0].Outcome.Images) / 16
-		if len(longer.Trials) != len(first.Trials)+2 || f.oldest.Load() < steps {
+		if len(longer.Trials) != len(first.Trials)+1 || f.oldest.Load() < steps {
 			t.Errorf("%d trials after %d; the weights saw %d of %d steps", len(longer.Trials), len(first.Trials), f.oldest.Load(), steps)
 		}
 	})
 }
 
-func TestAWinnerIsNotThrownAwayWhenTimeRunsOut(t *testing.T) {
+func TestAStallIsReportedAndThrowsNothingAway(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f, stalled := laptop(), false
-		o := Options{Settings: Settings{Method: DNA}, Budget: 20 * time.Second}
+		stalled := false
+		o := Options{Settings: fixed(Settings{Control: true}), Budget: 20 * time.Second}
 		o.Log = func(text string, _ ...any) {
 			if !stalled && strings.HasPrefix(text, "candidate") {
 				stalled = true
-				time.Sleep(18 * time.Second)
+				time.Sleep(19 * time.Second)
 			}
 		}
-		s := finish(t, small(t), o, f)
-		best, final := s.Trial(s.Result.Best), s.Trial(len(s.Trials)-1)
-		steps := (best.Runs[0].Outcome.Images + final.Runs[0].Outcome.Images) / 16
-		if len(best.Runs) != 1 || final.Width != best.Width || f.oldest.Load() != steps {
-			t.Errorf("the winner had %d rungs, and its weights saw %d of %d steps", len(best.Runs), f.oldest.Load(), steps)
+		s := finish(t, large(t), o, laptop())
+		m, err := model.Load(filepath.Join(s.Dir, study.ModelFile))
+		must(t, err)
+		usual := train.Course{Input: arch.Shape{H: 28, W: 28, C: 1}, Examples: 100}.Recipe().Rate
+		if r := s.Result; len(r.Warnings) != 1 || !strings.Contains(r.Warnings[0], "resume DIR --budget 40s") || m.Training.Recipe.Rate >= usual*2 {
+			t.Errorf("the warnings are %q, after training at the rate %g", r.Warnings, m.Training.Recipe.Rate)
+		}
+		if c := s.Result.Comparison; !c.Withheld || c.P != 1 {
+			t.Errorf("the comparison is %+v", c)
 		}
 	})
+}
+
+func TestTheControlGetsAWholeBudgetAndAFairVerdict(t *testing.T) {
+	better := func(genome string, _ float64) float64 {
+		return map[bool]float64{true: 0.7, false: 0.9}[genome == "baseline"]
+	}
+	set := large(t)
+	synctest.Test(t, func(t *testing.T) {
+		o := Options{Settings: fixed(Settings{Control: true}), Budget: 30 * time.Second}
+		s := finish(t, set, o, gifted(better))
+		onTime(t, s, o.Budget)
+		control := withRole(s, study.Baseline)[0]
+		if c := s.Result.Comparison; control.Seconds < 27 || control.Seconds > 30 || !strings.Contains(c.Verdict, "search beat") {
+			t.Errorf("after a control of %.1f s: %+v", control.Seconds, c)
+		}
+
+		o.Dir = t.TempDir()
+		ctx, cancel := context.WithTimeout(t.Context(), 45*time.Second)
+		defer cancel()
+		_, _ = try(ctx, t, set, o, gifted(better))
+		if c := finish(t, set, o, gifted(better)).Result.Comparison; !c.Withheld || !strings.Contains(c.Verdict, "interrupted") {
+			t.Errorf("after an interruption: %+v", c)
+		}
+		o.Dir, o.Budget = "", time.Second
+		if c := finish(t, set, o, gifted(better)).Result.Comparison; !c.Withheld {
+			t.Errorf("with a second: %+v", c)
+		}
+	})
+	if got := distinct(data.Examples{Pixels: []byte{1, 2, 1, 1, 3}, Labels: make([]int32, 5)}); !slices.Equal(got, []int{0, 1, 4}) {
+		t.Errorf("the distinct images are %v", got)
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"hash/fnv"
 	"math"
 	"math/rand/v2"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -22,17 +23,18 @@ import (
 // A fake is a device that only pretends to train, taking time on the clock of package synctest.
 // A network's accuracy follows from its genome and the steps it has taken, which stand in for its weights.
 type fake struct {
-	name   string
-	slots  int
-	setup  time.Duration
-	step   time.Duration // the least that one takes
-	macs   float64       // forward multiply-adds trained per second, shared among the open sessions
-	fault  func(p *plan.Plan) error
-	open   atomic.Int64
-	most   atomic.Int64 // open at once
-	lost   atomic.Bool
-	images atomic.Int64 // trained on
-	oldest atomic.Int64 // the most steps that any weights have seen
+	name     string
+	slots    int
+	setup    time.Duration
+	step     time.Duration // the least that one takes
+	macs     float64       // forward multiply-adds trained per second, shared among the open sessions
+	fault    func(p *plan.Plan) error
+	accuracy func(genome string, steps float64) float64 // if not nil, in place of talent
+	open     atomic.Int64
+	most     atomic.Int64 // open at once
+	lost     atomic.Bool
+	images   atomic.Int64 // trained on
+	oldest   atomic.Int64 // the most steps that any weights have seen
 }
 
 func laptop() *fake {
@@ -121,6 +123,13 @@ func (s *fakeSession) Predict(_ context.Context, d engine.Data, picks []engine.P
 	s.work(float64(len(picks))/3, 1)
 	images, classes := d.(fakeData), s.plan.Network.Classes
 	accuracy := (0.6 + 0.39*talent(s.plan.Network.Genome)) * float64(s.steps/(s.steps+1))
+	if s.accuracy != nil {
+		_, genome, merged := strings.Cut(s.plan.Network.Genome, " x ")
+		if !merged {
+			genome = s.plan.Network.Genome
+		}
+		accuracy = s.accuracy(genome, float64(s.steps))
+	}
 	clear(logits)
 	for i, p := range picks {
 		image := images.Pixels[int(p.Index)*images.Shape.Size():]

@@ -3,13 +3,11 @@ package search
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"slices"
+	"math"
 
-	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/train"
+	"github.com/nasgpu/nasgpu/search/method"
 	"github.com/nasgpu/nasgpu/search/pool"
-	"github.com/nasgpu/nasgpu/search/study"
 )
 
 // look finds which changes keep the labels, as far as the settings leave that open.
@@ -34,16 +32,26 @@ func (s *search) look(ctx context.Context) (v train.Invariance, err error) {
 	return v, nil
 }
 
-// asideName names a job that is no trial. The clock makes the name new, also for a pool that remembers jobs.
-func (s *search) asideName(kind string) string { return fmt.Sprintf("%s-%.0f", kind, 1e6*s.w.Clock()) }
+func (s *search) invariance(c Candidate) train.Invariance {
+	return *cmp.Or(c.Recipe.Invariance, &s.problem.Invariance)
+}
 
-// recipe returns the default recipe for seeing so many images, drawn from so many examples.
-func (s *search) recipe(v train.Invariance, examples int, images float64) train.Recipe {
-	epochs := images / float64(examples)
-	course := train.Course{Input: arch.Shape(s.set.Shape), Examples: examples, Epochs: epochs, Invariance: v}
-	// A preset does the same on any device.
-	course.Wide = s.Budget > 0 && slices.ContainsFunc(s.pool.Devices(), func(d study.Device) bool { return d.Wide })
-	return s.adjust(course.Recipe())
+// recipe returns a candidate's recipe for seeing so many images, drawn from so many examples.
+func (s *search) recipe(c Candidate, examples int, images float64) train.Recipe {
+	course := train.Course{
+		Input: c.Input, Examples: examples, Epochs: images / float64(examples), Invariance: s.invariance(c), Wide: s.timing.Wide,
+	}
+	r := course.Recipe()
+	r.Rate *= cmp.Or(c.Recipe.Rate, 1)
+	switch c.Recipe.Strength {
+	case method.Usual:
+	case method.Gentle:
+		r.Cutout, r.Distort = 0, 0
+	case method.Strong:
+		const distortion, jitter = 0.25, 0.2
+		r.Distort, r.Jitter = distortion, jitter
+	}
+	return s.adjust(r)
 }
 
 // adjust applies the settings to a recipe.
@@ -54,11 +62,8 @@ func (s *search) adjust(r train.Recipe) train.Recipe {
 	return r
 }
 
-// refit returns a job with the recipe that suits seeing so many images. Its length is left to its Steps or its Limit.
-func (s *search) refit(d design, j pool.Job, images float64) pool.Job {
-	if d.Invariance != nil {
-		j.Recipe = s.recipe(*d.Invariance, j.Train, images)
-		j.Recipe.Epochs = train.MaxEpochs
-	}
-	return j
+// seeing returns the recipe with as many steps as show so many images.
+func seeing(r train.Recipe, examples int, images float64) train.Recipe {
+	r.Steps = int(min(max(math.Ceil(images/float64(min(r.Batch, examples))), 1), math.MaxInt32))
+	return r
 }

@@ -1,7 +1,8 @@
 // Package search finds a network for a data set, trains it and scores it.
 //
-// A strategy proposes candidates, a pool of devices trains each briefly, successive halving trains
-// the best for longer, and the winner is trained again at full length and scored on the test split.
+// A Method proposes candidates, and a pool of devices trains each briefly. Without a budget, the papers' methods
+// follow a fixed protocol (protocol.go). Every other search fits its trials to the time (compare.go): the baseline is
+// the first candidate, another replaces it only on evidence, and the winner gets all the time that is left (final.go).
 //
 // A search is one program whose every step follows from its settings, the outcomes of its jobs and
 // a few stored decisions. To resume is to run it again, taking from the study whatever is already there.
@@ -17,56 +18,50 @@ import (
 
 	"github.com/nasgpu/nasgpu/data"
 	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/engine/devices"
 	"github.com/nasgpu/nasgpu/engine/train"
+	"github.com/nasgpu/nasgpu/search/method"
 	"github.com/nasgpu/nasgpu/search/pool"
 	"github.com/nasgpu/nasgpu/search/study"
 )
 
-// Options say what to search for and where to keep the study.
-type Options struct {
-	Settings
-	Dir string
-	// Budget, if not 0, takes the place of a preset: the search is planned to end when so much
-	// time has been spent on the study, that of earlier starts included.
-	Budget time.Duration
-	// Started is when this start began to count against the budget. The default is now.
-	Started time.Time
-
-	// Command and Source are stored in the study's Info.
-	Command string
-	Source  json.RawMessage
-
-	// Log, if set, hears a sentence for each decision and result, with fields as alternating keys and values.
-	Log func(text string, fields ...any)
-	// Progress, if set, hears what share of the present stage is done. Calls do not overlap.
-	Progress func(stage string, share float64)
-}
+// These are all that a method of one's own needs. Package method describes them.
+type (
+	Method    = method.Method
+	Problem   = method.Problem
+	Plan      = method.Plan
+	Candidate = method.Candidate
+	Result    = method.Result
+)
 
 type search struct {
 	Options
-	set    *data.Set
-	pool   pool.Pool
-	w      *study.Writer
-	past   *study.Study // as it stood at this start
-	info   study.Info
-	design design
-	plan   []string
+	set       *data.Set
+	pool      pool.Pool
+	w         *study.Writer
+	past      *study.Study // as it stood at this start
+	inherited study.Inheritance
+	info      study.Info
+	problem   Problem
+	plan      Plan
+	lines     []string // of the plan that is announced
 
-	trials   []*trial
-	saved    int            // evaluations that the cache made unnecessary
+	timing timing // unless it follows a protocol
+	ledger
 	faults   map[string]int // devices lost, by job
 	advanced bool           // this start has gone beyond the past
 	ticked   time.Time
+	warnings []string
 }
 
 var errFinished = errors.New("the study is finished")
 
-// Run searches, or goes on with the study in o.Dir, and returns the finished study.
-// The delivered model is its study.ModelFile. The pool must hold the same data set.
+// Run searches, or goes on with the study in o.Dir, and returns the finished study. The delivered model
+// is its study.ModelFile. The pool must hold the same data set; nil means this machine's best devices.
 //
 // If ctx ends, Run saves the trials under way and returns within seconds. It refuses, unchanged,
 // a study of other settings or data, and one that another search is writing to.
-func Run(ctx context.Context, set *data.Set, p pool.Pool, o Options) (*study.Study, error) {
+func Run(ctx context.Context, set *data.Set, p pool.Pool, o Options) (_ *study.Study, err error) {
 	if err := o.Check(); err != nil {
 		return nil, err
 	}
@@ -78,9 +73,18 @@ func Run(ctx context.Context, set *data.Set, p pool.Pool, o Options) (*study.Stu
 		}
 		return old, nil
 	} else if errors.Is(err, study.ErrNotFound) { // Settings that admit no network should not claim the folder.
-		if _, err := s.preset(train.Invariance{}); err != nil {
+		if err := s.rehearse(); err != nil {
 			return nil, err
 		}
+	}
+	if p == nil {
+		devs, _, err := devices.Open("auto", devices.Options{})
+		if err != nil {
+			return nil, err
+		}
+		loaded := train.NewData(set)
+		defer func() { _, _ = loaded.Close(), devices.Close(devs) }() // A lost device has already been reported.
+		s.pool = pool.NewLocal(devs, loaded)
 	}
 	if s.w, err = study.Open(o.Dir, s.Started, s.describe); err == nil {
 		err = s.run(ctx)
@@ -97,6 +101,25 @@ func Run(ctx context.Context, set *data.Set, p pool.Pool, o Options) (*study.Stu
 // Finished reports whether a study leaves nothing to do within o's budget.
 func (o Options) Finished(s *study.Study) bool {
 	return s.Result != nil && o.Budget.Seconds() <= s.Budget
+}
+
+// rehearse finds what is wrong with the settings before anything has been measured.
+func (s *search) rehearse() error {
+	if err := s.startMethod(train.Invariance{}, s.nearestSize(data.DefaultSide)); err != nil {
+		return err
+	}
+	_, err := s.readEntrants()
+	return err
+}
+
+// startMethod starts the method afresh. The baseline is to take images of a size.
+func (s *search) startMethod(v train.Invariance, baseline arch.Shape) (err error) {
+	s.problem = Problem{
+		Input: s.nearestSize(data.DefaultSide), BaselineInput: baseline, Sizes: s.sizes(), Classes: s.set.Classes,
+		Train: s.set.Train.Len(), Val: s.set.Val.Len(), Invariance: v, Seed: s.Seed, Timed: s.Budget > 0, Limits: s.limits(),
+	}
+	s.plan, err = s.Own.Start(s.problem)
+	return err
 }
 
 func (s *search) describe(old *study.Study) (study.Info, error) {
@@ -118,7 +141,7 @@ func (s *search) describe(old *study.Study) (study.Info, error) {
 	if s.Finished(old) {
 		return info, errFinished
 	}
-	s.past, s.info.Created, s.info.Devices = old, old.Created, old.Devices
+	s.past, s.info.Created, s.info.Devices, s.info.RankBy = old, old.Created, old.Devices, old.RankBy
 	s.Log(fmt.Sprintf("going on with the study in %s after %s", s.Dir, duration(old.Seconds)))
 	return s.info, nil
 }
@@ -145,31 +168,21 @@ func (s *search) run(ctx context.Context) (err error) {
 	if _, err := s.w.Note(faultsNote, &s.faults); err != nil {
 		return err
 	}
-	s.design, err = decide(s, "design", func() (design, error) {
-		invariance, err := s.look(ctx)
-		if err == nil {
-			s.design, err = s.preset(invariance)
-		}
-		if err == nil && s.Budget > 0 {
-			return s.fitDesign(ctx, s.design)
-		}
-		return s.design, err
-	})
+	if s.inherited, err = s.w.Inheritance(); err != nil {
+		return err
+	}
+	s.ledger = newLedger(s.inherited.Trials)
+	invariance, err := decide(s, "invariance", func() (train.Invariance, error) { return s.look(ctx) })
 	if err != nil {
 		return err
 	}
-	if err := s.announce(s.design.describe(s.Options)...); err != nil {
+	if err := s.startMethod(invariance, s.nearestSize(data.DefaultSide)); err != nil {
 		return err
 	}
-	for _, stage := range []func(context.Context) error{s.explore, s.halve, s.finish} {
-		if err := stage(ctx); err != nil {
-			return err
-		}
-		if err := s.noteDevices(); err != nil {
-			return err
-		}
+	if s.plan.Protocol != nil && s.Budget == 0 {
+		return s.followProtocol(ctx)
 	}
-	return nil
+	return s.fitToTime(ctx)
 }
 
 // decide makes a choice once in a study's life. Whatever depends on timing or devices goes through it.
@@ -190,8 +203,13 @@ func (s *search) announce(lines ...string) error {
 	for _, line := range lines {
 		s.Log("plan: " + line)
 	}
-	s.plan = append(s.plan, lines...)
-	return s.w.SetPlan(s.plan)
+	s.lines = append(s.lines, lines...)
+	return s.w.SetPlan(s.lines)
+}
+
+// warn adds a sentence to those that the result carries.
+func (s *search) warn(format string, args ...any) {
+	s.warnings = append(s.warnings, fmt.Sprintf(format, args...))
 }
 
 func duration(seconds float64) time.Duration {
@@ -205,3 +223,12 @@ func duration(seconds float64) time.Duration {
 		return d.Round(time.Second)
 	}
 }
+
+func several(n int, thing string) string {
+	if n == 1 {
+		return "1 " + thing
+	}
+	return fmt.Sprintf("%d %ss", n, thing)
+}
+
+func divideUp(a, b int) int { return (a + b - 1) / b }

@@ -179,7 +179,7 @@ func TestPaperPresets(t *testing.T) {
 		set    *data.Set
 		want   string
 	}{
-		{PBIL, mnist, "20 generations of 10 with a stem of stride 1 at width 1; each trains for 1 epoch on 10000 images and is scored on 10000; " +
+		{PBIL, mnist, "200 candidates in generations of 10 with a stem of stride 1 at width 1; each trains for 1 epoch on 10000 images and is scored on 10000; " +
 			"the winner trains afresh for 10 epochs on 50000 images"},
 		{DNA, mnist, "100 candidates of up to 24 layers at width 1; each trains for 10 epochs on 50000 images and is scored on 10000; " +
 			"the winner trains afresh for 10 epochs on 60000 images"},
@@ -187,11 +187,11 @@ func TestPaperPresets(t *testing.T) {
 			"a candidate stops if it is under 80% after epoch 10; a candidate stops if it is under 85% after epoch 20; " +
 			"a candidate stops if it is under 90% after epoch 45; the winner trains afresh for 60 epochs on 50000 images"},
 	} {
-		s := &search{Options: Options{Settings: Settings{Method: c.method, Preset: Paper}}, set: c.set}
-		d, err := s.preset(train.Invariance{})
-		must(t, err)
-		if got := strings.Join(d.describe(s.Options), "; "); got != c.want || d.First.Keep || d.First.Recipe.Flip != (c.set == cifar) {
-			t.Errorf("got  %s\nwant %s\n%+v", got, c.want, d.First)
+		s := &search{Options: Options{Settings: Settings{Method: c.method, Preset: Paper}}.withDefaults(), set: c.set}
+		must(t, s.rehearse())
+		first := s.firstJob(Candidate{})
+		if got := strings.Join(s.describeProtocol(), "; "); got != c.want || first.Keep || first.Recipe.Flip != (c.set == cifar) {
+			t.Errorf("got  %s\nwant %s\n%+v", got, c.want, first)
 		}
 	}
 }
@@ -231,18 +231,6 @@ func TestCostLimits(t *testing.T) {
 			}
 		}
 	})
-}
-
-func TestEveryShapeHasCandidates(t *testing.T) {
-	for _, shape := range []data.Shape{{H: 1, W: 1, C: 1}, {H: 3, W: 200, C: 3}, {H: 9, W: 5, C: 1}, {H: 512, W: 512, C: 3}} {
-		for _, settings := range []Settings{{Method: DNA}, {Method: DNA, Depth: 5}, {Method: PBIL}} {
-			set := &data.Set{Shape: shape, Classes: []string{"a", "b"}, Train: data.Examples{Labels: make([]int32, 2)}}
-			d, err := (&search{Options: Options{Settings: settings}, set: set}).preset(train.Invariance{})
-			if n := len(d.Space.sample(16)); err != nil || n != 16 {
-				t.Errorf("%v, %+v: %d candidates, %v", shape, settings, n, err)
-			}
-		}
-	}
 }
 
 func TestAnotherSearchLeavesAStudyAlone(t *testing.T) {
@@ -286,15 +274,16 @@ func TestMcNemarMatchesSciPy(t *testing.T) {
 		verdict            string
 	}{{0, 0, 1, "noise ("}, {5, 0, 0.0625, "could be noise"}, {25, 10, 0.016673847800120715, "search beat"}, {3, 17, 0.0025768280029296875, "baseline beat"}} {
 		var a, b train.Evaluation
+		var images []int
 		for i := range c.searched + c.baseline + 9 {
 			a.Answers, b.Answers = append(a.Answers, train.Answer{}), append(b.Answers, train.Answer{})
-			if i < c.searched {
+			if images = append(images, i); i < c.searched {
 				b.Answers[i].Predicted = 1
 			} else if i < c.searched+c.baseline {
 				a.Answers[i].Predicted = 1
 			}
 		}
-		if got := compare(a, b); !(math.Abs(got.P-c.p) < 1e-9) || !strings.Contains(got.Verdict, c.verdict) {
+		if got := mcNemar(a, b, images); !(math.Abs(got.P-c.p) < 1e-9) || !strings.Contains(got.Verdict, c.verdict) {
 			t.Errorf("%+v: got %+v", c, got)
 		}
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime/debug"
@@ -71,13 +72,18 @@ func prepare(cmd *cli.Command, ui *console, started *bool) {
 			prepare(sub, ui, started)
 			names = append(names, sub.Name)
 		}
-		cmd.Action = func(c *cli.Context) error {
-			if c.NArg() > 0 {
+		cmd.Before = func(c *cli.Context) error {
+			if c.NArg() > 0 && cmd.Command(c.Args().First()) == nil {
 				return fmt.Errorf("unknown command %q; use one of %s", c.Args().First(), strings.Join(names, ", "))
 			}
-			return fmt.Errorf("name a command: %s", strings.Join(names, ", "))
+			return nil
 		}
-		return
+		if cmd.Action == nil {
+			cmd.Action = func(c *cli.Context) error {
+				return cmp.Or(cmd.Before(c), fmt.Errorf("name a command: %s", strings.Join(names, ", ")))
+			}
+			return
+		}
 	}
 	cmd.Flags = append(slices.Clip(cmd.Flags), choiceFlag("log", "form of notes and progress on standard error", "text", "json"))
 	action := cmd.Action

@@ -84,7 +84,7 @@ func reorder(cmd *cli.Command, args []string) (path, rest []string) {
 			positional = append(positional, arg)
 		}
 	}
-	if len(cmd.Subcommands) > 0 && (len(positional) > 0 || len(path) > 0 && !help) {
+	if len(cmd.Subcommands) > 0 && (len(positional) > 0 || len(path) > 0 && !help && len(cmd.Flags) == 0) {
 		flags = nil // the missing or unknown command is the thing to report
 	} else if help || len(args) == 0 {
 		return path, []string{"--help"}

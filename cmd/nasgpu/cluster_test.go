@@ -167,7 +167,7 @@ func TestClusterOutlivesFailures(t *testing.T) {
 
 			want.check(t, s.dir)
 			runs, logged := finishedRuns(s.dir), strings.Count(coordinator.notes.String(), " epochs, ")
-			if slices.ContainsFunc(finished, func(o study.Outcome) bool { return !slices.Contains(runs, o) }) || len(finished)+logged != len(runs) {
+			if anyLost(finished, runs) || len(finished)+logged != len(runs) {
 				t.Errorf("%d runs before the restart and %d after it made %d", len(finished), logged, len(runs))
 			}
 			s.start(tinySearch(method, s.dir), lead).expect(t, 0, "") // A finished study needs no workers.

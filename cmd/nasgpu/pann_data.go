@@ -87,7 +87,7 @@ func openPANNJob(c *cli.Context, ui *console) (job *pannJob, err error) {
 	job = &pannJob{}
 	name := c.String("data")
 	if from := c.String("from"); from != "" {
-		settled := []string{"intervals", "quantiles", "variant", "preset", "task", "ignore", "keep", "text", "size"}
+		settled := []string{"intervals", "quantiles", "variant", "preset", "task", "quantiles", "ignore", "keep", "text", "size"}
 		if err := refuse(c, "does not go with --from, whose model settles it", settled...); err != nil {
 			return nil, err
 		}
@@ -189,7 +189,7 @@ func checkLabel(c *cli.Context, t *table.Table, schema *pann.Schema) error {
 }
 
 func (job *pannJob) openImages(c *cli.Context, ui *console, name string) error {
-	if err := refuse(c, "is for tables, and "+name+" is not one", "task", "ignore", "keep", "text", "all"); err != nil {
+	if err := refuse(c, "is for tables, and "+name+" is not one", "task", "quantiles", "ignore", "keep", "text", "all"); err != nil {
 		return err
 	}
 	o := dataOptions(c)

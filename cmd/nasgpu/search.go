@@ -27,12 +27,18 @@ func searchCommand(ui *console) *cli.Command {
 	method := func(name, usage string, own []cli.Flag) *cli.Command {
 		return &cli.Command{
 			Name: name, Usage: usage,
-			Flags:  slices.Concat(searchFlags(), own, trainingFlags(), dataFlags(), deviceFlags(), clusterFlags()),
+			Flags:  slices.Concat(searchFlags(), own, protocolFlags(name), trainingFlags(), dataFlags(), deviceFlags(), clusterFlags()),
 			Action: func(c *cli.Context) error { return startSearch(c, ui, name) },
 		}
 	}
 	return &cli.Command{
 		Name: "search", Usage: "find a network for a data set, train it and save it",
+		UsageText: "nasgpu search [dna|pbil] [options]",
+		Description: "Starts from strong networks and changes them for as long as that pays. The rest of\n" +
+			"the time trains the final model. The papers' own methods are the commands below.\n\n" +
+			"   nasgpu search --data photos/ --budget 10m",
+		Flags:  slices.Concat(searchFlags(), []cli.Flag{candidatesFlag()}, trainingFlags(), dataFlags(), deviceFlags(), clusterFlags()),
+		Action: func(c *cli.Context) error { return startSearch(c, ui, "") },
 		Subcommands: []*cli.Command{
 			method(search.DNA, "search chains of layers, mixed as strands of DNA", dnaFlags()),
 			method(search.PBIL, "search Inception modules by population-based incremental learning", pbilFlags()),
@@ -60,6 +66,8 @@ type source struct {
 	Seed  uint64     `json:"seed"`
 	Label string     `json:"label,omitempty"`
 	Group string     `json:"group,omitempty"`
+	// Budget is the first one, which decided the sizes of the images.
+	Budget time.Duration `json:"budget,omitempty"`
 }
 
 func (s *source) locate(name string) {
@@ -75,7 +83,7 @@ func startSearch(c *cli.Context, ui *console, method string) error {
 		return usagef("%w", err)
 	}
 	given := dataOptions(c)
-	from := source{Shape: given.Shape, Val: given.Val, Test: given.Test, Seed: given.Seed, Label: given.Label, Group: given.Group}
+	from := source{Shape: given.Shape, Val: given.Val, Test: given.Test, Seed: given.Seed, Label: given.Label, Group: given.Group, Budget: o.Budget}
 	if from.locate(c.String("data")); o.Preset == search.Paper && !c.IsSet("data") {
 		from.locate("mnist")
 	}
@@ -122,8 +130,12 @@ func runSearch(c *cli.Context, ui *console, o search.Options, from source, dataN
 	if old, err := study.Read(o.Dir); err == nil && o.Dir != "" { // Its data is read by the rules that it began under.
 		origin, _ := search.OriginOf(old) // The search says what is wrong with its settings.
 		open.Version = origin.Version
+		var first source
+		if json.Unmarshal(old.Source, &first) == nil {
+			from.Budget = first.Budget
+		}
 	}
-	set, err := openData(c, ui, dataName, o.DataOptions(open))
+	set, err := openData(c, ui, dataName, o.DataOptions(open, from.Budget))
 	if err != nil {
 		return err
 	}
@@ -134,7 +146,7 @@ func runSearch(c *cli.Context, ui *console, o search.Options, from source, dataN
 	}
 	defer release()
 	if o.Dir == "" {
-		if o.Dir, err = newRunDir(o.Method); err != nil {
+		if o.Dir, err = newRunDir(cmp.Or(o.Method, "search")); err != nil {
 			return err
 		}
 		defer os.Remove(o.Dir) // succeeds only if the search never began
@@ -187,11 +199,15 @@ func commandLine(o search.Options, from source) string {
 	flags["val"], flags["test"], flags["split-seed"] = fmt.Sprint(from.Val), fmt.Sprint(from.Test), fmt.Sprint(from.Seed)
 	flags["size"] = strings.TrimSuffix(from.Shape.String(), "x0")
 	flags["label"], flags["group"] = from.Label, from.Group
-	words := []string{"nasgpu", "search", o.Method}
+	words := strings.Fields("nasgpu search " + o.Method)
 	for _, name := range slices.Sorted(maps.Keys(flags)) {
 		switch value := flags[name]; {
-		case name == "flip":
-			words = append(words, "--flip="+value)
+		case name == "flip" || name == "control":
+			words = append(words, "--"+name+"="+value)
+		case name == "arch":
+			for _, arch := range o.Arch {
+				words = append(words, "--arch", shellWord(arch))
+			}
 		case name == "data" || name == "seed" || name == "crop" || value != "" && value != "0" && value != "0s" && value != "0x0":
 			words = append(words, "--"+name, shellWord(value))
 		}

@@ -157,7 +157,7 @@ func TestSearchOutlivesKills(t *testing.T) {
 					killed++
 				}
 				now := finishedRuns(dir)
-				if slices.ContainsFunc(kept, func(o study.Outcome) bool { return !slices.Contains(now, o) }) {
+				if anyLost(kept, now) {
 					t.Fatalf("a finished run was lost: %v became %v", kept, now)
 				}
 				kept = now
@@ -200,5 +200,12 @@ func TestSearchOutlivesMishaps(t *testing.T) {
 		}
 		startChild(t, tinySearch("dna", dir)...).expect(t, 0, "going on")
 		want.check(t, dir)
+	})
+}
+
+// anyLost reports whether one of the earlier outcomes is not among the present ones.
+func anyLost(earlier, present []study.Outcome) bool {
+	return slices.ContainsFunc(earlier, func(o study.Outcome) bool {
+		return !slices.ContainsFunc(present, func(other study.Outcome) bool { return reflect.DeepEqual(o, other) })
 	})
 }

@@ -62,18 +62,48 @@ func searchFlags() []cli.Flag {
 		dataFlag(data.Sample), imageLabelFlag(),
 		&cli.StringFlag{Name: "out", EnvVars: env("out"), DefaultText: "a new folder under runs", Usage: "keep the study in `DIR`; one that is there goes on"},
 		budgetFlag(),
-		&cli.StringFlag{Name: "preset", EnvVars: env("preset"), DefaultText: "quick, without a budget", Usage: "a fixed plan: `quick|paper`; paper's default data is mnist"},
 		seedFlag(),
 		jsonFlag(),
 		costFlag("max-params", "try only networks of at most `N` parameters, such as 500k"),
 		costFlag("max-macs", "try only networks of at most `N` multiply-adds an image, such as 20M"),
 		shareFlag("width", "multiply every channel count by `W`"),
+		viewsFlag(presetDecides),
+		&cli.GenericFlag{Name: "arch", Value: new(repeated), Usage: "enter your own network `ARCH` as a candidate; may be repeated"},
+		&cli.BoolFlag{
+			Name: "control", DisableDefaultText: true,
+			Usage: "afterwards train the baseline for a whole budget of its own, and judge the difference",
+		},
+	}
+}
+
+// repeated is the values of a flag, which may hold commas.
+type repeated []string
+
+func (r *repeated) String() string { return strings.Join(*r, " ") }
+
+func (r *repeated) Set(value string) error {
+	*r = append(*r, value)
+	return nil
+}
+
+func candidatesFlag() cli.Flag { return settingFlag("candidates", "compare `N` architectures") }
+
+// protocolFlags are those of the papers' methods.
+func protocolFlags(method string) []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{
+			Name: "preset", EnvVars: env("preset"), DefaultText: "quick, without a budget",
+			Usage: "a fixed plan: `quick|paper`; paper's default data is mnist",
+		},
+		choiceFlag("sampler", "learn from the results, or draw at random as a control", method, search.Random),
+		settingFlag("epochs", "train each candidate for `N` epochs at first"),
+		settingFlag("final-epochs", "train the winner for `N` epochs"),
 	}
 }
 
 func dnaFlags() []cli.Flag {
 	return []cli.Flag{
-		settingFlag("candidates", "compare `N` architectures"),
+		candidatesFlag(),
 		settingFlag("depth", "chain at most `N` layers"),
 		shareFlag("yield", "the chance `P` that two strands join; below 1, chains are shorter"),
 	}
@@ -81,7 +111,6 @@ func dnaFlags() []cli.Flag {
 
 func pbilFlags() []cli.Flag {
 	return []cli.Flag{
-		choiceFlag("sampler", "learn from each generation, or draw at random as a control", search.PBIL, search.Random),
 		settingFlag("generations", "run `N` generations"),
 		settingFlag("population", "draw `N` networks in each generation"),
 		settingFlag("stride", "shrink images `N` times in the stem, a power of two"),
@@ -91,9 +120,7 @@ func pbilFlags() []cli.Flag {
 
 func trainingFlags() []cli.Flag {
 	return []cli.Flag{
-		settingFlag("epochs", "train each candidate for `N` epochs at first"),
 		settingFlag("images", "train candidates on `N` of the images"),
-		settingFlag("final-epochs", "train the winner for `N` epochs"),
 		settingFlag("batch", "take `N` images in each step"),
 		shareFlag("rate", "the highest learning `RATE`"),
 		flipFlag(), turnsFlag(), cropFlag(),
@@ -110,6 +137,10 @@ func searchSettings(c *cli.Context, method string) search.Settings {
 		Width: c.Float64("width"), MaxParams: parseCount(c.String("max-params")), MaxMACs: parseCount(c.String("max-macs")),
 		Epochs: c.Int("epochs"), Images: c.Int("images"), FinalEpochs: c.Int("final-epochs"),
 		Batch: c.Int("batch"), Rate: c.Float64("rate"), Turns: c.Int("turns"),
+		Views: c.Int("views"), Control: c.Bool("control"),
+	}
+	if archs, ok := c.Generic("arch").(*repeated); ok {
+		s.Arch = *archs
 	}
 	if c.IsSet("flip") {
 		s.Flip = new(c.Bool("flip"))

@@ -21,6 +21,12 @@ type searchSummary struct {
 	Plan         []string          `json:"plan"`
 	Best         trialRow          `json:"best"`
 	Delivered    trialRow          `json:"delivered"`
+	Members      int               `json:"members"`
+	Views        int               `json:"views"`
+	Params       int64             `json:"params"` // of the whole model
+	MACs         int64             `json:"macs"`
+	Findings     []string          `json:"findings"`
+	Warnings     []string          `json:"warnings"`
 	TestAccuracy float64           `json:"test_accuracy"`
 	TestLoss     float64           `json:"test_loss"`
 	Comparison   *study.Comparison `json:"comparison,omitempty"`
@@ -38,6 +44,12 @@ func summarize(ui *console, s *study.Study, changed bool) error {
 		Plan: s.Plan, Best: newTrialRow(s.Trial(r.Best)), Delivered: newTrialRow(s.Trial(r.Delivered)),
 		TestAccuracy: r.Test.Accuracy, TestLoss: r.Test.Loss, Comparison: r.Comparison, Seconds: s.Seconds,
 		Model: filepath.Join(s.Dir, study.ModelFile), Report: filepath.Join(s.Dir, study.ReportFile),
+	}
+	sum.Members, sum.Views, sum.Findings, sum.Warnings = max(r.Members, 1), max(r.Views, 1), append([]string{}, r.Findings...), []string{}
+	sum.Params, sum.MACs = r.Cost()
+	for _, warning := range r.Warnings {
+		sum.Warnings = append(sum.Warnings, strings.ReplaceAll(warning, "resume DIR", "resume "+shellWord(s.Dir)))
+		ui.note("%s", printable(sum.Warnings[len(sum.Warnings)-1]))
 	}
 	var names []string
 	for _, d := range s.Devices {
@@ -62,7 +74,9 @@ func (s searchSummary) write(w io.Writer) {
 		compared += fmt.Sprintf(" in %s; the cache saved %s", several(s.Generations, "generation"), several(s.CacheSaved, "evaluation"))
 	}
 	delivered := "that network, trained at full length"
-	if s.Delivered.Role == study.Baseline {
+	if s.Members > 1 {
+		delivered = fmt.Sprintf("the mean of %d such networks, trained at full length", s.Members)
+	} else if s.Delivered.Role == study.Baseline {
 		delivered = "the baseline, which did better on the validation images"
 	}
 	took := time.Duration(s.Seconds * float64(time.Second)).Round(time.Second)
@@ -77,7 +91,8 @@ func (s searchSummary) write(w io.Writer) {
 		{"Layers", s.Best.layers()},
 		{"Genome", s.Best.Genome},
 		{"Delivered", delivered},
-		{"", s.Delivered.describe()},
+		{"", fmt.Sprintf("trial %d: width %g, %s parameters, %s multiply-adds over %s",
+			s.Delivered.ID, s.Delivered.Width, count(s.Params), count(s.MACs), several(s.Views, "view"))},
 		{"Test", percent(s.TestAccuracy)},
 		{"Model", s.Model},
 	}
@@ -85,6 +100,12 @@ func (s searchSummary) write(w io.Writer) {
 		rows = append(rows, []string{"Report", s.Report})
 	}
 	writeTable(w, rows)
+	for i, finding := range s.Findings {
+		if i == 0 {
+			fmt.Fprintln(w)
+		}
+		fmt.Fprintln(w, printable(finding))
+	}
 	if s.Comparison != nil {
 		fmt.Fprintf(w, "\n%s\n", s.Comparison.Verdict)
 	}

@@ -50,12 +50,13 @@ type trialRow struct {
 	Seconds     float64     `json:"seconds"`
 	Genome      string      `json:"genome"`
 	Error       string      `json:"error,omitempty"`
+	study.Detail
 }
 
 func newTrialRow(t study.Trial) trialRow {
 	row := trialRow{
 		ID: t.ID, Role: t.Role, Round: t.Round, State: t.State, Epochs: t.Epochs, Width: t.Width,
-		Params: t.Params, MACs: t.MACs, Seconds: t.Seconds, Genome: t.Genome, Error: t.Error,
+		Params: t.Params, MACs: t.MACs, Seconds: t.Seconds, Genome: t.Genome, Error: t.Error, Detail: t.Detail,
 	}
 	if t.Val != nil {
 		row.ValAccuracy, row.ValLoss = &t.Val.Accuracy, &t.Val.Loss
@@ -64,7 +65,9 @@ func newTrialRow(t study.Trial) trialRow {
 }
 
 // layers is a readable form of the genome.
-func (t trialRow) layers() string { return catalog.Layers(t.Genome, t.Width) }
+func (t trialRow) layers() string {
+	return catalog.Describe(study.Trial{Genome: t.Genome, Width: t.Width, Detail: t.Detail})
+}
 
 func trialsTable(trials []trialRow, result *study.Result) [][]string {
 	rows := [][]string{{"ID", "ROLE", "STATE", "VAL", "LOSS", "EPOCHS", "PARAMS", "MACS", "SECONDS", "LAYERS"}}

@@ -35,9 +35,11 @@ func ImageWork(net *arch.Network) float64 {
 	return float64(max(work, 1))
 }
 
+// SpeedMoment is how long MeasureSpeed trains for, after its first step.
+const SpeedMoment = 150 * time.Millisecond
+
 // MeasureSpeed trains the baseline for a moment on blank images, and returns the device's work per second.
 func MeasureSpeed(ctx context.Context, dev engine.Device) (speed float64, err error) {
-	const moment = 150 * time.Millisecond
 	shape, batch, width := data.Shape{H: 32, W: 32, C: 3}, 256, 1.0
 	if dev.Info().Wide {
 		batch, width = 1024, 2
@@ -55,7 +57,7 @@ func MeasureSpeed(ctx context.Context, dev engine.Device) (speed float64, err er
 	err = run.Train(ctx, Control{Progress: func(p Progress) error {
 		if p.Step == 1 {
 			warm = time.Now()
-		} else if speed = max(speed, p.ImagesPerSecond); time.Since(warm) > moment {
+		} else if speed = max(speed, p.ImagesPerSecond); time.Since(warm) > SpeedMoment {
 			return Stop
 		}
 		return nil
@@ -72,9 +74,9 @@ const (
 	mostEpochs   = 1000
 )
 
-// affords reports whether the work trains the baseline for long enough at this size.
-func (b Brief) affords(input arch.Shape, classes int, width float64, examples int) bool {
-	work := ImageWork(arch.Baseline(input, classes, width))
+// Affords reports whether the work trains a network of some width for long enough.
+func (b Brief) Affords(net *arch.Network, width float64, examples int) bool {
+	work := ImageWork(net)
 	wanted := min(max(enoughImages, work/workPerImage), enoughEpochs*max(width, 1)*float64(examples))
 	if b.distorts() && width > 1 { // Such data gains more from its full augmentation than from width.
 		wanted = max(wanted, float64(cutoutEpochs*examples))
@@ -97,7 +99,8 @@ func (b Brief) Side(images int) int {
 		side  int
 		width float64
 	}{{48, 0.5}, {64, 0.5}, {96, 0.5}, {128, 0.5}, {192, 2}} {
-		if b.affords(arch.Shape{H: size.side, W: size.side, C: 3}, 2, cmp.Or(b.Width, size.width), images) {
+		width := cmp.Or(b.Width, size.width)
+		if b.Affords(arch.Baseline(arch.Shape{H: size.side, W: size.side, C: 3}, 2, width), width, images) {
 			best = size.side
 		}
 	}
@@ -111,7 +114,7 @@ func (b Brief) BaselineWidth(set *data.Set) float64 {
 	}
 	best := 0.5
 	for _, width := range []float64{1, 1.5, 2, 3, 4} {
-		if b.affords(arch.Shape(set.Shape), len(set.Classes), width, set.Train.Len()+set.Val.Len()) {
+		if b.Affords(arch.Baseline(arch.Shape(set.Shape), len(set.Classes), width), width, set.Train.Len()+set.Val.Len()) {
 			best = width
 		}
 	}

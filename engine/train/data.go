@@ -20,8 +20,9 @@ type Data struct {
 	Train, Val, Test []int32   // the first n of Train or Val are a fair sample
 	Mean, Std        []float32 // of each channel, over Train alone
 
-	mu     sync.Mutex
-	loaded map[engine.Device]*placement
+	mu      sync.Mutex
+	loaded  map[engine.Device]*placement
+	smaller map[arch.Shape]*Data
 }
 
 type placement struct {
@@ -31,7 +32,7 @@ type placement struct {
 
 // NewData prepares a data set for training. Close it before its devices.
 func NewData(set *data.Set) *Data {
-	d := &Data{Set: set, loaded: map[engine.Device]*placement{}}
+	d := &Data{Set: set, loaded: map[engine.Device]*placement{}, smaller: map[arch.Shape]*Data{}}
 	images := set.All()
 	d.Images = engine.Images{Shape: arch.Shape(set.Shape), Pixels: images.Pixels, Labels: images.Labels}
 	all := make([]int32, len(d.Images.Labels))
@@ -61,6 +62,20 @@ func moments(pixels []byte, channels int) (mean, std []float32) {
 		mean, std = append(mean, float32(m)), append(std, float32(deviation))
 	}
 	return mean, std
+}
+
+// At returns the same examples at one of the set's smaller sizes. For any other it returns d, which devices then resample.
+func (d *Data) At(shape arch.Shape) *Data {
+	set := d.Set.At(data.Shape(shape))
+	if set == nil || set == d.Set {
+		return d
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.smaller[shape] == nil {
+		d.smaller[shape] = NewData(set)
+	}
+	return d.smaller[shape]
 }
 
 // TrainVal returns the training and validation examples together.
@@ -114,5 +129,8 @@ func (d *Data) Close() error {
 		}
 	}
 	clear(d.loaded)
+	for _, small := range d.smaller {
+		errs = append(errs, small.Close())
+	}
 	return errors.Join(errs...)
 }

@@ -40,6 +40,7 @@ const (
 // A probe that has seen no altered image is scored on altered validation images. If it does as well on them, the change
 // is safe. If not, the change may only be unfamiliar, so another probe trains with it, and must learn as well as the first.
 func Look(ctx context.Context, dev engine.Device, d *Data, seed uint64, budget time.Duration) (Invariance, error) {
+	d = d.At(arch.Shape(d.Set.Shape.Within(probeSide)))
 	l := looker{ctx: ctx, dev: dev, data: d, seed: seed, limit: time.Duration(probeShare * float64(budget))}
 	l.input, l.val = arch.Shape(d.Set.Shape.Within(probeSide)), d.Val[:min(len(d.Val), probeVal)]
 	l.best = l.probe(Invariance{})

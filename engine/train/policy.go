@@ -20,14 +20,15 @@ type Course struct {
 // UsualCourse returns a course of sensible length on a set's training split.
 func UsualCourse(set *data.Set, v Invariance) Course {
 	examples := set.Train.Len()
-	epochs := usualEpochs(examples, set.Shape.C)
+	epochs := UsualEpochs(examples, set.Shape.C)
 	return Course{Input: arch.Shape(set.Shape), Examples: examples, Epochs: float64(epochs), Invariance: v}
 }
 
 // Default returns a strong recipe for a data set. It only shifts images; Look finds what else is safe, for a Course.
 func Default(set *data.Set) Recipe { return UsualCourse(set, Invariance{Shift: true}).Recipe() }
 
-func usualEpochs(examples, channels int) int {
+// UsualEpochs returns a sensible length for a training on so many images.
+func UsualEpochs(examples, channels int) int {
 	epochs := 6 * math.Pow(55_000/float64(max(examples, 1)), 1.0/3) // smaller sets take more, but less time
 	if channels > 1 {
 		epochs *= 2 // photos take longer to learn than digits and scans

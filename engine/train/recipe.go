@@ -65,7 +65,7 @@ func Adam(set *data.Set) Recipe {
 	examples := set.Train.Len()
 	r := Recipe{
 		Optimizer: plan.Optimizer{Rule: plan.Adam, Momentum: 0.75, Decay: 2e-5},
-		Rate:      0.01, Schedule: OneCycle, Epochs: usualEpochs(examples, set.Shape.C), Batch: 64, Smoothing: 0.1,
+		Rate:      0.01, Schedule: OneCycle, Epochs: UsualEpochs(examples, set.Shape.C), Batch: 64, Smoothing: 0.1,
 		Crop: min((min(set.Shape.H, set.Shape.W)+8)/16, MaxCrop),
 	}
 	if examples < 512 {

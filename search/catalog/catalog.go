@@ -15,7 +15,10 @@ import (
 	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/model"
 	"github.com/nasgpu/nasgpu/search/dna"
+	"github.com/nasgpu/nasgpu/search/method"
 	"github.com/nasgpu/nasgpu/search/pbil"
+	"github.com/nasgpu/nasgpu/search/stages"
+	"github.com/nasgpu/nasgpu/search/study"
 )
 
 // maxJSON limits an architecture file, at far more than arch.MaxLayers layers need.
@@ -45,52 +48,92 @@ func Resolve(arg string, input arch.Shape, classes int, width float64) (*arch.Ne
 
 // Decode is Resolve for a genome or a name, with no defaults. It never opens a file.
 func Decode(text string, input arch.Shape, classes int, width float64) (*arch.Network, error) {
-	var genome interface {
-		Network(input arch.Shape, classes int, width float64) *arch.Network
-	}
-	var net *arch.Network
-	var err error
-	switch name := strings.ToLower(strings.TrimSpace(text)); {
-	case name == arch.ResidualName:
-		net = arch.Residual(input, classes, width)
-	case name == arch.BaselineName:
-		net = arch.Baseline(input, classes, width)
-	case name == "pbil-paper":
-		genome, err = pbil.Parse(pbil.Paper)
-	case strings.HasPrefix(name, pbil.Prefix):
-		genome, err = pbil.Parse(text)
-	case strings.HasPrefix(name, dna.Prefix):
-		genome, err = dna.Parse(text)
-	default:
-		err = fmt.Errorf("%.80q is %w", text, errUnknown)
-	}
+	genome, err := Parse(text)
 	if err != nil {
 		return nil, err
 	}
-	if genome != nil {
-		net = genome.Network(input, classes, width)
-	}
+	net := genome.Network(input, classes, width)
 	if _, err := net.Resolve(); err != nil {
 		return nil, err
 	}
 	return net, nil
 }
 
+// A named is the genome of one of package arch's own networks.
+type named struct {
+	name  string
+	build func(input arch.Shape, classes int, width float64) *arch.Network
+}
+
+func (n named) String() string { return n.name }
+
+func (n named) Network(input arch.Shape, classes int, width float64) *arch.Network {
+	return n.build(input, classes, width)
+}
+
+// Baseline is the genome of arch.Baseline.
+func Baseline() method.Genome { return named{arch.BaselineName, arch.Baseline} }
+
+// Parse reads a genome or a name.
+func Parse(text string) (method.Genome, error) {
+	switch name := strings.ToLower(strings.TrimSpace(text)); {
+	case name == arch.ResidualName:
+		return named{name, arch.Residual}, nil
+	case name == arch.BaselineName:
+		return Baseline(), nil
+	case name == "pbil-paper":
+		return pbil.Parse(pbil.Paper)
+	case strings.HasPrefix(name, pbil.Prefix):
+		return pbil.Parse(text)
+	case strings.HasPrefix(name, dna.Prefix):
+		return dna.Parse(text)
+	case strings.HasPrefix(name, stages.Prefix):
+		return stages.Parse(text)
+	}
+	return nil, fmt.Errorf("%.80q is %w", text, errUnknown)
+}
+
+// File returns the network in the file that arg names, or nil if arg is a genome or a name.
+func File(arg string) (*arch.Network, error) {
+	if _, err := Parse(arg); !errors.Is(err, errUnknown) {
+		return nil, err
+	}
+	return read(arg)
+}
+
 // Layers describes a genome's network at a width in a few words. Any other text comes back as it is.
-func Layers(genome string, width float64) string {
-	if g, err := dna.Parse(genome); err == nil {
-		return g.Key(width)
+func Layers(text string, width float64) string {
+	genome, err := Parse(text)
+	if described, ok := genome.(interface{ Key(width float64) string }); ok && err == nil {
+		return described.Key(width)
 	}
-	if g, err := pbil.Parse(genome); err == nil {
-		return g.Key(width)
+	return text
+}
+
+// Describe is Layers for a trial, with its size and the way it is trained where it has its own.
+func Describe(t study.Trial) string {
+	text := Layers(t.Genome, t.Width)
+	if t.Input != (arch.Shape{}) {
+		text += fmt.Sprintf(" at %dx%d", t.Input.H, t.Input.W)
 	}
-	return genome
+	if t.Recipe != (method.Recipe{}) {
+		text += fmt.Sprint("; ", t.Recipe)
+	}
+	return text
+}
+
+// Fields returns what the bits of a genome mean, if it is made of bits.
+func Fields(text string) []method.Field {
+	if _, err := pbil.Parse(text); err != nil {
+		return nil
+	}
+	return pbil.Fields()
 }
 
 func read(path string) (*arch.Network, error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENAMETOOLONG) {
-		return nil, fmt.Errorf("no architecture %.80q, and no such file; give a genome (dna:... or pbil:...), a JSON or model file, baseline, residual or pbil-paper", path)
+		return nil, fmt.Errorf("no architecture %.80q, and no such file; give a genome (net:..., dna:... or pbil:...), a JSON or model file, baseline, residual or pbil-paper", path)
 	} else if err != nil {
 		return nil, err
 	}

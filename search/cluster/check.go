@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -37,6 +38,8 @@ func plausible(s *study.Score) bool {
 	return s == nil || s.Accuracy >= 0 && s.Accuracy <= 1 && s.Loss > -0.01
 }
 
+func negative(loss float32) bool { return loss < -0.01 }
+
 // check finds what is wrong with a message whatever job it is about. JSON has seen to it that numbers are finite.
 func (m message) check() error {
 	badDevice := func(d study.Device) bool {
@@ -70,7 +73,9 @@ func (t *task) checkOutcome(o study.Outcome) error {
 	case o.State.Failure():
 	case t.Look != (o.Invariance != nil) || t.Look && !slices.Contains([]int{0, 2, 4}, o.Invariance.Turns):
 		return errors.New("its invariance is missing, out of range or was not asked for")
-	case t.Probe == 0 && (o.Val != nil) != (t.Val > 0 && !t.Test):
+	case len(o.Blocks) > study.Blocks || (len(o.Blocks) > 0) != (t.Folds > 0) || slices.ContainsFunc(o.Blocks, negative):
+		return errors.New("its calibrated losses are missing, out of range or were not asked for")
+	case (o.Val != nil) != ((t.Val > 0 || t.Folds > 0) && !t.Test):
 		return errors.New("its validation score is missing or was not asked for")
 	case t.Test && !t.lease.stored[pool.TestFile(t.Name)], t.Keep && !t.Test && !t.lease.stored[pool.ModelFile(t.Name)]:
 		return errors.New("the job ended without the file that it must leave")
@@ -80,7 +85,7 @@ func (t *task) checkOutcome(o study.Outcome) error {
 
 // expect returns the most bytes that a file of the job may have, or 0 if it writes none of that name, and a check of them.
 func (t *task) expect(name string, set *data.Set) (largest int64, check func([]byte) error) {
-	if t.Look {
+	if t.Look || t.Gauge {
 		return 0, nil
 	}
 	if t.Test {
@@ -113,7 +118,8 @@ func (t *task) checkModel(content []byte, set *data.Set) error {
 	}
 	got, _ := json.Marshal(m.Network)
 	want, _ := json.Marshal(t.Network)
-	if !slices.Equal(got, want) || !m.Origin.Equal(set.Origin) || !slices.Equal(m.Labels, set.Classes) {
+	origin := cmp.Or(set.At(data.Shape(t.Network.Input)), set).Origin
+	if !slices.Equal(got, want) || !m.Origin.Equal(origin) || !slices.Equal(m.Labels, set.Classes) {
 		return errors.New("it is of another network or data set")
 	}
 	return nil

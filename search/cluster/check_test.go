@@ -61,7 +61,7 @@ func TestOtherVersionIsRefused(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, Options{Version: "1.2.0"})
 	refused, _ := r.hire(WorkerOptions{Version: "1.1.0"})
-	wantError(t, refused(), "this is nasgpu 1.1.0 (protocol 2), but the search runs nasgpu 1.2.0 (protocol 2)")
+	wantError(t, refused(), "this is nasgpu 1.1.0 (protocol 3), but the search runs nasgpu 1.2.0 (protocol 3)")
 	if r.notes.count(`refused a worker that runs "nasgpu 1.1.0`) != 1 {
 		t.Error("the coordinator did not say so")
 	}

@@ -22,7 +22,7 @@ import (
 const (
 	// protocol changes with the messages below. It travels with the program's version in
 	// versionHeader, so that it can be read whatever becomes of them.
-	protocol      = 2
+	protocol      = 3
 	versionHeader = "Nasgpu-Version"
 
 	patience = 5 * time.Second // for a request that moves no file

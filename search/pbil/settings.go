@@ -2,6 +2,8 @@
 // bit by population-based incremental learning. It touches no tensors.
 package pbil
 
+import "github.com/nasgpu/nasgpu/search/method"
+
 // Length is the number of bits in a genome.
 const Length = 59
 
@@ -22,6 +24,18 @@ var kernelPath = [60][3]int{
 	{9, 3, 7}, {11, 3, 7}, {5, 3, 7}, {5, 11, 7}, {5, 11, 9}, {5, 7, 9}, {5, 7, 11}, {5, 9, 11}, {5, 9, 3}, {5, 9, 7},
 	{3, 9, 7}, {3, 11, 7}, {3, 11, 9}, {3, 11, 5}, {3, 9, 5}, {3, 7, 5}, {3, 7, 9}, {3, 7, 11}, {3, 9, 11}, {3, 5, 11},
 	{3, 5, 7}, {3, 5, 9}, {7, 5, 9}, {7, 3, 9}, {7, 3, 11}, {7, 3, 5}, {9, 3, 5}, {9, 3, 11}, {5, 3, 11}, {5, 3, 9},
+}
+
+// Fields lists the runs of a genome's bits.
+func Fields() []method.Field {
+	fields := []method.Field{{Name: "pool size", Bits: poolBits}}
+	for _, name := range []string{
+		"branch 1 filters", "branch 2 filters", "branch 3, layer 1", "branch 3, layer 2",
+		"branch 4, layer 1", "branch 4, layer 2", "branch 4, layer 3",
+	} {
+		fields = append(fields, method.Field{Name: name, Bits: filterBits})
+	}
+	return append(fields, method.Field{Name: "kernels", Bits: kernelBits}, method.Field{Name: "modules", Bits: modulesBits})
 }
 
 // Bits are the genes of one individual.

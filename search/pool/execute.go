@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/model"
 	"github.com/nasgpu/nasgpu/engine/train"
+	"github.com/nasgpu/nasgpu/search/method"
 	"github.com/nasgpu/nasgpu/search/study"
 )
 
@@ -37,12 +39,17 @@ type execution struct {
 	data    *train.Data
 	store   Store
 	report  func(Event) error
+	job     train.Job
 	run     *train.Run
 	outcome study.Outcome
+	last    study.Point // of the curve
 
 	cadence          *train.Cadence
 	started, plotted time.Time // when the attempt started, and when it last reported a point
+	deadline         time.Time // zero for none
 	firstStep        int       // reached at the end of set-up
+	underWay         float64   // seconds from the start until then
+	done             float64   // the share of the job before this fold
 }
 
 // Execute runs a job on a device, from its checkpoint if the store has one, and reports its start, progress
@@ -82,47 +89,51 @@ func (e *execution) execute(ctx context.Context) (err error) {
 	if err := e.report(Event{}); err != nil {
 		return err
 	}
-	if e.Test {
+	switch {
+	case e.Test:
 		return e.test(ctx)
-	}
-	if e.Look {
+	case e.Look:
 		return e.look(ctx)
-	}
-	if err := e.start(ctx); err != nil {
+	case e.Gauge:
+		e.outcome.Speed, err = train.MeasureSpeed(ctx, e.device)
 		return err
 	}
-	defer func() { err = errors.Join(err, e.run.Close()) }()
-	if err := e.train(ctx); err != nil {
-		return err
-	}
-	if curve := e.run.Curve(); len(curve) > 0 {
-		last := curve[len(curve)-1]
-		p := e.point(last)
-		e.outcome.Epochs, e.outcome.Images, e.outcome.Val = p.Epoch, last.Images, p.Val
-		if err := e.report(Event{Point: p}); err != nil {
-			return err
-		}
-	}
-	if e.Keep {
-		return e.keep()
-	}
-	return nil
-}
-
-func (e *execution) start(ctx context.Context) error {
+	e.data = e.data.At(e.Network.Input)
 	examples := e.data.TrainVal()
 	if e.Train < 1 || e.Train > len(examples) || e.Val < 0 || e.Val > len(e.data.Val) {
 		return fmt.Errorf("the data lacks %d images to train on and %d to validate on", e.Train, e.Val)
 	}
-	job := train.Job{Network: e.Network, Recipe: e.Recipe, Seed: e.Seed, Examples: examples[:e.Train], Val: e.data.Val[:e.Val]}
+	if e.Folds > 0 {
+		return e.crossValidate(ctx)
+	}
+	if err := e.start(ctx, examples[:e.Train], e.data.Val[len(e.data.Val)-e.Val:]); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, e.run.Close()) }()
+	if e.Limit > 0 {
+		e.deadline = e.started.Add(time.Duration(e.Limit * float64(time.Second)))
+	}
+	if err := e.train(ctx); err != nil {
+		return err
+	}
+	e.outcome.Val = e.last.Val
+	if err := e.report(Event{Point: &e.last}); err != nil || !e.Keep {
+		return err
+	}
+	return e.keep()
+}
+
+func (e *execution) start(ctx context.Context, examples, val []int32) error {
+	e.job = train.Job{Network: e.Network, Recipe: e.Recipe, Seed: e.Seed, Examples: examples, Val: val}
 	if checkpoint, err := e.store.Get(CheckpointFile(e.Name)); err == nil {
 		// A checkpoint only saves time, so one that cannot be used is passed over.
-		if e.run, err = train.Start(ctx, e.device, e.data, job, checkpoint); err == nil || errors.Is(err, engine.ErrDeviceLost) {
+		if e.run, err = train.Start(ctx, e.device, e.data, e.job, checkpoint); err == nil || errors.Is(err, engine.ErrDeviceLost) {
 			return err
 		}
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return outside{err}
 	}
+	job := e.job
 	if e.From != "" {
 		m, err := Model(e.store, e.From)
 		if err != nil {
@@ -152,39 +163,38 @@ func Model(store Store, job string) (*model.Model, error) {
 }
 
 func (e *execution) train(ctx context.Context) error {
-	e.cadence = e.run.Cadence()
-	control := train.Control{Progress: e.progress, Epoch: e.epoch}
-	if e.Limit > 0 {
-		control.Deadline = e.started.Add(time.Duration(e.Limit * float64(time.Second)))
-	}
-	err := e.run.Train(ctx, control)
-	if ctx.Err() != nil && errors.Is(err, ctx.Err()) && e.Probe == 0 && e.cadence.Worthwhile(longestSave) {
+	e.cadence, e.firstStep = e.run.Cadence(), 0
+	err := e.run.Train(ctx, train.Control{Progress: e.progress, Epoch: e.epoch, Deadline: e.deadline})
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) && e.Folds < 2 && e.cadence.Worthwhile(longestSave) {
 		return errors.Join(err, e.save())
+	}
+	if curve := e.run.Curve(); len(curve) > 0 {
+		e.last = *e.point(curve[len(curve)-1])
+		e.outcome.Epochs, e.outcome.Images = e.last.Epoch, curve[len(curve)-1].Images
 	}
 	return err
 }
 
 func (e *execution) progress(p train.Progress) error {
 	now, o := time.Since(e.started).Seconds(), &e.outcome
-	if o.Setup == 0 {
-		o.Setup, o.Speed, e.firstStep = now, p.ImagesPerSecond, p.Step
-	} else if now > o.Setup {
-		o.Speed = float64((p.Step-e.firstStep)*min(e.Recipe.Batch, e.Train)) / (now - o.Setup)
+	if e.firstStep == 0 {
+		o.Setup, o.Speed, e.firstStep, e.underWay = cmp.Or(o.Setup, now), p.ImagesPerSecond, p.Step, now
+	} else if now > e.underWay {
+		o.Speed = float64((p.Step-e.firstStep)*min(e.Recipe.Batch, len(e.job.Examples))) / (now - e.underWay)
 	}
-	if e.Probe > 0 && now-o.Setup >= e.Probe {
-		return train.Stop
+	if e.Folds < 2 {
+		if err := e.cadence.SaveIfDue(p, e.save); err != nil {
+			return err
+		}
 	}
-	if err := e.cadence.SaveIfDue(p, e.save); err != nil {
-		return err
-	}
-	return e.report(Event{Progress: float64(p.Step) / float64(p.Steps)})
+	return e.report(Event{Progress: e.done + float64(p.Step)/float64(p.Steps)/float64(max(e.Folds, 1))})
 }
 
 func (e *execution) epoch(epoch train.Epoch) error {
-	if e.run.Done() || e.Probe > 0 {
+	if e.run.Done() || e.Folds > 1 {
 		return nil
 	}
-	if slices.ContainsFunc(e.Gates, func(g Gate) bool { return g.Epoch == epoch.Epoch && epoch.ValAccuracy < g.Accuracy }) {
+	if slices.ContainsFunc(e.Gates, func(g method.Gate) bool { return g.Epoch == epoch.Epoch && epoch.ValAccuracy < g.Accuracy }) {
 		e.outcome.State = study.Stopped
 		return train.Stop
 	}
@@ -200,7 +210,7 @@ func (e *execution) point(epoch train.Epoch) *study.Point {
 		Epoch: min(float64(epoch.Epoch), float64(epoch.Epoch-1)+e.share(epoch)),
 		Train: study.Score{Accuracy: epoch.Accuracy, Loss: epoch.Loss},
 	}
-	if e.Val > 0 {
+	if len(e.job.Val) > 0 {
 		p.Val = &study.Score{Accuracy: epoch.ValAccuracy, Loss: epoch.ValLoss}
 	}
 	return p
@@ -212,7 +222,7 @@ func (e *execution) share(epoch train.Epoch) float64 {
 	if epoch.Epoch > 1 {
 		images -= e.run.Curve()[epoch.Epoch-2].Images
 	}
-	return float64(images) / float64(e.Train)
+	return float64(images) / float64(len(e.job.Examples))
 }
 
 func (e *execution) save() error {
@@ -252,7 +262,7 @@ func (e *execution) test(ctx context.Context) error {
 	if err != nil {
 		return outside{err}
 	}
-	scores, err := m.Score(ctx, e.device, e.data.Set.Test)
+	scores, err := m.Score(ctx, e.device, e.data.At(m.Network.Input).Set.Test)
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/train"
+	"github.com/nasgpu/nasgpu/search/method"
 	"github.com/nasgpu/nasgpu/search/study"
 )
 
@@ -33,7 +34,7 @@ type Gathering interface {
 }
 
 // A Job trains or tests one network. Given the data and the kind of device, its fields
-// decide its outcome, unless it has a Limit or is a Probe.
+// decide its outcome, unless it has a Limit.
 type Job struct {
 	// Name identifies the job within its store, and starts the names of its files. It has no dot or slash.
 	Name    string        `json:"name"`
@@ -41,14 +42,17 @@ type Job struct {
 	Recipe  train.Recipe  `json:"recipe"`
 	Seed    uint64        `json:"seed"`
 	Train   int           `json:"train"`           // learn from the first so many of the training images followed by the validation images
-	Val     int           `json:"val,omitempty"`   // score the first so many validation images after each epoch
-	Gates   []Gate        `json:"gates,omitempty"` // need Val
+	Val     int           `json:"val,omitempty"`   // score the last so many validation images after each epoch
+	Gates   []method.Gate `json:"gates,omitempty"` // need Val
 	From    string        `json:"from,omitempty"`  // start from the weights that the job of this name kept
 	Keep    bool          `json:"keep,omitempty"`  // leave the trained model in the store, as ModelFile(Name)
 	// Limit, if not 0, shortens the schedule as far as is needed to finish so many seconds after the job starts.
 	Limit float64 `json:"limit,omitempty"`
-	// Probe, if not 0, ends the job so many seconds after its first step, for the sake of its Outcome's Speed.
-	Probe float64 `json:"probe,omitempty"`
+	// Folds, if not 0, scores only at the end, and gives the outcome its Blocks. Above 1 it takes the place of
+	// Train and Val: so many trainings each hold out another part of the training and validation images.
+	Folds int `json:"folds,omitempty"`
+	// Gauge, in place of training, gives train.MeasureSpeed's result as the outcome's Speed. It reads no other field.
+	Gauge bool `json:"gauge,omitempty"`
 	// Test, in place of training, leaves From's train.Evaluation on the test split as JSON in TestFile(Name).
 	// It reads no other field.
 	Test bool `json:"test,omitempty"`
@@ -57,12 +61,6 @@ type Job struct {
 	Look bool `json:"look,omitempty"`
 	// Faults counts the devices that were lost under this job so far.
 	Faults int `json:"faults,omitempty"`
-}
-
-// A Gate stops a job whose validation accuracy after Epoch is below Accuracy.
-type Gate struct {
-	Epoch    int     `json:"epoch"`
-	Accuracy float64 `json:"accuracy"`
 }
 
 // ModelFile names the model that a job keeps.

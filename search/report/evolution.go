@@ -8,7 +8,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/nasgpu/nasgpu/search/pbil"
+	"github.com/nasgpu/nasgpu/search/catalog"
+	"github.com/nasgpu/nasgpu/search/method"
 	"github.com/nasgpu/nasgpu/search/stats"
 	"github.com/nasgpu/nasgpu/search/study"
 )
@@ -16,23 +17,17 @@ import (
 // mostBoxes is how many generations are drawn and compared in pairs.
 const mostBoxes = 30
 
-// An evolution shows how PBIL's generations differ.
+// An evolution shows how a method's generations differ.
 type evolution struct {
 	Boxes   template.HTML
 	Map     template.URL // a pixel for each generation (across) and bit (down)
-	Fields  []field
+	Fields  []method.Field
 	Last    int // the number of the last generation in Map
 	Overall *stats.Test
 	Differ  bool
 	Pairs   []stats.Pair // the most significant; A and B are generations' numbers
 	// Tested pairs, of which Significant are. None can be with fewer than Needed individuals each.
 	Tested, Significant, Needed int
-}
-
-// A field is a run of the genome's bits.
-type field struct {
-	Name string
-	Bits int
 }
 
 // A sample is the validation losses of one generation's individuals.
@@ -45,10 +40,10 @@ func newEvolution(s *study.Study) *evolution {
 	if len(s.Generations) == 0 {
 		return nil
 	}
-	e := &evolution{Map: probabilityMap(s.Generations), Last: len(s.Generations), Fields: []field{
-		{"pool size", 2}, {"branch 1 filters", 7}, {"branch 2 filters", 7}, {"branch 3, layer 1", 7}, {"branch 3, layer 2", 7},
-		{"branch 4, layer 1", 7}, {"branch 4, layer 2", 7}, {"branch 4, layer 3", 7}, {"kernels", 6}, {"modules", 2},
-	}}
+	e := &evolution{Map: probabilityMap(s.Generations), Last: len(s.Generations)}
+	if first := s.Generations[0].Trials; len(first) > 0 {
+		e.Fields = catalog.Fields(s.Trial(first[0]).Genome)
+	}
 	var samples []sample
 	for i, g := range s.Generations {
 		next := sample{number: i + 1}
@@ -70,7 +65,7 @@ func newEvolution(s *study.Study) *evolution {
 	return e
 }
 
-// fitness is the loss by which PBIL judged a trial, before any further training as a finalist; NaN if it has none.
+// fitness is the loss by which the method judged a trial, before any further training as a finalist; NaN if it has none.
 func fitness(t study.Trial) float64 {
 	if len(t.Runs) == 0 || t.Runs[0].Outcome == nil || t.Runs[0].Outcome.Val == nil {
 		return math.NaN()
@@ -142,7 +137,7 @@ func boxChart(samples []sample) template.HTML {
 
 func probabilityMap(generations []study.Generation) template.URL {
 	generations = spread(generations, 400)
-	img := image.NewNRGBA(image.Rect(0, 0, len(generations), pbil.Length))
+	img := image.NewNRGBA(image.Rect(0, 0, len(generations), len(generations[0].Probabilities)))
 	for x, g := range generations {
 		for y, p := range g.Probabilities {
 			img.SetNRGBA(x, y, tint(2*p-1))

@@ -69,7 +69,9 @@ func Write(w io.Writer, s *study.Study) error {
 
 func title(s *study.Study) string {
 	method := strings.ToUpper(s.Method) + " search"
-	if s.Sampler == "random" {
+	if s.Method == "" {
+		method = "Search"
+	} else if s.Sampler == "random" {
 		method = "Random " + method
 	}
 	return method + " on " + s.Data.Name
@@ -88,10 +90,10 @@ func status(s *study.Study) string {
 func cards(s *study.Study, ranked []study.Trial) []card {
 	var all []card
 	if r := s.Result; r != nil {
-		delivered := s.Trial(r.Delivered)
+		params, macs := r.Cost()
 		all = append(all,
 			card{"Test accuracy", percent(r.Test.Accuracy), margin(r.Test.Accuracy, s.Data.Test)},
-			card{"Parameters", compact(delivered.Params), compact(delivered.MACs) + " multiply-adds"})
+			card{"Parameters", compact(params), compact(macs) + " multiply-adds"})
 	}
 	if len(ranked) > 0 {
 		all = append(all, card{"Best candidate", percent(ranked[0].Val.Accuracy), fmt.Sprintf("on validation, trial %d", ranked[0].ID)})

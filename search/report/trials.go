@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"html/template"
 	"slices"
 	"strconv"
@@ -17,7 +18,7 @@ func scored(t study.Trial) bool { return t.Val != nil && finite(t.Val.Accuracy) 
 // rank returns the candidates that have a score, in the search's order. The winner is first.
 func rank(s *study.Study) []study.Trial {
 	ranked := slices.DeleteFunc(s.Candidates(), func(t study.Trial) bool { return !scored(t) })
-	slices.SortFunc(ranked, func(a, b study.Trial) int { return study.Compare(s.Method, a, b) })
+	slices.SortFunc(ranked, func(a, b study.Trial) int { return study.Compare(s.RankBy, a, b) })
 	// If the leader failed its final training, a later candidate has won.
 	if i := slices.IndexFunc(ranked, func(t study.Trial) bool { return s.Result != nil && t.ID == s.Result.Best }); i > 0 {
 		ranked = slices.Concat(ranked[i:i+1], ranked[:i], ranked[i+1:])
@@ -38,7 +39,7 @@ type row struct {
 }
 
 // Layers describes the network in a few words.
-func (r row) Layers() string { return catalog.Layers(r.Genome, r.Width) }
+func (r row) Layers() string { return catalog.Describe(r.Trial) }
 
 func newBoard(s *study.Study, ranked, front []study.Trial) board {
 	const top, most = 10, 100
@@ -72,11 +73,14 @@ func newWinner(s *study.Study, ranked []study.Trial) *winner {
 	if r := s.Result; r != nil {
 		if w.Beaten = s.Trial(r.Delivered).Role == study.Baseline; !w.Beaten {
 			final := s.Trial(r.Delivered) // which may be wider than the candidate
-			net, w.Width, w.Params, w.MACs = r.Network, final.Width, final.Params, final.MACs
+			w.Width, w.Params, w.MACs = final.Width, final.Params, final.MACs
+			if r.Members < 2 { // One of several is enough to draw.
+				net = r.Network
+			}
 		}
 	}
 	if net == nil {
-		net, _ = catalog.Decode(w.Genome, s.Data.Shape, len(s.Data.Classes), w.Width)
+		net, _ = catalog.Decode(w.Genome, cmp.Or(w.Input, s.Data.Shape), len(s.Data.Classes), w.Width)
 	}
 	if net != nil {
 		svg, _ := diagram.SVG(net)     // a network that does not resolve is left undrawn

@@ -108,8 +108,8 @@ func (s Stage) String() string {
 
 func (g Genome) String() string { return Prefix + strings.Join(g.fields(Stage.String), ",") }
 
-// Summary describes the genome in a few words.
-func (g Genome) Summary() string {
+// Key describes the genome in a few words.
+func (g Genome) Key(float64) string {
 	fields := g.fields(func(s Stage) string {
 		switch s.Kind {
 		case Chain:

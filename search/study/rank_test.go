@@ -20,7 +20,7 @@ func TestCompare(t *testing.T) {
 	} {
 		trials = append(trials, Trial{ID: i + 1, Role: Candidate, Runs: runs})
 	}
-	for method, want := range map[string][]int{"dna": {6, 5, 4, 3, 2, 1}, "pbil": {6, 4, 5, 3, 2, 1}} {
+	for method, want := range map[Criterion][]int{ByAccuracy: {6, 5, 4, 3, 2, 1}, ByLoss: {6, 4, 5, 3, 2, 1}} {
 		slices.SortFunc(trials, func(a, b Trial) int { return Compare(method, a, b) })
 		if !slices.EqualFunc(trials, want, func(t Trial, id int) bool { return t.ID == id }) {
 			t.Errorf("%s ranks %+v, want %v", method, trials, want)

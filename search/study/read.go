@@ -22,6 +22,7 @@ func Read(dir string) (*Study, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("reading the study in %s: %w", dir, err)
 	}
+	s.completeInfo()
 	return s, nil
 }
 
@@ -44,7 +45,7 @@ func (s *Study) read() error {
 	}
 	defer db.Close()
 	return transact(db, func(tx *sql.Tx) error {
-		for _, part := range []func(*sql.Tx) error{checkFormat, s.readNotes, s.readTrials, s.readPoints, s.readRuns, s.readGenerations} {
+		for _, part := range []func(*sql.Tx) error{s.readFormat, s.readNotes, s.readTrials, s.readPoints, s.readRuns, s.readGenerations} {
 			if err := part(tx); err != nil {
 				return err
 			}
@@ -86,8 +87,14 @@ func (s *Study) readNotes(tx *sql.Tx) error {
 func (s *Study) readTrials(tx *sql.Tx) error {
 	var t Trial
 	var stopped bool
-	return each(tx, `SELECT id, role, `+genomeColumn+`, width, params, macs, round, stopped FROM trials ORDER BY id`,
-		[]any{&t.ID, &t.Role, &t.Genome, &t.Width, &t.Params, &t.MACs, &t.Round, &stopped}, func() error {
+	var text []byte
+	genome, detail := trialColumns(s.Version)
+	return each(tx, `SELECT id, role, `+genome+`, width, params, macs, round, stopped, `+detail+` FROM trials ORDER BY id`,
+		[]any{&t.ID, &t.Role, &t.Genome, &t.Width, &t.Params, &t.MACs, &t.Round, &stopped, &text}, func() error {
+			t.Detail = Detail{}
+			if err := json.Unmarshal(text, &t.Detail); err != nil {
+				return err
+			}
 			if t.State = Waiting; stopped {
 				t.State = Stopped
 			}

@@ -11,10 +11,7 @@ import (
 )
 
 // Version is the study format that this program writes, kept in SQLite's user_version.
-const Version = 2
-
-// genomeColumn reads a trial's genome. The network that version 1 calls the baseline now has the name residual.
-const genomeColumn = `iif(genome = 'baseline' AND (SELECT user_version FROM pragma_user_version) = 1, 'residual', genome)`
+const Version = 3
 
 // applicationID marks an SQLite file as a study: "NASG".
 const applicationID = 0x4e415347
@@ -27,7 +24,7 @@ CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
 CREATE TABLE trials (
 	id INTEGER PRIMARY KEY, role TEXT NOT NULL, genome TEXT NOT NULL, width REAL NOT NULL,
 	params INTEGER NOT NULL, macs INTEGER NOT NULL, round INTEGER NOT NULL,
-	stopped INTEGER NOT NULL DEFAULT 0
+	stopped INTEGER NOT NULL DEFAULT 0, detail TEXT NOT NULL DEFAULT '{}'
 ) STRICT;
 CREATE TABLE runs (
 	trial INTEGER NOT NULL REFERENCES trials, rung INTEGER NOT NULL,
@@ -66,11 +63,11 @@ func connect(dir, mode string) (*sql.DB, error) {
 	return db, nil
 }
 
-// checkFormat returns ErrNotFound for a database that is still empty.
-func checkFormat(tx *sql.Tx) error {
-	var id, version, tables int
+// readFormat returns ErrNotFound for a database that is still empty.
+func (s *Study) readFormat(tx *sql.Tx) error {
+	var id, tables int
 	err := tx.QueryRow(`SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
-		FROM pragma_application_id, pragma_user_version`).Scan(&id, &version, &tables)
+		FROM pragma_application_id, pragma_user_version`).Scan(&id, &s.Version, &tables)
 	switch {
 	case err != nil:
 		return err
@@ -78,8 +75,8 @@ func checkFormat(tx *sql.Tx) error {
 		return ErrNotFound
 	case id != applicationID:
 		return fmt.Errorf("%s is another program's database", DatabaseFile)
-	case version > Version:
-		return fmt.Errorf("its format is version %d and this nasgpu reads up to %d; install a newer nasgpu", version, Version)
+	case s.Version > Version:
+		return fmt.Errorf("its format is version %d and this nasgpu reads up to %d; install a newer nasgpu", s.Version, Version)
 	}
 	return nil
 }

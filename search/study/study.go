@@ -11,6 +11,7 @@ import (
 
 	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/train"
+	"github.com/nasgpu/nasgpu/search/method"
 )
 
 // The files of a study's folder.
@@ -26,22 +27,24 @@ const (
 // A Study is all that a folder records. Its times are on the study's clock: seconds spent
 // on the search, not counting the time between a stop and a resume.
 type Study struct {
-	Dir string
+	Dir     string
+	Version int // of the format that it is stored in
 	Info
 	Live        bool    // a search is writing to it now
 	Seconds     float64 // the clock at the last record
 	Plan        []string
 	Trials      []Trial      // Trials[i].ID is i+1
-	Generations []Generation // PBIL and its random control only
+	Generations []Generation // of a method that learns probabilities
 	Result      *Result      // nil until the search has finished
 }
 
 // Info says what was asked for.
 type Info struct {
-	Method   string          `json:"method"`           // dna or pbil
+	Method   string          `json:"method"`
 	Sampler  string          `json:"sampler"`          // the method, or random
 	Preset   string          `json:"preset,omitempty"` // empty with a budget
 	Budget   float64         `json:"budget,omitempty"` // seconds
+	RankBy   Criterion       `json:"rank_by,omitempty"`
 	Seed     uint64          `json:"seed"`
 	Command  string          `json:"command,omitempty"` // reproduces the search
 	Created  time.Time       `json:"created"`
@@ -78,8 +81,8 @@ type Role string
 // The roles.
 const (
 	Candidate Role = "candidate" // an architecture under comparison
-	Final     Role = "final"     // the best candidate, trained again at full length
-	Baseline  Role = "baseline"  // the baseline network, trained on the same terms as Final
+	Final     Role = "final"     // a best candidate, trained again at full length
+	Baseline  Role = "baseline"  // the baseline network, trained as a control
 )
 
 // A State is how far a trial has come.
@@ -113,6 +116,7 @@ type Trial struct {
 	Width        float64
 	Params, MACs int64
 	Round        int // the generation or batch that proposed it, from 0
+	Detail
 
 	State   State
 	Error   string
@@ -121,6 +125,14 @@ type Trial struct {
 	Seconds float64 // on devices, set-up included
 	Runs    []Run   // by rung
 	Curve   []Point // by epoch
+}
+
+// Detail is the rest of what a candidate was. Trials from before version 3 have none.
+type Detail struct {
+	Input  arch.Shape    `json:"input,omitzero"`
+	Recipe method.Recipe `json:"recipe,omitzero"`
+	Parent int           `json:"parent,omitempty"` // the trial that it is a change of
+	Change string        `json:"change,omitempty"` // in plain words
 }
 
 // A Run is one stretch of a trial on one device. Successive halving gives a trial one per rung.
@@ -142,9 +154,16 @@ type Outcome struct {
 	Seconds float64 `json:"seconds"` // all of this run
 	Setup   float64 `json:"setup"`   // the part of Seconds before training got under way
 	Speed   float64 `json:"speed"`   // images per second after that
+	// Blocks are the mean calibrated losses of up to so many runs of the Scored images. The trials of one search
+	// are scored on the same images, so these give the noise in a difference between two.
+	Blocks []float32 `json:"blocks,omitempty"`
+	Scored int       `json:"scored,omitempty"`
 	// Invariance is what a job that only looks at the data has found.
 	Invariance *train.Invariance `json:"invariance,omitempty"`
 }
+
+// Blocks is the most that an Outcome has.
+const Blocks = 20
 
 // A Point is one measurement on a trial's learning curve.
 type Point struct {
@@ -155,7 +174,7 @@ type Point struct {
 	Time float64 `json:"time"`
 }
 
-// A Generation is one round of PBIL.
+// A Generation is one round of a method that learns probabilities.
 type Generation struct {
 	Probabilities []float64 `json:"probabilities"` // of each bit being 1, as the individuals were drawn
 	// Trials has the trial of each individual. One from an earlier round, or one listed
@@ -165,14 +184,19 @@ type Generation struct {
 
 // A Result is what a finished search delivers.
 type Result struct {
-	Best      int           `json:"best"`      // the trial that won among the candidates
-	Delivered int           `json:"delivered"` // the Final or Baseline trial whose weights are in ModelFile
-	Network   *arch.Network `json:"network"`   // of Delivered
-	Test      Score         `json:"test"`      // of Delivered
-	Confusion [][]int       `json:"confusion"` // test images by (true, predicted) class
-	Mistakes  []Mistake     `json:"mistakes"`  // the most confident first
-	Saved     int           `json:"saved"`     // evaluations that the cache made unnecessary
-	// Comparison is set when a baseline was trained.
+	Best      int           `json:"best"`              // the trial that won among the candidates
+	Delivered int           `json:"delivered"`         // the trial whose weights are in ModelFile, or the first of several
+	Members   int           `json:"members,omitempty"` // how many final trials the model averages
+	Views     int           `json:"views,omitempty"`   // of each image
+	Network   *arch.Network `json:"network"`           // of the model
+	Test      Score         `json:"test"`              // likewise
+	// Findings say what the search found to matter, and Warnings what went wrong, a sentence each.
+	Findings  []string  `json:"findings,omitempty"`
+	Warnings  []string  `json:"warnings,omitempty"`
+	Confusion [][]int   `json:"confusion"` // test images by (true, predicted) class
+	Mistakes  []Mistake `json:"mistakes"`  // the most confident first
+	Saved     int       `json:"saved"`     // evaluations that the cache made unnecessary
+	// Comparison is set when the baseline was trained as a control.
 	Comparison *Comparison `json:"comparison,omitempty"`
 }
 
@@ -189,11 +213,23 @@ type Mistake struct {
 type Comparison struct {
 	Searched Score `json:"searched"`
 	Baseline Score `json:"baseline"`
-	// OnlySearched and OnlyBaseline count the images that just that network labels correctly.
+	// OnlySearched and OnlyBaseline count the distinct images that just that network labels correctly.
 	OnlySearched int     `json:"only_searched"`
 	OnlyBaseline int     `json:"only_baseline"`
 	P            float64 `json:"p"`       // of McNemar's exact two-sided test on those counts
 	Verdict      string  `json:"verdict"` // a plain sentence
+	// Withheld says that the two did not have equal time, so that Verdict gives the cause and P is 1.
+	Withheld bool `json:"withheld,omitempty"`
+}
+
+// Cost returns the model's parameters, and the multiply-adds of one prediction.
+func (r *Result) Cost() (params, macs int64) {
+	if r.Network == nil {
+		return 0, 0
+	}
+	nodes, _ := r.Network.Resolve() // A network that does not resolve costs nothing.
+	params, macs = nodes.Cost()
+	return params, macs * int64(max(r.Views, 1))
 }
 
 // Candidates returns the trials that the search compared.

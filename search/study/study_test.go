@@ -98,7 +98,7 @@ func TestUnusableFoldersAreRefused(t *testing.T) {
 		}
 	}
 	for want, prepare := range map[string]func(string){
-		"install a newer":    alter(`PRAGMA user_version = 3`),
+		"install a newer":    alter(`PRAGMA user_version = 4`),
 		"another program's":  alter(`PRAGMA application_id = 7`),
 		"trial 9 is missing": alter(`INSERT INTO runs VALUES (9, 0, 'cpu', 0, 0, NULL, 0)`),
 		"not a database":     file(DatabaseFile),

@@ -81,12 +81,16 @@ func (w *Writer) open(describe func(*Study) (Info, error)) error {
 		return w.failed(err)
 	}
 	return w.write(func(tx *sql.Tx) error {
-		prepare := schema
-		if old != nil {
-			prepare = fmt.Sprintf("UPDATE trials SET genome = %s WHERE role = '%s';", genomeColumn, Baseline)
+		var err error
+		if old == nil {
+			_, err = tx.Exec(schema)
+		} else {
+			err = migrate(tx, old)
 		}
-		mark := fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d", applicationID, Version)
-		if _, err := tx.Exec(prepare + mark); err != nil {
+		if err == nil {
+			_, err = tx.Exec(fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d", applicationID, Version))
+		}
+		if err != nil {
 			return err
 		}
 		return errors.Join(setNote(tx, infoNote, info), setNote(tx, resultNote, nil))
@@ -180,12 +184,14 @@ func (w *Writer) SetPlan(lines []string) error { return w.SetNote(planNote, line
 // SetResult marks the study as finished.
 func (w *Writer) SetResult(r *Result) error { return w.SetNote(resultNote, r) }
 
-// AddTrials records the fields of each trial from ID to Round.
+// AddTrials records the fields of each trial from ID to Detail.
 func (w *Writer) AddTrials(trials ...Trial) error {
 	return w.write(func(tx *sql.Tx) error {
 		for _, t := range trials {
-			if _, err := tx.Exec(`INSERT OR IGNORE INTO trials (id, role, genome, width, params, macs, round) VALUES (?, ?, ?, ?, ?, ?, ?)`,
-				t.ID, t.Role, t.Genome, t.Width, t.Params, t.MACs, t.Round); err != nil {
+			detail, _ := json.Marshal(t.Detail) // It holds only numbers and text.
+			_, err := tx.Exec(`INSERT OR IGNORE INTO trials (id, role, genome, width, params, macs, round, detail)
+				VALUES (?, ?, ?, ?, ?, ?, ?, ?)`, t.ID, t.Role, t.Genome, t.Width, t.Params, t.MACs, t.Round, string(detail))
+			if err != nil {
 				return err
 			}
 		}
@@ -229,6 +235,13 @@ func (w *Writer) EndRun(trial, rung int, device string, o Outcome) error {
 	return w.exec(`INSERT INTO runs VALUES (?1, ?2, ?3, max(0, ?4 - ?5), ?4, ?6, 0)
 		ON CONFLICT DO UPDATE SET device = ?3, ended = ?4, outcome = ?6 WHERE outcome IS NULL`,
 		trial, rung, device, w.Clock(), o.Seconds, string(text))
+}
+
+// Interrupted reports whether any run has had to start again.
+func (w *Writer) Interrupted() (bool, error) {
+	var found bool
+	err := w.db.QueryRow(`SELECT EXISTS (SELECT 1 FROM runs WHERE earlier > 0)`).Scan(&found)
+	return found, w.failed(err)
 }
 
 // SetGeneration records a generation, counted from 0.

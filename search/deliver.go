@@ -1,0 +1,128 @@
+package search
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/nasgpu/nasgpu/engine/model"
+	"github.com/nasgpu/nasgpu/engine/train"
+	"github.com/nasgpu/nasgpu/search/pool"
+	"github.com/nasgpu/nasgpu/search/study"
+)
+
+const (
+	worstMistakes = 24
+	mistakeBytes  = 4 << 20 // the most that their pixels may take
+)
+
+// A delivery is the end of a search.
+type delivery struct {
+	best     *trial   // among the candidates
+	members  []*trial // whose logits the model averages
+	views    int
+	findings []string
+}
+
+// deliver saves the study's model. With that every choice is made, and only now does the search look at the test split.
+func (s *search) deliver(ctx context.Context, d delivery) error {
+	m, test, err := s.test(ctx, d.members, d.views)
+	if err != nil {
+		return err
+	}
+	if val := cmp.Or(d.members[0].last().Val, d.best.last().Val); val != nil {
+		m.Training.ValAccuracy = val.Accuracy
+	}
+	m.Training.TestAccuracy = test.Accuracy
+	content, err := m.Encode()
+	if err != nil {
+		return err
+	}
+	if err := s.w.PutModel(content); err != nil {
+		return err
+	}
+	result := &study.Result{
+		Best: d.best.ID, Delivered: d.members[0].ID, Members: len(d.members), Views: max(len(m.Views), 1), Network: m.Network,
+		Saved: s.saved, Findings: d.findings, Test: score(test), Confusion: test.Confusion(), Mistakes: s.mistakes(test),
+	}
+	if s.Control {
+		if result.Comparison, err = s.control(ctx, d.members, test); err != nil {
+			return err
+		}
+	}
+	result.Warnings = s.warnings
+	if err := s.w.SetResult(result); err != nil {
+		return err
+	}
+	if s.advanced = true; s.Budget > 0 {
+		return s.prune(d.members) // A larger budget would go on from these.
+	}
+	return s.prune(nil)
+}
+
+// test makes one model of the weights that some trials kept, and scores it unless an earlier start has.
+func (s *search) test(ctx context.Context, members []*trial, views int) (*model.Model, train.Evaluation, error) {
+	var test train.Evaluation
+	var models []*model.Model
+	for _, t := range members {
+		m, err := pool.Model(s.w, t.from)
+		if err != nil {
+			return nil, test, err
+		}
+		models = append(models, m)
+	}
+	m, err := model.Merge(models...)
+	if err != nil {
+		return nil, test, err
+	}
+	for m.SetViews(views); len(m.Views) > 1 && !s.limits().Allow(m.Cost()); {
+		m.SetViews(len(m.Views) / 2)
+	}
+	name := members[0].from + "-whole"
+	scores, err := s.w.Get(pool.TestFile(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		scores, err = s.score(ctx, name, m)
+	}
+	if err == nil {
+		err = json.Unmarshal(scores, &test)
+	}
+	return m, test, err
+}
+
+// score returns a model's evaluation on the test split, as JSON.
+func (s *search) score(ctx context.Context, name string, m *model.Model) ([]byte, error) {
+	content, err := m.Encode()
+	if err != nil {
+		return nil, err
+	}
+	if err := s.w.Put(pool.ModelFile(name), content); err != nil {
+		return nil, err
+	}
+	outcomes, err := s.aside(ctx, "testing", []pool.Job{{Name: name, From: name, Test: true}})
+	if err != nil {
+		return nil, err
+	}
+	if outcomes[0].State.Failure() {
+		return nil, fmt.Errorf("scoring the test split: %s", outcomes[0].Error)
+	}
+	return s.w.Get(pool.TestFile(name))
+}
+
+func score(e train.Evaluation) study.Score { return study.Score{Accuracy: e.Accuracy, Loss: e.Loss} }
+
+func (s *search) mistakes(test train.Evaluation) []study.Mistake {
+	var all []study.Mistake
+	for i, a := range test.Answers {
+		if a.Predicted != a.Label {
+			all = append(all, study.Mistake{
+				Index: i, Label: int(a.Label), Predicted: int(a.Predicted), Probability: float64(a.Probability), Pixels: s.set.Test.Image(i),
+			})
+		}
+	}
+	slices.SortStableFunc(all, func(a, b study.Mistake) int { return cmp.Compare(b.Probability, a.Probability) })
+	return all[:min(len(all), worstMistakes, mistakeBytes/s.set.Shape.Size())]
+}

@@ -1,0 +1,151 @@
+package evolve
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/engine/train"
+	"github.com/nasgpu/nasgpu/search/dna"
+	"github.com/nasgpu/nasgpu/search/method"
+	"github.com/nasgpu/nasgpu/search/pbil"
+	"github.com/nasgpu/nasgpu/search/stages"
+)
+
+// A change alters an individual in one way. It may leave it as it is.
+type change struct {
+	name  string // in plain words, such as "larger images"
+	apply func(*individual)
+}
+
+// portfolio returns changes that each suit a kind of data, those first that have the most to gain.
+func portfolio(p method.Problem) []change {
+	coarse := change{"a coarser stem with a head that keeps position", func(i *individual) {
+		i.Stem, i.Head = stages.Coarse, stages.Hidden
+	}}
+	shallow := change{"a shallow network with a hidden dense layer", func(i *individual) {
+		i.Cut, i.Head, i.Dropout = max(stageCount(i.Input)-1, 1), stages.Hidden, true
+	}}
+	dense := change{"dense layers alone", func(i *individual) { i.Cut, i.Dropout = stages.AllStages, true }}
+	mean, turned := head(stages.Mean), invariance(p, "turned images", func(v *train.Invariance) { v.Turns = max(2*v.Turns, 2) })
+	still := invariance(p, "no shifts", func(v *train.Invariance) { v.Shift = false })
+
+	changes := []change{coarse, shallow, mean, kernels(stages.Early, 5), still, dense}
+	if arch.IsLarge(p.BaselineInput) {
+		changes = []change{resize(p, -2), mean, resize(p, 1), head(stages.Hidden), kernels(stages.Early, 5)}
+	} else if !p.Invariance.Shift { // Position matters.
+		changes = []change{shallow, dense, coarse, head(stages.Flat), kernels(stages.Early, 5)}
+	}
+	if p.Invariance.Flip && p.Invariance.Turns < 4 {
+		changes = slices.Insert(changes, 2, turned)
+	}
+	return append(changes, strength(method.Strong), strength(method.Gentle), resize(p, -1), depth(stages.Last, 2))
+}
+
+func stageCount(input arch.Shape) int {
+	return len(arch.StagePools(input, arch.WhiteningStem(input, arch.IsLarge(input))))
+}
+
+// mutation returns a random change.
+func mutation(p method.Problem, rng *rand.Rand) change {
+	place, sign := rng.IntN(stages.Last+1), 2*rng.IntN(2)-1
+	changes := []change{
+		head([]stages.Head{stages.Max, stages.Mean, stages.Flat, stages.Hidden}[rng.IntN(4)]),
+		kernels(place, 3+2*rng.IntN(3)),
+		depth(place, sign),
+		resize(p, sign),
+		strength([]method.Strength{method.Usual, method.Gentle, method.Strong}[rng.IntN(3)]),
+		rate(sign),
+		chain(place, dna.Random(rng, 12).Truncate(3+rng.IntN(3))),
+		inception(place, new(pbil.NewVector()).Sample(rng)),
+		{"dropout changed", func(i *individual) { i.Dropout = !i.Dropout }},
+		{map[int]string{1: "a stage fewer", -1: "a stage more"}[sign], func(i *individual) {
+			i.Cut = max(min(i.Cut, stageCount(i.Input))+sign, 0)
+		}},
+		{map[int]string{1: "a coarser stem", -1: "a finer stem"}[sign], func(i *individual) {
+			if i.Stem = stages.BySize; arch.IsLarge(i.Input) == (sign < 0) {
+				i.Stem = map[int]stages.Stem{1: stages.Coarse, -1: stages.Fine}[sign]
+			}
+		}},
+		invariance(p, "mirroring changed", func(v *train.Invariance) { v.Flip = !v.Flip }),
+		invariance(p, "shifting changed", func(v *train.Invariance) { v.Shift = !v.Shift }),
+		invariance(p, "turning changed", func(v *train.Invariance) { v.Turns = map[int]int{0: 2, 1: 2, 2: 4}[v.Turns] }),
+	}
+	return changes[rng.IntN(len(changes))]
+}
+
+func head(h stages.Head) change {
+	name := map[stages.Head]string{
+		stages.Max: "a head that takes maxima", stages.Mean: "a head that averages",
+		stages.Flat: "a head that keeps position", stages.Hidden: "a hidden dense layer that keeps position",
+	}[h]
+	return change{name, func(i *individual) { i.Head = h }}
+}
+
+var placeNames = [...]string{stages.Early: "the early stages", stages.Middle: "the middle stage", stages.Last: "the last stage"}
+
+// run returns the individual's stage at a place as a run of convolutions, which it may not be now.
+func (i *individual) run(place int) *stages.Stage {
+	if i.Stages[place].Depth == 0 {
+		i.Stages[place] = stages.Baseline().Stages[place]
+	}
+	return &i.Stages[place]
+}
+
+func kernels(place, side int) change {
+	return change{fmt.Sprintf("%dx%[1]d kernels in %s", side, placeNames[place]), func(i *individual) { i.run(place).Kernel = side }}
+}
+
+func depth(place, more int) change {
+	name := map[bool]string{true: "more layers in ", false: "fewer layers in "}[more > 0] + placeNames[place]
+	return change{name, func(i *individual) {
+		s := i.run(place)
+		if s.Depth = min(max(s.Depth+more, 1), stages.MaxDepth); s.Depth > 2 {
+			s.Kind = stages.Residual
+		}
+	}}
+}
+
+func chain(place int, g dna.Genome) change {
+	return change{"a DNA chain in " + placeNames[place], func(i *individual) {
+		i.Stages[place] = stages.Stage{Kind: stages.Chain, Kernel: 3, Chain: g}
+	}}
+}
+
+func inception(place int, bits pbil.Bits) change {
+	return change{"an Inception module in " + placeNames[place], func(i *individual) {
+		i.Stages[place] = stages.Stage{Kind: stages.Inception, Kernel: 3, Module: bits}
+	}}
+}
+
+// resize moves so many places among the problem's sizes.
+func resize(p method.Problem, places int) change {
+	name := map[int]string{-2: "much smaller images", -1: "smaller images", 1: "larger images"}[places]
+	return change{name, func(i *individual) {
+		i.Input = p.Sizes[min(max(slices.Index(p.Sizes, i.Input)+places, 0), len(p.Sizes)-1)]
+	}}
+}
+
+func strength(s method.Strength) change {
+	return change{string(cmp.Or(s, "the usual")) + " augmentation", func(i *individual) { i.Recipe.Strength = s }}
+}
+
+func rate(sign int) change {
+	name, factor := "a higher learning rate", 2.0
+	if sign < 0 {
+		name, factor = "a lower learning rate", 0.5
+	}
+	return change{name, func(i *individual) { i.Recipe.Rate = factor * cmp.Or(i.Recipe.Rate, 1) }}
+}
+
+func invariance(p method.Problem, name string, alter func(*train.Invariance)) change {
+	return change{name, func(i *individual) {
+		v := *cmp.Or(i.Recipe.Invariance, &p.Invariance)
+		if alter(&v); v.Turns > 4 || v.Turns == 4 && i.Input.H != i.Input.W {
+			return
+		}
+		i.Recipe.Invariance = &v
+	}}
+}

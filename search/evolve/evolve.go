@@ -1,0 +1,119 @@
+// Package evolve is the default search. It starts from a portfolio of changes to the baseline,
+// combines those that help, and then goes on changing the leaders at random.
+//
+// A search from random networks cannot catch up with a strong one in minutes, so this one never leaves its neighbourhood.
+package evolve
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/nasgpu/nasgpu/search/method"
+	"github.com/nasgpu/nasgpu/search/stages"
+)
+
+// A Search is the method.
+type Search struct {
+	Candidates int // if not 0, how many to try besides the baseline
+
+	problem   method.Problem
+	rng       *rand.Rand
+	portfolio []change          // that have not been tried yet
+	helpful   []change          // that have lowered a parent's loss, and wait to be made to the leader
+	leaders   []method.Result   // best first
+	losses    map[int]float64   // by trial
+	asked     map[string]change // the last Ask's changes, by name
+}
+
+const (
+	population = 3
+	// A change that lowers the loss by this share is tried on the leader too.
+	helps = 0.02
+)
+
+// Start implements method.Method.
+func (s *Search) Start(p method.Problem) (method.Plan, error) {
+	*s = Search{
+		Candidates: s.Candidates, problem: p, rng: rand.New(rand.NewPCG(p.Seed, 0)),
+		portfolio: portfolio(p), losses: map[int]float64{},
+	}
+	return method.Plan{Space: "that change its stages, head, size and augmentation", Candidates: s.Candidates}, nil
+}
+
+// An individual is a candidate as the changes see it.
+type individual struct {
+	method.Candidate
+	stages.Genome
+}
+
+// individualOf returns false for a network from outside the space.
+func individualOf(c method.Candidate) (individual, bool) {
+	genome, ok := c.Genome.(stages.Genome)
+	if c.Genome.String() == "baseline" {
+		genome, ok = stages.Baseline(), true
+	}
+	return individual{c, genome}, ok
+}
+
+// Ask implements method.Method.
+func (s *Search) Ask(n int) (batch []method.Candidate) {
+	const patience = 1000
+	s.asked = map[string]change{}
+	for misses := 0; len(batch) < n && misses < patience; misses++ {
+		parent, c := s.next()
+		child, _ := individualOf(parent.Candidate)
+		before := child
+		c.apply(&child)
+		child.Candidate.Genome, child.Parent, child.Change = child.Genome, parent.Trial, c.name
+		if _, repeated := s.asked[c.name]; !repeated && !s.alike(before, child) {
+			s.asked[c.name], batch, misses = c, append(batch, child.Candidate), 0
+		}
+	}
+	return batch
+}
+
+// next returns a change and the result that it is to be made to.
+func (s *Search) next() (parent method.Result, c change) {
+	parent.Candidate = method.Candidate{Genome: stages.Baseline(), Input: s.problem.BaselineInput}
+	if len(s.leaders) > 0 {
+		parent = s.leaders[0]
+	}
+	switch {
+	case len(s.helpful) > 0:
+		c, s.helpful = s.helpful[0], s.helpful[1:]
+	case len(s.portfolio) > 0:
+		c, s.portfolio = s.portfolio[0], s.portfolio[1:]
+	default:
+		if c = mutation(s.problem, s.rng); len(s.leaders) > 0 { // the better of two draws
+			parent = s.leaders[min(s.rng.IntN(len(s.leaders)), s.rng.IntN(len(s.leaders)))]
+		}
+	}
+	return parent, c
+}
+
+func (s *Search) alike(a, b individual) bool {
+	invariance := func(i individual) any { return *cmp.Or(i.Recipe.Invariance, &s.problem.Invariance) }
+	return a.Genome.String() == b.Genome.String() && a.Input == b.Input && invariance(a) == invariance(b) &&
+		a.Recipe.Strength == b.Recipe.Strength && a.Recipe.Rate == b.Recipe.Rate
+}
+
+// Tell implements method.Method.
+func (s *Search) Tell(results []method.Result) {
+	results = slices.DeleteFunc(slices.Clone(results), func(r method.Result) bool {
+		_, own := individualOf(r.Candidate)
+		_, known := s.losses[r.Trial]
+		return r.Failed || !own || known
+	})
+	for _, r := range results {
+		s.losses[r.Trial] = r.Loss
+	}
+	s.leaders = append(s.leaders, results...)
+	slices.SortStableFunc(s.leaders, func(a, b method.Result) int { return cmp.Compare(a.Loss, b.Loss) })
+	s.leaders = slices.Clone(s.leaders[:min(len(s.leaders), population)])
+	for _, r := range results {
+		if c, ok := s.asked[r.Change]; ok && r.Trial != s.leaders[0].Trial && r.Loss < (1-helps)*s.losses[r.Parent] {
+			s.helpful = append(s.helpful, c)
+		}
+	}
+}

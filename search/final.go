@@ -1,0 +1,245 @@
+package search
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/engine/train"
+	"github.com/nasgpu/nasgpu/search/catalog"
+	"github.com/nasgpu/nasgpu/search/pool"
+	"github.com/nasgpu/nasgpu/search/study"
+)
+
+const (
+	reportSeconds = 0.3  // for saving the model and writing the report
+	reportShare   = 0.03 // of the budget, at most
+	leastShare    = 0.01 // of the budget, that a final training gets even if the budget is spent
+	starvedShare  = 0.25 // of the budget; a final training that gets less is reported
+
+	mostMembers = 8
+	// A network has learnt what it can from small data after so many epochs, or images if that is more.
+	// Further time goes into more networks, whose mean is better than a longer or wider one.
+	ampleEpochs, ampleImages = 100, 40_000
+)
+
+// A lineup is how the final model is trained. It learns from the training and validation images.
+type lineup struct {
+	Width   float64
+	Turns   int // how many networks a device trains, one after another
+	AtOnce  int // devices
+	Members int // how many of those networks the model averages; if not all, the best on a slice of images
+	Views   int
+	Speed   float64 // images a second
+	Reserve float64 // seconds for all that follows training
+	// Polish says that time is too short to start afresh, so the winner goes on from its weights.
+	Polish bool
+}
+
+// finish trains the winner with all the time that is left, or the next best if that fails, and delivers it.
+func (s *search) finish(ctx context.Context, ranked []*trial, findings []string) error {
+	for _, best := range ranked[:min(finalAttempts, len(ranked))] {
+		l, err := decide(s, fmt.Sprint("lineup for trial ", best.ID), func() (lineup, error) { return s.lineUp(best), nil })
+		if err != nil {
+			return err
+		}
+		members, err := s.trainFinal(ctx, best, l)
+		if err != nil {
+			return err
+		}
+		if len(members) > 0 {
+			return s.deliver(ctx, delivery{best, members, l.Views, findings})
+		}
+	}
+	return s.allFailed("the final training failed", study.Final)
+}
+
+// finishHeir goes on from an inherited trial's weights.
+func (s *search) finishHeir(ctx context.Context, heir *trial) error {
+	l := s.single(heir.candidate, s.imagesPerSecond(heir.candidate, heir))
+	l.Polish = true
+	members, err := s.trainFinal(ctx, heir, l)
+	if err != nil || len(members) == 0 {
+		return cmp.Or(err, s.allFailed("the final training failed", study.Final))
+	}
+	best := &trial{Trial: s.past.Trial(cmp.Or(s.inherited.Best, heir.ID))}
+	return s.deliver(ctx, delivery{best: best, members: members, views: l.Views})
+}
+
+// imagesPerSecond estimates a candidate's speed with a device to itself, from a trial of it at another width.
+func (s *search) imagesPerSecond(c Candidate, tried *trial) float64 {
+	work := train.ImageWork(s.network(c))
+	if s.Budget == 0 || tried.last().Speed <= 0 || s.timing.Slots > 1 {
+		return s.timing.Alone / work
+	}
+	// Wider networks come nearer to the speed that was measured with the baseline.
+	own := tried.last().Speed * train.ImageWork(s.network(tried.candidate))
+	if c.Width > tried.candidate.Width {
+		own = math.Sqrt(own * s.timing.Alone)
+	}
+	return own / work
+}
+
+// single returns the lineup of one network.
+func (s *search) single(c Candidate, speed float64) lineup {
+	l := lineup{Width: c.Width, Turns: 1, AtOnce: 1, Members: 1, Speed: speed}
+	s.chooseViews(&l, c)
+	return l
+}
+
+func (s *search) lineUp(best *trial) lineup {
+	seconds, c := max(s.budget()-s.clock(), 0), best.candidate
+	examples := float64(s.set.Train.Len() + s.set.Val.Len())
+	if l := s.single(c, s.imagesPerSecond(c, best)); (seconds-l.Reserve)*l.Speed < float64(best.last().Images) {
+		l.Polish = true
+		return l
+	}
+	devices, ample := 1, max(ampleEpochs*examples, ampleImages)
+	if s.Budget > 0 {
+		devices = max(len(s.pool.Devices()), 1)
+	}
+	most := s.mostMembers(c)
+	turns := min(max(int(seconds*s.imagesPerSecond(c, best)/ample), 1), max(most/devices, 1))
+	if s.Width == 0 {
+		c = s.widened(c, seconds*s.timing.Alone/float64(turns))
+	}
+	l := lineup{Width: c.Width, Turns: turns, AtOnce: devices, Speed: s.imagesPerSecond(c, best)}
+	l.Members = min(turns*devices, s.mostMembers(c))
+	s.chooseViews(&l, c)
+	return l
+}
+
+// mostMembers returns how many networks the model may average. Under a cost limit, one wide one is the better use of it.
+func (s *search) mostMembers(c Candidate) int {
+	net := s.network(c)
+	if s.MaxParams > 0 || s.MaxMACs > 0 || net.Layers[len(net.Layers)-1].Op != arch.Dense {
+		return 1
+	}
+	return max(min(mostMembers, (arch.MaxLayers-1)/len(net.Layers)), 1)
+}
+
+// chooseViews gives a lineup as many views as can be scored in a small share of the time, and reserves that time.
+func (s *search) chooseViews(l *lineup, c Candidate) {
+	const share, shareForTwo, usual, forward = 0.07, 0.15, 8, 1.0 / 3
+	each := train.Float32Cost * forward * float64(l.Members*s.set.Test.Len()) / l.Speed
+	most := int(min(share*s.budget()/each, float64(max(usual/l.Members, 2))))
+	if 2*each < shareForTwo*s.budget() {
+		most = max(most, 2)
+	}
+	l.Views = cmp.Or(s.Views, slices.Max(s.recipe(c, s.set.Train.Len(), math.MaxInt32).ViewCounts(c.Input, most)))
+	if s.MaxMACs > 0 && s.Views == 0 {
+		l.Views = 1
+	}
+	l.Reserve = float64(l.Views)*each + s.timing.Setup + min(reportSeconds, reportShare*s.budget())
+}
+
+// trainFinal returns the members of the final model, or none if all have failed.
+// Each later extension of the budget adds a leg, in which new trials go on from their weights.
+func (s *search) trainFinal(ctx context.Context, best *trial, l lineup) ([]*trial, error) {
+	c := best.candidate
+	c.Width, c.Parent, c.Change = l.Width, best.ID, ""
+	var runners, members []*trial
+	for range l.Turns * l.AtOnce {
+		runners = append(runners, s.newTrial(study.Final, c, 0))
+	}
+	if l.Polish {
+		runners[0].from = best.from
+	}
+	before := float64(best.last().Images)
+	for number := 1; ; number++ {
+		budget, err := s.runLeg(ctx, runners, l, before)
+		if err != nil {
+			return nil, err
+		}
+		if ranked := s.rank(runners); len(ranked) > 0 {
+			members = ranked[:min(len(ranked), l.Members)]
+		}
+		if budget >= s.budget() || len(members) == 0 {
+			return members, nil
+		}
+		runners, before, s.warnings = nil, float64(members[0].last().Images), nil
+		for _, m := range members {
+			next := s.newTrial(study.Final, c, number)
+			next.from, runners = m.from, append(runners, next)
+		}
+	}
+}
+
+// runLeg trains the runners, a turn at a time, and returns the budget that this has used up.
+// Any that go on from weights have seen so many images before.
+func (s *search) runLeg(ctx context.Context, runners []*trial, l lineup, before float64) (budget float64, err error) {
+	name, turns := fmt.Sprint("leg of trial ", runners[0].ID), slices.Collect(slices.Chunk(runners, l.AtOnce))
+	seconds, err := decide(s, name, func() (float64, error) { return max(s.budget()-s.clock()-l.Reserve, leastShare*s.budget()), nil })
+	if err != nil {
+		return 0, err
+	}
+	if err := s.enter(runners); err != nil {
+		return 0, err
+	}
+	what := fmt.Sprintf("%s trains for %v at width %g: %s", subject(runners), duration(seconds), l.Width, catalog.Describe(runners[0].Trial))
+	if err := s.announce(fmt.Sprintf("%.200s", what)); err != nil {
+		return 0, err
+	}
+	job := s.fullJob(runners[0].candidate, seconds/float64(len(turns))*l.Speed, len(runners) > l.Members)
+	if runners[0].from != "" { // A short leg at the full rate would undo more than it adds.
+		job.Recipe.Rate *= min(max(seconds/float64(len(turns))*l.Speed/max(before, 1), 0.05), 1)
+	}
+	for i, turn := range turns {
+		if s.Budget > 0 { // A resume can find more runners than slots, and then each has a part of the turn.
+			left := (s.budget() - l.Reserve - s.clock()) / float64((len(turns)-i)*divideUp(len(turn), pool.Slots(s.pool.Devices())))
+			job.Limit = max(left, leastShare*s.budget())
+		}
+		n := float64(len(turns))
+		err := s.train(ctx, stage{"final training", float64(i) / n, float64(i+1) / n}, turn, func(t *trial) pool.Job {
+			job.Seed, job.From = s.Seed+uint64(t.ID), t.from
+			return job
+		})
+		if err != nil {
+			return 0, err
+		}
+	}
+	s.warnIfStarved(runners, l)
+	return decide(s, "budget of "+name, func() (float64, error) { return s.budget(), nil })
+}
+
+// fullJob returns the job of a training on all the images, which is expected to see so many.
+// With choice, a slice of the validation images is kept back and scored.
+func (s *search) fullJob(c Candidate, images float64, choice bool) pool.Job {
+	job := pool.Job{Train: s.set.Train.Len() + s.set.Val.Len(), Keep: true}
+	if choice {
+		job.Val, job.Folds = min(max(s.set.Val.Len()/2, 1), 2*enoughScored), 1
+		job.Train -= job.Val
+	}
+	job.Recipe = s.recipe(c, job.Train, images)
+	if job.Recipe.Epochs = train.MaxEpochs; s.Budget == 0 { // Otherwise its limit ends it.
+		job.Recipe = seeing(job.Recipe, job.Train, images)
+	}
+	return job
+}
+
+func subject(runners []*trial) string {
+	first, last := runners[0].ID, runners[len(runners)-1].ID
+	if first == last {
+		return fmt.Sprintf("the final model, trial %d,", first)
+	}
+	return fmt.Sprintf("the final model, of trials %d to %d,", first, last)
+}
+
+// trainingSeconds returns for how long some trials really trained, judging by the speed that they should have had.
+func trainingSeconds(trials []*trial, speed float64) (seconds float64) {
+	for _, t := range trials {
+		seconds += float64(t.last().Images) / speed
+	}
+	return seconds
+}
+
+func (s *search) warnIfStarved(runners []*trial, l lineup) {
+	seconds := trainingSeconds(runners, l.Speed) / float64(min(l.AtOnce, len(runners)))
+	if s.Budget > 0 && runners[0].Round == 0 && s.inherited.Trials == 0 && seconds < starvedShare*s.budget() {
+		s.warn("Loading, set-up or a stall took most of the budget: the final model got the training of about %v of the %v. "+
+			"To train it further: nasgpu resume DIR --budget %v", duration(seconds), s.Budget, max(2*s.Budget, duration(4*s.timing.Start)))
+	}
+}

@@ -1,0 +1,204 @@
+package search
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/nasgpu/nasgpu/search/pool"
+	"github.com/nasgpu/nasgpu/search/study"
+)
+
+// A trial is a candidate and how far it has come.
+type trial struct {
+	study.Trial           // the fields from ID to Detail, and the outcomes of Runs
+	candidate   Candidate // with its width and size filled in
+	key         key
+	from        string // the job whose weights its next one starts from, if any
+}
+
+func (t *trial) last() study.Outcome {
+	o, _ := t.Last()
+	return o
+}
+
+func (t *trial) failed() bool { return t.last().State.Failure() }
+
+func (t *trial) nextJob() string { return fmt.Sprintf("%d-%d", t.ID, len(t.Runs)) }
+
+func (t *trial) advance(o study.Outcome) {
+	t.from = t.nextJob()
+	t.Runs = append(t.Runs, study.Run{Outcome: &o})
+}
+
+// A key is the same for candidates that train alike.
+type key [12]byte
+
+// A mark is what is remembered of every candidate: enough to rank it if it is asked for again.
+type mark struct {
+	id             int32
+	state          study.State
+	epochs         float32
+	accuracy, loss float64 // calibrated, if the trial's was
+}
+
+// A ledger keeps whole only the trials that may go on, so that memory hardly grows with their number.
+type ledger struct {
+	trials   int
+	marks    map[key]mark
+	saved    int                         // evaluations that the marks made unnecessary
+	leaders  []*trial                    // best first
+	failures map[study.State]study.Trial // the first of each kind
+}
+
+func newLedger(trials int) ledger {
+	return ledger{trials: trials, marks: map[key]mark{}, failures: map[study.State]study.Trial{}}
+}
+
+func (s *search) keyOf(c Candidate) (k key) {
+	hash := sha256.New()
+	// What a hash is given cannot fail to be written.
+	_ = json.NewEncoder(hash).Encode([]any{s.network(c).Layers, c.Input, s.invariance(c), c.Recipe.Strength, c.Recipe.Rate})
+	copy(k[:], hash.Sum(nil))
+	return k
+}
+
+func (s *search) newTrial(role study.Role, c Candidate, round int) *trial {
+	t := &trial{candidate: c, Trial: study.Trial{Role: role, Genome: c.Genome.String(), Width: c.Width, Round: round}}
+	t.Detail = study.Detail{Recipe: c.Recipe, Parent: c.Parent, Change: c.Change}
+	if len(s.problem.Sizes) > 1 {
+		t.Input = c.Input
+	}
+	nodes, _ := s.network(c).Resolve() // Its job will say what is wrong with a network.
+	t.Params, t.MACs = nodes.Cost()
+	if t.ID = s.inheritedID(t.Trial); t.ID == 0 {
+		s.trials++
+		t.ID = s.trials
+	}
+	return t
+}
+
+// enter records new trials, or checks that they are the ones that an earlier start recorded.
+func (s *search) enter(trials []*trial) error {
+	var records []study.Trial
+	for _, t := range trials {
+		if t.ID > len(s.past.Trials) {
+			records = append(records, t.Trial)
+		} else if was := s.past.Trial(t.ID); was.Genome != t.Genome || was.Params != t.Params || was.Role != t.Role {
+			return fmt.Errorf("trial %d in %s is not the one that this version of nasgpu would draw; "+
+				"resume with the version that started the study", was.ID, s.Dir)
+		}
+	}
+	return s.w.AddTrials(records...)
+}
+
+// admit makes a trial of each candidate that has not been tried, and returns those and the keys of all.
+func (s *search) admit(candidates []Candidate, round int) (fresh []*trial, keys []key, err error) {
+	for _, c := range candidates {
+		k := s.keyOf(c)
+		if _, tried := s.marks[k]; tried {
+			s.saved++
+		} else {
+			t := s.newTrial(study.Candidate, c, round)
+			t.key, s.marks[k], fresh = k, mark{id: int32(t.ID)}, append(fresh, t)
+		}
+		keys = append(keys, k)
+	}
+	return fresh, keys, s.enter(fresh)
+}
+
+// results marks some trials after their first training, and returns the results of some candidates, best first.
+func (s *search) results(fresh []*trial, candidates []Candidate, keys []key) []Result {
+	seconds := map[int]float64{}
+	for _, t := range fresh {
+		o := t.last()
+		m := mark{id: int32(t.ID), state: o.State, epochs: float32(o.Epochs)}
+		if o.Val != nil {
+			m.accuracy, m.loss = o.Val.Accuracy, o.CalibratedLoss()
+		}
+		s.marks[t.key], seconds[t.ID] = m, o.Seconds
+	}
+	ranked := make([]int, len(candidates))
+	for i := range ranked {
+		ranked[i] = i
+	}
+	slices.SortStableFunc(ranked, func(a, b int) int {
+		return study.Compare(s.info.RankBy, s.marks[keys[a]].asTrial(), s.marks[keys[b]].asTrial())
+	})
+	var results []Result
+	for _, i := range ranked {
+		m := s.marks[keys[i]]
+		r := Result{Candidate: candidates[i], Trial: int(m.id), Failed: m.state.Failure(), Accuracy: m.accuracy, Loss: m.loss}
+		nodes, _ := s.network(r.Candidate).Resolve() // A network that does not resolve costs nothing.
+		r.Params, r.MACs = nodes.Cost()
+		r.Seconds = seconds[r.Trial]
+		results = append(results, r)
+	}
+	return results
+}
+
+func (m mark) asTrial() study.Trial {
+	o := &study.Outcome{State: m.state, Epochs: float64(m.epochs)}
+	if !m.state.Failure() {
+		o.Val = &study.Score{Accuracy: m.accuracy, Loss: m.loss}
+	}
+	return study.Trial{ID: int(m.id), Runs: []study.Run{{Outcome: o}}}
+}
+
+// rank returns the trials that have not failed, best first.
+func (s *search) rank(trials []*trial) []*trial {
+	ranked := slices.DeleteFunc(slices.Clone(trials), (*trial).failed)
+	slices.SortFunc(ranked, func(a, b *trial) int { return study.Compare(s.info.RankBy, a.Trial, b.Trial) })
+	return ranked
+}
+
+// thin adds some trials to the leaders, and drops all but the best n and any that are to be spared.
+func (s *search) thin(fresh []*trial, n int, spared ...*trial) error {
+	var dropped []int
+	all := s.rank(append(s.leaders, fresh...))
+	s.leaders = nil
+	for _, t := range all {
+		if len(s.leaders) < n || slices.Contains(spared, t) {
+			s.leaders = append(s.leaders, t)
+		} else {
+			dropped = append(dropped, t.ID)
+		}
+	}
+	if err := s.w.Stop(dropped...); err != nil {
+		return err
+	}
+	return s.prune(s.leaders)
+}
+
+// prune deletes all files but the weights of some trials. While the search retraces its
+// steps, the files are those of a later stage, and stay.
+func (s *search) prune(kept []*trial) error {
+	if !s.advanced {
+		return nil
+	}
+	needed := map[string]bool{}
+	for _, t := range kept {
+		needed[pool.ModelFile(t.from)] = true
+	}
+	return s.w.Prune(func(name string) bool { return needed[name] })
+}
+
+func (l *ledger) noteFailure(t *trial) {
+	state := t.last().State
+	if first, seen := l.failures[state]; state.Failure() && (!seen || t.Role != first.Role || t.ID < first.ID) {
+		l.failures[state] = study.Trial{ID: t.ID, Role: t.Role, Error: t.last().Error}
+	}
+}
+
+// allFailed explains why no trial of a role has a result.
+func (l *ledger) allFailed(what string, role study.Role) error {
+	for _, state := range slices.Sorted(maps.Keys(l.failures)) {
+		if t := l.failures[state]; t.Role == role {
+			what += fmt.Sprintf("; trial %d: %s", t.ID, t.Error)
+		}
+	}
+	return errors.New(what)
+}
