@@ -22,7 +22,7 @@ const (
 var (
 	// ErrCheckpoint means that a checkpoint cannot be used.
 	ErrCheckpoint = errors.New("cannot use the checkpoint")
-	// ErrOtherJob is the ErrCheckpoint of another network, recipe, seed or set of images.
+	// ErrOtherJob is the ErrCheckpoint of another network, recipe, seed, starting point or set of images.
 	ErrOtherJob = fmt.Errorf("%w: it comes from a run with other settings or data", ErrCheckpoint)
 )
 
@@ -56,6 +56,9 @@ func (j Job) fingerprint(d *Data, version int) (string, error) {
 	parts := []any{j.Network.Layers, j.Network.Input, json.RawMessage(recipe), j.Seed, j.Examples, d.Set.Origin}
 	if j.ClassWeights != nil {
 		parts = append(parts, j.ClassWeights)
+	}
+	if j.From != nil {
+		parts = append(parts, j.From.digest(), j.From.Mean, j.From.Std)
 	}
 	h := sha256.New()
 	err = json.NewEncoder(h).Encode(parts)

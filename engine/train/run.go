@@ -29,10 +29,21 @@ type Job struct {
 	Val []int32
 	// ClassWeights, if not nil, multiply the loss of each class's examples.
 	ClassWeights []float32
-	// Weights, if not nil, are trained further in place of fresh ones.
+	// From, if not nil, gives the first values of some or all tensors, and the normalisation that those expect.
+	From *StartingPoint
+	// Weights, if not nil, are trained further in place of fresh ones or those of From.
 	Weights arch.Values
 	// Brief, if not nil, is what the job was chosen by. Checkpoints keep it, so that it can be chosen again.
 	Brief *Brief
+}
+
+// Normalisation returns the mean and standard deviation of each channel by which the job
+// normalises pixels. They are those of its starting point if that has any, and else the data's.
+func (j Job) Normalisation(d *Data) (mean, std []float32) {
+	if j.From != nil && j.From.Mean != nil {
+		return j.From.Mean, j.From.Std
+	}
+	return d.Mean, d.Std
 }
 
 // An Epoch is one point of a learning curve. The Val fields are zero without Job.Val.
@@ -80,10 +91,17 @@ func (j *Job) plan(dev engine.Device, d *Data) (*plan.Plan, error) {
 		return nil, errors.New("there are no images to train on")
 	}
 	if n := j.Network; n.Input.C != d.Images.Shape.C || n.Classes != len(d.Set.Classes) {
-		return nil, fmt.Errorf("the network takes %v images of %d classes, but the data has %v images of %d", n.Input, n.Classes, d.Images.Shape, len(d.Set.Classes))
+		return nil, fmt.Errorf("the network takes %v images of %d classes, but the data has %v images of %d",
+			n.Input, n.Classes, d.Images.Shape, len(d.Set.Classes))
 	}
+	if j.From != nil {
+		if err := j.From.check(j.Network); err != nil {
+			return nil, err
+		}
+	}
+	mean, std := j.Normalisation(d)
 	o := plan.Options{
-		Batch: j.batch(), PredictBatch: j.batch(), Mean: d.Mean, Std: d.Std,
+		Batch: j.batch(), PredictBatch: j.batch(), Mean: mean, Std: std,
 		Smoothing: float32(j.Recipe.Smoothing), ClassWeights: j.ClassWeights, Optimizer: j.Recipe.Optimizer,
 	}
 	if dev.Info().Wide { // Prediction keeps no maps for a backward pass, so more of them fit in the same arena.

@@ -22,7 +22,7 @@ func (r *Run) settle() error {
 	}
 	left := float32(math.Pow(1-arch.NormMomentum, float64(r.state.Steps)))
 	for _, p := range r.plan.Params.List {
-		if p.Tensor.Role.Trained() || r.job.Network.Layers[p.Layer].Frozen {
+		if p.Tensor.Role.Trained() || r.job.Network.Layers[p.Layer].Frozen || r.job.From.has(p.Tensor.Name) {
 			continue
 		}
 		for i, v := range p.Of(stored) {

@@ -1,6 +1,7 @@
 package train
 
 import (
+	"maps"
 	"math"
 	"slices"
 
@@ -14,12 +15,14 @@ const smallShare = 0.05
 // steepGain is the factor for which x*sigmoid(factor*x) is nearest to GELU.
 const steepGain = 1.702
 
-// initialise gives the network fresh weights. The device draws He's, and the host adjusts layers that name another Init.
+// initialise gives the network its first weights. The device draws He's, and the host
+// adjusts layers that name another Init, and puts in the tensors of the job's starting point.
 func (r *Run) initialise() error {
 	if err := r.session.Init(r.job.key(useWeights)); err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(r.job.Network.Layers, func(l arch.Layer) bool { return l.Init != arch.He }) {
+	adjusted := slices.ContainsFunc(r.job.Network.Layers, func(l arch.Layer) bool { return l.Init != arch.He })
+	if !adjusted && r.job.From == nil {
 		return nil
 	}
 	nodes, err := r.job.Network.Resolve()
@@ -31,6 +34,9 @@ func (r *Run) initialise() error {
 		return err
 	}
 	for _, n := range nodes {
+		if n.Init != arch.He && r.job.From.has(n.Tensors()[0].Name) {
+			continue
+		}
 		//exhaustive:enforce
 		switch n.Init {
 		case arch.He:
@@ -43,6 +49,9 @@ func (r *Run) initialise() error {
 		case arch.Whiten:
 			whiten(values[n.Tensors()[0].Name], r.data.patchMoments(r.job.Examples, n.Kernel))
 		}
+	}
+	if r.job.From != nil {
+		maps.Copy(values, r.job.From.Weights)
 	}
 	return r.write(engine.Weights, values, r.buffer())
 }
