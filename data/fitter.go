@@ -46,7 +46,7 @@ func newFitter(n int, form form, o Options) (*fitter, error) {
 	}
 	f.canvases = []canvas{{shape: form.shape}}
 	for _, side := range slices.Backward(slices.Sorted(slices.Values(o.Smaller))) {
-		const alike = 0.7 // of an area
+		const alike = 0.8 // of an area
 		smaller := form.shape.Within(side)
 		if float64(smaller.Size()) < alike*float64(f.canvases[len(f.canvases)-1].shape.Size()) {
 			f.canvases = append(f.canvases, canvas{shape: smaller})

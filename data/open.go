@@ -84,10 +84,17 @@ func OpenTest(ctx context.Context, nameOrPath string, trained Origin, classes []
 		return nil, fmt.Errorf("%s: %w", nameOrPath, err)
 	}
 	t := new(TestSet)
-	switch {
+	switch own := o.recall(s.hash()) != nil; {
+	case o.Seen != nil && (trained.Updated || len(o.Seen.Tested) == 0 || !own && !s.has(testRole)):
+		items := s.unseen(o.Seen, own)
+		if len(items) == 0 {
+			return nil, fmt.Errorf("%s: the model has learnt from every one of these images, so they cannot score it", nameOrPath)
+		}
+		t.Examples, t.Which = s.ofItems(items), "those that the model has not learnt from"
 	case s.has(testRole):
 		t.Examples, t.Which = s.ofRole(testRole), "the data's test split"
-	case o.recall(s.hash()) != nil:
+	case own:
+		o.Seen = nil
 		set, err := s.split(nameOrPath, o)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", nameOrPath, err)
@@ -132,6 +139,10 @@ func (s *source) ofRole(r role) Examples {
 	for i, end := s.span(r); i < end; i++ {
 		items = append(items, i)
 	}
+	return s.ofItems(items)
+}
+
+func (s *source) ofItems(items []int) Examples {
 	e, slots := s.examples(items)
 	e.Pixels = s.canvases[0].arrange(slots)
 	s.noteOutliers()

@@ -22,6 +22,9 @@ type Origin struct {
 	Val  int `json:"val"`
 	Test int `json:"test"`
 
+	// Updated says that the splits follow from what an earlier model had seen, so that only a Record can tell them.
+	Updated bool `json:"updated,omitempty"`
+
 	Encoding Encoding `json:"encoding,omitzero"`
 	Label    string   `json:"label,omitempty"` // as in Options
 	Group    string   `json:"group,omitempty"`

@@ -75,8 +75,10 @@ type Set struct {
 	Origin   Origin
 	Findings
 
-	all     Examples // the array in which the three splits lie
-	smaller [][]byte // its pixels at the Smaller sizes
+	ids          []uint64 // of its images, as in a Record
+	learntBefore IDs
+	all          Examples // the array in which the three splits lie
+	smaller      [][]byte // its pixels at the Smaller sizes
 }
 
 // Usable returns an error if a split is empty, as only Inspect can leave it.

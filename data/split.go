@@ -18,7 +18,8 @@ func (s *source) split(name string, o Options) (*Set, error) {
 		return nil, fmt.Errorf("a classifier needs two classes or more, but there is only %q%s", s.classes[0], s.unreadableHint())
 	}
 	origin := Origin{Version: s.version, Hash: s.hash(), Shape: s.shape(), Label: o.Label, Group: o.Group}
-	if was := o.recall(origin.Hash); was != nil {
+	seen := o.Seen
+	if was := o.recall(origin.Hash); was != nil && seen == nil {
 		o = was.Options()
 	}
 	origin.Seed = o.Seed
@@ -29,24 +30,15 @@ func (s *source) split(name string, o Options) (*Set, error) {
 		others := func(i int) bool { return s.items[i].role != r }
 		given[r] = s.groups(kin, kin.related, slices.DeleteFunc(slices.Clone(kin.order), others))
 	}
-	rest, val, test := given[trainRole], given[valRole], given[testRole]
-	if len(test) == 0 {
-		origin.Test = cmp.Or(o.Test, defaultHoldOut(count(rest), 10000))
-		if o.Test > 0 && origin.Test >= count(rest) {
-			return nil, fmt.Errorf("cannot hold out %d test examples from %d", origin.Test, count(rest))
-		}
-		rest, test = s.holdOut(rest, origin.Test)
-	} else if o.Test != 0 {
-		s.note("the data has its own test split, so none is held out")
-	}
-	if origin.Val = s.valSize(count(rest), count(val), o); origin.Val > 0 {
-		if o.Val > 0 && origin.Val >= count(rest)+count(val) {
-			return nil, fmt.Errorf("cannot hold out %d validation examples from %d", origin.Val, count(rest))
-		}
-		var more []group
-		rest, more = s.holdOutVal(kin, rest, origin.Val-count(val))
-		val = append(val, more...)
-		slices.SortStableFunc(val, byRank)
+	givenVal := count(given[valRole])
+	var rest, val, test []group
+	if seen != nil {
+		rest, val, test = s.splitAfter(seen, given, o)
+		origin.Val, origin.Test, origin.Updated = count(val), count(test), true
+	} else if err := s.divide(kin, &given, &origin, o); err != nil {
+		return nil, err
+	} else {
+		rest, val, test = given[trainRole], given[valRole], given[testRole]
 	}
 
 	tested := members(test)
@@ -54,7 +46,9 @@ func (s *source) split(name string, o Options) (*Set, error) {
 		slices.Sort(tested) // a given test split keeps its order
 	}
 	set := s.assemble(origin, slices.Concat(members(rest), members(val), tested), count(rest), count(val))
-	set.Name, set.GivenVal = name, count(given[valRole])
+	if set.Name, set.GivenVal = name, min(givenVal, count(val)); seen != nil {
+		set.learntBefore = seen.Learnt
+	}
 	for id, g := range slices.Concat(rest, val) {
 		set.Groups = append(set.Groups, slices.Repeat([]int32{int32(id)}, len(g.members))...)
 	}
@@ -69,6 +63,31 @@ func (s *source) split(name string, o Options) (*Set, error) {
 	}
 	set.Findings = s.Findings
 	return set, nil
+}
+
+// divide moves groups out of training to fill the other splits, and notes in the origin how many.
+func (s *source) divide(kin kinship, splits *[roles][]group, origin *Origin, o Options) error {
+	rest, val, test := splits[trainRole], splits[valRole], splits[testRole]
+	if len(test) == 0 {
+		origin.Test = cmp.Or(o.Test, defaultHoldOut(count(rest), 10000))
+		if o.Test > 0 && origin.Test >= count(rest) {
+			return fmt.Errorf("cannot hold out %d test examples from %d", origin.Test, count(rest))
+		}
+		rest, test = s.holdOut(rest, origin.Test)
+	} else if o.Test != 0 {
+		s.note("the data has its own test split, so none is held out")
+	}
+	if origin.Val = s.valSize(count(rest), count(val), o); origin.Val > 0 {
+		if o.Val > 0 && origin.Val >= count(rest)+count(val) {
+			return fmt.Errorf("cannot hold out %d validation examples from %d", origin.Val, count(rest))
+		}
+		var more []group
+		rest, more = s.holdOutVal(kin, rest, origin.Val-count(val))
+		val = append(val, more...)
+		slices.SortStableFunc(val, byRank)
+	}
+	*splits = [roles][]group{rest, val, test}
+	return nil
 }
 
 // valSize returns the size to which the validation split is to be filled out of training, or 0 to leave it as given.
@@ -111,6 +130,9 @@ func (s *source) assemble(origin Origin, items []int, train, val int) *Set {
 	s.noteOutliers()
 	origin.Encoding = s.encoding
 	set := &Set{Classes: s.classes, Shape: s.shape(), Origin: origin}
+	for _, i := range items {
+		set.ids = append(set.ids, idOf(s.items[i].digest))
+	}
 	all.Pixels = s.canvases[0].arrange(slots)
 	set.divide(all, train, val)
 	for _, c := range s.canvases[1:] {

@@ -152,6 +152,7 @@ func TestEarlierDataIsSplitAsBefore(t *testing.T) {
 
 func TestEncodeAndAll(t *testing.T) {
 	set := open(t, idxFiles().write(t), Options{})
+	set.ids = nil // Only a coordinator needs them.
 	var wire bytes.Buffer
 	check(t, set.Encode(&wire))
 	got, err := Decode(bytes.NewReader(wire.Bytes()))

@@ -10,7 +10,7 @@ stage driver 10 'memory, with and without a pool, and stream capture'
 stage suite 110 'the device suite in fp32 and bf16, memory after 200 trials, a search on two cards'
 stage pann 20 "PANN's tests"
 stage sanitizer 60 "compute-sanitizer's memcheck on small networks and PANN"
-stage search 45 'a 20-second DNA search, whose model must score and predict alike on the GPU and the CPU'
+stage search 45 'a 20-second default search, whose model must score and predict alike on the GPU and the CPU'
 stage commands 60 'train with each switch, search pbil, compare, bench, pann train'
 stage resume 30 "a search that is stopped and resumed must give the unbroken one's model"
 stage cluster 30 'so must a search whose trials run on a worker, over loopback'
@@ -84,7 +84,7 @@ stage_pbil-mnist() { needs_mnist && search pbil-mnist 0.98 pbil --preset paper; 
 
 stage_search() {
 	local device summary
-	summary=$(search search 0.95 dna --budget 20s)
+	summary=$(search search 0.95 --budget 20s)
 	for device in cuda cpu; do
 		./nasgpu eval --device $device --data mnist-sample --json search/model.safetensors >eval.json
 		field accuracy eval.json >$device.txt

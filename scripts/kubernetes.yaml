@@ -48,7 +48,6 @@ spec:
           image: registry.example.com/nasgpu:0.1.0
           args:
             - search
-            - dna
             - --data=cifar10
             - --budget=1h
             - --out=/work/study

@@ -75,8 +75,8 @@ func (o Options) checkBuiltIn() error {
 		return errors.New("generations, population, stride and head belong to PBIL")
 	case o.Method == "" && (o.Preset == Paper || o.Sampler != "" || o.Epochs != 0 || o.FinalEpochs != 0):
 		return errors.New("the paper's preset, the sampler and numbers of epochs belong to DNA search and PBIL")
-	case o.Method != "" && o.Budget == 0 && (o.Control || len(o.Arch) > 0):
-		return errors.New("with DNA search and PBIL, a control and networks of your own need a budget")
+	case o.Method != "" && o.Budget == 0 && (o.Control || o.All || len(o.Arch) > 0 || o.From != ""):
+		return errors.New("with DNA search and PBIL, from, all, control and arch need a budget")
 	}
 	return pbil.Form{Stride: o.Stride}.Check()
 }

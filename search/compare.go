@@ -8,16 +8,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nasgpu/nasgpu/engine/train"
 	"github.com/nasgpu/nasgpu/search/catalog"
 	"github.com/nasgpu/nasgpu/search/pool"
 	"github.com/nasgpu/nasgpu/search/study"
 )
 
 const (
-	firstShare = 0.6 // of the comparison goes to first trials, and the rest to the play-off
-	playOff    = 3   // times as long as a first trial
-	leaders    = 4   // that are kept besides the baseline
+	firstShare = 0.55 // of the comparison goes to first trials, and the rest to the play-off
+	leaders    = 4    // that are kept besides the baseline
 	// A candidate's trial sees more images than the baseline's by its advantage in speed to this power. At 1 they
 	// would take equal time, which favours small networks far more than a final training does; at 0, cost would not count.
 	costPower = 0.35
@@ -28,7 +26,8 @@ const (
 // A contest is the comparison of candidates within a time.
 type contest struct {
 	*search
-	baseline *trial // nil if it has failed or is past the cost limits
+	baseline   *trial // nil if it has failed or is past the cost limits
+	pretrained *trial // the best probe of a backbone, if one suits the data
 	notebook
 }
 
@@ -47,12 +46,22 @@ func (s *search) fitToTime(ctx context.Context) (err error) {
 	if err := s.startMethod(s.problem.Invariance, s.timing.Input); err != nil {
 		return err
 	}
+	c := &contest{search: s}
+	if s.Base != nil {
+		return c.update(ctx)
+	}
 	if err := s.announce(s.describeTiming()...); err != nil {
 		return err
 	}
-	c := &contest{search: s}
 	if err := c.explore(ctx); err != nil {
 		return err
+	}
+	if c.pretrainedWins() {
+		best, err := c.tuneTransfer(ctx)
+		if err != nil {
+			return err
+		}
+		return s.finish(ctx, slices.Concat([]*trial{best}, c.leaders), c.sentences())
 	}
 	ranked, verdict, err := c.judge(ctx)
 	if err != nil {
@@ -79,12 +88,12 @@ func (s *search) describeTiming() []string {
 
 // scored returns how many validation images a trial without folds is scored on. They cost a third of a training image each.
 func (s *search) scored() int {
-	return min(s.set.Val.Len(), int(min(max(s.timing.Images/4, 2*enoughScored), mostScored)))
+	return min(s.set.Val.Len(), int(min(max(s.timing.Images/12, 2*enoughScored), mostScored)))
 }
 
 // complete fills in a candidate's size and width, and reports whether it keeps to the cost limits.
 func (s *search) complete(c Candidate) (Candidate, bool) {
-	c.Input, c.Width = cmp.Or(c.Input, s.problem.Input), cmp.Or(s.Width, c.Width, s.trialWidth(s.timing))
+	c.Input, c.Width = cmp.Or(c.Input, s.problem.Input), cmp.Or(s.Width, c.Width, s.trialWidth())
 	return s.narrowed(c)
 }
 
@@ -99,22 +108,25 @@ func (s *search) completeAll(candidates []Candidate) (kept []Candidate) {
 }
 
 func (s *search) baselineCandidate() Candidate {
-	return Candidate{Genome: catalog.Baseline(), Input: s.timing.Input, Width: s.trialWidth(s.timing)}
+	return Candidate{Genome: catalog.Baseline(), Input: s.timing.Input, Width: s.trialWidth()}
 }
 
 // trialJob returns the job of a trial that is so many times as long as a first one, and its planned seconds.
 func (s *search) trialJob(c Candidate, times float64) (pool.Job, float64) {
-	t, work := s.timing, train.ImageWork(s.network(c))
-	speedUp := train.ImageWork(s.network(s.baselineCandidate())) / work
-	images := times * t.Images * min(math.Pow(speedUp, costPower), longest*speedUp)
+	speedUp := s.work(s.baselineCandidate()) / s.work(c)
+	return s.jobSeeing(c, times*s.timing.Images*min(math.Pow(speedUp, costPower), longest*speedUp))
+}
+
+// jobSeeing returns the job of a trial that sees so many images in each fold, and its planned seconds.
+func (s *search) jobSeeing(c Candidate, images float64) (pool.Job, float64) {
+	t := s.timing
 	job := pool.Job{Train: min(cmp.Or(s.Images, math.MaxInt), s.set.Train.Len()), Val: s.scored(), Folds: t.Folds, Seed: s.Seed, Keep: true}
 	examples := job.Train
 	if t.Folds > 1 {
 		examples = max((s.set.Train.Len()+s.set.Val.Len())*(pool.FoldShare-1)/pool.FoldShare, 1)
 	}
 	job.Recipe = seeing(s.recipe(c, examples, images), examples, images)
-	seconds := float64(t.Folds) * (t.Setup + (images+float64(min(job.Val, examples))/3)*work/t.Speed)
-	return job, seconds
+	return job, float64(t.Folds) * (t.Setup + (images+float64(min(job.Val, examples))/3)*s.work(c)/t.Speed)
 }
 
 // limitedJobs returns what gives each of some trials its job. Under a budget, none may run far past
@@ -124,6 +136,9 @@ func (s *search) limitedJobs(trials int, times float64) func(*trial) pool.Job {
 		job, seconds := s.trialJob(t.candidate, times)
 		if times > 1 {
 			job.Seed++
+		}
+		if isTransfer(t.candidate) { // Its probe's weights stay the ones to go on from.
+			job.From, job.Head, job.Keep = t.from, pool.NewHead, false
 		}
 		if left := (s.comparisonEnd()+s.budget())/2 - s.clock(); s.Budget > 0 {
 			turns := float64(divideUp(trials, s.timing.Slots))
@@ -153,6 +168,15 @@ func (c *contest) explore(ctx context.Context) error {
 		entered[len(entered)-1].Parent = c.trials + 1
 	}
 	entered = c.completeAll(entered)
+	if len(c.sources()) > 0 { // Backbones may leave no reason to ask the method.
+		if err := c.playRound(ctx, round{entered: entered, stage: c.stageOf(0), jobOf: c.limitedJobs(len(entered), 1)}); err != nil {
+			return err
+		}
+		if err := c.tryBackbones(ctx); err != nil || c.pretrainedWins() {
+			return err
+		}
+		entered = nil
+	}
 	for number, asked := 0, 0; ; number++ {
 		n, err := decide(c.search, fmt.Sprint("size of round ", number), func() (int, error) { return c.roundSize(asked), nil })
 		if err != nil {
@@ -172,20 +196,25 @@ func (c *contest) explore(ctx context.Context) error {
 			}
 		}
 		r.stage = c.stageOf(n)
-		fresh, err := c.play(ctx, r)
-		if err != nil {
-			return err
-		}
-		if number == 0 && len(fresh) > 0 && fresh[0].Genome == catalog.Baseline().String() && !fresh[0].failed() {
-			c.baseline = fresh[0]
-		}
-		c.charge(fresh, 1)
-		c.note(fresh, slices.Concat(c.leaders, fresh))
-		if err := c.thin(fresh, leaders, c.baseline); err != nil {
+		if err := c.playRound(ctx, r); err != nil {
 			return err
 		}
 		entered = nil
 	}
+}
+
+// playRound plays a round, and keeps what the contest needs of it.
+func (c *contest) playRound(ctx context.Context, r round) error {
+	fresh, err := c.play(ctx, r)
+	if err != nil {
+		return err
+	}
+	if len(r.entered) > 0 && fresh[0].Genome == catalog.Baseline().String() && !fresh[0].failed() {
+		c.baseline = fresh[0]
+	}
+	c.charge(fresh, 1)
+	c.note(fresh, slices.Concat(c.leaders, fresh))
+	return c.thin(fresh, leaders, c.baseline, c.pretrained)
 }
 
 // stageOf returns the stretch of the comparison that a round of n is expected to take.
@@ -198,7 +227,7 @@ func (c *contest) stageOf(n int) stage {
 
 // roundSize returns how many more candidates to ask for, given what those so far have really cost.
 func (c *contest) roundSize(asked int) int {
-	const usual = 4
+	const usual = 3
 	slots := c.timing.Slots
 	n := min(cmp.Or(c.plan.Round, slots*divideUp(usual, slots)), largestRound)
 	if c.plan.Candidates > 0 {
@@ -227,65 +256,4 @@ func (c *contest) roundSize(asked int) int {
 func (c *contest) perfect() bool {
 	const negligible = 0.005
 	return len(c.leaders) > 0 && c.leaders[0].last().CalibratedLoss() < negligible
-}
-
-// judge returns the trials that may be trained in full, the winner first, and says why it won.
-//
-// The best of many is flattered by chance, and a short trial flatters what learns fast. So the leaders train again, for
-// longer and from another seed, and one replaces the baseline only if a lead would be left were it to go on shrinking.
-func (c *contest) judge(ctx context.Context) (ranked []*trial, verdict []string, err error) {
-	if c.baseline == nil {
-		return c.leaders, nil, nil
-	}
-	first := map[*trial]advantage{}
-	var challengers []*trial
-	for _, t := range c.leaders {
-		if first[t] = advantageOf(t.last(), c.baseline.last()); t != c.baseline && first[t].beyond(1) {
-			challengers = append(challengers, t)
-		}
-	}
-	others := slices.DeleteFunc(slices.Clone(c.leaders), func(t *trial) bool { return t == c.baseline })
-	if len(challengers) == 0 {
-		return append([]*trial{c.baseline}, others...), []string{"No candidate did better than the baseline, so that was kept."}, nil
-	}
-	n, err := decide(c.search, "size of the play-off", func() (int, error) { return c.playOffSize(len(challengers)), nil })
-	if err != nil {
-		return nil, nil, err
-	}
-	if n == 0 { // There is no time to make sure.
-		if best := challengers[0]; first[best].beyond(2 * plainly) {
-			return []*trial{best, c.baseline}, nil, nil
-		}
-		return []*trial{c.baseline, challengers[0]}, []string{"Time ran out before another candidate could be confirmed."}, nil
-	}
-	players := append(challengers[:n:n], c.baseline)
-	err = c.train(ctx, stage{"play-off", 0, 1}, players, c.limitedJobs(len(players), playOff))
-	if c.charge(players, playOff); err != nil {
-		return nil, nil, err
-	}
-	ranked = c.rank(players)
-	if c.baseline.failed() || len(ranked) == 1 {
-		return ranked, nil, nil
-	}
-	best := ranked[slices.IndexFunc(ranked, func(t *trial) bool { return t != c.baseline })]
-	f := newFinding("", best.ID, c.baseline.ID, best.last(), c.baseline.last())
-	const shrinking = 0.5 // of what the lead lost since the first trial, it is expected to lose again
-	lasting := advantage{f.gain - shrinking*max(first[best].gain-f.gain, 0), f.noise}
-	if lasting.beyond(1) {
-		return []*trial{best, c.baseline}, []string{fmt.Sprintf("The winner kept its lead over the baseline in a longer trial (%s).", f.evidence)}, nil
-	}
-	return []*trial{c.baseline, best}, []string{fmt.Sprintf("No lead over the baseline lasted in a longer trial (%s), so that was kept.", f.evidence)}, nil
-}
-
-// playOffSize returns how many challengers there is time for. One gets its chance even if that overruns the comparison.
-func (c *contest) playOffSize(challengers int) int {
-	_, each := c.trialJob(c.baselineCandidate(), playOff)
-	if c.Budget > 0 {
-		each = playOff * c.baseline.last().Seconds
-	}
-	if 2*each/float64(min(c.timing.Slots, 2)) > (c.budget()-c.clock())/2 {
-		return 0
-	}
-	fit := int((c.comparisonEnd() - c.clock()) / each * float64(c.timing.Slots))
-	return min(max(fit-1, c.timing.Slots-1, 1), challengers)
 }

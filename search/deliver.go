@@ -38,6 +38,9 @@ func (s *search) deliver(ctx context.Context, d delivery) error {
 		m.Training.ValAccuracy = val.Accuracy
 	}
 	m.Training.TestAccuracy = test.Accuracy
+	if m, err = s.finishModel(ctx, d, m); err != nil {
+		return err
+	}
 	content, err := m.Encode()
 	if err != nil {
 		return err
@@ -58,11 +61,36 @@ func (s *search) deliver(ctx context.Context, d delivery) error {
 	if err := s.w.SetResult(result); err != nil {
 		return err
 	}
-	if s.advanced = true; s.Budget > 0 {
+	if s.advanced, s.files = true, nil; s.Budget > 0 {
 		return s.prune(d.members) // A larger budget would go on from these.
 	}
 	return s.prune(nil)
 }
+
+// finishModel gives a scored model its record, after any training on every image.
+func (s *search) finishModel(ctx context.Context, d delivery, m *model.Model) (_ *model.Model, err error) {
+	learnt := s.set.Train.Len() + s.set.Val.Len() // or it has been chosen on them
+	if s.All {
+		learnt = s.set.All().Len()
+		if m, err = s.learnAll(ctx, d, m); err != nil {
+			return nil, err
+		}
+	}
+	examples := make([]int32, learnt)
+	for i := range examples {
+		examples[i] = int32(i)
+	}
+	m.Seen = s.set.Record(examples)
+	if t, ok := d.members[0].candidate.Genome.(transfer); ok {
+		m.Training.Pretrained = &t.Provenance
+	} else if s.Base != nil {
+		m.Training.Pretrained = s.Base.Training.Pretrained
+	}
+	return m, nil
+}
+
+// wholeFile names the model that some trials make together.
+func wholeFile(members []*trial) string { return members[0].from + "-whole" }
 
 // test makes one model of the weights that some trials kept, and scores it unless an earlier start has.
 func (s *search) test(ctx context.Context, members []*trial, views int) (*model.Model, train.Evaluation, error) {
@@ -82,7 +110,7 @@ func (s *search) test(ctx context.Context, members []*trial, views int) (*model.
 	for m.SetViews(views); len(m.Views) > 1 && !s.limits().Allow(m.Cost()); {
 		m.SetViews(len(m.Views) / 2)
 	}
-	name := members[0].from + "-whole"
+	name := wholeFile(members)
 	scores, err := s.w.Get(pool.TestFile(name))
 	if errors.Is(err, fs.ErrNotExist) {
 		scores, err = s.score(ctx, name, m)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/engine/pretrained"
 	"github.com/nasgpu/nasgpu/engine/train"
 	"github.com/nasgpu/nasgpu/search/catalog"
 	"github.com/nasgpu/nasgpu/search/pool"
@@ -18,12 +19,14 @@ const (
 	reportSeconds = 0.3  // for saving the model and writing the report
 	reportShare   = 0.03 // of the budget, at most
 	leastShare    = 0.01 // of the budget, that a final training gets even if the budget is spent
-	starvedShare  = 0.25 // of the budget; a final training that gets less is reported
+	allShare      = 0.12 // of the budget, for learning from every image
+	starvedShare  = 0.2  // of the budget; a final training that gets less is reported
 
 	mostMembers = 8
 	// A network has learnt what it can from small data after so many epochs, or images if that is more.
 	// Further time goes into more networks, whose mean is better than a longer or wider one.
-	ampleEpochs, ampleImages = 100, 40_000
+	ampleEpochs, ampleImages = 60, 40_000
+	ampleTuningEpochs        = 25 // likewise, for a pretrained one
 )
 
 // A lineup is how the final model is trained. It learns from the training and validation images.
@@ -51,6 +54,9 @@ func (s *search) finish(ctx context.Context, ranked []*trial, findings []string)
 			return err
 		}
 		if len(members) > 0 {
+			if note := provenance(best.candidate); note != "" {
+				findings = slices.Insert(findings, 0, note)
+			}
 			return s.deliver(ctx, delivery{best, members, l.Views, findings})
 		}
 	}
@@ -71,12 +77,12 @@ func (s *search) finishHeir(ctx context.Context, heir *trial) error {
 
 // imagesPerSecond estimates a candidate's speed with a device to itself, from a trial of it at another width.
 func (s *search) imagesPerSecond(c Candidate, tried *trial) float64 {
-	work := train.ImageWork(s.network(c))
+	work := s.work(c)
 	if s.Budget == 0 || tried.last().Speed <= 0 || s.timing.Slots > 1 {
 		return s.timing.Alone / work
 	}
 	// Wider networks come nearer to the speed that was measured with the baseline.
-	own := tried.last().Speed * train.ImageWork(s.network(tried.candidate))
+	own := tried.last().Speed * s.work(tried.candidate)
 	if c.Width > tried.candidate.Width {
 		own = math.Sqrt(own * s.timing.Alone)
 	}
@@ -93,20 +99,28 @@ func (s *search) single(c Candidate, speed float64) lineup {
 func (s *search) lineUp(best *trial) lineup {
 	seconds, c := max(s.budget()-s.clock(), 0), best.candidate
 	examples := float64(s.set.Train.Len() + s.set.Val.Len())
-	if l := s.single(c, s.imagesPerSecond(c, best)); (seconds-l.Reserve)*l.Speed < float64(best.last().Images) {
+	l := s.single(c, s.imagesPerSecond(c, best))
+	if s.Base != nil || !isTransfer(c) && (seconds-l.Reserve)*l.Speed < float64(best.last().Images) {
 		l.Polish = true
 		return l
 	}
 	devices, ample := 1, max(ampleEpochs*examples, ampleImages)
+	if isTransfer(c) {
+		ample = ampleTuningEpochs * examples
+	}
 	if s.Budget > 0 {
 		devices = max(len(s.pool.Devices()), 1)
 	}
 	most := s.mostMembers(c)
 	turns := min(max(int(seconds*s.imagesPerSecond(c, best)/ample), 1), max(most/devices, 1))
-	if s.Width == 0 {
-		c = s.widened(c, seconds*s.timing.Alone/float64(turns))
+	switch work := seconds * s.timing.Alone / float64(turns); {
+	case s.Width > 0 || isTransfer(c):
+	case turns == 1:
+		c = s.widened(c, work)
+	case turns*devices >= most: // Only then is there time to spare, and each must still get its epochs.
+		c = s.widened(c, work/2)
 	}
-	l := lineup{Width: c.Width, Turns: turns, AtOnce: devices, Speed: s.imagesPerSecond(c, best)}
+	l = lineup{Width: c.Width, Turns: turns, AtOnce: devices, Speed: s.imagesPerSecond(c, best)}
 	l.Members = min(turns*devices, s.mostMembers(c))
 	s.chooseViews(&l, c)
 	return l
@@ -118,13 +132,18 @@ func (s *search) mostMembers(c Candidate) int {
 	if s.MaxParams > 0 || s.MaxMACs > 0 || net.Layers[len(net.Layers)-1].Op != arch.Dense {
 		return 1
 	}
-	return max(min(mostMembers, (arch.MaxLayers-1)/len(net.Layers)), 1)
+	nodes, _ := net.Resolve() // It has been trained.
+	params, _ := nodes.Cost()
+	return max(min(mostMembers, (arch.MaxLayers-1)/len(net.Layers), int(largestParams/max(params, 1))), 1)
 }
 
 // chooseViews gives a lineup as many views as can be scored in a small share of the time, and reserves that time.
 func (s *search) chooseViews(l *lineup, c Candidate) {
 	const share, shareForTwo, usual, forward = 0.07, 0.15, 8, 1.0 / 3
 	each := train.Float32Cost * forward * float64(l.Members*s.set.Test.Len()) / l.Speed
+	if isTransfer(c) { // Its frozen layers make training cheap, but not scoring.
+		each *= pretrained.ForwardWork(s.network(c)) / s.work(c) / forward
+	}
 	most := int(min(share*s.budget()/each, float64(max(usual/l.Members, 2))))
 	if 2*each < shareForTwo*s.budget() {
 		most = max(most, 2)
@@ -134,6 +153,9 @@ func (s *search) chooseViews(l *lineup, c Candidate) {
 		l.Views = 1
 	}
 	l.Reserve = float64(l.Views)*each + s.timing.Setup + min(reportSeconds, reportShare*s.budget())
+	if s.All {
+		l.Reserve += allShare * s.budget()
+	}
 }
 
 // trainFinal returns the members of the final model, or none if all have failed.
@@ -145,10 +167,15 @@ func (s *search) trainFinal(ctx context.Context, best *trial, l lineup) ([]*tria
 	for range l.Turns * l.AtOnce {
 		runners = append(runners, s.newTrial(study.Final, c, 0))
 	}
-	if l.Polish {
-		runners[0].from = best.from
+	before := 0.0
+	if l.Polish && s.Base == nil {
+		before = float64(best.last().Images)
 	}
-	before := float64(best.last().Images)
+	for _, t := range runners {
+		if l.Polish || isTransfer(c) {
+			t.from = best.from
+		}
+	}
 	for number := 1; ; number++ {
 		budget, err := s.runLeg(ctx, runners, l, before)
 		if err != nil {
@@ -184,8 +211,11 @@ func (s *search) runLeg(ctx context.Context, runners []*trial, l lineup, before 
 		return 0, err
 	}
 	job := s.fullJob(runners[0].candidate, seconds/float64(len(turns))*l.Speed, len(runners) > l.Members)
-	if runners[0].from != "" { // A short leg at the full rate would undo more than it adds.
-		job.Recipe.Rate *= min(max(seconds/float64(len(turns))*l.Speed/max(before, 1), 0.05), 1)
+	if t, ok := runners[0].candidate.Genome.(transfer); ok && runners[0].Round == 0 {
+		job.Head = map[bool]pool.Head{false: pool.SoftHead, true: pool.NewHead}[t.grafted || job.Val > 0]
+	}
+	if before > 0 { // A short leg at the full rate would undo more than it adds.
+		job.Recipe.Rate *= min(max(seconds/float64(len(turns))*l.Speed/before, 0.05), 1)
 	}
 	for i, turn := range turns {
 		if s.Budget > 0 { // A resume can find more runners than slots, and then each has a part of the turn.

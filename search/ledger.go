@@ -170,8 +170,10 @@ func (s *search) thin(fresh []*trial, n int, spared ...*trial) error {
 	if err := s.w.Stop(dropped...); err != nil {
 		return err
 	}
-	return s.prune(s.leaders)
+	return s.prune(append(slices.Clip(s.leaders), slices.DeleteFunc(slices.Clone(spared), isNil)...))
 }
+
+func isNil(t *trial) bool { return t == nil }
 
 // prune deletes all files but the weights of some trials. While the search retraces its
 // steps, the files are those of a later stage, and stay.
@@ -180,6 +182,9 @@ func (s *search) prune(kept []*trial) error {
 		return nil
 	}
 	needed := map[string]bool{}
+	for _, name := range s.files {
+		needed[name] = true
+	}
 	for _, t := range kept {
 		needed[pool.ModelFile(t.from)] = true
 	}

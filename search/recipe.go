@@ -5,6 +5,8 @@ import (
 	"context"
 	"math"
 
+	"github.com/nasgpu/nasgpu/engine/model"
+	"github.com/nasgpu/nasgpu/engine/pretrained"
 	"github.com/nasgpu/nasgpu/engine/train"
 	"github.com/nasgpu/nasgpu/search/method"
 	"github.com/nasgpu/nasgpu/search/pool"
@@ -12,7 +14,7 @@ import (
 
 // look finds which changes keep the labels, as far as the settings leave that open.
 func (s *search) look(ctx context.Context) (v train.Invariance, err error) {
-	if s.Preset != Paper && (s.Flip == nil || s.Turns == 0 || s.Crop == nil) {
+	if s.Preset != Paper && s.Base == nil && (s.Flip == nil || s.Turns == 0 || s.Crop == nil) {
 		job := pool.Job{Name: s.asideName("look"), Look: true, Seed: s.Seed, Limit: s.Budget.Seconds()}
 		outcomes, err := s.aside(ctx, "looking at the data", []pool.Job{job})
 		if err != nil {
@@ -42,6 +44,11 @@ func (s *search) recipe(c Candidate, examples int, images float64) train.Recipe 
 		Input: c.Input, Examples: examples, Epochs: images / float64(examples), Invariance: s.invariance(c), Wide: s.timing.Wide,
 	}
 	r := course.Recipe()
+	if isTransfer(c) {
+		r = pretrained.Recipe(course)
+	} else if s.Base != nil && s.Base.Training.Recipe.Check() == nil {
+		r = model.UpdateRecipe(s.Base.Training.Recipe)
+	}
 	r.Rate *= cmp.Or(c.Recipe.Rate, 1)
 	switch c.Recipe.Strength {
 	case method.Usual:

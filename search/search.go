@@ -52,6 +52,7 @@ type search struct {
 	advanced bool           // this start has gone beyond the past
 	ticked   time.Time
 	warnings []string
+	files    []string // that jobs to come will start from
 }
 
 var errFinished = errors.New("the study is finished")
@@ -73,7 +74,7 @@ func Run(ctx context.Context, set *data.Set, p pool.Pool, o Options) (_ *study.S
 		}
 		return old, nil
 	} else if errors.Is(err, study.ErrNotFound) { // Settings that admit no network should not claim the folder.
-		if err := s.rehearse(); err != nil {
+		if err := s.rehearse(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -104,9 +105,17 @@ func (o Options) Finished(s *study.Study) bool {
 }
 
 // rehearse finds what is wrong with the settings before anything has been measured.
-func (s *search) rehearse() error {
+func (s *search) rehearse(ctx context.Context) error {
 	if err := s.startMethod(train.Invariance{}, s.nearestSize(data.DefaultSide)); err != nil {
 		return err
+	}
+	if sources := s.sources(); len(sources) > 0 && s.From != Auto {
+		if _, err := s.openBackbone(ctx, sources[0]); err != nil {
+			return err
+		}
+	}
+	if s.Base != nil && !s.limits().Admit(s.Base.Network) {
+		return fmt.Errorf("the model to go on from does not have %v", s.limits())
 	}
 	_, err := s.readEntrants()
 	return err

@@ -188,7 +188,7 @@ func TestPaperPresets(t *testing.T) {
 			"a candidate stops if it is under 90% after epoch 45; the winner trains afresh for 60 epochs on 50000 images"},
 	} {
 		s := &search{Options: Options{Settings: Settings{Method: c.method, Preset: Paper}}.withDefaults(), set: c.set}
-		must(t, s.rehearse())
+		must(t, s.rehearse(t.Context()))
 		first := s.firstJob(Candidate{})
 		if got := strings.Join(s.describeProtocol(), "; "); got != c.want || first.Keep || first.Recipe.Flip != (c.set == cifar) {
 			t.Errorf("got  %s\nwant %s\n%+v", got, c.want, first)

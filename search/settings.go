@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/nasgpu/nasgpu/engine/model"
 	"github.com/nasgpu/nasgpu/engine/train"
 	"github.com/nasgpu/nasgpu/search/method"
 )
@@ -24,7 +25,9 @@ type Options struct {
 	Settings
 	// Own, if not nil, searches in place of a built-in method. Settings.Method then only names it.
 	Own Method
-	Dir string
+	// Base, if not nil, is the model to go on from, which Settings.From names. The data must be opened with its UpdateOptions.
+	Base *model.Model
+	Dir  string
 	// Budget, if not 0, takes the place of a preset: the search is planned to end when so much
 	// time has been spent on the study, that of earlier starts included.
 	Budget time.Duration
@@ -60,6 +63,10 @@ type Settings struct {
 	Population  int    `json:"population,omitempty"`
 	Stride      int    `json:"stride,omitempty"` // of the stem
 	Head        string `json:"head,omitempty"`   // Flatten or Average
+
+	// From is Scratch, Auto to let pretrained backbones compete, or the one to use: a name on the hub, or a folder.
+	From string `json:"from,omitempty"`
+	All  bool   `json:"all,omitempty"` // once it has been scored, the model learns from the test images too
 
 	Arch    []string `json:"arch,omitempty"`    // networks to enter as candidates, named as in package catalog
 	Control bool     `json:"control,omitempty"` // afterwards train the baseline for a budget of its own, and compare

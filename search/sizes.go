@@ -6,6 +6,7 @@ import (
 
 	"github.com/nasgpu/nasgpu/data"
 	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/engine/pretrained"
 	"github.com/nasgpu/nasgpu/engine/train"
 	"github.com/nasgpu/nasgpu/search/method"
 )
@@ -49,6 +50,20 @@ func (s *search) network(c Candidate) *arch.Network {
 	return c.Genome.Network(c.Input, len(s.set.Classes), c.Width)
 }
 
+// work estimates the time that training a candidate on one image takes, in the units of train.ImageWork.
+// It counts the optimiser, which takes half of the time in the small batches of small data.
+func (s *search) work(c Candidate) float64 {
+	const typicalEpochs, workPerWeight = 20, 1000
+	net, examples := s.network(c), s.set.Train.Len()
+	batch := min(s.recipe(c, examples, typicalEpochs*float64(examples)).Batch, examples)
+	if isTransfer(c) {
+		return pretrained.ImageWork(net, batch)
+	}
+	nodes, _ := net.Resolve() // Its job will say what is wrong with a network.
+	params, _ := nodes.Cost()
+	return train.ImageWork(net) + workPerWeight*float64(params)/float64(batch)
+}
+
 // widths are those that the scheduler chooses among.
 var widths = []float64{1.0 / 16, 0.125, 0.25, 0.375, 0.5, 0.75, 1, 1.5, 2, 3, 4}
 
@@ -68,10 +83,10 @@ func (s *search) narrowed(c Candidate) (Candidate, bool) {
 
 // widened returns the candidate at the width that makes the most of some work, as train does for the baseline.
 func (s *search) widened(c Candidate, work float64) Candidate {
-	brief := train.Brief{Work: work, Invariance: s.invariance(c)}
 	best := c
 	for _, c.Width = range widths {
 		net := s.network(c)
+		brief := train.Brief{Work: work * train.ImageWork(net) / s.work(c), Invariance: s.invariance(c)}
 		allowed := s.limits().Admit(net) && method.Limits{MaxParams: largestParams}.Admit(net)
 		// Between these two, the baseline's channels hardly change.
 		useful := c.Width != 0.75 || s.limits() != method.Limits{}

@@ -116,15 +116,16 @@ func (s *search) chooseTiming(ctx context.Context) (timing, error) {
 	}
 	// A thousand times the time buys ten times the trials, and each is a hundred times as long.
 	slotSeconds := firstShare * t.Share * seconds * float64(t.Slots)
-	trials := cmp.Or(float64(s.plan.Candidates), max(3*math.Cbrt(slotSeconds*t.Speed/nominalSpeed), float64(s.plan.Round), float64(t.Slots)))
+	trials := cmp.Or(float64(s.plan.Candidates), max(2.7*math.Cbrt(slotSeconds*t.Speed/nominalSpeed), float64(s.plan.Round), float64(t.Slots)))
 	each := max(slotSeconds/trials/float64(t.Folds)-t.Setup, t.Setup)
-	work := train.ImageWork(arch.Baseline(t.Input, len(s.set.Classes), s.trialWidth(t)))
+	s.timing = t // which decides the batch
+	work := s.work(s.baselineCandidate())
 	t.Images = min(each*t.Speed/work, float64(mostTrialEpochs*examples), mostTrialImages)
 	return t, nil
 }
 
-func (s *search) trialWidth(t timing) float64 {
-	if t.Wide {
+func (s *search) trialWidth() float64 {
+	if s.timing.Wide {
 		return cmp.Or(s.Width, 2*trialWidth)
 	}
 	return cmp.Or(s.Width, trialWidth)
@@ -140,6 +141,6 @@ func (s *search) baselineEpochs(work float64) float64 {
 // comparisonShare returns the part of the time that is better spent on comparing than on training one network.
 // That is little while one network gains from every second, and grows as so many epochs saturate the data.
 func comparisonShare(epochs float64) float64 {
-	const least, most, fewEpochs, perDoubling = 0.15, 0.5, 16, 0.08
+	const least, most, fewEpochs, perDoubling = 0.15, 0.4, 16, 0.07
 	return min(max(least+perDoubling*math.Log2(epochs/fewEpochs), least), most)
 }

@@ -123,9 +123,9 @@ func openData(c *cli.Context, ui *console, name string, o data.Options) (*data.S
 }
 
 // openTestData is openData for the examples that a model should be scored on.
-func openTestData(c *cli.Context, ui *console, name string, trained data.Origin, classes []string, alsoTrained ...data.Origin) (*data.TestSet, error) {
+func openTestData(c *cli.Context, ui *console, name string, trained data.Origin, classes []string, seen *data.Record, alsoTrained ...data.Origin) (*data.TestSet, error) {
 	o := dataOptions(c)
-	o.Earlier = alsoTrained
+	o.Earlier, o.Seen = alsoTrained, seen
 	done := showProgress(ui, &o)
 	set, err := data.OpenTest(c.Context, name, trained, classes, o)
 	done()

@@ -56,7 +56,7 @@ func evalImages(c *cli.Context, ui *console, path string) error {
 		return err
 	}
 	defer dev.Close()
-	set, err := openTestData(c, ui, c.String("data"), m.Intake(), m.Labels)
+	set, err := openTestData(c, ui, c.String("data"), m.Intake(), m.Labels, m.Seen)
 	if err != nil {
 		return err
 	}

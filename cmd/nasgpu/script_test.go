@@ -32,6 +32,7 @@ func TestScripts(t *testing.T) {
 			e.Setenv("NASGPU_DEVICE", "cpu")
 			e.Setenv("PYTHON", os.Getenv("NASGPU_TEST_PYTHON"))
 			e.Setenv("SCRIPTS", scripts)
+			e.Setenv("TESTDATA", filepath.Join(scripts, "../cmd/nasgpu/testdata"))
 			return nil
 		},
 		Condition: func(name string) (bool, error) {

@@ -37,7 +37,7 @@ func searchCommand(ui *console) *cli.Command {
 		Description: "Starts from strong networks and changes them for as long as that pays. The rest of\n" +
 			"the time trains the final model. The papers' own methods are the commands below.\n\n" +
 			"   nasgpu search --data photos/ --budget 10m",
-		Flags:  slices.Concat(searchFlags(), []cli.Flag{candidatesFlag()}, trainingFlags(), dataFlags(), deviceFlags(), clusterFlags()),
+		Flags:  slices.Concat(searchFlags(), []cli.Flag{fromFlag(), candidatesFlag()}, trainingFlags(), dataFlags(), deviceFlags(), clusterFlags()),
 		Action: func(c *cli.Context) error { return startSearch(c, ui, "") },
 		Subcommands: []*cli.Command{
 			method(search.DNA, "search chains of layers, mixed as strands of DNA", dnaFlags()),
@@ -81,6 +81,9 @@ func startSearch(c *cli.Context, ui *console, method string) error {
 	o := search.Options{Settings: searchSettings(c, method), Dir: c.String("out"), Budget: c.Duration("budget"), Started: time.Now()}
 	if err := o.Check(); err != nil {
 		return usagef("%w", err)
+	}
+	if _, err := os.Stat(o.From); err == nil && o.From != search.Auto && o.From != search.Scratch {
+		o.From, _ = filepath.Abs(o.From) // so that it resumes from any folder
 	}
 	given := dataOptions(c)
 	from := source{Shape: given.Shape, Val: given.Val, Test: given.Test, Seed: given.Seed, Label: given.Label, Group: given.Group, Budget: o.Budget}
@@ -135,9 +138,20 @@ func runSearch(c *cli.Context, ui *console, o search.Options, from source, dataN
 			from.Budget = first.Budget
 		}
 	}
-	set, err := openData(c, ui, dataName, o.DataOptions(open, from.Budget))
+	open = o.DataOptions(open, from.Budget)
+	if o.From != search.Auto && o.From != search.Scratch {
+		if o.Base, err = ownModel(o.From); err != nil {
+			return err
+		} else if o.Base != nil {
+			open = o.Base.UpdateOptions(open)
+		}
+	}
+	set, err := openData(c, ui, dataName, open)
 	if err != nil {
 		return err
+	}
+	if o.Base != nil {
+		noteUpdate(ui, o.Base, set)
 	}
 	set.Name = from.Name
 	p, release, err := openPool(c, ui, set)
@@ -202,7 +216,7 @@ func commandLine(o search.Options, from source) string {
 	words := strings.Fields("nasgpu search " + o.Method)
 	for _, name := range slices.Sorted(maps.Keys(flags)) {
 		switch value := flags[name]; {
-		case name == "flip" || name == "control":
+		case name == "flip" || name == "control" || name == "all":
 			words = append(words, "--"+name+"="+value)
 		case name == "arch":
 			for _, arch := range o.Arch {

@@ -67,7 +67,7 @@ func searchFlags() []cli.Flag {
 		costFlag("max-params", "try only networks of at most `N` parameters, such as 500k"),
 		costFlag("max-macs", "try only networks of at most `N` multiply-adds an image, such as 20M"),
 		shareFlag("width", "multiply every channel count by `W`"),
-		viewsFlag(presetDecides),
+		viewsFlag(presetDecides), allFlag(),
 		&cli.GenericFlag{Name: "arch", Value: new(repeated), Usage: "enter your own network `ARCH` as a candidate; may be repeated"},
 		&cli.BoolFlag{
 			Name: "control", DisableDefaultText: true,
@@ -84,6 +84,13 @@ func (r *repeated) String() string { return strings.Join(*r, " ") }
 func (r *repeated) Set(value string) error {
 	*r = append(*r, value)
 	return nil
+}
+
+func fromFlag() cli.Flag {
+	return &cli.StringFlag{
+		Name: "from", Value: search.Auto, EnvVars: env("from"),
+		Usage: "where weights may start: `auto|scratch|SOURCE`, a name on the Hugging Face hub, a folder of such a model, or a nasgpu model",
+	}
 }
 
 func candidatesFlag() cli.Flag { return settingFlag("candidates", "compare `N` architectures") }
@@ -137,7 +144,10 @@ func searchSettings(c *cli.Context, method string) search.Settings {
 		Width: c.Float64("width"), MaxParams: parseCount(c.String("max-params")), MaxMACs: parseCount(c.String("max-macs")),
 		Epochs: c.Int("epochs"), Images: c.Int("images"), FinalEpochs: c.Int("final-epochs"),
 		Batch: c.Int("batch"), Rate: c.Float64("rate"), Turns: c.Int("turns"),
-		Views: c.Int("views"), Control: c.Bool("control"),
+		Views: c.Int("views"), Control: c.Bool("control"), All: c.Bool("all"),
+	}
+	if method == "" { // The methods' commands would see its default.
+		s.From = c.String("from")
 	}
 	if archs, ok := c.Generic("arch").(*repeated); ok {
 		s.Arch = *archs

@@ -24,7 +24,8 @@ func trainCommand(ui *console) *cli.Command {
 			"   nasgpu train --arch baseline --data photos/ --out model.safetensors",
 		Flags: slices.Concat([]cli.Flag{
 			&cli.StringFlag{Name: "arch", Usage: "the network `ARCH`: baseline, residual, pbil-paper, a genome, an architecture file or a model"},
-			widthFlag(), dataFlag(data.Sample), imageLabelFlag(),
+			&cli.StringFlag{Name: "from", Usage: "go on from the weights of `SOURCE`: a nasgpu model, a name on the Hugging Face hub, or a folder"},
+			allFlag(), widthFlag(), dataFlag(data.Sample), imageLabelFlag(),
 			&cli.StringFlag{Name: "out", EnvVars: env("out"), DefaultText: "a new folder under runs/", Usage: "write the model to `FILE`"},
 			viewsFlag("as many as the validation images show a gain from"), forceFlag(), seedFlag(), jsonFlag(),
 			&cli.DurationFlag{Name: "budget", EnvVars: env("budget"), DefaultText: "none", Usage: "fit the run into `TIME`, such as 5m"},
@@ -40,8 +41,10 @@ func singleDeviceFlags() []cli.Flag {
 
 func runTrain(c *cli.Context, ui *console) error {
 	start, budget := time.Now(), c.Duration("budget")
-	if c.String("arch") == "" {
+	if c.String("arch") == "" && c.String("from") == "" {
 		return usagef("--arch is missing; --arch baseline is a good start")
+	} else if c.String("from") != "" && (c.IsSet("arch") || c.IsSet("width")) {
+		return usagef("--from brings its own network, so it goes with neither --arch nor --width")
 	}
 	if c.IsSet("budget") && budget <= 0 {
 		return usagef("--budget must be more than 0, not %v", budget)
@@ -61,6 +64,7 @@ func runTrain(c *cli.Context, ui *console) error {
 	d, job := choice.data, choice.job
 	defer d.Close()
 	trainer := model.Trainer{Force: c.Bool("force"), Views: c.Int("views"), MostViews: choice.mostViews}
+	trainer.All, trainer.Pretrained = c.Bool("all"), choice.pretrained
 	if budget > 0 {
 		trainer.Deadline = start.Add(budget + choice.downloading)
 	}
@@ -129,6 +133,9 @@ func printTrained(ui *console, m *model.Model, path string, set *data.Set, took 
 	cost := fmt.Sprintf("%s parameters, %s multiply-adds per image", count(params), count(macs))
 	if views > 1 {
 		cost += fmt.Sprintf(" over %d views", views)
+	}
+	if t.Pretrained != nil {
+		ui.note("the model starts from the pretrained weights of %s", printable(t.Pretrained.String()))
 	}
 	noteGuessing(ui, t.TestAccuracy, set)
 	return ui.result(map[string]any{

@@ -13,6 +13,7 @@ import (
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/model"
+	"github.com/nasgpu/nasgpu/engine/pretrained"
 	"github.com/nasgpu/nasgpu/engine/train"
 	"github.com/nasgpu/nasgpu/search/catalog"
 )
@@ -27,6 +28,7 @@ type trainChoice struct {
 	job         train.Job
 	mostViews   int
 	downloading time.Duration // which the budget is not charged for
+	pretrained  *pretrained.Provenance
 }
 
 // chooseTraining loads the data and chooses the job. If a checkpoint is waiting, it chooses as that run did.
@@ -77,6 +79,11 @@ func network(name string, set *data.Set, width float64) (*arch.Network, error) {
 
 // chooseBy follows a brief. A fresh one has still to get its invariance.
 func chooseBy(c *cli.Context, ui *console, dev engine.Device, brief train.Brief, fresh bool) (trainChoice, error) {
+	if c.String("from") != "" {
+		return chooseFrom(c, ui, dev, brief, fresh)
+	} else if m, _ := ownModel(c.String("arch")); m != nil {
+		ui.note("--arch takes the model's network and drops its weights; --from goes on from them")
+	}
 	options, width := dataOptions(c), c.Float64("width")
 	var downloading time.Duration
 	options.Downloaded = func(took time.Duration) { downloading += took }
@@ -109,7 +116,7 @@ func chooseBy(c *cli.Context, ui *console, dev engine.Device, brief train.Brief,
 		ui.note("for this budget: width %g, batch %d, %d images to learn from", width, job.Recipe.Batch, len(job.Examples))
 	}
 	stretch(c, &job.Recipe, brief.Work > 0 && c.String("recipe") == "default")
-	return trainChoice{d, job, brief.MostViews(job, d), downloading}, nil
+	return trainChoice{data: d, job: job, mostViews: brief.MostViews(job, d), downloading: downloading}, nil
 }
 
 // stretch leaves the end of the run to the budget, if there is one and --epochs is not given.

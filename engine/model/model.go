@@ -13,6 +13,7 @@ import (
 	"github.com/nasgpu/nasgpu/data"
 	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/model/container"
+	"github.com/nasgpu/nasgpu/engine/pretrained"
 	"github.com/nasgpu/nasgpu/engine/train"
 )
 
@@ -30,6 +31,7 @@ type Model struct {
 	Views    []train.View `json:"views,omitempty"`
 	Origin   data.Origin  `json:"data"`
 	Training Training     `json:"training"`
+	Seen     *data.Record `json:"seen,omitempty"` // nil if it is not known
 	Weights  arch.Values  `json:"-"`
 }
 
@@ -41,6 +43,8 @@ type Training struct {
 	ValExamples  int          `json:"val_examples,omitempty"` // that ValAccuracy was measured on, if known
 	ValAccuracy  float64      `json:"val_accuracy"`
 	TestAccuracy float64      `json:"test_accuracy"`
+	// Pretrained says whose weights it first started from, if any, and under which licence.
+	Pretrained *pretrained.Provenance `json:"pretrained,omitempty"`
 }
 
 // New returns the model of a network whose weights were trained on d.

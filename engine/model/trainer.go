@@ -14,6 +14,7 @@ import (
 
 	"github.com/nasgpu/nasgpu/data"
 	"github.com/nasgpu/nasgpu/engine"
+	"github.com/nasgpu/nasgpu/engine/pretrained"
 	"github.com/nasgpu/nasgpu/engine/train"
 )
 
@@ -32,6 +33,9 @@ type Trainer struct {
 	// Views is how many views the model's predictions average, as in Model.SetViews.
 	// If it is 0, the job's validation images choose up to MostViews.
 	Views, MostViews int
+	// All trains the model a little further on every image, once it has been scored.
+	All        bool
+	Pretrained *pretrained.Provenance // for the model to record
 
 	// Each hook may be nil.
 	Resumed  func(trained time.Duration)
@@ -61,6 +65,13 @@ func (t Trainer) Train(ctx context.Context, dev engine.Device, d *train.Data, jo
 		return nil, fmt.Errorf("the network takes %v images, but the data has %v", job.Network.Input, d.Images.Shape)
 	}
 
+	if job.Examples == nil {
+		job.Examples = d.Train
+	}
+	deadline := t.Deadline
+	if t.All && !deadline.IsZero() {
+		t.Deadline = deadline.Add(-time.Until(deadline) / allPart)
+	}
 	t.sweep()
 	m, err := t.fit(ctx, dev, d, job)
 	if err != nil {
@@ -78,10 +89,37 @@ func (t Trainer) Train(ctx context.Context, dev engine.Device, d *train.Data, jo
 	if len(scores) > 1 {
 		m.Training.ValAccuracy, m.Training.ValExamples = scores[1].Accuracy, len(scores[1].Answers)
 	}
+	if t.All {
+		if err := learnAll(ctx, dev, d, m, deadline); err != nil {
+			return nil, t.stopped(ctx, err)
+		}
+	}
 	if err := m.Save(t.Path); err != nil {
 		return nil, err
 	}
 	return m, os.Remove(t.Checkpoint())
+}
+
+// allPart is into how many parts the time is divided, of which learning from every image gets one.
+const allPart = 6
+
+// learnAll goes on from a model's weights with every image. It keeps no checkpoint.
+func learnAll(ctx context.Context, dev engine.Device, d *train.Data, m *Model, deadline time.Time) (err error) {
+	job := train.Job{
+		Network: m.Network, Recipe: UpdateRecipe(m.Training.Recipe), Seed: m.Training.Seed + 1,
+		Examples: d.Everything(), From: m.StartingPoint(),
+	}
+	run, err := train.Start(ctx, dev, d, job, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, run.Close()) }()
+	if err := run.Train(ctx, train.Control{Deadline: deadline}); err != nil {
+		return err
+	}
+	m.Seen = d.Set.Record(job.Examples)
+	m.Weights, err = run.Weights()
+	return err
 }
 
 // sweep removes the partial checkpoints that a process leaves if it is killed while saving one.
@@ -132,6 +170,8 @@ func (t Trainer) fit(ctx context.Context, dev engine.Device, d *train.Data, job 
 		return nil, err
 	}
 	m = New(job.Network, weights, d, Training{Recipe: job.Recipe, Seed: job.Seed, Device: dev.Info().Name})
+	m.Mean, m.Std = job.Normalisation(d)
+	m.Seen, m.Training.Pretrained = d.Set.Record(job.Examples), t.Pretrained
 	views := t.Views
 	if views == 0 {
 		if views, err = run.ChooseViews(ctx, t.MostViews); err != nil {

@@ -27,14 +27,19 @@ func (s *StartingPoint) Adapt(
 	fitted := net.Fit(input, len(classes), 1)
 	if !slices.Equal(labels, classes) {
 		nodes, _ := net.Resolve() // WithChannels has checked it.
-		head := nodes[len(nodes)-1]
-		if head.Op != arch.Dense {
-			return nil, nil, errors.New("only a network that ends in a dense layer can change its classes")
+		heads := nodes[len(nodes)-1:]
+		if heads[0].Op == arch.Add { // as in a model that averages several
+			heads = heads[0].In
 		}
-		fitted.Layers[head.ID].Channels = 0
-		for _, t := range head.Tensors() {
-			if adapted.has(t.Name) {
-				adapted.Weights[t.Name] = matchClasses(adapted.Weights[t.Name], labels, classes)
+		for _, head := range heads {
+			if head.Op != arch.Dense {
+				return nil, nil, errors.New("only a network that ends in dense layers can change its classes")
+			}
+			fitted.Layers[head.ID].Channels = 0
+			for _, t := range head.Tensors() {
+				if adapted.has(t.Name) {
+					adapted.Weights[t.Name] = matchClasses(adapted.Weights[t.Name], labels, classes)
+				}
 			}
 		}
 	}

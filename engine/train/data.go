@@ -23,6 +23,8 @@ type Data struct {
 	mu      sync.Mutex
 	loaded  map[engine.Device]*placement
 	smaller map[arch.Shape]*Data
+	memoKey string
+	memo    any
 }
 
 type placement struct {
@@ -77,6 +79,27 @@ func (d *Data) At(shape arch.Shape) *Data {
 	}
 	return d.smaller[shape]
 }
+
+// Remember returns what compute gave the last time, if that was for this data and key. Only one value is kept.
+func Remember[T any](d *Data, key string, compute func() (T, error)) (T, error) {
+	d.mu.Lock()
+	value, known := d.memo.(T)
+	known = known && d.memoKey == key
+	d.mu.Unlock()
+	if known {
+		return value, nil
+	}
+	value, err := compute()
+	if err == nil {
+		d.mu.Lock()
+		d.memoKey, d.memo = key, value
+		d.mu.Unlock()
+	}
+	return value, err
+}
+
+// Everything returns the training, validation and test examples together.
+func (d *Data) Everything() []int32 { return slices.Concat(d.Train, d.Val, d.Test) }
 
 // TrainVal returns the training and validation examples together.
 func (d *Data) TrainVal() []int32 { return slices.Concat(d.Train, d.Val) }

@@ -36,7 +36,7 @@ const (
 
 // Start implements method.Method.
 func (s *Search) Start(p method.Problem) (method.Plan, error) {
-	plan := method.Plan{Name: Name, Candidates: s.Candidates, LeastShare: 0.25}
+	plan := method.Plan{Candidates: s.Candidates, LeastShare: 0.25}
 	depth, width, candidates := quickDepth, quickWidth, cmp.Or(s.Candidates, quickCandidates)
 	if s.Paper {
 		width, candidates = 1, cmp.Or(s.Candidates, paperCandidates)

@@ -149,7 +149,6 @@ type Result struct {
 
 // A Plan is what a method asks of the scheduler. The zero Plan leaves everything to it.
 type Plan struct {
-	Name       string // of the method, for the study
 	Space      string // what is searched, in a few words
 	Candidates int    // how many to ask for in all, if that is fixed
 	Round      int    // how many to ask for at a time, if that is fixed

@@ -40,7 +40,7 @@ const (
 
 // Start implements method.Method.
 func (s *Search) Start(p method.Problem) (method.Plan, error) {
-	plan := method.Plan{Name: Name, Round: cmp.Or(s.Population, PaperPopulation), LeastShare: 0.25}
+	plan := method.Plan{Round: cmp.Or(s.Population, PaperPopulation), LeastShare: 0.25}
 	generations, width, form := PaperGenerations, 1.0, Form{}
 	if plan.Protocol = paperProtocol(p); !s.Paper {
 		generations, width, form = quickGenerations, quickWidth, Form{Stride: 1, Global: true}

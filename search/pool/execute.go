@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/nasgpu/nasgpu/engine"
+	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/model"
 	"github.com/nasgpu/nasgpu/engine/train"
 	"github.com/nasgpu/nasgpu/search/method"
@@ -99,11 +100,13 @@ func (e *execution) execute(ctx context.Context) (err error) {
 		return err
 	}
 	e.data = e.data.At(e.Network.Input)
-	examples := e.data.TrainVal()
+	examples := e.data.Everything()
 	if e.Train < 1 || e.Train > len(examples) || e.Val < 0 || e.Val > len(e.data.Val) {
 		return fmt.Errorf("the data lacks %d images to train on and %d to validate on", e.Train, e.Val)
 	}
-	if e.Folds > 0 {
+	if e.Probe != nil {
+		return e.probe(ctx)
+	} else if e.Folds > 0 {
 		return e.crossValidate(ctx)
 	}
 	if err := e.start(ctx, examples[:e.Train], e.data.Val[len(e.data.Val)-e.Val:]); err != nil {
@@ -123,8 +126,13 @@ func (e *execution) execute(ctx context.Context) (err error) {
 	return e.keep()
 }
 
-func (e *execution) start(ctx context.Context, examples, val []int32) error {
-	e.job = train.Job{Network: e.Network, Recipe: e.Recipe, Seed: e.Seed, Examples: examples, Val: val}
+func (e *execution) start(ctx context.Context, examples, val []int32) (err error) {
+	e.job = train.Job{Network: e.Network, Recipe: e.Recipe, Seed: e.Seed, Examples: examples, Val: val, From: e.job.From}
+	if e.From != "" && e.job.From == nil {
+		if e.job.From, err = e.startingPoint(); err != nil {
+			return err
+		}
+	}
 	if checkpoint, err := e.store.Get(CheckpointFile(e.Name)); err == nil {
 		// A checkpoint only saves time, so one that cannot be used is passed over.
 		if e.run, err = train.Start(ctx, e.device, e.data, e.job, checkpoint); err == nil || errors.Is(err, engine.ErrDeviceLost) {
@@ -133,16 +141,7 @@ func (e *execution) start(ctx context.Context, examples, val []int32) error {
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return outside{err}
 	}
-	job := e.job
-	if e.From != "" {
-		m, err := Model(e.store, e.From)
-		if err != nil {
-			return outside{err}
-		}
-		job.Weights = m.Weights
-	}
-	var err error
-	e.run, err = train.Start(ctx, e.device, e.data, job, nil)
+	e.run, err = train.Start(ctx, e.device, e.data, e.job, nil)
 	return err
 }
 
@@ -238,11 +237,18 @@ func (e *execution) keep() error {
 	if err != nil {
 		return err
 	}
+	return e.put(weights)
+}
+
+// put stores the job's model.
+func (e *execution) put(weights arch.Values) error {
 	training := model.Training{Recipe: e.Recipe, Seed: e.Seed, Device: e.device.Info().Name}
-	if e.Recipe.Steps == 0 {
+	if e.run != nil {
 		training.Recipe.Epochs = len(e.run.Curve())
 	}
-	content, err := model.New(e.Network, weights, e.data, training).Encode()
+	m := model.New(e.Network, weights, e.data, training)
+	m.Mean, m.Std = e.job.Normalisation(e.data)
+	content, err := m.Encode()
 	if err != nil {
 		return err
 	}

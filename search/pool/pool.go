@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/engine/pretrained"
 	"github.com/nasgpu/nasgpu/engine/train"
 	"github.com/nasgpu/nasgpu/search/method"
 	"github.com/nasgpu/nasgpu/search/study"
@@ -41,7 +42,7 @@ type Job struct {
 	Network *arch.Network `json:"network"`
 	Recipe  train.Recipe  `json:"recipe"`
 	Seed    uint64        `json:"seed"`
-	Train   int           `json:"train"`           // learn from the first so many of the training images followed by the validation images
+	Train   int           `json:"train"`           // learn from the first so many of the training, validation and test images, in that order
 	Val     int           `json:"val,omitempty"`   // score the last so many validation images after each epoch
 	Gates   []method.Gate `json:"gates,omitempty"` // need Val
 	From    string        `json:"from,omitempty"`  // start from the weights that the job of this name kept
@@ -50,7 +51,11 @@ type Job struct {
 	Limit float64 `json:"limit,omitempty"`
 	// Folds, if not 0, scores only at the end, and gives the outcome its Blocks. Above 1 it takes the place of
 	// Train and Val: so many trainings each hold out another part of the training and validation images.
-	Folds int `json:"folds,omitempty"`
+	Folds int  `json:"folds,omitempty"`
+	Head  Head `json:"head,omitempty"` // of From's weights
+	// Probe, in place of training, fits the network's head to frozen features. It needs Folds,
+	// and From names a pretrained backbone.
+	Probe *pretrained.Transfer `json:"probe,omitempty"`
 	// Gauge, in place of training, gives train.MeasureSpeed's result as the outcome's Speed. It reads no other field.
 	Gauge bool `json:"gauge,omitempty"`
 	// Test, in place of training, leaves From's train.Evaluation on the test split as JSON in TestFile(Name).

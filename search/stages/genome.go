@@ -34,11 +34,10 @@ type Head string
 
 // The heads.
 const (
-	Max     Head = ""       // each channel's maximum
-	Mean    Head = "mean"   // each channel's average
-	Flat    Head = "flat"   // the whole map, which keeps position
-	Hidden  Head = "hidden" // the whole map, through a hidden dense layer
-	Perhaps Head = "maxhidden"
+	Max    Head = ""       // each channel's maximum
+	Mean   Head = "mean"   // each channel's average
+	Flat   Head = "flat"   // the whole map, which keeps position
+	Hidden Head = "hidden" // the whole map, through a hidden dense layer
 )
 
 // A Kind is a kind of stage.
@@ -164,7 +163,7 @@ func (g *Genome) set(name, value string) (err error) {
 		g.Stages[place], err = parseStage(value)
 	case name == "stem" && (Stem(value) == Fine || Stem(value) == Coarse):
 		g.Stem = Stem(value)
-	case name == "head" && slices.Contains([]Head{Mean, Flat, Hidden, Perhaps}, Head(value)):
+	case name == "head" && slices.Contains([]Head{Mean, Flat, Hidden}, Head(value)):
 		g.Head = Head(value)
 	case name == "dropout" && value == "on":
 		g.Dropout = true

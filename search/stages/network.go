@@ -115,10 +115,6 @@ func (b builder) head(g Genome, width float64) {
 		b.Append(arch.Layer{Op: arch.GlobalMax})
 	case g.Head == Mean:
 		b.Append(arch.Layer{Op: arch.GlobalPool})
-	case g.Head == Perhaps:
-		b.Append(arch.Layer{Op: arch.GlobalMax})
-		dense(hidden)
-		b.activate()
 	case g.Head == Hidden:
 		dense(hidden)
 		b.activate()

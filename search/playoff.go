@@ -1,0 +1,101 @@
+package search
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+)
+
+// judge returns the trials that may be trained in full, the winner first, and says why it won.
+//
+// The best of many is flattered by chance, and a short trial flatters what learns fast. So the leaders train again, for
+// longer and from another seed, and one replaces the baseline only if a lead would be left were it to go on shrinking.
+func (c *contest) judge(ctx context.Context) (ranked []*trial, verdict []string, err error) {
+	if c.baseline == nil {
+		return c.leaders, nil, nil
+	}
+	first := map[*trial]advantage{}
+	var challengers []*trial
+	for _, t := range c.leaders {
+		if first[t] = advantageOf(t.last(), c.baseline.last()); t != c.baseline && first[t].gain > 0 {
+			challengers = append(challengers, t)
+		}
+	}
+	if c.pretrained != nil { // A probe only hints at what fine-tuning will do, so it always gets its chance.
+		challengers = slices.Insert(challengers, 0, c.pretrained)
+		first[c.pretrained] = advantageOf(c.pretrained.last(), c.baseline.last())
+	}
+	others := slices.DeleteFunc(slices.Clone(c.leaders), func(t *trial) bool { return t == c.baseline })
+	if len(challengers) == 0 {
+		return append([]*trial{c.baseline}, others...), []string{"No candidate did better than the baseline, so that was kept."}, nil
+	}
+	n, err := decide(c.search, "size of the play-off", func() (int, error) { return c.playOffSize(challengers, first), nil })
+	if err != nil {
+		return nil, nil, err
+	}
+	if n == 0 { // There is no time to make sure.
+		if best := challengers[0]; first[best].beyond(2 * plainly) {
+			return []*trial{best, c.baseline}, nil, nil
+		}
+		return []*trial{c.baseline, challengers[0]}, []string{"No candidate was shown to beat the baseline, so that was kept."}, nil
+	}
+	players := append(challengers[:n:n], c.baseline)
+	if p := c.pretrained; p != nil {
+		defer func(probe string) { p.from = probe }(p.from)
+	}
+	err = c.train(ctx, stage{"play-off", 0, 1}, players, c.limitedJobs(len(players), c.playOffLength()))
+	if c.charge(players, c.playOffLength()); err != nil {
+		return nil, nil, err
+	}
+	ranked = c.rank(players)
+	if c.baseline.failed() || len(ranked) == 1 {
+		return ranked, nil, nil
+	}
+	best := ranked[slices.IndexFunc(ranked, func(t *trial) bool { return t != c.baseline })]
+	f := newFinding("", best.ID, c.baseline.ID, best.last(), c.baseline.last())
+	const shrinking = 0.5 // of what the lead lost since the first trial, it is expected to lose again
+	lasting := advantage{f.gain - shrinking*max(first[best].gain-f.gain, 0), f.noise}
+	if lasting.beyond(1) {
+		return []*trial{best, c.baseline}, []string{fmt.Sprintf("The winner kept its lead over the baseline in a longer trial (%s).", f.evidence)}, nil
+	}
+	return []*trial{c.baseline, best}, []string{fmt.Sprintf("No lead over the baseline lasted in a longer trial (%s), so that was kept.", f.evidence)}, nil
+}
+
+// playOffLength returns how many times as long as a first trial the play-off's are. Short ones have more to correct.
+func (c *contest) playOffLength() float64 {
+	const settledEpochs = 10
+	if c.timing.Images > float64(settledEpochs*c.set.Train.Len()) {
+		return 2
+	}
+	return 3
+}
+
+// playOffSize returns how many challengers there is time for. One with a real lead gets its chance even if that overruns
+// the comparison, and one that may only be lucky gets it while the comparison has time left.
+func (c *contest) playOffSize(challengers []*trial, first map[*trial]advantage) (n int) {
+	slowness := 1.0
+	if _, planned := c.trialJob(c.baseline.candidate, 1); c.Budget > 0 {
+		slowness = c.baseline.last().Seconds / planned
+	}
+	seconds := func(t *trial) float64 {
+		_, planned := c.trialJob(t.candidate, c.playOffLength())
+		return planned * slowness / float64(c.timing.Slots)
+	}
+	left, own := c.comparisonEnd()-c.clock(), seconds(c.baseline)
+	for spent := own; n < len(challengers); n++ {
+		t := challengers[n]
+		spent += seconds(t)
+		allowed := left
+		leads := first[t].beyond(1) || t == c.pretrained
+		if n == 0 && (leads || left > 0) {
+			allowed = math.Inf(1)
+		} else if leads { // Quick ones cost little beside the baseline's own trial.
+			allowed = max(left, 2*own)
+		}
+		if spent > min(allowed, (c.budget()-c.clock())/2) {
+			break
+		}
+	}
+	return n
+}

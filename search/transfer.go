@@ -1,0 +1,170 @@
+package search
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/nasgpu/nasgpu/engine/pretrained"
+	"github.com/nasgpu/nasgpu/search/pool"
+	"github.com/nasgpu/nasgpu/search/study"
+)
+
+// This file lets pretrained backbones compete. A linear probe on frozen features costs one
+// forward pass, and tells whether a backbone suits the data, which does best, and where to cut it.
+
+const (
+	// A probe whose loss is this much above the baseline's, as an advantage, shows that backbones do not suit the data.
+	hopeless = -0.3
+	// One that is this much below it leaves networks from scratch no chance.
+	overwhelming = 0.3
+	// The features of one backbone may take this share of the time.
+	probeShare = 0.05
+)
+
+// tryBackbones probes each backbone while that looks worth it, and leaves the best as the contest's pretrained trial.
+func (c *contest) tryBackbones(ctx context.Context) error {
+	for number, source := range c.sources() {
+		b, err := c.fetchBackbone(ctx, number, source)
+		if err != nil || b == nil {
+			return err
+		}
+		c.files = append(c.files, pool.ModelFile(b.File))
+		probes, err := c.probe(ctx, b, number == 0)
+		if err != nil || len(probes) == 0 {
+			return err
+		}
+		// With little to go by, a larger backbone is the better bet.
+		if best := probes[0]; c.pretrained == nil || !advantageOf(c.pretrained.last(), best.last()).beyond(1) {
+			c.pretrained = best
+		}
+		if c.From == Auto && c.baseline != nil && advantageOf(c.pretrained.last(), c.baseline.last()).gain < hopeless {
+			c.pretrained = nil
+			return nil
+		}
+	}
+	return nil
+}
+
+// probe returns the trials of a backbone's cuts, best first. Only the first backbone is tried if it is too slow to fine-tune.
+func (c *contest) probe(ctx context.Context, b *backbone, first bool) ([]*trial, error) {
+	last := len(b.Design.Stages)
+	// The last stage knows most about photographs of things, and least about anything else.
+	cuts := []pretrained.Transfer{{Cut: max(last-1, 1), Frozen: max(last-2, 0)}, {Cut: last, Frozen: max(last-2, 0), Skips: min(last-1, 1)}}
+	work, err := decide(c.search, "work for "+b.File, func() (float64, error) {
+		return (1 - 3*probeShare) * (c.budget() - c.clock()) * c.timing.Alone, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	sized, affordable := c.transferCandidate(transfer{backbone: b, Transfer: cuts[0]}, work)
+	var candidates []Candidate
+	for _, cut := range cuts {
+		if sized.Genome = (transfer{backbone: b, Transfer: cut}); (affordable || first) && c.limits().Admit(c.network(sized)) {
+			candidates = append(candidates, sized)
+		}
+	}
+	if c.baseline != nil {
+		for i := range candidates {
+			candidates[i].Parent = c.baseline.ID
+		}
+	}
+	fresh, _, err := c.admit(candidates, 0)
+	if err != nil || len(fresh) == 0 {
+		return nil, err
+	}
+	perImage := pretrained.ForwardWork(c.network(sized)) / c.timing.Alone
+	job, _ := c.trialJob(sized, 1)
+	// It needs a few images of each class, however long that takes.
+	job.Train = min(job.Train, max(int(probeShare*work/c.timing.Alone/perImage)-job.Val, enoughScored, 5*len(c.set.Classes)))
+	for _, t := range fresh { // One at a time, so that they share the features.
+		job.From, job.Probe = b.File, new(t.candidate.Genome.(transfer).Transfer) //nolint:forcetypeassert // as made above
+		if err := c.train(ctx, stage{"probing " + b.Design.Name, 0, 1}, []*trial{t}, func(*trial) pool.Job { return job }); err != nil {
+			return nil, err
+		}
+	}
+	c.timing.spent += float64(job.Train+job.Val) * perImage
+	ranked := c.rank(fresh)
+	if len(ranked) == 2 && ranked[0] == fresh[1] && !advantageOf(fresh[1].last(), fresh[0].last()).beyond(0.5) {
+		slices.Reverse(ranked) // The earlier cut is cheaper.
+	}
+	if c.baseline != nil {
+		c.note(ranked, []*trial{c.baseline})
+	}
+	return ranked, nil
+}
+
+// pretrainedWins reports whether networks from scratch are not worth another trial.
+func (c *contest) pretrainedWins() bool {
+	if c.pretrained == nil || c.From != Auto || c.baseline == nil {
+		return c.pretrained != nil
+	}
+	a := advantageOf(c.pretrained.last(), c.baseline.last())
+	return a.gain > overwhelming && a.beyond(plainly)
+}
+
+// tuneTransfer tries other ways to fine-tune the best backbone, if there are the time and the images to tell them apart.
+// It returns the trial whose candidate is best.
+func (c *contest) tuneTransfer(ctx context.Context) (*trial, error) {
+	const epochs = 3
+	usual := c.pretrained.candidate
+	usual.Parent, usual.Change = 0, ""
+	variants := append([]Candidate{usual}, transferVariants(usual, c.trials+1)...)
+	images := epochs * float64(c.set.Train.Len())
+	each := float64(c.timing.Folds) * images * c.work(usual) / c.timing.Speed
+	n, err := decide(c.search, "ways to fine-tune", func() (int, error) {
+		return min(int((c.comparisonEnd()-c.clock())/each)*c.timing.Slots, len(variants)), nil
+	})
+	if err != nil || n < 3 || c.pretrained.last().Scored < enoughScored/2 {
+		return c.pretrained, err
+	}
+	var trials []*trial
+	for _, v := range variants[:n] {
+		if c.limits().Admit(c.network(v)) {
+			trials = append(trials, c.newTrial(study.Candidate, v, 1))
+		}
+	}
+	if err := c.enter(trials); err != nil {
+		return nil, err
+	}
+	err = c.train(ctx, stage{"fine-tuning", 0, 1}, trials, func(t *trial) pool.Job {
+		job, _ := c.jobSeeing(t.candidate, images)
+		if job.From, job.Head, job.Keep = c.pretrained.from, pool.NewHead, false; c.Budget > 0 {
+			job.Limit = overrun * each
+		}
+		return job
+	})
+	c.timing.spent += each * float64(len(trials))
+	c.note(trials, trials)
+	ranked := c.rank(trials)
+	if err != nil || len(ranked) == 0 || !advantageOf(ranked[0].last(), trials[0].last()).beyond(1) {
+		return c.pretrained, err
+	}
+	ranked[0].from = c.pretrained.from
+	return ranked[0], nil
+}
+
+// transferVariants returns changes to a candidate, which is to be the trial of some number.
+func transferVariants(c Candidate, parent int) (variants []Candidate) {
+	add := func(change string, rate float64, alter func(*transfer)) {
+		t, _ := c.Genome.(transfer) // The caller has no other kind.
+		alter(&t)
+		v := c
+		v.Genome, v.Recipe.Rate, v.Parent, v.Change = t, rate, parent, change
+		variants = append(variants, v)
+	}
+	add("freezing nothing", 0, func(t *transfer) { t.Frozen = 0 })
+	add("a lower learning rate", 1.0/3, func(*transfer) {})
+	add("a new stage after the cut", 0, func(t *transfer) { t.grafted, t.Skips = true, 0 })
+	add("freezing another stage", 0, func(t *transfer) { t.Frozen++ })
+	add("a higher learning rate", 3, func(*transfer) {})
+	return variants
+}
+
+// provenance is a sentence on where a candidate's weights came from, or "".
+func provenance(c Candidate) string {
+	if t, ok := c.Genome.(transfer); ok {
+		return fmt.Sprintf("The model starts from the pretrained weights of %v.", t.Provenance)
+	}
+	return ""
+}
