@@ -87,7 +87,11 @@ func (f remoteFile) download(ctx context.Context, folders []string, dir string, 
 
 // claimPart waits until no other process is downloading the file.
 func (f remoteFile) claimPart(ctx context.Context, dir string) (*flock.Flock, error) {
-	part := flock.New(filepath.Join(dir, "."+f.name+".part"), flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o666))
+	part := flock.New(
+		filepath.Join(dir, "."+f.name+".part"),
+		flock.SetFlag(os.O_CREATE|os.O_RDWR),
+		flock.SetPermissions(0o666),
+	)
 	_, err := part.TryLockContext(ctx, firstWait)
 	return part, err
 }
@@ -130,7 +134,13 @@ func (f remoteFile) fetch(ctx context.Context, address *url.URL, part string, o 
 	return got, file.Sync()
 }
 
-func (f remoteFile) fetchRest(ctx context.Context, address *url.URL, file *os.File, got int64, o Options) (int64, error) {
+func (f remoteFile) fetchRest(
+	ctx context.Context,
+	address *url.URL,
+	file *os.File,
+	got int64,
+	o Options,
+) (int64, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	stall := time.AfterFunc(stallTime, func() { cancel(fmt.Errorf("no answer for %v", stallTime)) })

@@ -39,7 +39,11 @@ func TestDownload(t *testing.T) {
 			var requests atomic.Int32
 			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				n := int(requests.Add(1)) - 1
-				if flat := strings.Contains(c.answers[:min(n, len(c.answers))], "4"); n == 0 && r.URL.Path != "/m/set/f.gz" || flat && r.URL.Path != "/m/f.gz" {
+				if flat := strings.Contains(
+					c.answers[:min(n, len(c.answers))],
+					"4",
+				); n == 0 && r.URL.Path != "/m/set/f.gz" ||
+					flat && r.URL.Path != "/m/f.gz" {
 					t.Errorf("request %d is for %s", n, r.URL.Path)
 				}
 				switch c.answers[n%len(c.answers)] {
@@ -66,7 +70,8 @@ func TestDownload(t *testing.T) {
 			_, err := set.pull(t.Context(), "set", o, remoteFile.intact)
 			if c.err != "" {
 				left, _ := os.ReadDir(filepath.Join(o.Cache, "set"))
-				if err == nil || !strings.Contains(err.Error(), c.err) || strings.Contains(err.Error(), "secret") || len(left) > 0 {
+				if err == nil || !strings.Contains(err.Error(), c.err) || strings.Contains(err.Error(), "secret") ||
+					len(left) > 0 {
 					t.Errorf("got %v and files %v, want %q", err, left, c.err)
 				}
 				return
@@ -84,7 +89,10 @@ func TestDownload(t *testing.T) {
 
 func TestDownloadsGoOnAfterBreaks(t *testing.T) {
 	content := noise(1, 1000)
-	set := publication{folders: []string{"publisher"}, files: []remoteFile{{"f", fmt.Sprintf("%x", md5.Sum(content)), 1000}}}
+	set := publication{
+		folders: []string{"publisher"},
+		files:   []remoteFile{{"f", fmt.Sprintf("%x", md5.Sum(content)), 1000}},
+	}
 	ctx, interrupt := context.WithCancel(t.Context())
 	var asked []string
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

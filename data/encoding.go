@@ -135,10 +135,10 @@ func (e Encoding) fit(r *raster.Raster, shape Shape) []float32 {
 	}
 	fitted := make([]float32, shape.Size())
 	for from, to := values, fitted; len(to) > 0; from, to = from[r.C:], to[shape.C:] {
-		switch {
-		case bands == colours:
+		switch bands {
+		case colours:
 			copy(to, from[:bands])
-		case bands == 1:
+		case 1:
 			to[0], to[1], to[2] = from[0], from[0], from[0]
 		default:
 			to[0] = 0.299*from[0] + 0.587*from[1] + 0.114*from[2] // ITU-R BT.601

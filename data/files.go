@@ -124,7 +124,8 @@ func (l fileLoad) fit(ctx context.Context, form form) (errs []error, err error) 
 	return errs, ctx.Err()
 }
 
-// collectGarbage does so now and then, at image i of n. The decoders' garbage would otherwise grow as large as the pixels.
+// collectGarbage does so now and then, at image i of n.
+// The decoders' garbage would otherwise grow as large as the pixels.
 func collectGarbage(i, n int) {
 	if (i+1)%max(1024, n/64) == 0 {
 		runtime.GC()

@@ -57,7 +57,14 @@ func TestNamesAsPeopleSpellThem(t *testing.T) {
 }
 
 func TestClassNamesThatAreNotUTF8StayApart(t *testing.T) {
-	set, err := New(t.Context(), "latin", Shape{1, 2, 1}, []string{"caf\xe8", "caf\xe9"}, Examples{Pixels: noise(1, 20), Labels: slices.Repeat([]int32{0, 1}, 5)}, Options{})
+	set, err := New(
+		t.Context(),
+		"latin",
+		Shape{1, 2, 1},
+		[]string{"caf\xe8", "caf\xe9"},
+		Examples{Pixels: noise(1, 20), Labels: slices.Repeat([]int32{0, 1}, 5)},
+		Options{},
+	)
 	check(t, err)
 	if want := []string{`caf\xe8`, `caf\xe9`}; !slices.Equal(set.Classes, want) {
 		t.Errorf("classes %q, want %q", set.Classes, want)
@@ -66,7 +73,9 @@ func TestClassNamesThatAreNotUTF8StayApart(t *testing.T) {
 
 func TestAnArchiveBesideTheData(t *testing.T) {
 	refused(t, files{"other.NPZ": nil}.withImages(5, "photos/a", "photos/b").write(t), "name one of other.NPZ, photos")
-	if got := outline(open(t, files{"photos.tar.gz": nil}.withImages(5, "photos/a", "photos/b").write(t), Options{})); got != "[a b] 6x5x3 7 1 2" {
+	if got := outline(
+		open(t, files{"photos.tar.gz": nil}.withImages(5, "photos/a", "photos/b").write(t), Options{}),
+	); got != "[a b] 6x5x3 7 1 2" {
 		t.Errorf("the unpacked folder gives %s", got)
 	}
 }
@@ -81,11 +90,13 @@ func TestClutterAndNamesChangeNothing(t *testing.T) {
 	dir := messy.withImages(2, ".ipynb_checkpoints", "__MACOSX/a", "a/.thumbnails").write(t)
 	check(t, os.Symlink("..", filepath.Join(dir, "a", "loop")))
 	got := open(t, dir, Options{})
-	if !got.Origin.Equal(want.Origin) || !bytes.Equal(got.All().Pixels, want.All().Pixels) || len(got.Unreadable)+len(got.Notes) > 0 {
+	if !got.Origin.Equal(want.Origin) || !bytes.Equal(got.All().Pixels, want.All().Pixels) ||
+		len(got.Unreadable)+len(got.Notes) > 0 {
 		t.Errorf("got %+v with %+v, want %+v", got.Origin, got.Findings, want.Origin)
 	}
 	for i, name := range got.All().Files {
-		if !bytes.Equal(messy[name], pngOf(got.All().Image(i), got.Shape)) || name[:1] != got.Classes[got.All().Labels[i]] {
+		if !bytes.Equal(messy[name], pngOf(got.All().Image(i), got.Shape)) ||
+			name[:1] != got.Classes[got.All().Labels[i]] {
 			t.Errorf("example %d is not %s", i, name)
 		}
 	}
@@ -97,15 +108,34 @@ func TestUnreadableFilesAreNamed(t *testing.T) {
 	huge := slices.Clone(f["a/0.png"])
 	copy(huge[16:], []byte{0, 1, 0, 0, 0, 1, 0, 0})
 	binary.BigEndian.PutUint32(huge[29:], crc32.ChecksumIEEE(huge[12:29]))
-	maps.Copy(f, files{"a/cut.png": f["a/0.png"][:60], "a/empty.jpg": nil, "a/huge.png": huge, "b/phone.HEIC": []byte("....ftypheic")})
+	maps.Copy(
+		f,
+		files{
+			"a/cut.png":    f["a/0.png"][:60],
+			"a/empty.jpg":  nil,
+			"a/huge.png":   huge,
+			"b/phone.HEIC": []byte("....ftypheic"),
+		},
+	)
 	dir := f.write(t)
 	check(t, os.Symlink("nowhere", filepath.Join(dir, "b", "link.png")))
 	got := open(t, dir, Options{})
-	causes := []string{"cut.png: ", "empty.jpg: the file is empty", "huge.png: 65536x65536 is over the limit", "link.png: no such file", "phone.HEIC: HEIC images are not read; convert"}
+	causes := []string{
+		"cut.png: ",
+		"empty.jpg: the file is empty",
+		"huge.png: 65536x65536 is over the limit",
+		"link.png: no such file",
+		"phone.HEIC: HEIC images are not read; convert",
+	}
 	if !slices.EqualFunc(got.Unreadable, causes, strings.Contains) || !got.Origin.Equal(want.Origin) {
 		t.Errorf("got %+v without %q", got.Origin, got.Unreadable)
 	}
-	if _, err := Open(t.Context(), files{}.withImages(200, "a", "b").write(t), Options{Shape: Shape{H: MaxSide, W: MaxSide}}); err == nil || !strings.Contains(err.Error(), "limit is 16 GiB") {
+	if _, err := Open(
+		t.Context(),
+		files{}.withImages(200, "a", "b").write(t),
+		Options{Shape: Shape{H: MaxSide, W: MaxSide}},
+	); err == nil ||
+		!strings.Contains(err.Error(), "limit is 16 GiB") {
 		t.Errorf("18.8 GiB of pixels gave %v", err)
 	}
 }
@@ -130,7 +160,12 @@ func TestDefaultShape(t *testing.T) {
 			t.Errorf("%v are fitted to %v, want %v", shapes, set.Shape, want)
 		}
 		// Prediction must see what training saw.
-		if b := batchOf(t, set.Shape, filepath.Join(dir, set.Train.Files[0])); b.Errs[0] != nil || !bytes.Equal(b.Pixels, set.Train.Image(0)) {
+		if b := batchOf(
+			t,
+			set.Shape,
+			filepath.Join(dir, set.Train.Files[0]),
+		); b.Errs[0] != nil ||
+			!bytes.Equal(b.Pixels, set.Train.Image(0)) {
 			t.Errorf("%v: Batches differs from Open (%v)", shapes, b.Errs)
 		}
 	}
@@ -138,7 +173,18 @@ func TestDefaultShape(t *testing.T) {
 
 func TestBatchesFindImages(t *testing.T) {
 	png := pngOf(noise(1, 1), Shape{1, 1, 1})
-	t.Chdir(files{"d/b.JPG": png, "d/bare": png, "d/notes.txt": []byte("notes"), "d/sub/a.png": png, "d/.c.png": png, "named": png}.write(t))
+	t.Chdir(
+		files{
+			"d/b.JPG":     png,
+			"d/bare":      png,
+			"d/notes.txt": []byte("notes"),
+			"d/sub/a.png": png,
+			"d/.c.png":    png,
+			"named":       png,
+		}.write(
+			t,
+		),
+	)
 	var got []string
 	var b Batch
 	reader := Reader{Origin: Origin{Shape: Shape{1, 1, 1}}, Skipped: func(path string) { got = append(got, path+"?") }}
@@ -151,7 +197,18 @@ func TestBatchesFindImages(t *testing.T) {
 		}
 		got = append(got, filepath.ToSlash(path))
 	}
-	if want := []string{"d/.c.png?", "d/notes.txt?", "d/b.JPG", "d/bare", "d/sub/a.png", "named", "absent!"}; !slices.Equal(got, want) {
+	if want := []string{
+		"d/.c.png?",
+		"d/notes.txt?",
+		"d/b.JPG",
+		"d/bare",
+		"d/sub/a.png",
+		"named",
+		"absent!",
+	}; !slices.Equal(
+		got,
+		want,
+	) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

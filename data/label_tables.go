@@ -41,8 +41,12 @@ func openListing(files *store.Store, name string, index imageIndex, o Options) (
 	return l, nil
 }
 
-// each gives visit every row that names an image, with its split if the table says one. It returns the other rows' names.
-func (l *listing) each(index imageIndex, visit func(row, image int, r role, hasRole bool) error) (missing []string, err error) {
+// each gives visit every row that names an image, with its split if the table says one.
+// It returns the other rows' names.
+func (l *listing) each(
+	index imageIndex,
+	visit func(row, image int, r role, hasRole bool) error,
+) (missing []string, err error) {
 	r, hasRole := pathRole(l.name)
 	for row := range l.table.Len() {
 		if l.roleOf != nil {
@@ -55,7 +59,12 @@ func (l *listing) each(index imageIndex, visit func(row, image int, r role, hasR
 		case 1:
 			err = visit(row, found[0], r, hasRole)
 		default:
-			err = fmt.Errorf("%q could be %s or %s; write its folder too", cell, index.paths[found[0]], index.paths[found[1]])
+			err = fmt.Errorf(
+				"%q could be %s or %s; write its folder too",
+				cell,
+				index.paths[found[0]],
+				index.paths[found[1]],
+			)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: line %d: %w", l.name, l.table.Line(row), err)
@@ -90,7 +99,13 @@ func (l *listing) agreesWith(index imageIndex, folders map[string]*item) bool {
 
 // labelByTables makes the source's items from tables of file names and labels. It makes none if
 // the folders are to give the labels; it then adds any groups to those items. It reports whether a column gave groups.
-func (s *source) labelByTables(files *store.Store, tables []string, index imageIndex, byFolders []item, o Options) (grouped bool, err error) {
+func (s *source) labelByTables(
+	files *store.Store,
+	tables []string,
+	index imageIndex,
+	byFolders []item,
+	o Options,
+) (grouped bool, err error) {
 	folders, classes := map[string]*item{}, map[string]bool{}
 	for i := 0; len(tables) > 0 && i < len(byFolders); i++ {
 		folders[byFolders[i].path], classes[byFolders[i].class] = &byFolders[i], true
@@ -110,8 +125,11 @@ func (s *source) labelByTables(files *store.Store, tables []string, index imageI
 		switch {
 		case len(classes) > 1 && o.Label == "" && l.roleOf == nil && l.agreesWith(index, folders):
 		case len(classes) > 1 && o.Label == "" && unsure:
-			fault = fmt.Errorf("the classes could be the folders or a column of %s (%s); say --label folder or --label COLUMN",
-				name, phrase.Some(columnNames(except(l.table.Columns, l.files))))
+			fault = fmt.Errorf(
+				"the classes could be the folders or a column of %s (%s); say --label folder or --label COLUMN",
+				name,
+				phrase.Some(columnNames(except(l.table.Columns, l.files))),
+			)
 		case l.labels != nil:
 			labelled = append(labelled, l)
 		case l.fault != nil:

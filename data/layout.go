@@ -56,7 +56,11 @@ func (s *source) labelByFolders(dir string, paths []string, o Options) (err erro
 			return err
 		}
 		classDepth := map[bool]int{true: 1}[o.Label == BySubfolder]
-		images = s.leaveOut(images, "they are in no class's folder", func(p placed) bool { return len(p.rest) < classDepth+2 })
+		images = s.leaveOut(
+			images,
+			"they are in no class's folder",
+			func(p placed) bool { return len(p.rest) < classDepth+2 },
+		)
 		if len(images) == 0 {
 			return fmt.Errorf("its images have no labels; move them into a folder per class, such as %s/CLASS/%s, "+
 				"or put a table of file names and labels beside them", dir, paths[0])
@@ -130,7 +134,8 @@ func splitFolders(images []placed) (map[string]role, error) {
 		"give its own path if it is the data, or rename it if it is a class", filled[0], phrase.Some(others))
 }
 
-// splitsInsideClasses recognises CLASS/train and CLASS/test. If so, it gives the images in those their roles and classes.
+// splitsInsideClasses recognises CLASS/train and CLASS/test.
+// If so, it gives the images in those their roles and classes.
 func (s *source) splitsInsideClasses(images []placed) bool {
 	trained, held := map[string]bool{}, false // by top folder
 	for _, p := range images {

@@ -63,7 +63,9 @@ func (s *source) dropNestedCopy(images []placed) ([]placed, error) {
 
 var (
 	// storageName matches folders that only hold files, such as images_001, part2 and 100CANON.
-	storageName = regexp.MustCompile(`(?i)(^|[ ._-])(images?|imgs?|photos|part|batch|shard|chunk|folder|fold)[ ._-]*\d+$|^1\d\d[a-z_]{5}$`)
+	storageName = regexp.MustCompile(
+		`(?i)(^|[ ._-])(images?|imgs?|photos|part|batch|shard|chunk|folder|fold)[ ._-]*\d+$|^1\d\d[a-z_]{5}$`,
+	)
 	// datedName matches folders that divide a class by time or by storage.
 	datedName = regexp.MustCompile(`^(19|20)\d\d([ ._-]?\d\d){0,2}$`)
 	// maskWord matches the names of annotations.
@@ -104,7 +106,8 @@ func checkClassFolders(images []placed) error {
 	return nil
 }
 
-// dropMasks leaves out annotations that lie inside a class: CLASS/masks/1.png beside other images, or 1_mask.png beside 1.png.
+// dropMasks leaves out annotations that lie inside a class:
+// CLASS/masks/1.png beside other images, or 1_mask.png beside 1.png.
 func (s *source) dropMasks(images []placed) []placed {
 	inMasks := func(p placed) bool { return slices.ContainsFunc(p.rest[:len(p.rest)-1], maskName.MatchString) }
 	suffixed := func(p placed) []string {

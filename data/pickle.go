@@ -39,7 +39,9 @@ func findStandIn(module, name string) (any, error) {
 	case "numpy.core.numeric._frombuffer", "numpy._core.numeric._frombuffer":
 		return standIn(func(args []any) (any, error) { return &pickledArray{bytesOf(args[0])}, nil }), nil
 	case "_codecs.encode": // how Python 3 writes bytes for Python 2
-		return standIn(func(args []any) (any, error) { return charmap.ISO8859_1.NewEncoder().Bytes(bytesOf(args[0])) }), nil
+		return standIn(
+			func(args []any) (any, error) { return charmap.ISO8859_1.NewEncoder().Bytes(bytesOf(args[0])) },
+		), nil
 	}
 	return nil, fmt.Errorf("it asks to run %s.%s, which is no part of a CIFAR file; nothing was run", module, name)
 }

@@ -98,7 +98,11 @@ func TestTheScaleIgnoresHeldOutImagesAndKeepsLevels(t *testing.T) {
 			values[p] += float32(1000 * i)
 		}
 	}
-	f := files{"x_train.npy": floatArray(images), "y_train.npy": npyOf("|u1", "60,", labels), "y_test.npy": npyOf("|u1", "2,", labels[:2])}
+	f := files{
+		"x_train.npy": floatArray(images),
+		"y_train.npy": npyOf("|u1", "60,", labels),
+		"y_test.npy":  npyOf("|u1", "2,", labels[:2]),
+	}
 	var scales []Scale
 	for _, level := range []float32{0, 1e9} {
 		test, _ := spots(2, 2)
@@ -136,7 +140,10 @@ func spotFiles(img draw.Image, colour func(v float32) color.Color) files {
 var spotBounds = image.Rect(0, 0, spotSide, spotSide)
 
 func dim16Files() files {
-	return spotFiles(image.NewGray16(spotBounds), func(v float32) color.Color { return color.Gray16{Y: uint16(100 + 150*v)} })
+	return spotFiles(
+		image.NewGray16(spotBounds),
+		func(v float32) color.Color { return color.Gray16{Y: uint16(100 + 150*v)} },
+	)
 }
 
 func TestDim16BitFiles(t *testing.T) {
@@ -148,14 +155,21 @@ func TestDim16BitFiles(t *testing.T) {
 	for i := range other.Pix {
 		other.Pix[i] = 200
 	}
-	if err := set.Origin.Fit(make([]byte, set.Shape.Size()), other); err == nil || !strings.Contains(err.Error(), "far outside") {
+	if err := set.Origin.Fit(
+		make([]byte, set.Shape.Size()),
+		other,
+	); err == nil ||
+		!strings.Contains(err.Error(), "far outside") {
 		t.Errorf("a picture in other units gave %v", err)
 	}
 }
 
 func TestTransparencyErasesNothing(t *testing.T) {
 	for _, grey := range []uint8{0, 128, 255} {
-		f := spotFiles(image.NewNRGBA(spotBounds), func(v float32) color.Color { return color.NRGBA{grey, grey, grey, uint8(255 * v)} })
+		f := spotFiles(
+			image.NewNRGBA(spotBounds),
+			func(v float32) color.Color { return color.NRGBA{grey, grey, grey, uint8(255 * v)} },
+		)
 		dir := f.write(t)
 		set := open(t, dir, Options{})
 		opacity := Examples{Labels: set.All().Labels}
@@ -163,7 +177,12 @@ func TestTransparencyErasesNothing(t *testing.T) {
 			opacity.Pixels = append(opacity.Pixels, pixel[1])
 		}
 		if set.Shape.C != 2 || weakestSpot(opacity) < 150 {
-			t.Errorf("grey %d gives %v, in whose last channel a spot stands out by %d", grey, set.Shape, weakestSpot(opacity))
+			t.Errorf(
+				"grey %d gives %v, in whose last channel a spot stands out by %d",
+				grey,
+				set.Shape,
+				weakestSpot(opacity),
+			)
 		}
 		// Without a channel for it, dark content lies on white and light content on black.
 		flat := open(t, dir, Options{Shape: Shape{C: 1}}).All()
@@ -183,11 +202,16 @@ func TestManyChannels(t *testing.T) {
 	} {
 		pixels := noise(1, 10*want.Size())
 		set := open(t, files{"x.npy": npyOf("|u1", "10, "+dims, pixels), "y.npy": labels}.write(t), Options{})
-		if set.Shape != want || !slices.Equal(slices.Sorted(slices.Values(set.All().Pixels)), slices.Sorted(slices.Values(pixels))) {
+		if set.Shape != want ||
+			!slices.Equal(slices.Sorted(slices.Values(set.All().Pixels)), slices.Sorted(slices.Values(pixels))) {
 			t.Errorf("%s gives %v, or other values", dims, set.Shape)
 		}
 	}
-	refused(t, files{"x.npy": npyOf("|u1", "10, 40, 40, 33", noise(1, 528000)), "y.npy": labels}.write(t), "up to 32 channels")
+	refused(
+		t,
+		files{"x.npy": npyOf("|u1", "10, 40, 40, 33", noise(1, 528000)), "y.npy": labels}.write(t),
+		"up to 32 channels",
+	)
 }
 
 func TestOneColourPictureAmongManyGrey(t *testing.T) {
@@ -211,7 +235,12 @@ func TestSmallerSizesAreWhatTheirOwnOriginOpens(t *testing.T) {
 	sent, err := Decode(&wire)
 	check(t, err)
 	small := sent.At(Shape{8, 8, 1})
-	if again := open(t, dir, small.Origin.Options()); !again.Origin.Equal(small.Origin) || !bytes.Equal(again.Test.Pixels, small.Test.Pixels) {
+	if again := open(
+		t,
+		dir,
+		small.Origin.Options(),
+	); !again.Origin.Equal(small.Origin) ||
+		!bytes.Equal(again.Test.Pixels, small.Test.Pixels) {
 		t.Errorf("%+v opens as %+v, or with other pixels", small.Origin, again.Origin)
 	}
 }
@@ -224,7 +253,9 @@ func TestVersion1KeepsItsPixelsAndSplits(t *testing.T) {
 	dir := f.write(t)
 	old := open(t, dir, Options{Version: 1})
 	for name, want := range map[string]byte{"a/train/deep.png": 7, "a/train/clear.png": 255} {
-		if got := old.All().Image(slices.Index(old.All().Files, name)); slices.Min(got) != want || slices.Max(got) != want {
+		if got := old.All().
+			Image(slices.Index(old.All().Files, name)); slices.Min(got) != want ||
+			slices.Max(got) != want {
 			t.Errorf("%s has the pixels %v, want %d", name, got, want)
 		}
 	}
@@ -237,7 +268,10 @@ func TestVersion1KeepsItsPixelsAndSplits(t *testing.T) {
 
 func TestLargePicturesAreDecodedOnce(t *testing.T) {
 	large, shape := Shape{900, 900, 1}, Shape{8, 8, 1}
-	path, cache := filepath.Join(files{"a.png": pngOf(bytes.Repeat([]byte{10}, large.Size()), large)}.write(t), "a.png"), t.TempDir()
+	path, cache := filepath.Join(
+		files{"a.png": pngOf(bytes.Repeat([]byte{10}, large.Size()), large)}.write(t),
+		"a.png",
+	), t.TempDir()
 	read := func(cache string, want byte) {
 		t.Helper()
 		for b, err := range (Reader{Origin: Origin{Shape: shape}, Cache: cache}).Batches(t.Context(), path) {

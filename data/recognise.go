@@ -66,7 +66,11 @@ func read(ctx context.Context, nameOrPath string, o Options) (*source, error) {
 	info, err := os.Stat(nameOrPath)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("no such file or folder, and not one of the image sets %s, %s", Sample, phrase.Some(Downloads()))
+		return nil, fmt.Errorf(
+			"no such file or folder, and not one of the image sets %s, %s",
+			Sample,
+			phrase.Some(Downloads()),
+		)
 	case err != nil:
 		return nil, store.WithoutPath(err)
 	case info.IsDir():
@@ -83,8 +87,10 @@ func read(ctx context.Context, nameOrPath string, o Options) (*source, error) {
 	case isNPY(name) || isIDX(name) || isBatch(name):
 		return nil, fmt.Errorf("this is only one part of a data set; give its folder, %s", dir)
 	}
-	return nil, errors.New("not a kind of image data that nasgpu reads; give a folder of images, a zip or tar archive, " +
-		"a table, an .npz or Parquet file, or a folder of .npy, IDX or CIFAR files")
+	return nil, errors.New(
+		"not a kind of image data that nasgpu reads; give a folder of images, a zip or tar archive, " +
+			"a table, an .npz or Parquet file, or a folder of .npy, IDX or CIFAR files",
+	)
 }
 
 func readFolder(ctx context.Context, dir string, o Options) (*source, error) {
@@ -126,7 +132,8 @@ func readArchive(ctx context.Context, outer *store.Store, name string, o Options
 	return s, err
 }
 
-// readStore recognises what a folder or archive holds. It is the whole, or lies inside that with nothing but files beside it.
+// readStore recognises what a folder or archive holds.
+// It is the whole, or lies inside that with nothing but files beside it.
 func readStore(ctx context.Context, whole, inner *store.Store, o Options) (*source, error) {
 	files, folders := inner.Top()
 	archives := only(files, store.IsArchive)
@@ -140,10 +147,16 @@ func readStore(ctx context.Context, whole, inner *store.Store, o Options) (*sour
 	case len(folders) == 0 && len(archives) == 1 && !slices.ContainsFunc(files, isImage):
 		return readArchive(ctx, inner, archives[0], o)
 	case len(folders) == 0 && len(archives) > 1:
-		return nil, fmt.Errorf("it holds several archives; name one of %s, or unpack them side by side", phrase.Some(archives))
+		return nil, fmt.Errorf(
+			"it holds several archives; name one of %s, or unpack them side by side",
+			phrase.Some(archives),
+		)
 	case len(folders) == 1 && isWrapper(inner, folders[0]):
 		if slices.ContainsFunc(files, isNPZ) { // Any other archive is taken for what the folder was unpacked from.
-			return nil, fmt.Errorf("it holds several data sets; name one of %s", phrase.Some(append(archives, folders...)))
+			return nil, fmt.Errorf(
+				"it holds several data sets; name one of %s",
+				phrase.Some(append(archives, folders...)),
+			)
 		}
 		return readStore(ctx, whole, inner.Sub(folders[0]), o)
 	}

@@ -90,7 +90,8 @@ func (s *source) splitAfter(seen *Record, given [roles][]group, o Options) (rest
 	return rest, val, test
 }
 
-// unseen returns the items that a model was tested on, if this is its own data and it has any; else all that it has not learnt.
+// unseen returns the items that a model was tested on, if this is its own data and it has any;
+// else all that it has not learnt.
 func (s *source) unseen(seen *Record, own bool) (items []int) {
 	learnt, tested := seen.Learnt.set(), seen.Tested.set()
 	from, to := 0, len(s.items)

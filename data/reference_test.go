@@ -42,7 +42,8 @@ func TestAgainstPillowAndNumPy(t *testing.T) {
 	paths, _ = filepath.Glob(filepath.Join(dir, "arrays", "*.npz"))
 	for _, path := range append(paths, filepath.Join(dir, "arrays", "fortran")) {
 		set := open(t, path, Options{})
-		if outline(set) != "[0 1 2] 6x5x3 8 1 3" || !bytes.Equal(set.Test.Pixels, want) || !slices.Equal(set.Test.Labels, []int32{0, 1, 2}) {
+		if outline(set) != "[0 1 2] 6x5x3 8 1 3" || !bytes.Equal(set.Test.Pixels, want) ||
+			!slices.Equal(set.Test.Labels, []int32{0, 1, 2}) {
 			t.Errorf("%s gives %s with %v", filepath.Base(path), outline(set), set.Test)
 		}
 	}
@@ -53,7 +54,12 @@ func TestAgainstPillowAndNumPy(t *testing.T) {
 		t.Fatalf("the pickles are %v", paths)
 	}
 	for _, path := range paths {
-		if set := open(t, path, Options{}); outline(set) != "[a b c] 32x32x3 8 1 3" || !bytes.Equal(set.Test.Pixels, want) {
+		if set := open(
+			t,
+			path,
+			Options{},
+		); outline(set) != "[a b c] 32x32x3 8 1 3" ||
+			!bytes.Equal(set.Test.Pixels, want) {
 			t.Errorf("%s gives %s, or other pixels", filepath.Base(path), outline(set))
 		}
 	}
@@ -69,10 +75,18 @@ func TestAllEightOrientationsLoadUpright(t *testing.T) {
 		var file bytes.Buffer
 		check(t, jpeg.Encode(&file, ToImage(pixels, Shape{16, 16, 1}), &jpeg.Options{Quality: 100}))
 		// The block claims a second entry that it lacks, as damaged ones do.
-		exif := "\xff\xe1\x00\x1eExif\x00\x00MM\x00*\x00\x00\x00\x08\x00\x02\x01\x12\x00\x03\x00\x00\x00\x01\x00" + string(rune(turn+1)) + "\x00\x00"
+		exif := "\xff\xe1\x00\x1eExif\x00\x00MM\x00*\x00\x00\x00\x08\x00\x02\x01\x12\x00\x03\x00\x00\x00\x01\x00" + string(
+			rune(turn+1),
+		) + "\x00\x00"
 		dir := files{"a.jpg": slices.Insert(file.Bytes(), 2, []byte(exif)...)}.write(t)
 		b := batchOf(t, Shape{16, 16, 1}, filepath.Join(dir, "a.jpg"))
-		if corners := []byte{b.Pixels[0], b.Pixels[15], b.Pixels[240], b.Pixels[255]}; b.Errs[0] != nil || !bytes.Equal(corners, []byte{50, 100, 150, 200}) {
+		if corners := []byte{
+			b.Pixels[0],
+			b.Pixels[15],
+			b.Pixels[240],
+			b.Pixels[255],
+		}; b.Errs[0] != nil ||
+			!bytes.Equal(corners, []byte{50, 100, 150, 200}) {
 			t.Errorf("orientation %d gives corners %v (%v)", turn+1, corners, b.Errs)
 		}
 	}

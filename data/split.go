@@ -15,7 +15,11 @@ const leastGivenVal = 250
 // split makes a Set, rearranging the source's pixels in place.
 func (s *source) split(name string, o Options) (*Set, error) {
 	if len(s.classes) < 2 {
-		return nil, fmt.Errorf("a classifier needs two classes or more, but there is only %q%s", s.classes[0], s.unreadableHint())
+		return nil, fmt.Errorf(
+			"a classifier needs two classes or more, but there is only %q%s",
+			s.classes[0],
+			s.unreadableHint(),
+		)
 	}
 	origin := Origin{Version: s.version, Hash: s.hash(), Shape: s.shape(), Label: o.Label, Group: o.Group}
 	seen := o.Seen
@@ -117,7 +121,9 @@ func (s *source) holdOutVal(kin kinship, groups []group, n int) (rest, held []gr
 		return rest, held
 	}
 	if rest, held = s.holdOut(s.groups(kin, kin.exact, members(groups)), n); len(held) > 0 {
-		s.note("there are too few groups of related images to keep validation apart from training, so trust only the test score")
+		s.note(
+			"there are too few groups of related images to keep validation apart from training, so trust only the test score",
+		)
 	}
 	return rest, held
 }
@@ -154,7 +160,10 @@ func (s *source) examples(items []int) (e Examples, slots []int) {
 
 func (s *source) noteOutliers() {
 	if n := s.outliers.Load(); n > 0 {
-		s.note("%d images have values far outside those of the training images, and are clipped; are they in other units?", n)
+		s.note(
+			"%d images have values far outside those of the training images, and are clipped; are they in other units?",
+			n,
+		)
 	}
 }
 
@@ -195,7 +204,8 @@ func (s *source) holdOut(groups []group, n int) (rest, held []group) {
 		g := groups[i]
 		needed := s.version > 1 && n >= classes && !scored[g.labels[0]] && 2*len(g.members) <= sizes[g.labels[0]]
 		isLast := func(label int32) bool { return left[label] <= 1 }
-		if out[i] = !slices.ContainsFunc(g.labels, isLast) && (total == 0 || needed || total+len(g.members) <= n); out[i] {
+		if out[i] = !slices.ContainsFunc(g.labels, isLast) &&
+			(total == 0 || needed || total+len(g.members) <= n); out[i] {
 			total += len(g.members)
 			for _, label := range g.labels {
 				left[label], scored[label] = left[label]-1, true

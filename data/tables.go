@@ -120,7 +120,16 @@ var (
 		{"class", "class name", "classname", "label name", "category", "class id", "label id", "category id"},
 	}
 	splitNames = []string{"split", "set", "subset", "partition", "usage", "data set", "dataset", "phase"}
-	groupNames = []string{"patient", "patient id", "patientid", "subject", "subject id", "lesion id", "video id", "group id"}
+	groupNames = []string{
+		"patient",
+		"patient id",
+		"patientid",
+		"subject",
+		"subject id",
+		"lesion id",
+		"video id",
+		"group id",
+	}
 )
 
 // columnNamed returns the first column with the first of some names that the table has, or nil.
@@ -138,7 +147,11 @@ func rowRoles(t *table.Table) (roleOf func(row int) role, column *table.Column) 
 	if column = columnNamed(t, splitNames...); column == nil {
 		return nil, nil
 	}
-	known := map[string]role{"": trainRole, "PublicTest": valRole, "PrivateTest": testRole} // the last two are FER-2013's
+	known := map[string]role{
+		"":            trainRole,
+		"PublicTest":  valRole,
+		"PrivateTest": testRole,
+	} // the last two are FER-2013's
 	for value := range column.Counts() {
 		if r, ok := nameRole(value); ok {
 			known[value] = r
@@ -181,7 +194,8 @@ func findLabels(t *table.Table, columns []*table.Column, wanted string) (*labell
 	for _, c := range columns {
 		// Classes repeat. A lone column of whole numbers may have any number of them.
 		repeats := len(c.Counts()) > 1 && 2*len(c.Counts()) <= max(t.Len(), 4)
-		if repeats && (c.Categorical() || len(columns) == 1 && !strings.Contains(strings.Join(slices.Collect(maps.Keys(c.Counts())), ""), ".")) {
+		if repeats &&
+			(c.Categorical() || len(columns) == 1 && !strings.Contains(strings.Join(slices.Collect(maps.Keys(c.Counts())), ""), ".")) {
 			candidates, last = append(candidates, c.String()), c
 		}
 	}
@@ -210,7 +224,8 @@ func oneHot(t *table.Table, columns []*table.Column) *labelling {
 	classes, flags, marked := make([]string, t.Len()), 0, 0
 	for _, c := range columns {
 		values, err := c.Numbers()
-		if !c.Numeric() || err != nil || c.Name == "" || slices.ContainsFunc(values, func(v float64) bool { return v != 0 && v != 1 }) {
+		if !c.Numeric() || err != nil || c.Name == "" ||
+			slices.ContainsFunc(values, func(v float64) bool { return v != 0 && v != 1 }) {
 			continue
 		}
 		flags++

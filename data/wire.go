@@ -24,7 +24,8 @@ type wireHeader struct {
 // Encode writes the set, without Examples.Files, for Decode to read on another machine.
 func (s *Set) Encode(w io.Writer) error {
 	all := s.All()
-	if err := json.NewEncoder(w).Encode(wireHeader{wireVersion, s, all.Labels, s.Train.Len(), s.Val.Len()}); err != nil {
+	if err := json.NewEncoder(w).
+		Encode(wireHeader{wireVersion, s, all.Labels, s.Train.Len(), s.Val.Len()}); err != nil {
 		return err
 	}
 	for _, pixels := range append([][]byte{all.Pixels}, s.smaller...) {
@@ -45,7 +46,11 @@ func Decode(r io.Reader) (*Set, error) {
 	var h wireHeader
 	err = json.Unmarshal(line, &h)
 	if h.Version > wireVersion {
-		return nil, fmt.Errorf("the data set was encoded by a newer nasgpu (format %d, not %d); upgrade", h.Version, wireVersion)
+		return nil, fmt.Errorf(
+			"the data set was encoded by a newer nasgpu (format %d, not %d); upgrade",
+			h.Version,
+			wireVersion,
+		)
 	}
 	if err != nil || !h.valid() {
 		return nil, errors.New("not an encoded data set")
@@ -75,5 +80,6 @@ func (h wireHeader) valid() bool {
 	unsound := func(s Shape) bool { return checkSize(n, s) != nil }
 	return h.Version == wireVersion && h.Set != nil && !unsound(h.Set.Shape) && !slices.ContainsFunc(h.Set.Smaller, unsound) &&
 		min(h.Train, h.Val) > 0 && h.Train < n-h.Val &&
-		slices.Min(h.Labels) >= 0 && int(slices.Max(h.Labels)) < len(h.Set.Classes)
+		slices.Min(h.Labels) >= 0 &&
+		int(slices.Max(h.Labels)) < len(h.Set.Classes)
 }

@@ -77,7 +77,14 @@ func (s *search) openBackbone(ctx context.Context, source string) (*pretrained.B
 		defer func() { s.discount(time.Since(began)) }()
 		client.Progress = func(model, file string, done, total int64) {
 			if total > 1<<20 && !announced {
-				s.Log(fmt.Sprintf("downloading %s (%d MB) to %s; --from scratch does without", model, total/1e6, client.Cache))
+				s.Log(
+					fmt.Sprintf(
+						"downloading %s (%d MB) to %s; --from scratch does without",
+						model,
+						total/1e6,
+						client.Cache,
+					),
+				)
 				announced = true
 			}
 			if announced {
@@ -139,10 +146,20 @@ func isTransfer(c Candidate) bool {
 	return ok
 }
 
-// transferCandidate returns a backbone's candidate at the largest size at which some work fine-tunes it for long enough.
+// transferCandidate returns a backbone's candidate at the largest size at which
+// some work fine-tunes it for long enough.
 func (s *search) transferCandidate(t transfer, work float64) (c Candidate, affordable bool) {
 	const fewestEpochs, usefulSide, generous = 2.5, 160, 4
-	c = Candidate{Genome: t, Width: 1, Input: s.nearestSize(2 * leastAutoSide), Change: "starting from " + t.Provenance.Source}
+	c = Candidate{
+		Genome: t,
+		Width:  1,
+		Input:  s.nearestSize(2 * leastAutoSide),
+		Change: "starting from " + t.Provenance.Source,
+	}
+	if v := s.problem.Invariance; c.Input.C == 3 && v.Turns > 1 { // Backbones know photographs only the right way up.
+		v.Turns = 0
+		c.Recipe.Invariance = &v
+	}
 	epochs := func(c Candidate) float64 { return work / s.work(c) / float64(s.set.Train.Len()+s.set.Val.Len()) }
 	for _, size := range s.sizes() {
 		larger, wanted := c, fewestEpochs

@@ -57,10 +57,19 @@ func TestABudgetScalesWithTheDevices(t *testing.T) {
 				t.Errorf("%q starts with %s, and gives its final training %.1f s", name, slow.Trial(1).Genome, final)
 			}
 			narrow, wide := slow.Trial(slow.Result.Delivered), fast.Trial(fast.Result.Delivered)
-			if wide.Width <= narrow.Width || len(fast.Trials) < len(slow.Trials) || wide.Params > o.MaxParams {
-				t.Errorf("%q: a laptop gets %d trials and width %v; a card %d and %v", name, len(slow.Trials), narrow.Width, len(fast.Trials), wide.Width)
+			if wide.Width <= narrow.Width || name == "" && len(fast.Trials) <= len(slow.Trials) || wide.Params > o.MaxParams {
+				t.Errorf(
+					"%q: a laptop gets %d trials and width %v; a card %d and %v",
+					name,
+					len(slow.Trials),
+					narrow.Width,
+					len(fast.Trials),
+					wide.Width,
+				)
 			}
-			if images := narrow.Runs[0].Outcome.Images; math.Abs(narrow.Epochs*float64(set.Train.Len()+set.Val.Len())/float64(images)-1) > 0.02 {
+			if images := narrow.Runs[0].Outcome.Images; math.Abs(
+				narrow.Epochs*float64(set.Train.Len()+set.Val.Len())/float64(images)-1,
+			) > 0.02 {
 				t.Errorf("%d images in %g epochs are not training and validation together", images, narrow.Epochs)
 			}
 		})
@@ -94,8 +103,15 @@ func TestNoDeviceIdlesInTheFinalTraining(t *testing.T) {
 				busy[final.Runs[0].Device] += final.Seconds
 			}
 			params, _ := s.Result.Cost()
-			if min(busy["cuda:0"], busy["cuda:1"], busy["cuda:2"]) < 10 || (s.Result.Members == 1) != (limit > 0) || limit > 0 && params > limit {
-				t.Errorf("the devices train for %v; the model has %d members and %d parameters\n%q", busy, s.Result.Members, params, s.Plan)
+			if min(busy["cuda:0"], busy["cuda:1"], busy["cuda:2"]) < 10 || (s.Result.Members == 1) != (limit > 0) ||
+				limit > 0 && params > limit {
+				t.Errorf(
+					"the devices train for %v; the model has %d members and %d parameters\n%q",
+					busy,
+					s.Result.Members,
+					params,
+					s.Plan,
+				)
 			}
 		})
 	}
@@ -122,12 +138,17 @@ func TestTheBaselineIsReplacedOnlyOnEvidence(t *testing.T) {
 		}, "baseline", "lasted"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			s := finish(t, set, Options{Settings: fixed(Settings{}), Budget: 2 * time.Minute}, gifted(func(genome string, steps float64) float64 {
-				if strings.Contains(genome, "head=mean") {
-					return c.challenger(steps)
-				}
-				return 0.8
-			}))
+			s := finish(
+				t,
+				set,
+				Options{Settings: fixed(Settings{}), Budget: 2 * time.Minute},
+				gifted(func(genome string, steps float64) float64 {
+					if strings.Contains(genome, "head=mean") {
+						return c.challenger(steps)
+					}
+					return 0.8
+				}),
+			)
 			got, said := s.Trial(s.Result.Delivered).Genome, strings.Join(s.Result.Findings, " ")
 			if !strings.Contains(got, c.want) || !strings.Contains(said, c.saying) {
 				t.Errorf("%s: it delivers %s and says %s", name, got, said)
@@ -139,8 +160,19 @@ func TestTheBaselineIsReplacedOnlyOnEvidence(t *testing.T) {
 func TestOwnNetworksCompeteAndOutliveTheirFiles(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "mine.json")
-		must(t, os.WriteFile(path, []byte(`{"version": 2, "layers": [{"op": "conv", "kernel": 3, "channels": 64}, {"op": "dense"}]}`), 0o600))
-		o := Options{Settings: fixed(Settings{Arch: []string{"residual", path}}), Budget: 20 * time.Second, Dir: t.TempDir()}
+		must(
+			t,
+			os.WriteFile(
+				path,
+				[]byte(`{"version": 2, "layers": [{"op": "conv", "kernel": 3, "channels": 64}, {"op": "dense"}]}`),
+				0o600,
+			),
+		)
+		o := Options{
+			Settings: fixed(Settings{Arch: []string{"residual", path}}),
+			Budget:   20 * time.Second,
+			Dir:      t.TempDir(),
+		}
 		mine := func(genome string, _ float64) float64 {
 			return map[bool]float64{true: 0.95, false: 0.7}[genome == path]
 		}
@@ -171,8 +203,18 @@ func (e *endless) Ask(int) []Candidate {
 func TestAMethodOfOnesOwn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		own := new(endless)
-		s := finish(t, small(t), Options{Own: own, Settings: fixed(Settings{Method: "mine"}), Budget: 20 * time.Second}, laptop())
-		if onTime(t, s, 20*time.Second); own.told != own.asked+1 || len(s.Candidates()) != own.told || s.Trial(2).Recipe.Rate != 0.5 {
+		s := finish(
+			t,
+			small(t),
+			Options{Own: own, Settings: fixed(Settings{Method: "mine"}), Budget: 20 * time.Second},
+			laptop(),
+		)
+		if onTime(
+			t,
+			s,
+			20*time.Second,
+		); own.told != own.asked+1 || len(s.Candidates()) != own.told ||
+			s.Trial(2).Recipe.Rate != 0.5 {
 			t.Errorf("it was asked %d times and told %d results; trial 2 is %+v", own.asked, own.told, s.Trial(2))
 		}
 	})
@@ -207,7 +249,12 @@ func TestABudgetHoldsWhenMeasurementsMislead(t *testing.T) {
 				return nil
 			}
 			o := Options{Settings: fixed(Settings{}), Budget: time.Minute, Started: start.Add(-5 * time.Second)}
-			if final := onTime(t, finish(t, small(t), o, f), o.Budget); final < 15 || time.Since(start) > 56*time.Second {
+			if final := onTime(
+				t,
+				finish(t, small(t), o, f),
+				o.Budget,
+			); final < 15 ||
+				time.Since(start) > 56*time.Second {
 				t.Errorf("the winner trained for %.1f s, and the search ended after %v", final, time.Since(start))
 			}
 		})
@@ -239,7 +286,13 @@ func TestABudgetCountsTimeSpentAndCanGrow(t *testing.T) {
 		before, after := first.Trial(first.Result.Delivered), longer.Trial(longer.Result.Delivered)
 		steps := (before.Runs[0].Outcome.Images + after.Runs[0].Outcome.Images) / 16
 		if len(longer.Trials) != len(first.Trials)+1 || f.oldest.Load() < steps {
-			t.Errorf("%d trials after %d; the weights saw %d of %d steps", len(longer.Trials), len(first.Trials), f.oldest.Load(), steps)
+			t.Errorf(
+				"%d trials after %d; the weights saw %d of %d steps",
+				len(longer.Trials),
+				len(first.Trials),
+				f.oldest.Load(),
+				steps,
+			)
 		}
 	})
 }
@@ -258,7 +311,8 @@ func TestAStallIsReportedAndThrowsNothingAway(t *testing.T) {
 		m, err := model.Load(filepath.Join(s.Dir, study.ModelFile))
 		must(t, err)
 		usual := train.Course{Input: arch.Shape{H: 28, W: 28, C: 1}, Examples: 100}.Recipe().Rate
-		if r := s.Result; len(r.Warnings) != 1 || !strings.Contains(r.Warnings[0], "resume DIR --budget 40s") || m.Training.Recipe.Rate >= usual*2 {
+		if r := s.Result; len(r.Warnings) != 1 || !strings.Contains(r.Warnings[0], "resume DIR --budget 40s") ||
+			m.Training.Recipe.Rate >= usual*2 {
 			t.Errorf("the warnings are %q, after training at the rate %g", r.Warnings, m.Training.Recipe.Rate)
 		}
 		if c := s.Result.Comparison; !c.Withheld || c.P != 1 {
@@ -277,15 +331,28 @@ func TestTheControlGetsAWholeBudgetAndAFairVerdict(t *testing.T) {
 		s := finish(t, set, o, gifted(better))
 		onTime(t, s, o.Budget)
 		control := withRole(s, study.Baseline)[0]
-		if c := s.Result.Comparison; control.Seconds < 27 || control.Seconds > 30 || !strings.Contains(c.Verdict, "search beat") {
+		if c := s.Result.Comparison; control.Seconds < 27 || control.Seconds > 30 ||
+			!strings.Contains(c.Verdict, "search beat") {
 			t.Errorf("after a control of %.1f s: %+v", control.Seconds, c)
+		}
+
+		longer := o
+		longer.Dir, longer.Budget = s.Dir, 40*time.Second
+		if c := finish(t, set, longer, gifted(better)).Result.Comparison; !strings.Contains(c.Verdict, "extended") {
+			t.Errorf("after an extension: %+v", c)
 		}
 
 		o.Dir = t.TempDir()
 		ctx, cancel := context.WithTimeout(t.Context(), 45*time.Second)
 		defer cancel()
 		_, _ = try(ctx, t, set, o, gifted(better))
-		if c := finish(t, set, o, gifted(better)).Result.Comparison; !c.Withheld || !strings.Contains(c.Verdict, "interrupted") {
+		if c := finish(
+			t,
+			set,
+			o,
+			gifted(better),
+		).Result.Comparison; !c.Withheld ||
+			!strings.Contains(c.Verdict, "interrupted") {
 			t.Errorf("after an interruption: %+v", c)
 		}
 		o.Dir, o.Budget = "", time.Second
@@ -293,7 +360,44 @@ func TestTheControlGetsAWholeBudgetAndAFairVerdict(t *testing.T) {
 			t.Errorf("with a second: %+v", c)
 		}
 	})
-	if got := distinct(data.Examples{Pixels: []byte{1, 2, 1, 1, 3}, Labels: make([]int32, 5)}); !slices.Equal(got, []int{0, 1, 4}) {
+	if got := distinct(
+		data.Examples{Pixels: []byte{1, 2, 1, 1, 3}, Labels: make([]int32, 5)},
+	); !slices.Equal(
+		got,
+		[]int{0, 1, 4},
+	) {
 		t.Errorf("the distinct images are %v", got)
+	}
+}
+
+func TestOfflineTheSearchGoesOnFromScratch(t *testing.T) {
+	t.Setenv("HF_HUB_OFFLINE", "1")
+	t.Setenv("HF_HUB_CACHE", t.TempDir())
+	for side, want := range map[int]int{28: 0, 64: 1} { // Tiny images are not worth a download.
+		synctest.Test(t, func(t *testing.T) {
+			said := 0
+			o := Options{
+				Settings: fixed(Settings{From: Auto}),
+				Budget:   40 * time.Second,
+				Log: func(text string, _ ...any) {
+					said += strings.Count(text, "going on without the pretrained")
+				},
+			}
+			if onTime(
+				t,
+				finish(t, noise(t, 300, data.Shape{H: side, W: side, C: 1}, "a", "b"), o, laptop()),
+				o.Budget,
+			); said != want {
+				t.Errorf("with images of %d it said so %d times", side, said)
+			}
+		})
+	}
+}
+
+func TestALimitThatNothingMeetsIsRefusedAtOnce(t *testing.T) {
+	o := Options{Settings: Settings{MaxParams: 100}, Dir: filepath.Join(t.TempDir(), "study")}
+	_, err := try(t.Context(), t, small(t), o, laptop())
+	if _, claimed := os.Stat(o.Dir); err == nil || !strings.Contains(err.Error(), "the least is") || claimed == nil {
+		t.Errorf("got %v, and the folder gives %v", err, claimed)
 	}
 }

@@ -32,7 +32,14 @@ func (s Settings) builtIn() Method {
 	paper, random := s.Preset == Paper, s.Sampler == Random
 	switch s.Method {
 	case DNA:
-		return &dna.Search{Paper: paper, Random: random, Candidates: s.Candidates, Depth: s.Depth, Yield: s.Yield, Width: s.Width}
+		return &dna.Search{
+			Paper:      paper,
+			Random:     random,
+			Candidates: s.Candidates,
+			Depth:      s.Depth,
+			Yield:      s.Yield,
+			Width:      s.Width,
+		}
 	case PBIL:
 		return &pbil.Search{
 			Paper: paper, Random: random, Generations: s.Generations, Population: s.Population,

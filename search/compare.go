@@ -17,7 +17,8 @@ const (
 	firstShare = 0.55 // of the comparison goes to first trials, and the rest to the play-off
 	leaders    = 4    // that are kept besides the baseline
 	// A candidate's trial sees more images than the baseline's by its advantage in speed to this power. At 1 they
-	// would take equal time, which favours small networks far more than a final training does; at 0, cost would not count.
+	// would take equal time, which favours small networks far more than a final training does;
+	// at 0, cost would not count.
 	costPower = 0.35
 	// A trial is planned to take at most longest times the baseline's, and is cut short at overrun times its plan.
 	longest, overrun = 2.5, 2.5
@@ -81,12 +82,15 @@ func (s *search) describeTiming() []string {
 	share := fmt.Sprintf("%.0f%% of the time goes to comparing", 100*t.Share)
 	return []string{
 		fmt.Sprintf("in training, images are %v", s.problem.Invariance),
-		strings.TrimSpace(fmt.Sprintf("%s the baseline at %dx%d with candidates %s", share, t.Input.H, t.Input.W, s.plan.Space)),
+		strings.TrimSpace(
+			fmt.Sprintf("%s the baseline at %dx%d with candidates %s", share, t.Input.H, t.Input.W, s.plan.Space),
+		),
 		fmt.Sprintf("each trains on about %.0f images, %d at a time, and is scored %s", t.Images, t.Slots, scored),
 	}
 }
 
-// scored returns how many validation images a trial without folds is scored on. They cost a third of a training image each.
+// scored returns how many validation images a trial without folds is scored on.
+// They cost a third of a training image each.
 func (s *search) scored() int {
 	return min(s.set.Val.Len(), int(min(max(s.timing.Images/12, 2*enoughScored), mostScored)))
 }
@@ -120,7 +124,13 @@ func (s *search) trialJob(c Candidate, times float64) (pool.Job, float64) {
 // jobSeeing returns the job of a trial that sees so many images in each fold, and its planned seconds.
 func (s *search) jobSeeing(c Candidate, images float64) (pool.Job, float64) {
 	t := s.timing
-	job := pool.Job{Train: min(cmp.Or(s.Images, math.MaxInt), s.set.Train.Len()), Val: s.scored(), Folds: t.Folds, Seed: s.Seed, Keep: true}
+	job := pool.Job{
+		Train: min(cmp.Or(s.Images, math.MaxInt), s.set.Train.Len()),
+		Val:   s.scored(),
+		Folds: t.Folds,
+		Seed:  s.Seed,
+		Keep:  true,
+	}
 	examples := job.Train
 	if t.Folds > 1 {
 		examples = max((s.set.Train.Len()+s.set.Val.Len())*(pool.FoldShare-1)/pool.FoldShare, 1)
@@ -169,7 +179,10 @@ func (c *contest) explore(ctx context.Context) error {
 	}
 	entered = c.completeAll(entered)
 	if len(c.sources()) > 0 { // Backbones may leave no reason to ask the method.
-		if err := c.playRound(ctx, round{entered: entered, stage: c.stageOf(0), jobOf: c.limitedJobs(len(entered), 1)}); err != nil {
+		if err := c.playRound(
+			ctx,
+			round{entered: entered, stage: c.stageOf(0), jobOf: c.limitedJobs(len(entered), 1)},
+		); err != nil {
 			return err
 		}
 		if err := c.tryBackbones(ctx); err != nil || c.pretrainedWins() {
@@ -178,7 +191,11 @@ func (c *contest) explore(ctx context.Context) error {
 		entered = nil
 	}
 	for number, asked := 0, 0; ; number++ {
-		n, err := decide(c.search, fmt.Sprint("size of round ", number), func() (int, error) { return c.roundSize(asked), nil })
+		n, err := decide(
+			c.search,
+			fmt.Sprint("size of round ", number),
+			func() (int, error) { return c.roundSize(asked), nil },
+		)
 		if err != nil {
 			return err
 		}
@@ -187,7 +204,7 @@ func (c *contest) explore(ctx context.Context) error {
 		if n > 0 {
 			proposed = c.Own.Ask(n)
 		}
-		if r.asked, asked = c.completeAll(proposed), asked+len(proposed); len(proposed)+len(entered) == 0 {
+		if r.asked, asked = c.completeAll(proposed), asked+len(proposed); len(r.asked)+len(entered) == 0 {
 			return nil
 		}
 		for i := range r.asked {

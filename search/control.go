@@ -44,7 +44,9 @@ func (s *search) control(ctx context.Context, members []*trial, searched train.E
 	if err := s.enter(control); err != nil {
 		return nil, err
 	}
-	if err := s.announce(fmt.Sprintf("as a control, trial %d trains the baseline for %v", control[0].ID, duration(seconds))); err != nil {
+	if err := s.announce(
+		fmt.Sprintf("as a control, trial %d trains the baseline for %v", control[0].ID, duration(seconds)),
+	); err != nil {
 		return nil, err
 	}
 	job := s.fullJob(c, seconds*l.Speed, false)
@@ -91,7 +93,12 @@ func (s *search) lostTime(control *trial, job pool.Job, planned float64) (string
 }
 
 func withheld(searched train.Evaluation, cause string) *study.Comparison {
-	return &study.Comparison{Searched: score(searched), P: 1, Withheld: true, Verdict: "There is no verdict, as " + cause + "."}
+	return &study.Comparison{
+		Searched: score(searched),
+		P:        1,
+		Withheld: true,
+		Verdict:  "There is no verdict, as " + cause + ".",
+	}
 }
 
 // distinct returns the first of each set of equal images. Repeats are no further evidence.
@@ -128,7 +135,12 @@ func mcNemar(searched, baseline train.Evaluation, images []int) *study.Compariso
 	} else if c.P < significance {
 		verdict = "so the baseline beat the search by more than noise"
 	}
-	c.Verdict = fmt.Sprintf("On the test split the searched model scores %.2f%% and the baseline %.2f%%, %s (McNemar p = %.2g).",
-		100*c.Searched.Accuracy, 100*c.Baseline.Accuracy, verdict, c.P)
+	c.Verdict = fmt.Sprintf(
+		"On the test split the searched model scores %.2f%% and the baseline %.2f%%, %s (McNemar p = %.2g).",
+		100*c.Searched.Accuracy,
+		100*c.Baseline.Accuracy,
+		verdict,
+		c.P,
+	)
 	return c
 }

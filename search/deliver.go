@@ -49,8 +49,16 @@ func (s *search) deliver(ctx context.Context, d delivery) error {
 		return err
 	}
 	result := &study.Result{
-		Best: d.best.ID, Delivered: d.members[0].ID, Members: len(d.members), Views: max(len(m.Views), 1), Network: m.Network,
-		Saved: s.saved, Findings: d.findings, Test: score(test), Confusion: test.Confusion(), Mistakes: s.mistakes(test),
+		Best:      d.best.ID,
+		Delivered: d.members[0].ID,
+		Members:   len(d.members),
+		Views:     max(len(m.Views), 1),
+		Network:   m.Network,
+		Saved:     s.saved,
+		Findings:  d.findings,
+		Test:      score(test),
+		Confusion: test.Confusion(),
+		Mistakes:  s.mistakes(test),
 	}
 	if s.Control {
 		if result.Comparison, err = s.control(ctx, d.members, test); err != nil {
@@ -147,7 +155,11 @@ func (s *search) mistakes(test train.Evaluation) []study.Mistake {
 	for i, a := range test.Answers {
 		if a.Predicted != a.Label {
 			all = append(all, study.Mistake{
-				Index: i, Label: int(a.Label), Predicted: int(a.Predicted), Probability: float64(a.Probability), Pixels: s.set.Test.Image(i),
+				Index:       i,
+				Label:       int(a.Label),
+				Predicted:   int(a.Predicted),
+				Probability: float64(a.Probability),
+				Pixels:      s.set.Test.Image(i),
 			})
 		}
 	}

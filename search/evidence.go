@@ -46,6 +46,10 @@ type finding struct {
 }
 
 func newFinding(change string, id, parent int, own, other study.Outcome) finding {
-	return finding{change, advantageOf(own, other), fmt.Sprintf("trial %d against %d: accuracy %.1f%% against %.1f%%, loss %.3f against %.3f",
-		id, parent, 100*own.Val.Accuracy, 100*other.Val.Accuracy, own.CalibratedLoss(), other.CalibratedLoss())}
+	return finding{
+		change,
+		advantageOf(own, other),
+		fmt.Sprintf("trial %d against %d: accuracy %.1f%% against %.1f%%, loss %.3f against %.3f",
+			id, parent, 100*own.Val.Accuracy, 100*other.Val.Accuracy, own.CalibratedLoss(), other.CalibratedLoss()),
+	}
 }

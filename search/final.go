@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"slices"
 
-	"github.com/nasgpu/nasgpu/engine/arch"
-	"github.com/nasgpu/nasgpu/engine/pretrained"
 	"github.com/nasgpu/nasgpu/engine/train"
 	"github.com/nasgpu/nasgpu/search/catalog"
 	"github.com/nasgpu/nasgpu/search/pool"
@@ -21,31 +18,16 @@ const (
 	leastShare    = 0.01 // of the budget, that a final training gets even if the budget is spent
 	allShare      = 0.12 // of the budget, for learning from every image
 	starvedShare  = 0.2  // of the budget; a final training that gets less is reported
-
-	mostMembers = 8
-	// A network has learnt what it can from small data after so many epochs, or images if that is more.
-	// Further time goes into more networks, whose mean is better than a longer or wider one.
-	ampleEpochs, ampleImages = 60, 40_000
-	ampleTuningEpochs        = 25 // likewise, for a pretrained one
 )
-
-// A lineup is how the final model is trained. It learns from the training and validation images.
-type lineup struct {
-	Width   float64
-	Turns   int // how many networks a device trains, one after another
-	AtOnce  int // devices
-	Members int // how many of those networks the model averages; if not all, the best on a slice of images
-	Views   int
-	Speed   float64 // images a second
-	Reserve float64 // seconds for all that follows training
-	// Polish says that time is too short to start afresh, so the winner goes on from its weights.
-	Polish bool
-}
 
 // finish trains the winner with all the time that is left, or the next best if that fails, and delivers it.
 func (s *search) finish(ctx context.Context, ranked []*trial, findings []string) error {
 	for _, best := range ranked[:min(finalAttempts, len(ranked))] {
-		l, err := decide(s, fmt.Sprint("lineup for trial ", best.ID), func() (lineup, error) { return s.lineUp(best), nil })
+		l, err := decide(
+			s,
+			fmt.Sprint("lineup for trial ", best.ID),
+			func() (lineup, error) { return s.lineUp(best), nil },
+		)
 		if err != nil {
 			return err
 		}
@@ -73,89 +55,6 @@ func (s *search) finishHeir(ctx context.Context, heir *trial) error {
 	}
 	best := &trial{Trial: s.past.Trial(cmp.Or(s.inherited.Best, heir.ID))}
 	return s.deliver(ctx, delivery{best: best, members: members, views: l.Views})
-}
-
-// imagesPerSecond estimates a candidate's speed with a device to itself, from a trial of it at another width.
-func (s *search) imagesPerSecond(c Candidate, tried *trial) float64 {
-	work := s.work(c)
-	if s.Budget == 0 || tried.last().Speed <= 0 || s.timing.Slots > 1 {
-		return s.timing.Alone / work
-	}
-	// Wider networks come nearer to the speed that was measured with the baseline.
-	own := tried.last().Speed * s.work(tried.candidate)
-	if c.Width > tried.candidate.Width {
-		own = math.Sqrt(own * s.timing.Alone)
-	}
-	return own / work
-}
-
-// single returns the lineup of one network.
-func (s *search) single(c Candidate, speed float64) lineup {
-	l := lineup{Width: c.Width, Turns: 1, AtOnce: 1, Members: 1, Speed: speed}
-	s.chooseViews(&l, c)
-	return l
-}
-
-func (s *search) lineUp(best *trial) lineup {
-	seconds, c := max(s.budget()-s.clock(), 0), best.candidate
-	examples := float64(s.set.Train.Len() + s.set.Val.Len())
-	l := s.single(c, s.imagesPerSecond(c, best))
-	if s.Base != nil || !isTransfer(c) && (seconds-l.Reserve)*l.Speed < float64(best.last().Images) {
-		l.Polish = true
-		return l
-	}
-	devices, ample := 1, max(ampleEpochs*examples, ampleImages)
-	if isTransfer(c) {
-		ample = ampleTuningEpochs * examples
-	}
-	if s.Budget > 0 {
-		devices = max(len(s.pool.Devices()), 1)
-	}
-	most := s.mostMembers(c)
-	turns := min(max(int(seconds*s.imagesPerSecond(c, best)/ample), 1), max(most/devices, 1))
-	switch work := seconds * s.timing.Alone / float64(turns); {
-	case s.Width > 0 || isTransfer(c):
-	case turns == 1:
-		c = s.widened(c, work)
-	case turns*devices >= most: // Only then is there time to spare, and each must still get its epochs.
-		c = s.widened(c, work/2)
-	}
-	l = lineup{Width: c.Width, Turns: turns, AtOnce: devices, Speed: s.imagesPerSecond(c, best)}
-	l.Members = min(turns*devices, s.mostMembers(c))
-	s.chooseViews(&l, c)
-	return l
-}
-
-// mostMembers returns how many networks the model may average. Under a cost limit, one wide one is the better use of it.
-func (s *search) mostMembers(c Candidate) int {
-	net := s.network(c)
-	if s.MaxParams > 0 || s.MaxMACs > 0 || net.Layers[len(net.Layers)-1].Op != arch.Dense {
-		return 1
-	}
-	nodes, _ := net.Resolve() // It has been trained.
-	params, _ := nodes.Cost()
-	return max(min(mostMembers, (arch.MaxLayers-1)/len(net.Layers), int(largestParams/max(params, 1))), 1)
-}
-
-// chooseViews gives a lineup as many views as can be scored in a small share of the time, and reserves that time.
-func (s *search) chooseViews(l *lineup, c Candidate) {
-	const share, shareForTwo, usual, forward = 0.07, 0.15, 8, 1.0 / 3
-	each := train.Float32Cost * forward * float64(l.Members*s.set.Test.Len()) / l.Speed
-	if isTransfer(c) { // Its frozen layers make training cheap, but not scoring.
-		each *= pretrained.ForwardWork(s.network(c)) / s.work(c) / forward
-	}
-	most := int(min(share*s.budget()/each, float64(max(usual/l.Members, 2))))
-	if 2*each < shareForTwo*s.budget() {
-		most = max(most, 2)
-	}
-	l.Views = cmp.Or(s.Views, slices.Max(s.recipe(c, s.set.Train.Len(), math.MaxInt32).ViewCounts(c.Input, most)))
-	if s.MaxMACs > 0 && s.Views == 0 {
-		l.Views = 1
-	}
-	l.Reserve = float64(l.Views)*each + s.timing.Setup + min(reportSeconds, reportShare*s.budget())
-	if s.All {
-		l.Reserve += allShare * s.budget()
-	}
 }
 
 // trainFinal returns the members of the final model, or none if all have failed.
@@ -187,6 +86,15 @@ func (s *search) trainFinal(ctx context.Context, best *trial, l lineup) ([]*tria
 		if budget >= s.budget() || len(members) == 0 {
 			return members, nil
 		}
+		// A control, or a training on every image, may have followed the last leg.
+		s.trials, err = decide(
+			s,
+			fmt.Sprint("trials before leg ", number),
+			func() (int, error) { return max(s.trials, len(s.past.Trials)), nil },
+		)
+		if err != nil {
+			return nil, err
+		}
 		runners, before, s.warnings = nil, float64(members[0].last().Images), nil
 		for _, m := range members {
 			next := s.newTrial(study.Final, c, number)
@@ -199,14 +107,24 @@ func (s *search) trainFinal(ctx context.Context, best *trial, l lineup) ([]*tria
 // Any that go on from weights have seen so many images before.
 func (s *search) runLeg(ctx context.Context, runners []*trial, l lineup, before float64) (budget float64, err error) {
 	name, turns := fmt.Sprint("leg of trial ", runners[0].ID), slices.Collect(slices.Chunk(runners, l.AtOnce))
-	seconds, err := decide(s, name, func() (float64, error) { return max(s.budget()-s.clock()-l.Reserve, leastShare*s.budget()), nil })
+	seconds, err := decide(
+		s,
+		name,
+		func() (float64, error) { return max(s.budget()-s.clock()-l.Reserve, leastShare*s.budget()), nil },
+	)
 	if err != nil {
 		return 0, err
 	}
 	if err := s.enter(runners); err != nil {
 		return 0, err
 	}
-	what := fmt.Sprintf("%s trains for %v at width %g: %s", subject(runners), duration(seconds), l.Width, catalog.Describe(runners[0].Trial))
+	what := fmt.Sprintf(
+		"%s trains for %v at width %g: %s",
+		subject(runners),
+		duration(seconds),
+		l.Width,
+		catalog.Describe(runners[0].Trial),
+	)
 	if err := s.announce(fmt.Sprintf("%.200s", what)); err != nil {
 		return 0, err
 	}
@@ -219,7 +137,9 @@ func (s *search) runLeg(ctx context.Context, runners []*trial, l lineup, before 
 	}
 	for i, turn := range turns {
 		if s.Budget > 0 { // A resume can find more runners than slots, and then each has a part of the turn.
-			left := (s.budget() - l.Reserve - s.clock()) / float64((len(turns)-i)*divideUp(len(turn), pool.Slots(s.pool.Devices())))
+			left := (s.budget() - l.Reserve - s.clock()) / float64(
+				(len(turns)-i)*divideUp(len(turn), pool.Slots(s.pool.Devices())),
+			)
 			job.Limit = max(left, leastShare*s.budget())
 		}
 		n := float64(len(turns))
@@ -269,7 +189,12 @@ func trainingSeconds(trials []*trial, speed float64) (seconds float64) {
 func (s *search) warnIfStarved(runners []*trial, l lineup) {
 	seconds := trainingSeconds(runners, l.Speed) / float64(min(l.AtOnce, len(runners)))
 	if s.Budget > 0 && runners[0].Round == 0 && s.inherited.Trials == 0 && seconds < starvedShare*s.budget() {
-		s.warn("Loading, set-up or a stall took most of the budget: the final model got the training of about %v of the %v. "+
-			"To train it further: nasgpu resume DIR --budget %v", duration(seconds), s.Budget, max(2*s.Budget, duration(4*s.timing.Start)))
+		s.warn(
+			"Loading, set-up or a stall took most of the budget: the final model got the training of about %v of the %v. "+
+				"To train it further: nasgpu resume DIR --budget %v",
+			duration(seconds),
+			s.Budget,
+			max(2*s.Budget, duration(4*s.timing.Start)),
+		)
 	}
 }

@@ -25,7 +25,8 @@ func TestAVersion1StudyOpensAndGoesOn(t *testing.T) {
 	if len(old.Trials) != 10 || len(old.Generations) != 50 || len(old.Plan) != 8 || r.Saved != 142 || r.Test.Accuracy != 0.922 ||
 		r.Comparison.Searched.Accuracy != 0.918 || len(r.Mistakes[0].Pixels) != 64 || old.Trial(r.Delivered).Role != study.Baseline ||
 		old.Trial(r.Delivered).Genome != "residual" ||
-		best.ID != 2 || best.State != study.Done || len(best.Curve) != 2 || best.Curve[0].Val.Accuracy != 0.448 {
+		best.ID != 2 || best.State != study.Done || len(best.Curve) != 2 ||
+		best.Curve[0].Val.Accuracy != 0.448 {
 		t.Errorf("the study reads as %+v\nwith the result %+v", old, r)
 	}
 
@@ -49,8 +50,10 @@ func TestAnUnfinishedVersion1StudyGoesOnToAModel(t *testing.T) {
 	must(t, os.RemoveAll(filepath.Join(dir, "checkpoints")))
 	db, err := sql.Open("sqlite", filepath.Join(dir, study.DatabaseFile))
 	must(t, err)
-	_, err = db.Exec(`DELETE FROM points WHERE trial > 8; DELETE FROM runs WHERE trial > 8; DELETE FROM trials WHERE id > 8;
-		DELETE FROM notes WHERE name = 'result'; UPDATE notes SET value = '0.3' WHERE name = 'clock'`)
+	_, err = db.Exec(
+		`DELETE FROM points WHERE trial > 8; DELETE FROM runs WHERE trial > 8; DELETE FROM trials WHERE id > 8;
+		DELETE FROM notes WHERE name = 'result'; UPDATE notes SET value = '0.3' WHERE name = 'clock'`,
+	)
 	must(t, errors.Join(err, db.Close()))
 	old, err := study.Read(dir)
 	must(t, err)
@@ -60,7 +63,8 @@ func TestAnUnfinishedVersion1StudyGoesOnToAModel(t *testing.T) {
 	must(t, err)
 	synctest.Test(t, func(t *testing.T) {
 		s := finish(t, set, Options{Settings: settings, Dir: dir, Budget: 4 * time.Second}, laptop())
-		if !reflect.DeepEqual(s.Trials[:8], old.Trials) || !reflect.DeepEqual(s.Generations[:50], old.Generations) || s.Result.Delivered <= 8 {
+		if !reflect.DeepEqual(s.Trials[:8], old.Trials) || !reflect.DeepEqual(s.Generations[:50], old.Generations) ||
+			s.Result.Delivered <= 8 {
 			t.Errorf("it has become %+v", s)
 		}
 	})

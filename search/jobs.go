@@ -14,7 +14,8 @@ import (
 
 const faultsNote = "faults"
 
-// A stage is a stretch of the search with its own measure of progress. One batch of jobs takes it from one share to another.
+// A stage is a stretch of the search with its own measure of progress.
+// One batch of jobs takes it from one share to another.
 type stage struct {
 	name     string
 	from, to float64
@@ -82,7 +83,13 @@ func (s *search) record(t *trial, e pool.Event) error {
 		p.Epoch += before
 		return s.w.AddPoint(id, p)
 	case e.Lost != "":
-		s.Log(fmt.Sprintf("trial %d lost %s (%s) and will run again", id, e.Device, e.Lost), "trial", id, "device", e.Device)
+		s.Log(
+			fmt.Sprintf("trial %d lost %s (%s) and will run again", id, e.Device, e.Lost),
+			"trial",
+			id,
+			"device",
+			e.Device,
+		)
 		s.faults[e.Job]++
 		return s.w.SetNote(faultsNote, s.faults)
 	case e.Progress == 0:
@@ -104,14 +111,34 @@ func (s *search) tick() error {
 func (s *search) logOutcome(t *trial, device string) {
 	o := t.last()
 	text := fmt.Sprintf("%s after %.3g epochs", o.State, o.Epochs)
-	fields := []any{"trial", t.ID, "role", t.Role, "state", o.State, "device", device, "epochs", o.Epochs, "seconds", o.Seconds}
+	fields := []any{
+		"trial",
+		t.ID,
+		"role",
+		t.Role,
+		"state",
+		o.State,
+		"device",
+		device,
+		"epochs",
+		o.Epochs,
+		"seconds",
+		o.Seconds,
+	}
 	if o.State.Failure() {
 		text = fmt.Sprintf("%s: %s", o.State, o.Error)
 	} else if o.Val != nil {
-		text = fmt.Sprintf("%.2f%%, loss %.3f after %.4g epochs", 100*o.Val.Accuracy, o.CalibratedLoss(), float64(int(100*o.Epochs))/100)
+		text = fmt.Sprintf(
+			"%.2f%%, loss %.3f after %.4g epochs",
+			100*o.Val.Accuracy,
+			o.CalibratedLoss(),
+			float64(int(100*o.Epochs))/100,
+		)
 		fields = append(fields, "val_accuracy", o.Val.Accuracy, "val_loss", o.Val.Loss)
 	}
-	s.Log(fmt.Sprintf("%s %d: %s, %v: %.100s", t.Role, t.ID, text, duration(o.Seconds), catalog.Describe(t.Trial)), fields...)
+	s.Log(
+		fmt.Sprintf("%s %d: %s, %v: %.100s", t.Role, t.ID, text, duration(o.Seconds), catalog.Describe(t.Trial)),
+		fields...)
 }
 
 // asideName names a job that is no trial. The clock makes the name new, also for a pool that remembers jobs.

@@ -16,7 +16,13 @@ import (
 
 func problem(input arch.Shape, seed uint64) Problem {
 	return Problem{
-		Input: input, BaselineInput: input, Sizes: []arch.Shape{input}, Classes: []string{"a", "b"}, Train: 1000, Val: 200, Seed: seed,
+		Input:         input,
+		BaselineInput: input,
+		Sizes:         []arch.Shape{input},
+		Classes:       []string{"a", "b"},
+		Train:         1000,
+		Val:           200,
+		Seed:          seed,
 	}
 }
 

@@ -59,9 +59,9 @@ func newLedger(trials int) ledger {
 }
 
 func (s *search) keyOf(c Candidate) (k key) {
-	hash := sha256.New()
+	hash, recipe := sha256.New(), s.recipe(c, s.set.Train.Len(), s.timing.Images)
 	// What a hash is given cannot fail to be written.
-	_ = json.NewEncoder(hash).Encode([]any{s.network(c).Layers, c.Input, s.invariance(c), c.Recipe.Strength, c.Recipe.Rate})
+	_ = json.NewEncoder(hash).Encode([]any{s.network(c).Layers, c.Input, recipe})
 	copy(k[:], hash.Sum(nil))
 	return k
 }
@@ -131,7 +131,13 @@ func (s *search) results(fresh []*trial, candidates []Candidate, keys []key) []R
 	var results []Result
 	for _, i := range ranked {
 		m := s.marks[keys[i]]
-		r := Result{Candidate: candidates[i], Trial: int(m.id), Failed: m.state.Failure(), Accuracy: m.accuracy, Loss: m.loss}
+		r := Result{
+			Candidate: candidates[i],
+			Trial:     int(m.id),
+			Failed:    m.state.Failure(),
+			Accuracy:  m.accuracy,
+			Loss:      m.loss,
+		}
 		nodes, _ := s.network(r.Candidate).Resolve() // A network that does not resolve costs nothing.
 		r.Params, r.MACs = nodes.Cost()
 		r.Seconds = seconds[r.Trial]

@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -15,22 +16,34 @@ func (c *contest) judge(ctx context.Context) (ranked []*trial, verdict []string,
 	if c.baseline == nil {
 		return c.leaders, nil, nil
 	}
+	// Among near equals, a faster network is the more promising: it will be trained longer or wider.
+	const promise = 0.05
+	outlook := func(t *trial) float64 { return t.last().CalibratedLoss() * math.Pow(c.work(t.candidate), promise) }
 	first := map[*trial]advantage{}
 	var challengers []*trial
 	for _, t := range c.leaders {
-		if first[t] = advantageOf(t.last(), c.baseline.last()); t != c.baseline && first[t].gain > 0 {
+		if first[t] = advantageOf(t.last(), c.baseline.last()); outlook(t) < outlook(c.baseline) {
 			challengers = append(challengers, t)
 		}
 	}
+	slices.SortStableFunc(challengers, func(a, b *trial) int { return cmp.Compare(outlook(a), outlook(b)) })
 	if c.pretrained != nil { // A probe only hints at what fine-tuning will do, so it always gets its chance.
 		challengers = slices.Insert(challengers, 0, c.pretrained)
 		first[c.pretrained] = advantageOf(c.pretrained.last(), c.baseline.last())
 	}
 	others := slices.DeleteFunc(slices.Clone(c.leaders), func(t *trial) bool { return t == c.baseline })
 	if len(challengers) == 0 {
-		return append([]*trial{c.baseline}, others...), []string{"No candidate did better than the baseline, so that was kept."}, nil
+		return append(
+				[]*trial{c.baseline},
+				others...), []string{
+				"No candidate did better than the baseline, so that was kept.",
+			}, nil
 	}
-	n, err := decide(c.search, "size of the play-off", func() (int, error) { return c.playOffSize(challengers, first), nil })
+	n, err := decide(
+		c.search,
+		"size of the play-off",
+		func() (int, error) { return c.playOffSize(challengers, first), nil },
+	)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -38,7 +51,12 @@ func (c *contest) judge(ctx context.Context) (ranked []*trial, verdict []string,
 		if best := challengers[0]; first[best].beyond(2 * plainly) {
 			return []*trial{best, c.baseline}, nil, nil
 		}
-		return []*trial{c.baseline, challengers[0]}, []string{"No candidate was shown to beat the baseline, so that was kept."}, nil
+		return []*trial{
+				c.baseline,
+				challengers[0],
+			}, []string{
+				"No candidate was shown to beat the baseline, so that was kept.",
+			}, nil
 	}
 	players := append(challengers[:n:n], c.baseline)
 	if p := c.pretrained; p != nil {
@@ -57,9 +75,19 @@ func (c *contest) judge(ctx context.Context) (ranked []*trial, verdict []string,
 	const shrinking = 0.5 // of what the lead lost since the first trial, it is expected to lose again
 	lasting := advantage{f.gain - shrinking*max(first[best].gain-f.gain, 0), f.noise}
 	if lasting.beyond(1) {
-		return []*trial{best, c.baseline}, []string{fmt.Sprintf("The winner kept its lead over the baseline in a longer trial (%s).", f.evidence)}, nil
+		return []*trial{
+				best,
+				c.baseline,
+			}, []string{
+				fmt.Sprintf("The winner kept its lead over the baseline in a longer trial (%s).", f.evidence),
+			}, nil
 	}
-	return []*trial{c.baseline, best}, []string{fmt.Sprintf("No lead over the baseline lasted in a longer trial (%s), so that was kept.", f.evidence)}, nil
+	return []*trial{
+			c.baseline,
+			best,
+		}, []string{
+			fmt.Sprintf("No lead over the baseline lasted in a longer trial (%s), so that was kept.", f.evidence),
+		}, nil
 }
 
 // playOffLength returns how many times as long as a first trial the play-off's are. Short ones have more to correct.
@@ -71,16 +99,16 @@ func (c *contest) playOffLength() float64 {
 	return 3
 }
 
-// playOffSize returns how many challengers there is time for. One with a real lead gets its chance even if that overruns
+// playOffSize returns how many challengers there is time for.
+// One with a real lead gets its chance even if that overruns
 // the comparison, and one that may only be lucky gets it while the comparison has time left.
 func (c *contest) playOffSize(challengers []*trial, first map[*trial]advantage) (n int) {
-	slowness := 1.0
-	if _, planned := c.trialJob(c.baseline.candidate, 1); c.Budget > 0 {
-		slowness = c.baseline.last().Seconds / planned
-	}
 	seconds := func(t *trial) float64 {
-		_, planned := c.trialJob(t.candidate, c.playOffLength())
-		return planned * slowness / float64(c.timing.Slots)
+		_, each := c.trialJob(t.candidate, 1)
+		if c.Budget > 0 && t != c.pretrained {
+			each = t.last().Seconds
+		}
+		return c.playOffLength() * each / float64(c.timing.Slots)
 	}
 	left, own := c.comparisonEnd()-c.clock(), seconds(c.baseline)
 	for spent := own; n < len(challengers); n++ {

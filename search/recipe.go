@@ -41,7 +41,11 @@ func (s *search) invariance(c Candidate) train.Invariance {
 // recipe returns a candidate's recipe for seeing so many images, drawn from so many examples.
 func (s *search) recipe(c Candidate, examples int, images float64) train.Recipe {
 	course := train.Course{
-		Input: c.Input, Examples: examples, Epochs: images / float64(examples), Invariance: s.invariance(c), Wide: s.timing.Wide,
+		Input:      c.Input,
+		Examples:   examples,
+		Epochs:     images / float64(examples),
+		Invariance: s.invariance(c),
+		Wide:       s.timing.Wide,
 	}
 	r := course.Recipe()
 	if isTransfer(c) {

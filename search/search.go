@@ -117,15 +117,25 @@ func (s *search) rehearse(ctx context.Context) error {
 	if s.Base != nil && !s.limits().Admit(s.Base.Network) {
 		return fmt.Errorf("the model to go on from does not have %v", s.limits())
 	}
-	_, err := s.readEntrants()
-	return err
+	if _, err := s.readEntrants(); err != nil {
+		return err
+	}
+	return s.checkLimits()
 }
 
 // startMethod starts the method afresh. The baseline is to take images of a size.
 func (s *search) startMethod(v train.Invariance, baseline arch.Shape) (err error) {
 	s.problem = Problem{
-		Input: s.nearestSize(data.DefaultSide), BaselineInput: baseline, Sizes: s.sizes(), Classes: s.set.Classes,
-		Train: s.set.Train.Len(), Val: s.set.Val.Len(), Invariance: v, Seed: s.Seed, Timed: s.Budget > 0, Limits: s.limits(),
+		Input:         s.nearestSize(data.DefaultSide),
+		BaselineInput: baseline,
+		Sizes:         s.sizes(),
+		Classes:       s.set.Classes,
+		Train:         s.set.Train.Len(),
+		Val:           s.set.Val.Len(),
+		Invariance:    v,
+		Seed:          s.Seed,
+		Timed:         s.Budget > 0,
+		Limits:        s.limits(),
 	}
 	s.plan, err = s.Own.Start(s.problem)
 	return err
@@ -158,7 +168,10 @@ func (s *search) describe(old *study.Study) (study.Info, error) {
 // noteDevices adds the pool's present devices to those that the study has known.
 func (s *search) noteDevices() error {
 	for _, d := range s.pool.Devices() {
-		s.info.Devices = append(slices.DeleteFunc(s.info.Devices, func(old study.Device) bool { return old.Name == d.Name }), d)
+		s.info.Devices = append(
+			slices.DeleteFunc(s.info.Devices, func(old study.Device) bool { return old.Name == d.Name }),
+			d,
+		)
 	}
 	return s.w.SetInfo(s.info)
 }

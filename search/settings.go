@@ -25,7 +25,8 @@ type Options struct {
 	Settings
 	// Own, if not nil, searches in place of a built-in method. Settings.Method then only names it.
 	Own Method
-	// Base, if not nil, is the model to go on from, which Settings.From names. The data must be opened with its UpdateOptions.
+	// Base, if not nil, is the model to go on from, which Settings.From names.
+	// The data must be opened with its UpdateOptions.
 	Base *model.Model
 	Dir  string
 	// Budget, if not 0, takes the place of a preset: the search is planned to end when so much

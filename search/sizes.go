@@ -1,6 +1,8 @@
 package search
 
 import (
+	"cmp"
+	"fmt"
 	"math"
 	"slices"
 
@@ -79,6 +81,30 @@ func (s *search) narrowed(c Candidate) (Candidate, bool) {
 		}
 	}
 	return c, false
+}
+
+// baselineSize returns the largest size up to one at which some width of the baseline keeps to the cost limits.
+func (s *search) baselineSize(most arch.Shape) (size arch.Shape, fits bool) {
+	for _, size := range slices.Backward(s.sizes()) {
+		narrowest := arch.Baseline(size, len(s.set.Classes), widths[0])
+		if size.Size() <= most.Size() && s.limits().Admit(narrowest) {
+			return size, true
+		}
+	}
+	return most, false
+}
+
+// checkLimits refuses cost limits that no baseline keeps to, unless the method has networks of its own.
+func (s *search) checkLimits() error {
+	if _, fits := s.baselineSize(arch.Shape(s.set.Shape)); fits || s.Method != "" || len(s.Arch) > 0 || s.Base != nil {
+		return nil
+	}
+	nodes, err := arch.Baseline(s.sizes()[0], len(s.set.Classes), widths[0]).Resolve()
+	params, macs := nodes.Cost()
+	return cmp.Or(
+		err,
+		fmt.Errorf("no network has %v; the least is %d parameters and %d multiply-adds", s.limits(), params, macs),
+	)
 }
 
 // widened returns the candidate at the width that makes the most of some work, as train does for the baseline.

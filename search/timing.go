@@ -63,7 +63,8 @@ func (s *search) measure(ctx context.Context) (timing, error) {
 	t.Alone, t.Setup, err = s.gauge(ctx, max(len(devices), 1))
 	if t.Speed = t.Alone; err == nil && t.Slots > len(devices) {
 		t.Speed, t.Setup, err = s.gauge(ctx, t.Slots)
-		// Jobs so short may hardly overlap, and no slot can have more than its share of a device that one job keeps half busy.
+		// Jobs so short may hardly overlap, and no slot can have more than its share of
+		// a device that one job keeps half busy.
 		t.Speed = min(t.Speed, 2*t.Alone*float64(max(len(devices), 1))/float64(t.Slots))
 	}
 	t.Start = s.w.Clock()
@@ -80,7 +81,10 @@ func (s *search) gauge(ctx context.Context, n int) (speed, setup float64, err er
 	if err != nil {
 		return 0, 0, err
 	}
-	measured := slices.DeleteFunc(slices.Clone(outcomes), func(o study.Outcome) bool { return o.State.Failure() || o.Speed <= 0 })
+	measured := slices.DeleteFunc(
+		slices.Clone(outcomes),
+		func(o study.Outcome) bool { return o.State.Failure() || o.Speed <= 0 },
+	)
 	if len(measured) == 0 {
 		return 0, 0, fmt.Errorf("measuring the devices' speed: %s", outcomes[0].Error)
 	}
@@ -109,14 +113,17 @@ func (s *search) chooseTiming(ctx context.Context) (timing, error) {
 	seconds, examples := max(s.budget()-t.Start, 0), s.set.Train.Len()+s.set.Val.Len()
 	t.Share = max(comparisonShare(s.baselineEpochs(seconds*t.Alone)), s.plan.LeastShare)
 	final := train.Brief{Work: (1 - t.Share) * seconds * t.Alone, Width: s.Width, Invariance: s.problem.Invariance}
-	t.Input = s.nearestSize(final.Side(examples))
+	t.Input, _ = s.baselineSize(s.nearestSize(final.Side(examples)))
 
 	if t.Folds = 1; s.set.Val.Len() < enoughScored*3/4 {
 		t.Folds = min(max(divideUp(enoughScored, max(examples/pool.FoldShare, 1)), 2), pool.FoldShare)
 	}
 	// A thousand times the time buys ten times the trials, and each is a hundred times as long.
 	slotSeconds := firstShare * t.Share * seconds * float64(t.Slots)
-	trials := cmp.Or(float64(s.plan.Candidates), max(2.7*math.Cbrt(slotSeconds*t.Speed/nominalSpeed), float64(s.plan.Round), float64(t.Slots)))
+	trials := cmp.Or(
+		float64(s.plan.Candidates),
+		max(2.7*math.Cbrt(slotSeconds*t.Speed/nominalSpeed), float64(s.plan.Round), float64(t.Slots)),
+	)
 	each := max(slotSeconds/trials/float64(t.Folds)-t.Setup, t.Setup)
 	s.timing = t // which decides the batch
 	work := s.work(s.baselineCandidate())

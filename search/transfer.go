@@ -20,10 +20,15 @@ const (
 	overwhelming = 0.3
 	// The features of one backbone may take this share of the time.
 	probeShare = 0.05
+	// With less work than this, about 4 seconds of two cores, even the smallest backbone would overrun the budget.
+	leastAutoWork = 1.5e12
 )
 
 // tryBackbones probes each backbone while that looks worth it, and leaves the best as the contest's pretrained trial.
 func (c *contest) tryBackbones(ctx context.Context) error {
+	if c.From == Auto && c.budget()*c.timing.Alone < leastAutoWork {
+		return nil
+	}
 	for number, source := range c.sources() {
 		b, err := c.fetchBackbone(ctx, number, source)
 		if err != nil || b == nil {
@@ -34,8 +39,8 @@ func (c *contest) tryBackbones(ctx context.Context) error {
 		if err != nil || len(probes) == 0 {
 			return err
 		}
-		// With little to go by, a larger backbone is the better bet.
-		if best := probes[0]; c.pretrained == nil || !advantageOf(c.pretrained.last(), best.last()).beyond(1) {
+		// Fine-tuning gains more for a larger backbone, so that is kept unless its probe is clearly worse.
+		if best := probes[0]; c.pretrained == nil || !advantageOf(c.pretrained.last(), best.last()).beyond(2*plainly) {
 			c.pretrained = best
 		}
 		if c.From == Auto && c.baseline != nil && advantageOf(c.pretrained.last(), c.baseline.last()).gain < hopeless {
@@ -46,13 +51,17 @@ func (c *contest) tryBackbones(ctx context.Context) error {
 	return nil
 }
 
-// probe returns the trials of a backbone's cuts, best first. Only the first backbone is tried if it is too slow to fine-tune.
+// probe returns the trials of a backbone's cuts, best first.
+// Only the first backbone is tried if it is too slow to fine-tune.
 func (c *contest) probe(ctx context.Context, b *backbone, first bool) ([]*trial, error) {
 	last := len(b.Design.Stages)
 	// The last stage knows most about photographs of things, and least about anything else.
-	cuts := []pretrained.Transfer{{Cut: max(last-1, 1), Frozen: max(last-2, 0)}, {Cut: last, Frozen: max(last-2, 0), Skips: min(last-1, 1)}}
+	cuts := []pretrained.Transfer{
+		{Cut: max(last-1, 1), Frozen: max(last-2, 0)},
+		{Cut: last, Frozen: max(last-2, 0), Skips: min(last-1, 1)},
+	}
 	work, err := decide(c.search, "work for "+b.File, func() (float64, error) {
-		return (1 - 3*probeShare) * (c.budget() - c.clock()) * c.timing.Alone, nil
+		return (1 - 2*probeShare) * (c.budget() - c.clock()) * c.timing.Alone, nil
 	})
 	if err != nil {
 		return nil, err
@@ -60,7 +69,8 @@ func (c *contest) probe(ctx context.Context, b *backbone, first bool) ([]*trial,
 	sized, affordable := c.transferCandidate(transfer{backbone: b, Transfer: cuts[0]}, work)
 	var candidates []Candidate
 	for _, cut := range cuts {
-		if sized.Genome = (transfer{backbone: b, Transfer: cut}); (affordable || first) && c.limits().Admit(c.network(sized)) {
+		if sized.Genome = (transfer{backbone: b, Transfer: cut}); (affordable || first) &&
+			c.limits().Admit(c.network(sized)) {
 			candidates = append(candidates, sized)
 		}
 	}
@@ -75,11 +85,22 @@ func (c *contest) probe(ctx context.Context, b *backbone, first bool) ([]*trial,
 	}
 	perImage := pretrained.ForwardWork(c.network(sized)) / c.timing.Alone
 	job, _ := c.trialJob(sized, 1)
-	// It needs a few images of each class, however long that takes.
-	job.Train = min(job.Train, max(int(probeShare*work/c.timing.Alone/perImage)-job.Val, enoughScored, 5*len(c.set.Classes)))
+	// All backbones get the same images, which must hold a few of each class.
+	const workPerImage = 3e9 // of a large backbone
+	job.Train = min(
+		job.Train,
+		max(int(probeShare*c.budget()*c.timing.Alone/workPerImage)-job.Val, enoughScored, 5*len(c.set.Classes)),
+	)
 	for _, t := range fresh { // One at a time, so that they share the features.
-		job.From, job.Probe = b.File, new(t.candidate.Genome.(transfer).Transfer) //nolint:forcetypeassert // as made above
-		if err := c.train(ctx, stage{"probing " + b.Design.Name, 0, 1}, []*trial{t}, func(*trial) pool.Job { return job }); err != nil {
+		job.From, job.Probe = b.File, new(
+			t.candidate.Genome.(transfer).Transfer,
+		) //nolint:forcetypeassert // as made above
+		if err := c.train(
+			ctx,
+			stage{"probing " + b.Design.Name, 0, 1},
+			[]*trial{t},
+			func(*trial) pool.Job { return job },
+		); err != nil {
 			return nil, err
 		}
 	}
@@ -103,7 +124,8 @@ func (c *contest) pretrainedWins() bool {
 	return a.gain > overwhelming && a.beyond(plainly)
 }
 
-// tuneTransfer tries other ways to fine-tune the best backbone, if there are the time and the images to tell them apart.
+// tuneTransfer tries other ways to fine-tune the best backbone, if there are the
+// time and the images to tell them apart.
 // It returns the trial whose candidate is best.
 func (c *contest) tuneTransfer(ctx context.Context) (*trial, error) {
 	const epochs = 3

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"text/tabwriter"
+	"time"
 	"unicode"
 
 	"github.com/vbauerster/mpb/v8"
@@ -21,10 +22,11 @@ import (
 // A console writes results to standard output, and notes and progress to
 // standard error. Notes and progress may come from several goroutines.
 type console struct {
-	out, err io.Writer
-	terminal bool         // standard error can show bars
-	json     bool         // results are JSON
-	log      *slog.Logger // notes are JSON lines, if not nil
+	downloading time.Duration // so far, which no budget is charged for
+	out, err    io.Writer
+	terminal    bool         // standard error can show bars
+	json        bool         // results are JSON
+	log         *slog.Logger // notes are JSON lines, if not nil
 
 	mu   sync.Mutex
 	bars *mpb.Progress // while any bar is open

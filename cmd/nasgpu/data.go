@@ -17,21 +17,30 @@ import (
 func dataCommand(ui *console) *cli.Command {
 	return &cli.Command{
 		Name: "data", Usage: "describe or download a data set",
-		Subcommands: []*cli.Command{{
-			Name: "info", Usage: "show a data set's classes, splits, duplicates and unreadable files", ArgsUsage: "D",
-			Flags: slices.Concat(dataFlags(), []cli.Flag{labelFlag(), jsonFlag()}, tableFlags()),
-			Action: func(c *cli.Context) error {
-				err := describeData(c, ui)
-				if name := c.Args().First(); err != nil && data.Name(name) == "" && isTable(name) && !errors.Is(err, data.ErrImageTable) {
-					return describeTable(c, ui, name)
-				}
-				return err
+		Subcommands: []*cli.Command{
+			{
+				Name:      "info",
+				Usage:     "show a data set's classes, splits, duplicates and unreadable files",
+				ArgsUsage: "D",
+				Flags:     slices.Concat(dataFlags(), []cli.Flag{labelFlag(), jsonFlag()}, tableFlags()),
+				Action: func(c *cli.Context) error {
+					err := describeData(c, ui)
+					if name := c.Args().
+						First(); err != nil && data.Name(name) == "" && isTable(name) &&
+						!errors.Is(err, data.ErrImageTable) {
+						return describeTable(c, ui, name)
+					}
+					return err
+				},
 			},
-		}, {
-			Name: "pull", Usage: "download " + strings.Join(data.Downloads(), ", ") + " to the cache", ArgsUsage: "NAME",
-			Flags:  append(downloadFlags(), jsonFlag()),
-			Action: func(c *cli.Context) error { return pullData(c, ui) },
-		}},
+			{
+				Name:      "pull",
+				Usage:     "download " + strings.Join(data.Downloads(), ", ") + " to the cache",
+				ArgsUsage: "NAME",
+				Flags:     append(downloadFlags(), jsonFlag()),
+				Action:    func(c *cli.Context) error { return pullData(c, ui) },
+			},
+		},
 	}
 }
 
@@ -93,11 +102,21 @@ func describeData(c *cli.Context, ui *console) error {
 		return err
 	}
 	info := dataInfo{
-		Name: set.Name, Shape: [3]int{set.Shape.H, set.Shape.W, set.Shape.C}, Classes: set.Classes,
-		Train: set.Train.Len(), Val: set.Val.Len(), Test: set.Test.Len(), Hash: set.Origin.Hash,
+		Name:       set.Name,
+		Shape:      [3]int{set.Shape.H, set.Shape.W, set.Shape.C},
+		Classes:    set.Classes,
+		Train:      set.Train.Len(),
+		Val:        set.Val.Len(),
+		Test:       set.Test.Len(),
+		Hash:       set.Origin.Hash,
 		Duplicates: append([]data.Duplicate{}, set.Duplicates...),
-		Near:       append([]data.Duplicate{}, set.NearDuplicates...), LeakedVal: set.LeakedVal, LeakedTest: set.LeakedTest,
-		Unreadable: append([]string{}, set.Unreadable...), Notes: append([]string{}, set.Notes...),
+		Near: append(
+			[]data.Duplicate{},
+			set.NearDuplicates...),
+		LeakedVal:  set.LeakedVal,
+		LeakedTest: set.LeakedTest,
+		Unreadable: append([]string{}, set.Unreadable...),
+		Notes:      append([]string{}, set.Notes...),
 	}
 	if err := set.Usable(); err != nil {
 		info.Notes = append(info.Notes, err.Error())
@@ -127,10 +146,20 @@ func (info dataInfo) write(w io.Writer, set *data.Set) {
 	rows := [][]string{{"class", "train", "val", "test", "share"}}
 	for i, c := range info.PerClass {
 		rows = append(rows, []string{
-			c.Class, strconv.Itoa(c.Train), strconv.Itoa(c.Val), strconv.Itoa(c.Test), percent(float64(sizes[i]) / float64(total)),
+			c.Class,
+			strconv.Itoa(c.Train),
+			strconv.Itoa(c.Val),
+			strconv.Itoa(c.Test),
+			percent(float64(sizes[i]) / float64(total)),
 		})
 	}
-	writeTable(w, append(rows, []string{"(all)", strconv.Itoa(set.Train.Len()), strconv.Itoa(set.Val.Len()), strconv.Itoa(set.Test.Len())}))
+	writeTable(
+		w,
+		append(
+			rows,
+			[]string{"(all)", strconv.Itoa(set.Train.Len()), strconv.Itoa(set.Val.Len()), strconv.Itoa(set.Test.Len())},
+		),
+	)
 	fmt.Fprintf(w, "\nvalidation split: %s\ntest split: %s\n", origin(set.Origin.Val), origin(set.Origin.Test))
 	fmt.Fprintf(w, "imbalance: the largest class is %.1f times the smallest, and always guessing it scores %s\n",
 		info.Imbalance, percent(float64(largest)/float64(total)))

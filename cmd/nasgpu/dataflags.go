@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -40,13 +41,16 @@ func cacheFlag() cli.Flag {
 // imageLabelFlag is labelFlag for a command that takes only images.
 func imageLabelFlag() cli.Flag {
 	return &cli.StringSliceFlag{
-		Name: "label", DefaultText: "guessed", Usage: "take the classes from this `COLUMN` of a table, or from each folder or subfolder",
+		Name:        "label",
+		DefaultText: "guessed",
+		Usage:       "take the classes from this `COLUMN` of a table, or from each folder or subfolder",
 	}
 }
 
 func groupFlag() cli.Flag {
 	return &cli.StringFlag{
-		Name: "group", Usage: "keep images in one split if they agree in a table's `COLUMN`, or in what a pattern matches in their paths",
+		Name:  "group",
+		Usage: "keep images in one split if they agree in a table's `COLUMN`, or in what a pattern matches in their paths",
 	}
 }
 
@@ -64,7 +68,11 @@ func dataFlags() []cli.Flag {
 		groupFlag(),
 		holdOutFlag("val", "validation"),
 		holdOutFlag("test", "test"),
-		&cli.Uint64Flag{Name: "split-seed", EnvVars: env("split-seed"), Usage: "the `N` that decides which examples are held out"},
+		&cli.Uint64Flag{
+			Name:    "split-seed",
+			EnvVars: env("split-seed"),
+			Usage:   "the `N` that decides which examples are held out",
+		},
 	}, downloadFlags()...)
 }
 
@@ -91,8 +99,12 @@ func parseSize(text string) (data.Shape, error) {
 	case len(sides) == 3 && sides[2] <= data.MaxChannels:
 		return data.Shape{H: sides[0], W: sides[1], C: sides[2]}, nil
 	}
-	return data.Shape{}, fmt.Errorf("--size must be like 64, 48x64 or 48x64x1, with sides up to %d and up to %d channels, not %q",
-		data.MaxSide, data.MaxChannels, text)
+	return data.Shape{}, fmt.Errorf(
+		"--size must be like 64, 48x64 or 48x64x1, with sides up to %d and up to %d channels, not %q",
+		data.MaxSide,
+		data.MaxChannels,
+		text,
+	)
 }
 
 func dataOptions(c *cli.Context) data.Options {
@@ -123,7 +135,15 @@ func openData(c *cli.Context, ui *console, name string, o data.Options) (*data.S
 }
 
 // openTestData is openData for the examples that a model should be scored on.
-func openTestData(c *cli.Context, ui *console, name string, trained data.Origin, classes []string, seen *data.Record, alsoTrained ...data.Origin) (*data.TestSet, error) {
+func openTestData(
+	c *cli.Context,
+	ui *console,
+	name string,
+	trained data.Origin,
+	classes []string,
+	seen *data.Record,
+	alsoTrained ...data.Origin,
+) (*data.TestSet, error) {
 	o := dataOptions(c)
 	o.Earlier, o.Seen = alsoTrained, seen
 	done := showProgress(ui, &o)
@@ -145,6 +165,7 @@ func showProgress(ui *console, o *data.Options) (done func()) {
 			bar.close()
 		}
 	}
+	o.Downloaded = func(took time.Duration) { ui.downloading += took }
 	o.Progress = func(task string, finished, total int64) {
 		if task != current {
 			done()

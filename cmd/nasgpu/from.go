@@ -22,7 +22,11 @@ import (
 )
 
 func allFlag() cli.Flag {
-	return &cli.BoolFlag{Name: "all", DisableDefaultText: true, Usage: "once the model has been scored, let it learn from the test images too"}
+	return &cli.BoolFlag{
+		Name:               "all",
+		DisableDefaultText: true,
+		Usage:              "once the model has been scored, let it learn from the test images too",
+	}
 }
 
 // ownModel returns the nasgpu model that source names, as a file or a study's folder, or nil if it names none.
@@ -46,7 +50,9 @@ func noteUpdate(ui *console, m *model.Model, set *data.Set) {
 		ui.note("the data lacks these classes, which the new model will forget: %s", printable(phrase.Some(lost)))
 	}
 	if m.Seen == nil && set.Origin.Hash != m.Origin.Hash {
-		ui.note("the model does not record which images it has learnt from, so any of them in this data may flatter its scores")
+		ui.note(
+			"the model does not record which images it has learnt from, so any of them in this data may flatter its scores",
+		)
 	}
 }
 
@@ -80,15 +86,16 @@ func chooseFrom(c *cli.Context, ui *console, dev engine.Device, brief train.Brie
 	return startingChoice(c, brief, d, job, usual, m.Training.Pretrained), nil
 }
 
-func chooseFineTuning(c *cli.Context, ui *console, dev engine.Device, brief train.Brief, fresh bool) (trainChoice, error) {
-	began := time.Now()
-	backbone, downloaded, err := openBackbone(c, ui, c.String("from"))
+func chooseFineTuning(
+	c *cli.Context,
+	ui *console,
+	dev engine.Device,
+	brief train.Brief,
+	fresh bool,
+) (trainChoice, error) {
+	backbone, err := openBackbone(c, ui, c.String("from"))
 	if err != nil {
 		return trainChoice{}, err
-	}
-	downloading := time.Duration(0)
-	if downloaded {
-		downloading = time.Since(began)
 	}
 	stages := len(backbone.Stages)
 	cut := pretrained.Transfer{Cut: stages, Frozen: max(stages-2, 0), Skips: min(stages-1, 1)}
@@ -128,21 +135,26 @@ func chooseFineTuning(c *cli.Context, ui *console, dev engine.Device, brief trai
 	if course.Epochs, course.Wide = course.Epochs/4, brief.Wide; brief.Work > 0 {
 		course.Epochs = epochs(net.Input, len(job.Examples))
 	}
-	choice := startingChoice(c, brief, d, job, pretrained.Recipe(course), &backbone.Provenance)
-	choice.downloading = downloading
-	return choice, nil
+	return startingChoice(c, brief, d, job, pretrained.Recipe(course), &backbone.Provenance), nil
 }
 
 // startingChoice completes a job that has a starting point, given the recipe that the flags may change.
-func startingChoice(c *cli.Context, brief train.Brief, d *train.Data, job train.Job, usual train.Recipe, from *pretrained.Provenance) trainChoice {
+func startingChoice(
+	c *cli.Context,
+	brief train.Brief,
+	d *train.Data,
+	job train.Job,
+	usual train.Recipe,
+	from *pretrained.Provenance,
+) trainChoice {
 	job.Seed, job.Recipe = c.Uint64("seed"), recipe(c, c.String("recipe"), d.Set, usual)
 	stretch(c, &job.Recipe, false)
 	return trainChoice{data: d, job: job, mostViews: brief.MostViews(job, d), pretrained: from}
 }
 
 // openBackbone imports pretrained weights, and announces a download.
-func openBackbone(c *cli.Context, ui *console, source string) (b *pretrained.Backbone, downloaded bool, err error) {
-	client := hub.FromEnvironment()
+func openBackbone(c *cli.Context, ui *console, source string) (b *pretrained.Backbone, err error) {
+	client, began := hub.FromEnvironment(), time.Now()
 	var bar *progress
 	client.Progress = func(name, file string, done, total int64) {
 		if bar == nil && total > 1<<20 {
@@ -155,9 +167,10 @@ func openBackbone(c *cli.Context, ui *console, source string) (b *pretrained.Bac
 	}
 	if b, err = pretrained.Open(c.Context, client, source); bar != nil {
 		bar.close()
+		ui.downloading += time.Since(began)
 	}
 	if err != nil {
-		return nil, false, fmt.Errorf("--from: %w", err)
+		return nil, fmt.Errorf("--from: %w", err)
 	}
-	return b, bar != nil, nil
+	return b, nil
 }

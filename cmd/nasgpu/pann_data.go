@@ -87,7 +87,18 @@ func openPANNJob(c *cli.Context, ui *console) (job *pannJob, err error) {
 	job = &pannJob{}
 	name := c.String("data")
 	if from := c.String("from"); from != "" {
-		settled := []string{"intervals", "quantiles", "variant", "preset", "task", "quantiles", "ignore", "keep", "text", "size"}
+		settled := []string{
+			"intervals",
+			"quantiles",
+			"variant",
+			"preset",
+			"task",
+			"quantiles",
+			"ignore",
+			"keep",
+			"text",
+			"size",
+		}
 		if err := refuse(c, "does not go with --from, whose model settles it", settled...); err != nil {
 			return nil, err
 		}
@@ -95,7 +106,11 @@ func openPANNJob(c *cli.Context, ui *console) (job *pannJob, err error) {
 			return nil, err
 		}
 		if (job.model.Table != nil) != isTable(name) {
-			return nil, fmt.Errorf("of %s and the data that %s was trained on, one is a table and the other images", name, from)
+			return nil, fmt.Errorf(
+				"of %s and the data that %s was trained on, one is a table and the other images",
+				name,
+				from,
+			)
 		}
 	}
 	if isTable(name) {
@@ -120,8 +135,13 @@ func (job *pannJob) openTable(c *cli.Context, ui *console, path string) (err err
 	if job.model == nil {
 		var notes []string
 		job.model, notes, err = pann.NewModel(job.table, pann.Roles{
-			Labels: c.StringSlice("label"), Ignore: c.StringSlice("ignore"), Keep: c.StringSlice("keep"), Text: c.StringSlice("text"),
-			Task: map[string]pann.Task{"classes": pann.Classes, "values": pann.Values}[c.String("task")],
+			Labels: c.StringSlice(
+				"label",
+			),
+			Ignore: c.StringSlice("ignore"),
+			Keep:   c.StringSlice("keep"),
+			Text:   c.StringSlice("text"),
+			Task:   map[string]pann.Task{"classes": pann.Classes, "values": pann.Values}[c.String("task")],
 		})
 		if err != nil {
 			return usagef("%s: %w", path, err)
@@ -143,7 +163,14 @@ func (job *pannJob) openTable(c *cli.Context, ui *console, path string) (err err
 	for _, label := range m.Table.Labels {
 		labels = append(labels, label.String())
 	}
-	ui.note("%s: %d rows of %d inputs; the label is %s, with %s", path, x.Len(), x.Inputs, strings.Join(labels, " and "), kind)
+	ui.note(
+		"%s: %d rows of %d inputs; the label is %s, with %s",
+		path,
+		x.Len(),
+		x.Inputs,
+		strings.Join(labels, " and "),
+		kind,
+	)
 
 	split := pann.SplitOptions{Seed: c.Uint64("seed")}
 	if c.IsSet("test") || c.Bool("all") {
@@ -164,12 +191,19 @@ func (job *pannJob) openTable(c *cli.Context, ui *console, path string) (err err
 
 // labelFlag is read by pannJob.openTable.
 func labelFlag() cli.Flag {
-	return &cli.StringSliceFlag{Name: "label", DefaultText: "guessed", Usage: "predict this `COLUMN`: a name, or a position from 1; repeat it for several real values"}
+	return &cli.StringSliceFlag{
+		Name:        "label",
+		DefaultText: "guessed",
+		Usage:       "predict this `COLUMN`: a name, or a position from 1; repeat it for several real values",
+	}
 }
 
 // labelCheckFlag is read by checkLabel.
 func labelCheckFlag() cli.Flag {
-	return &cli.StringSliceFlag{Name: "label", Usage: "the `COLUMN` of a table that holds the labels, which for PANN must be what the model predicts"}
+	return &cli.StringSliceFlag{
+		Name:  "label",
+		Usage: "the `COLUMN` of a table that holds the labels, which for PANN must be what the model predicts",
+	}
 }
 
 // checkLabel accepts --label with a trained model only if it names the model's own.
@@ -180,7 +214,8 @@ func checkLabel(c *cli.Context, t *table.Table, schema *pann.Schema) error {
 			return usagef("--label: %w", err)
 		}
 		if !slices.ContainsFunc(schema.Labels, func(l pann.Column) bool {
-			return table.SameName(l.Name, column.Name) && l.Name != "" || (l.Name == "" || !t.Header) && l.Position == column.Position
+			return table.SameName(l.Name, column.Name) && l.Name != "" ||
+				(l.Name == "" || !t.Header) && l.Position == column.Position
 		}) {
 			return usagef("--label is %v, but the model predicts %v", column, schema.Labels[0])
 		}
@@ -189,7 +224,16 @@ func checkLabel(c *cli.Context, t *table.Table, schema *pann.Schema) error {
 }
 
 func (job *pannJob) openImages(c *cli.Context, ui *console, name string) error {
-	if err := refuse(c, "is for tables, and "+name+" is not one", "task", "quantiles", "ignore", "keep", "text", "all"); err != nil {
+	if err := refuse(
+		c,
+		"is for tables, and "+name+" is not one",
+		"task",
+		"quantiles",
+		"ignore",
+		"keep",
+		"text",
+		"all",
+	); err != nil {
 		return err
 	}
 	o := dataOptions(c)
@@ -218,7 +262,10 @@ func (job *pannJob) numericInput(spec string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	i := slices.IndexFunc(job.model.Table.Inputs, func(c pann.Column) bool { return c.Position == column.Position && c.Values == nil })
+	i := slices.IndexFunc(
+		job.model.Table.Inputs,
+		func(c pann.Column) bool { return c.Position == column.Position && c.Values == nil },
+	)
 	if i < 0 {
 		return 0, fmt.Errorf("%v is not a numeric input", column)
 	}

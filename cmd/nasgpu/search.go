@@ -26,18 +26,35 @@ import (
 func searchCommand(ui *console) *cli.Command {
 	method := func(name, usage string, own []cli.Flag) *cli.Command {
 		return &cli.Command{
-			Name: name, Usage: usage,
-			Flags:  slices.Concat(searchFlags(), own, protocolFlags(name), trainingFlags(), dataFlags(), deviceFlags(), clusterFlags()),
+			Name:  name,
+			Usage: usage,
+			Flags: slices.Concat(
+				searchFlags(),
+				own,
+				protocolFlags(name),
+				trainingFlags(),
+				dataFlags(),
+				deviceFlags(),
+				clusterFlags(),
+			),
 			Action: func(c *cli.Context) error { return startSearch(c, ui, name) },
 		}
 	}
 	return &cli.Command{
-		Name: "search", Usage: "find a network for a data set, train it and save it",
+		Name:      "search",
+		Usage:     "find a network for a data set, train it and save it",
 		UsageText: "nasgpu search [dna|pbil] [options]",
 		Description: "Starts from strong networks and changes them for as long as that pays. The rest of\n" +
 			"the time trains the final model. The papers' own methods are the commands below.\n\n" +
 			"   nasgpu search --data photos/ --budget 10m",
-		Flags:  slices.Concat(searchFlags(), []cli.Flag{fromFlag(), candidatesFlag()}, trainingFlags(), dataFlags(), deviceFlags(), clusterFlags()),
+		Flags: slices.Concat(
+			searchFlags(),
+			[]cli.Flag{fromFlag(), candidatesFlag()},
+			trainingFlags(),
+			dataFlags(),
+			deviceFlags(),
+			clusterFlags(),
+		),
 		Action: func(c *cli.Context) error { return startSearch(c, ui, "") },
 		Subcommands: []*cli.Command{
 			method(search.DNA, "search chains of layers, mixed as strands of DNA", dnaFlags()),
@@ -50,8 +67,15 @@ func resumeCommand(ui *console) *cli.Command {
 	moved := dataFlag("")
 	moved.Usage, moved.EnvVars = "where the study's data `D` is now, if it has moved", nil
 	return &cli.Command{
-		Name: "resume", Usage: "go on with a search that was stopped, or extend its budget", ArgsUsage: "DIR",
-		Flags:  slices.Concat([]cli.Flag{budgetFlag(), moved, jsonFlag()}, downloadFlags(), deviceFlags(), clusterFlags()),
+		Name:      "resume",
+		Usage:     "go on with a search that was stopped, or extend its budget",
+		ArgsUsage: "DIR",
+		Flags: slices.Concat(
+			[]cli.Flag{budgetFlag(), moved, jsonFlag()},
+			downloadFlags(),
+			deviceFlags(),
+			clusterFlags(),
+		),
 		Action: func(c *cli.Context) error { return resumeSearch(c, ui) },
 	}
 }
@@ -78,7 +102,12 @@ func (s *source) locate(name string) {
 }
 
 func startSearch(c *cli.Context, ui *console, method string) error {
-	o := search.Options{Settings: searchSettings(c, method), Dir: c.String("out"), Budget: c.Duration("budget"), Started: time.Now()}
+	o := search.Options{
+		Settings: searchSettings(c, method),
+		Dir:      c.String("out"),
+		Budget:   c.Duration("budget"),
+		Started:  time.Now(),
+	}
 	if err := o.Check(); err != nil {
 		return usagef("%w", err)
 	}
@@ -86,7 +115,15 @@ func startSearch(c *cli.Context, ui *console, method string) error {
 		o.From, _ = filepath.Abs(o.From) // so that it resumes from any folder
 	}
 	given := dataOptions(c)
-	from := source{Shape: given.Shape, Val: given.Val, Test: given.Test, Seed: given.Seed, Label: given.Label, Group: given.Group, Budget: o.Budget}
+	from := source{
+		Shape:  given.Shape,
+		Val:    given.Val,
+		Test:   given.Test,
+		Seed:   given.Seed,
+		Label:  given.Label,
+		Group:  given.Group,
+		Budget: o.Budget,
+	}
 	if from.locate(c.String("data")); o.Preset == search.Paper && !c.IsSet("data") {
 		from.locate("mnist")
 	}
@@ -129,7 +166,6 @@ func runSearch(c *cli.Context, ui *console, o search.Options, from source, dataN
 	open := dataOptions(c)
 	open.Shape, open.Val, open.Test, open.Seed = from.Shape, from.Val, from.Test, from.Seed
 	open.Label, open.Group = from.Label, from.Group
-	open.Downloaded = func(took time.Duration) { o.Started = o.Started.Add(took) }
 	if old, err := study.Read(o.Dir); err == nil && o.Dir != "" { // Its data is read by the rules that it began under.
 		origin, _ := search.OriginOf(old) // The search says what is wrong with its settings.
 		open.Version = origin.Version
@@ -153,7 +189,7 @@ func runSearch(c *cli.Context, ui *console, o search.Options, from source, dataN
 	if o.Base != nil {
 		noteUpdate(ui, o.Base, set)
 	}
-	set.Name = from.Name
+	set.Name, o.Started = from.Name, o.Started.Add(ui.downloading)
 	p, release, err := openPool(c, ui, set)
 	if err != nil {
 		return err
@@ -181,7 +217,11 @@ func runSearch(c *cli.Context, ui *console, o search.Options, from source, dataN
 	if c.Err() != nil && errors.Is(err, c.Err()) {
 		return fmt.Errorf("stopped with the study saved; go on with: nasgpu resume %s", shellWord(o.Dir))
 	} else if errors.Is(err, pool.ErrNoDevice) || errors.Is(err, study.ErrWrite) {
-		return fmt.Errorf("%w; what was finished is saved, so once that is mended go on with: nasgpu resume %s", err, shellWord(o.Dir))
+		return fmt.Errorf(
+			"%w; what was finished is saved, so once that is mended go on with: nasgpu resume %s",
+			err,
+			shellWord(o.Dir),
+		)
 	} else if err != nil {
 		return err
 	}
@@ -210,7 +250,13 @@ func commandLine(o search.Options, from source) string {
 		delete(flags, "sampler")
 	}
 	flags["data"], flags["budget"] = from.Name, o.Budget.String()
-	flags["val"], flags["test"], flags["split-seed"] = fmt.Sprint(from.Val), fmt.Sprint(from.Test), fmt.Sprint(from.Seed)
+	flags["val"], flags["test"], flags["split-seed"] = fmt.Sprint(
+		from.Val,
+	), fmt.Sprint(
+		from.Test,
+	), fmt.Sprint(
+		from.Seed,
+	)
 	flags["size"] = strings.TrimSuffix(from.Shape.String(), "x0")
 	flags["label"], flags["group"] = from.Label, from.Group
 	words := strings.Fields("nasgpu search " + o.Method)

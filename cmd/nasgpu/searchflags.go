@@ -32,25 +32,43 @@ func positive[T int | float64 | time.Duration](name string, value T) error {
 
 // settingFlag and shareFlag override a preset. search.Options.Check knows their ranges, but takes 0 for unset.
 func settingFlag(name, usage string) cli.Flag {
-	return &cli.IntFlag{Name: name, Usage: usage, DefaultText: presetDecides, Action: func(_ *cli.Context, n int) error { return positive(name, n) }}
+	return &cli.IntFlag{
+		Name:        name,
+		Usage:       usage,
+		DefaultText: presetDecides,
+		Action:      func(_ *cli.Context, n int) error { return positive(name, n) },
+	}
 }
 
 func shareFlag(name, usage string) cli.Flag {
-	return &cli.Float64Flag{Name: name, Usage: usage, DefaultText: presetDecides, Action: func(_ *cli.Context, x float64) error { return positive(name, x) }}
+	return &cli.Float64Flag{
+		Name:        name,
+		Usage:       usage,
+		DefaultText: presetDecides,
+		Action:      func(_ *cli.Context, x float64) error { return positive(name, x) },
+	}
 }
 
 func costFlag(name, usage string) cli.Flag {
-	return &cli.StringFlag{Name: name, Usage: usage, EnvVars: env(name), Action: func(_ *cli.Context, text string) error {
-		if parseCount(text) < 1 {
-			return fmt.Errorf("--%s must be a count such as 50000, 500k, 2.5M or 1G, not %q", name, text)
-		}
-		return nil
-	}}
+	return &cli.StringFlag{
+		Name:    name,
+		Usage:   usage,
+		EnvVars: env(name),
+		Action: func(_ *cli.Context, text string) error {
+			if parseCount(text) < 1 {
+				return fmt.Errorf("--%s must be a count such as 50000, 500k, 2.5M or 1G, not %q", name, text)
+			}
+			return nil
+		},
+	}
 }
 
 // parseCount reads what count writes, and plain numbers. It returns 0 for anything else.
 func parseCount(text string) int64 {
-	n, err := strconv.ParseFloat(strings.NewReplacer("k", "e3", "m", "e6", "g", "e9").Replace(strings.ToLower(text)), 64)
+	n, err := strconv.ParseFloat(
+		strings.NewReplacer("k", "e3", "m", "e6", "g", "e9").Replace(strings.ToLower(text)),
+		64,
+	)
 	if err == nil && n >= 1 && n < math.MaxInt64 {
 		return int64(n)
 	}
@@ -59,16 +77,27 @@ func parseCount(text string) int64 {
 
 func searchFlags() []cli.Flag {
 	return []cli.Flag{
-		dataFlag(data.Sample), imageLabelFlag(),
-		&cli.StringFlag{Name: "out", EnvVars: env("out"), DefaultText: "a new folder under runs", Usage: "keep the study in `DIR`; one that is there goes on"},
+		dataFlag(data.Sample),
+		imageLabelFlag(),
+		&cli.StringFlag{
+			Name:        "out",
+			EnvVars:     env("out"),
+			DefaultText: "a new folder under runs",
+			Usage:       "keep the study in `DIR`; one that is there goes on",
+		},
 		budgetFlag(),
 		seedFlag(),
 		jsonFlag(),
 		costFlag("max-params", "try only networks of at most `N` parameters, such as 500k"),
 		costFlag("max-macs", "try only networks of at most `N` multiply-adds an image, such as 20M"),
 		shareFlag("width", "multiply every channel count by `W`"),
-		viewsFlag(presetDecides), allFlag(),
-		&cli.GenericFlag{Name: "arch", Value: new(repeated), Usage: "enter your own network `ARCH` as a candidate; may be repeated"},
+		viewsFlag(presetDecides),
+		allFlag(),
+		&cli.GenericFlag{
+			Name:  "arch",
+			Value: new(repeated),
+			Usage: "enter your own network `ARCH` as a candidate; may be repeated",
+		},
 		&cli.BoolFlag{
 			Name: "control", DisableDefaultText: true,
 			Usage: "afterwards train the baseline for a whole budget of its own, and judge the difference",
@@ -88,8 +117,10 @@ func (r *repeated) Set(value string) error {
 
 func fromFlag() cli.Flag {
 	return &cli.StringFlag{
-		Name: "from", Value: search.Auto, EnvVars: env("from"),
-		Usage: "where weights may start: `auto|scratch|SOURCE`, a name on the Hugging Face hub, a folder of such a model, or a nasgpu model",
+		Name:    "from",
+		Value:   search.Auto,
+		EnvVars: env("from"),
+		Usage:   "where weights may start: `auto|scratch|SOURCE`, a name on the Hugging Face hub, a folder of such a model, or a nasgpu model",
 	}
 }
 
@@ -121,7 +152,11 @@ func pbilFlags() []cli.Flag {
 		settingFlag("generations", "run `N` generations"),
 		settingFlag("population", "draw `N` networks in each generation"),
 		settingFlag("stride", "shrink images `N` times in the stem, a power of two"),
-		&cli.StringFlag{Name: "head", DefaultText: presetDecides, Usage: "end with the paper's dense layers or a global average: `flatten|average`"},
+		&cli.StringFlag{
+			Name:        "head",
+			DefaultText: presetDecides,
+			Usage:       "end with the paper's dense layers or a global average: `flatten|average`",
+		},
 	}
 }
 
@@ -137,14 +172,31 @@ func trainingFlags() []cli.Flag {
 // searchSettings reads the flags. Those of the other method read as zero.
 func searchSettings(c *cli.Context, method string) search.Settings {
 	s := search.Settings{
-		Method: method, Preset: strings.ToLower(c.String("preset")), Seed: c.Uint64("seed"),
-		Candidates: c.Int("candidates"), Depth: c.Int("depth"), Yield: c.Float64("yield"),
-		Sampler: c.String("sampler"), Generations: c.Int("generations"), Population: c.Int("population"),
-		Stride: c.Int("stride"), Head: strings.ToLower(c.String("head")),
-		Width: c.Float64("width"), MaxParams: parseCount(c.String("max-params")), MaxMACs: parseCount(c.String("max-macs")),
-		Epochs: c.Int("epochs"), Images: c.Int("images"), FinalEpochs: c.Int("final-epochs"),
-		Batch: c.Int("batch"), Rate: c.Float64("rate"), Turns: c.Int("turns"),
-		Views: c.Int("views"), Control: c.Bool("control"), All: c.Bool("all"),
+		Method:      method,
+		Preset:      strings.ToLower(c.String("preset")),
+		Seed:        c.Uint64("seed"),
+		Candidates:  c.Int("candidates"),
+		Depth:       c.Int("depth"),
+		Yield:       c.Float64("yield"),
+		Sampler:     c.String("sampler"),
+		Generations: c.Int("generations"),
+		Population:  c.Int("population"),
+		Stride:      c.Int("stride"),
+		Head:        strings.ToLower(c.String("head")),
+		Width: c.Float64(
+			"width",
+		),
+		MaxParams:   parseCount(c.String("max-params")),
+		MaxMACs:     parseCount(c.String("max-macs")),
+		Epochs:      c.Int("epochs"),
+		Images:      c.Int("images"),
+		FinalEpochs: c.Int("final-epochs"),
+		Batch:       c.Int("batch"),
+		Rate:        c.Float64("rate"),
+		Turns:       c.Int("turns"),
+		Views:       c.Int("views"),
+		Control:     c.Bool("control"),
+		All:         c.Bool("all"),
 	}
 	if method == "" { // The methods' commands would see its default.
 		s.From = c.String("from")

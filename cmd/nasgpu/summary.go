@@ -40,12 +40,30 @@ func summarize(ui *console, s *study.Study, changed bool) error {
 	ui.closeBars()
 	r := s.Result
 	sum := searchSummary{
-		Study: s.Dir, Trials: len(s.Trials), Candidates: len(s.Candidates()), Generations: len(s.Generations), CacheSaved: r.Saved,
-		Plan: s.Plan, Best: newTrialRow(s.Trial(r.Best)), Delivered: newTrialRow(s.Trial(r.Delivered)),
-		TestAccuracy: r.Test.Accuracy, TestLoss: r.Test.Loss, Comparison: r.Comparison, Seconds: s.Seconds,
-		Model: filepath.Join(s.Dir, study.ModelFile), Report: filepath.Join(s.Dir, study.ReportFile),
+		Study:        s.Dir,
+		Trials:       len(s.Trials),
+		Candidates:   len(s.Candidates()),
+		Generations:  len(s.Generations),
+		CacheSaved:   r.Saved,
+		Plan:         s.Plan,
+		Best:         newTrialRow(s.Trial(r.Best)),
+		Delivered:    newTrialRow(s.Trial(r.Delivered)),
+		TestAccuracy: r.Test.Accuracy,
+		TestLoss:     r.Test.Loss,
+		Comparison:   r.Comparison,
+		Seconds:      s.Seconds,
+		Model:        filepath.Join(s.Dir, study.ModelFile),
+		Report:       filepath.Join(s.Dir, study.ReportFile),
 	}
-	sum.Members, sum.Views, sum.Findings, sum.Warnings = max(r.Members, 1), max(r.Views, 1), append([]string{}, r.Findings...), []string{}
+	sum.Members, sum.Views, sum.Findings, sum.Warnings = max(
+		r.Members,
+		1,
+	), max(
+		r.Views,
+		1,
+	), append(
+		[]string{},
+		r.Findings...), []string{}
 	sum.Params, sum.MACs = r.Cost()
 	for _, warning := range r.Warnings {
 		sum.Warnings = append(sum.Warnings, strings.ReplaceAll(warning, "resume DIR", "resume "+shellWord(s.Dir)))
@@ -71,7 +89,11 @@ func summarize(ui *console, s *study.Study, changed bool) error {
 func (s searchSummary) write(w io.Writer) {
 	compared := several(s.Candidates, "architecture")
 	if s.Generations > 0 {
-		compared += fmt.Sprintf(" in %s; the cache saved %s", several(s.Generations, "generation"), several(s.CacheSaved, "evaluation"))
+		compared += fmt.Sprintf(
+			" in %s; the cache saved %s",
+			several(s.Generations, "generation"),
+			several(s.CacheSaved, "evaluation"),
+		)
 	}
 	delivered := "that network, trained at full length"
 	if s.Members > 1 {
@@ -120,7 +142,13 @@ func several(n int, thing string) string {
 }
 
 func (t trialRow) describe() string {
-	text := fmt.Sprintf("trial %d: width %g, %s parameters, %s multiply-adds", t.ID, t.Width, count(t.Params), count(t.MACs))
+	text := fmt.Sprintf(
+		"trial %d: width %g, %s parameters, %s multiply-adds",
+		t.ID,
+		t.Width,
+		count(t.Params),
+		count(t.MACs),
+	)
 	if t.ValAccuracy != nil {
 		text += ", validation " + percent(*t.ValAccuracy)
 	}

@@ -23,12 +23,34 @@ func trainCommand(ui *console) *cli.Command {
 		Description: "A stopped or killed run goes on when the command is repeated with the same --out.\n\n" +
 			"   nasgpu train --arch baseline --data photos/ --out model.safetensors",
 		Flags: slices.Concat([]cli.Flag{
-			&cli.StringFlag{Name: "arch", Usage: "the network `ARCH`: baseline, residual, pbil-paper, a genome, an architecture file or a model"},
-			&cli.StringFlag{Name: "from", Usage: "go on from the weights of `SOURCE`: a nasgpu model, a name on the Hugging Face hub, or a folder"},
-			allFlag(), widthFlag(), dataFlag(data.Sample), imageLabelFlag(),
-			&cli.StringFlag{Name: "out", EnvVars: env("out"), DefaultText: "a new folder under runs/", Usage: "write the model to `FILE`"},
-			viewsFlag("as many as the validation images show a gain from"), forceFlag(), seedFlag(), jsonFlag(),
-			&cli.DurationFlag{Name: "budget", EnvVars: env("budget"), DefaultText: "none", Usage: "fit the run into `TIME`, such as 5m"},
+			&cli.StringFlag{
+				Name:  "arch",
+				Usage: "the network `ARCH`: baseline, residual, pbil-paper, a genome, an architecture file or a model",
+			},
+			&cli.StringFlag{
+				Name:  "from",
+				Usage: "go on from the weights of `SOURCE`: a nasgpu model, a name on the Hugging Face hub, or a folder",
+			},
+			allFlag(),
+			widthFlag(),
+			dataFlag(data.Sample),
+			imageLabelFlag(),
+			&cli.StringFlag{
+				Name:        "out",
+				EnvVars:     env("out"),
+				DefaultText: "a new folder under runs/",
+				Usage:       "write the model to `FILE`",
+			},
+			viewsFlag("as many as the validation images show a gain from"),
+			forceFlag(),
+			seedFlag(),
+			jsonFlag(),
+			&cli.DurationFlag{
+				Name:        "budget",
+				EnvVars:     env("budget"),
+				DefaultText: "none",
+				Usage:       "fit the run into `TIME`, such as 5m",
+			},
 		}, recipeFlags(), dataFlags(), singleDeviceFlags()),
 		Action: func(c *cli.Context) error { return runTrain(c, ui) },
 	}
@@ -66,7 +88,7 @@ func runTrain(c *cli.Context, ui *console) error {
 	trainer := model.Trainer{Force: c.Bool("force"), Views: c.Int("views"), MostViews: choice.mostViews}
 	trainer.All, trainer.Pretrained = c.Bool("all"), choice.pretrained
 	if budget > 0 {
-		trainer.Deadline = start.Add(budget + choice.downloading)
+		trainer.Deadline = start.Add(budget + ui.downloading)
 	}
 	if trainer.Path, err = outFile(c, "train", "model.safetensors"); err != nil {
 		return err
@@ -94,13 +116,32 @@ func showTraining(ui *console, t *model.Trainer) {
 		if before < 0 { // The time left follows from this process's steps alone.
 			before = p.Step - 1
 		}
-		bar.set(float64(p.Step-before), float64(p.Steps-before), fmt.Sprintf("epoch %d, loss %.3f, %.0f images/s", p.Epoch, p.Loss, p.ImagesPerSecond))
+		bar.set(
+			float64(p.Step-before),
+			float64(p.Steps-before),
+			fmt.Sprintf("epoch %d, loss %.3f, %.0f images/s", p.Epoch, p.Loss, p.ImagesPerSecond),
+		)
 	}
 	t.Epoch = func(e train.Epoch) {
 		if ui.log != nil || time.Since(noted) > time.Second {
 			noted = time.Now()
-			ui.event(fmt.Sprintf("epoch %d: loss %.4f, validation loss %.4f, accuracy %s", e.Epoch, e.Loss, e.ValLoss, percent(e.ValAccuracy)),
-				"epoch", e.Epoch, "loss", e.Loss, "val_loss", e.ValLoss, "val_accuracy", e.ValAccuracy)
+			ui.event(
+				fmt.Sprintf(
+					"epoch %d: loss %.4f, validation loss %.4f, accuracy %s",
+					e.Epoch,
+					e.Loss,
+					e.ValLoss,
+					percent(e.ValAccuracy),
+				),
+				"epoch",
+				e.Epoch,
+				"loss",
+				e.Loss,
+				"val_loss",
+				e.ValLoss,
+				"val_accuracy",
+				e.ValAccuracy,
+			)
 		}
 	}
 }
@@ -123,7 +164,11 @@ func noteGuessing(ui *console, accuracy float64, set *data.Set) {
 	counts := set.Counts(set.Test)
 	most := slices.Max(counts)
 	if share := float64(most) / float64(set.Test.Len()); accuracy <= share {
-		ui.note("the model does no better on the test images than always answering %q, which scores %s", set.Classes[slices.Index(counts, most)], percent(share))
+		ui.note(
+			"the model does no better on the test images than always answering %q, which scores %s",
+			set.Classes[slices.Index(counts, most)],
+			percent(share),
+		)
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -24,11 +23,10 @@ const budgetEpochs, budgetMargin = 20, 3
 
 // A trainChoice is what train makes of its flags, its data and its time.
 type trainChoice struct {
-	data        *train.Data
-	job         train.Job
-	mostViews   int
-	downloading time.Duration // which the budget is not charged for
-	pretrained  *pretrained.Provenance
+	data       *train.Data
+	job        train.Job
+	mostViews  int
+	pretrained *pretrained.Provenance
 }
 
 // chooseTraining loads the data and chooses the job. If a checkpoint is waiting, it chooses as that run did.
@@ -85,8 +83,6 @@ func chooseBy(c *cli.Context, ui *console, dev engine.Device, brief train.Brief,
 		ui.note("--arch takes the model's network and drops its weights; --from goes on from them")
 	}
 	options, width := dataOptions(c), c.Float64("width")
-	var downloading time.Duration
-	options.Downloaded = func(took time.Duration) { downloading += took }
 	if isBaseline(c) { // Any other network was designed for the images that it gets.
 		options.Side = brief.Side
 	}
@@ -116,7 +112,7 @@ func chooseBy(c *cli.Context, ui *console, dev engine.Device, brief train.Brief,
 		ui.note("for this budget: width %g, batch %d, %d images to learn from", width, job.Recipe.Batch, len(job.Examples))
 	}
 	stretch(c, &job.Recipe, brief.Work > 0 && c.String("recipe") == "default")
-	return trainChoice{data: d, job: job, mostViews: brief.MostViews(job, d), downloading: downloading}, nil
+	return trainChoice{data: d, job: job, mostViews: brief.MostViews(job, d)}, nil
 }
 
 // stretch leaves the end of the run to the budget, if there is one and --epochs is not given.

@@ -41,7 +41,15 @@ func IsLarge(input Shape) bool { return input.H*input.W >= 56*56 }
 
 // WhiteningStem returns the baseline's first layer. It halves the image if asked to, and if that is large enough.
 func WhiteningStem(input Shape, halve bool) Layer {
-	stem := Layer{Op: Conv, Kernel: min(2, input.H, input.W), Stride: 1, Padding: new(0), Channels: 16, Init: Whiten, Frozen: true}
+	stem := Layer{
+		Op:       Conv,
+		Kernel:   min(2, input.H, input.W),
+		Stride:   1,
+		Padding:  new(0),
+		Channels: 16,
+		Init:     Whiten,
+		Frozen:   true,
+	}
 	if halve && min(input.H, input.W) >= 4 {
 		stem.Kernel, stem.Stride, stem.Channels = 4, 2, 32
 	}
@@ -89,5 +97,6 @@ func stageChannels(stage, stages, classes int) int {
 	}
 }
 
-// WholeVectors rounds channels down to what fills a processor's vectors, since a part of one costs as much as all of it.
+// WholeVectors rounds channels down to what fills a processor's vectors, since a
+// part of one costs as much as all of it.
 func WholeVectors(channels int) int { return max(channels/16*16, 8) }

@@ -41,7 +41,9 @@ func TestTheDocumentedPythonRecipe(t *testing.T) {
 		if set.Shape.C != c.channels {
 			t.Fatalf("%s has %d channels", c.trained, set.Shape.C)
 		}
-		net, err := arch.Parse([]byte(`{"version": 2, "input": "` + set.Shape.String() + `", "classes": 3, "layers": [{"op": "dense"}]}`))
+		net, err := arch.Parse(
+			[]byte(`{"version": 2, "input": "` + set.Shape.String() + `", "classes": 3, "layers": [{"op": "dense"}]}`),
+		)
 		must(t, err)
 		m, d := withRandomWeights(t, net), train.NewData(set)
 		m.Origin, m.Mean, m.Std = set.Origin, d.Mean, d.Std
@@ -69,7 +71,13 @@ func TestTheDocumentedPythonRecipe(t *testing.T) {
 			first = append(first, row[0])
 			for class, p := range row {
 				if within := math.Abs(float64(got.Probabilities[class])-p) <= 0.006; !within {
-					t.Fatalf("a model of %s gives %v for %s, but the recipe %v", c.trained, got.Probabilities, got.Input, row)
+					t.Fatalf(
+						"a model of %s gives %v for %s, but the recipe %v",
+						c.trained,
+						got.Probabilities,
+						got.Input,
+						row,
+					)
 				}
 			}
 		}

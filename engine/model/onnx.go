@@ -58,11 +58,20 @@ func (m *Model) ONNX() ([]byte, error) {
 		}
 		outputs[n] = last
 	}
-	g.node("Softmax", onnxOutput, []string{g.averageViews(g.node("Flatten", "logits", []string{last}), len(m.Views), len(m.Labels))})
+	g.node(
+		"Softmax",
+		onnxOutput,
+		[]string{g.averageViews(g.node("Flatten", "logits", []string{last}), len(m.Views), len(m.Labels))},
+	)
 	return proto.Marshal(&onnx.ModelProto{
-		IrVersion: onnxIR, OpsetImport: []*onnx.OperatorSetIdProto{{Version: onnxOpset}},
-		ProducerName: "nasgpu", Graph: g.GraphProto,
-		MetadataProps: []*onnx.StringStringEntryProto{{Key: "labels", Value: string(labels)}, {Key: "pixels", Value: string(pixels)}},
+		IrVersion:    onnxIR,
+		OpsetImport:  []*onnx.OperatorSetIdProto{{Version: onnxOpset}},
+		ProducerName: "nasgpu",
+		Graph:        g.GraphProto,
+		MetadataProps: []*onnx.StringStringEntryProto{
+			{Key: "labels", Value: string(labels)},
+			{Key: "pixels", Value: string(pixels)},
+		},
 	})
 }
 
@@ -93,7 +102,12 @@ func (g onnxGraph) layer(n *arch.Node, in []string) (string, error) {
 	case arch.AvgPool: // count_include_pad is 0 by default
 		return g.node("AveragePool", name, in, onnxWindow(n)...), nil
 	case arch.BatchNorm:
-		return g.node("BatchNormalization", name, in, &onnx.AttributeProto{Name: "epsilon", Type: onnx.AttributeProto_FLOAT, F: arch.NormEpsilon}), nil
+		return g.node(
+			"BatchNormalization",
+			name,
+			in,
+			&onnx.AttributeProto{Name: "epsilon", Type: onnx.AttributeProto_FLOAT, F: arch.NormEpsilon},
+		), nil
 	case arch.ReLU:
 		return g.node("Relu", name, in), nil
 	case arch.SiLU:
@@ -143,12 +157,27 @@ func onnxWindow(n *arch.Node) []*onnx.AttributeProto {
 		right = max((n.Out.W-1)*w.Stride+w.KW-in.W-w.Left, 0)
 	}
 	return []*onnx.AttributeProto{
-		onnxInts("kernel_shape", w.KH, w.KW), onnxInts("strides", w.Stride, w.Stride), onnxInts("pads", w.Top, w.Left, bottom, right),
+		onnxInts(
+			"kernel_shape",
+			w.KH,
+			w.KW,
+		),
+		onnxInts("strides", w.Stride, w.Stride),
+		onnxInts("pads", w.Top, w.Left, bottom, right),
 	}
 }
 
 func (g onnxGraph) node(op, name string, inputs []string, attributes ...*onnx.AttributeProto) string {
-	g.Node = append(g.Node, &onnx.NodeProto{OpType: op, Name: name, Input: slices.Clone(inputs), Output: []string{name}, Attribute: attributes})
+	g.Node = append(
+		g.Node,
+		&onnx.NodeProto{
+			OpType:    op,
+			Name:      name,
+			Input:     slices.Clone(inputs),
+			Output:    []string{name},
+			Attribute: attributes,
+		},
+	)
 	return name
 }
 
@@ -157,7 +186,10 @@ func (g onnxGraph) constant(name string, values []float32, dims ...int) string {
 	for _, v := range values {
 		raw = binary.LittleEndian.AppendUint32(raw, math.Float32bits(v))
 	}
-	g.Initializer = append(g.Initializer, &onnx.TensorProto{Name: name, DataType: int32(onnx.TensorProto_FLOAT), Dims: int64s(dims...), RawData: raw})
+	g.Initializer = append(
+		g.Initializer,
+		&onnx.TensorProto{Name: name, DataType: int32(onnx.TensorProto_FLOAT), Dims: int64s(dims...), RawData: raw},
+	)
 	return name
 }
 
@@ -170,12 +202,20 @@ func (g onnxGraph) integers(name string, values ...int) string {
 
 // onnxBatch describes a float32 tensor whose first dimension, N, is free.
 func onnxBatch(name string, dims ...int) *onnx.ValueInfoProto {
-	shape := &onnx.TensorShapeProto{Dim: []*onnx.TensorShapeProto_Dimension{{Value: &onnx.TensorShapeProto_Dimension_DimParam{DimParam: "N"}}}}
+	shape := &onnx.TensorShapeProto{
+		Dim: []*onnx.TensorShapeProto_Dimension{{Value: &onnx.TensorShapeProto_Dimension_DimParam{DimParam: "N"}}},
+	}
 	for _, d := range int64s(dims...) {
-		shape.Dim = append(shape.Dim, &onnx.TensorShapeProto_Dimension{Value: &onnx.TensorShapeProto_Dimension_DimValue{DimValue: d}})
+		shape.Dim = append(
+			shape.Dim,
+			&onnx.TensorShapeProto_Dimension{Value: &onnx.TensorShapeProto_Dimension_DimValue{DimValue: d}},
+		)
 	}
 	tensor := &onnx.TypeProto_Tensor{ElemType: int32(onnx.TensorProto_FLOAT), Shape: shape}
-	return &onnx.ValueInfoProto{Name: name, Type: &onnx.TypeProto{Value: &onnx.TypeProto_TensorType{TensorType: tensor}}}
+	return &onnx.ValueInfoProto{
+		Name: name,
+		Type: &onnx.TypeProto{Value: &onnx.TypeProto_TensorType{TensorType: tensor}},
+	}
 }
 
 func onnxInt(name string, value int64) *onnx.AttributeProto {

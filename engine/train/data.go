@@ -66,7 +66,8 @@ func moments(pixels []byte, channels int) (mean, std []float32) {
 	return mean, std
 }
 
-// At returns the same examples at one of the set's smaller sizes. For any other it returns d, which devices then resample.
+// At returns the same examples at one of the set's smaller sizes.
+// For any other it returns d, which devices then resample.
 func (d *Data) At(shape arch.Shape) *Data {
 	set := d.Set.At(data.Shape(shape))
 	if set == nil || set == d.Set {

@@ -133,7 +133,10 @@ func Fields(text string) []method.Field {
 func read(path string) (*arch.Network, error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENAMETOOLONG) {
-		return nil, fmt.Errorf("no architecture %.80q, and no such file; give a genome (net:..., dna:... or pbil:...), a JSON or model file, baseline, residual or pbil-paper", path)
+		return nil, fmt.Errorf(
+			"no architecture %.80q, and no such file; give a genome (net:..., dna:... or pbil:...), a JSON or model file, baseline, residual or pbil-paper",
+			path,
+		)
 	} else if err != nil {
 		return nil, err
 	}
@@ -149,7 +152,11 @@ func read(path string) (*arch.Network, error) {
 	case err != nil:
 		return nil, err
 	case len(text) > maxJSON:
-		return nil, fmt.Errorf("%s is not a model, and is past the limit of %d MiB for an architecture", path, maxJSON>>20)
+		return nil, fmt.Errorf(
+			"%s is not a model, and is past the limit of %d MiB for an architecture",
+			path,
+			maxJSON>>20,
+		)
 	}
 	net, err := arch.Parse(text)
 	if err != nil {

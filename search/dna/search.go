@@ -55,7 +55,14 @@ func (s *Search) Start(p method.Problem) (method.Plan, error) {
 	}
 	space := method.Space{Problem: p, Width: cmp.Or(s.Width, width)}
 	start := func(seed uint64, limits method.Limits) fisher {
-		return fisher{space: space, limits: limits, soup: soup, sift: !s.Paper, rng: rand.New(rand.NewPCG(seed, 0)), seen: map[uint64]bool{}}
+		return fisher{
+			space:  space,
+			limits: limits,
+			soup:   soup,
+			sift:   !s.Paper,
+			rng:    rand.New(rand.NewPCG(seed, 0)),
+			seen:   map[uint64]bool{},
+		}
 	}
 	space.Sample = func(n int, within method.Limits) (genomes []method.Genome) {
 		f := start(0, within)
@@ -88,7 +95,11 @@ func paperProtocol(p method.Problem) (protocol *method.Protocol, depth int) {
 	cifar := []string{"airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"}
 	if p.Input == (arch.Shape{H: 32, W: 32, C: 3}) && slices.Equal(p.Classes, cifar) {
 		recipe, depth = train.PaperDNA(60, true), 2*paperDepth
-		protocol.Gates = []method.Gate{{Epoch: 10, Accuracy: 0.80}, {Epoch: 20, Accuracy: 0.85}, {Epoch: 45, Accuracy: 0.90}}
+		protocol.Gates = []method.Gate{
+			{Epoch: 10, Accuracy: 0.80},
+			{Epoch: 20, Accuracy: 0.85},
+			{Epoch: 45, Accuracy: 0.90},
+		}
 	}
 	protocol.First = method.Training{Recipe: &recipe, Train: p.Train, Val: p.Val}
 	protocol.Final = method.Training{Recipe: &recipe, Train: p.Train + p.Val} // It shares the first's epochs.

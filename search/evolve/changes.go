@@ -29,12 +29,22 @@ func portfolio(p method.Problem) []change {
 		i.Cut, i.Head, i.Dropout = max(stageCount(i.Input)-1, 1), stages.Hidden, true
 	}}
 	dense := change{"dense layers alone", func(i *individual) { i.Cut, i.Dropout = stages.AllStages, true }}
-	mean, turned := head(stages.Mean), invariance(p, "turned images", func(v *train.Invariance) { v.Turns = max(2*v.Turns, 2) })
+	mean, turned := head(
+		stages.Mean,
+	), invariance(
+		p,
+		"turned images",
+		func(v *train.Invariance) { v.Turns = max(2*v.Turns, 2) },
+	)
 	still := invariance(p, "no shifts", func(v *train.Invariance) { v.Shift = false })
+
+	smallest := change{"much smaller images", func(i *individual) { // but with the same stem
+		i.Input = p.Sizes[max(slices.IndexFunc(p.Sizes, arch.IsLarge), 0)]
+	}}
 
 	changes := []change{coarse, shallow, mean, kernels(stages.Early, 5), still, dense}
 	if arch.IsLarge(p.BaselineInput) {
-		changes = []change{resize(p, -2), mean, resize(p, 1), head(stages.Hidden), kernels(stages.Early, 5)}
+		changes = []change{smallest, mean, resize(p, 1), kernels(stages.Early, 5), head(stages.Hidden)}
 	} else if !p.Invariance.Shift { // Position matters.
 		changes = []change{shallow, dense, coarse, head(stages.Flat), kernels(stages.Early, 5)}
 	}
@@ -71,7 +81,11 @@ func mutation(p method.Problem, rng *rand.Rand) change {
 		}},
 		invariance(p, "mirroring changed", func(v *train.Invariance) { v.Flip = !v.Flip }),
 		invariance(p, "shifting changed", func(v *train.Invariance) { v.Shift = !v.Shift }),
-		invariance(p, "turning changed", func(v *train.Invariance) { v.Turns = map[int]int{0: 2, 1: 2, 2: 4}[v.Turns] }),
+		invariance(
+			p,
+			"turning changed",
+			func(v *train.Invariance) { v.Turns = map[int]int{0: 2, 1: 2, 2: 4}[v.Turns] },
+		),
 	}
 	return changes[rng.IntN(len(changes))]
 }
@@ -84,7 +98,11 @@ func head(h stages.Head) change {
 	return change{name, func(i *individual) { i.Head = h }}
 }
 
-var placeNames = [...]string{stages.Early: "the early stages", stages.Middle: "the middle stage", stages.Last: "the last stage"}
+var placeNames = [...]string{
+	stages.Early:  "the early stages",
+	stages.Middle: "the middle stage",
+	stages.Last:   "the last stage",
+}
 
 // run returns the individual's stage at a place as a run of convolutions, which it may not be now.
 func (i *individual) run(place int) *stages.Stage {
@@ -95,7 +113,10 @@ func (i *individual) run(place int) *stages.Stage {
 }
 
 func kernels(place, side int) change {
-	return change{fmt.Sprintf("%dx%[1]d kernels in %s", side, placeNames[place]), func(i *individual) { i.run(place).Kernel = side }}
+	return change{
+		fmt.Sprintf("%dx%[1]d kernels in %s", side, placeNames[place]),
+		func(i *individual) { i.run(place).Kernel = side },
+	}
 }
 
 func depth(place, more int) change {
@@ -122,7 +143,7 @@ func inception(place int, bits pbil.Bits) change {
 
 // resize moves so many places among the problem's sizes.
 func resize(p method.Problem, places int) change {
-	name := map[int]string{-2: "much smaller images", -1: "smaller images", 1: "larger images"}[places]
+	name := map[int]string{-1: "smaller images", 1: "larger images"}[places]
 	return change{name, func(i *individual) {
 		i.Input = p.Sizes[min(max(slices.Index(p.Sizes, i.Input)+places, 0), len(p.Sizes)-1)]
 	}}

@@ -1,7 +1,8 @@
 // Package evolve is the default search. It starts from a portfolio of changes to the baseline,
 // combines those that help, and then goes on changing the leaders at random.
 //
-// A search from random networks cannot catch up with a strong one in minutes, so this one never leaves its neighbourhood.
+// A search from random networks cannot catch up with a strong one in minutes, so
+// this one never leaves its neighbourhood.
 package evolve
 
 import (
@@ -94,7 +95,7 @@ func (s *Search) next() (parent method.Result, c change) {
 
 func (s *Search) alike(a, b individual) bool {
 	invariance := func(i individual) any { return *cmp.Or(i.Recipe.Invariance, &s.problem.Invariance) }
-	return a.Genome.String() == b.Genome.String() && a.Input == b.Input && invariance(a) == invariance(b) &&
+	return a.String() == b.String() && a.Input == b.Input && invariance(a) == invariance(b) &&
 		a.Recipe.Strength == b.Recipe.Strength && a.Recipe.Rate == b.Recipe.Rate
 }
 

@@ -97,7 +97,8 @@ func (l Layers) Network(input arch.Shape, classes int, width float64) *arch.Netw
 // A Candidate is all that decides a trial, but for its length.
 type Candidate struct {
 	Genome Genome
-	// Width multiplies the channels in trials; 0 leaves it to the scheduler. A final training under a budget may be wider.
+	// Width multiplies the channels in trials; 0 leaves it to the scheduler.
+	// A final training under a budget may be wider.
 	Width  float64
 	Input  arch.Shape // one of the Problem's Sizes, or zero
 	Recipe Recipe

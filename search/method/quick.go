@@ -9,13 +9,17 @@ import (
 
 // This file holds what the papers' methods share in their quick presets.
 
-// Quick returns a protocol, without rungs, that takes about half a minute on two cores with a few dozen narrow networks.
+// Quick returns a protocol, without rungs, that takes about half a minute on two
+// cores with a few dozen narrow networks.
 func Quick(p Problem) *Protocol {
 	const firstImages, firstEpochs, finalImages, fewestFinalEpochs, val = 8000, 8, 100_000, 3, 1000
 	all := p.Train + p.Val
 	return &Protocol{
 		First: Training{Images: min(firstImages, firstEpochs*p.Train), Train: p.Train, Val: min(p.Val, val)},
-		Final: Training{Epochs: min(max(finalImages/all, fewestFinalEpochs), train.UsualEpochs(p.Train, p.Input.C)), Train: all},
+		Final: Training{
+			Epochs: min(max(finalImages/all, fewestFinalEpochs), train.UsualEpochs(p.Train, p.Input.C)),
+			Train:  all,
+		},
 	}
 }
 
@@ -46,10 +50,20 @@ func (s Space) Check() error {
 	}
 	params, macs := s.costs(500)
 	if len(params) == 0 {
-		return fmt.Errorf("networks of width %g are too large for images of %v; lower the width or the size", s.Width, s.Input)
+		return fmt.Errorf(
+			"networks of width %g are too large for images of %v; lower the width or the size",
+			s.Width,
+			s.Input,
+		)
 	}
-	return fmt.Errorf("no network of width %g fits %v; of %d drawn without limits, none has under %d parameters or %d multiply-adds",
-		s.Width, s.Limits, len(params), params[0], macs[0])
+	return fmt.Errorf(
+		"no network of width %g fits %v; of %d drawn without limits, none has under %d parameters or %d multiply-adds",
+		s.Width,
+		s.Limits,
+		len(params),
+		params[0],
+		macs[0],
+	)
 }
 
 // CheapestQuarter returns limits that keep the cheap end of the space, unless its own bound the multiply-adds.

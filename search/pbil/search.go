@@ -61,7 +61,13 @@ func (s *Search) Start(p method.Problem) (method.Plan, error) {
 	}
 	space := method.Space{Problem: p, Width: cmp.Or(s.Width, width)}
 	start := func(seed uint64, limits method.Limits) sampler {
-		return sampler{space: space, limits: limits, form: form, rng: rand.New(rand.NewPCG(seed, 0)), vector: NewVector()}
+		return sampler{
+			space:  space,
+			limits: limits,
+			form:   form,
+			rng:    rand.New(rand.NewPCG(seed, 0)),
+			vector: NewVector(),
+		}
 	}
 	space.Sample = func(n int, within method.Limits) (genomes []method.Genome) {
 		even := start(0, within)
@@ -79,7 +85,10 @@ func (s *Search) Start(p method.Problem) (method.Plan, error) {
 	}
 	s.sampler = start(p.Seed, limits)
 	s.learns = !s.Random
-	plan.Space = space.Describe(fmt.Sprintf("in generations of %d with a stem of stride %d", plan.Round, max(form.Stride, 1)), limits)
+	plan.Space = space.Describe(
+		fmt.Sprintf("in generations of %d with a stem of stride %d", plan.Round, max(form.Stride, 1)),
+		limits,
+	)
 	return plan, nil
 }
 

@@ -56,8 +56,22 @@ type execution struct {
 // Execute runs a job on a device, from its checkpoint if the store has one, and reports its start, progress
 // and points. Divergence, lack of memory and any other failure of the job itself are outcomes. The error is ctx's,
 // the store's or report's, or wraps engine.ErrDeviceLost; the job can then be run again.
-func Execute(ctx context.Context, device engine.Device, data *train.Data, job Job, store Store, report func(Event) error) (study.Outcome, error) {
-	e := &execution{Job: job, device: device, data: data, store: store, started: time.Now(), outcome: study.Outcome{State: study.Done}}
+func Execute(
+	ctx context.Context,
+	device engine.Device,
+	data *train.Data,
+	job Job,
+	store Store,
+	report func(Event) error,
+) (study.Outcome, error) {
+	e := &execution{
+		Job:     job,
+		device:  device,
+		data:    data,
+		store:   store,
+		started: time.Now(),
+		outcome: study.Outcome{State: study.Done},
+	}
 	e.report = func(event Event) error {
 		event.Job, event.Device = job.Name, device.Info().Name
 		return blameOutside(report(event))
@@ -127,7 +141,14 @@ func (e *execution) execute(ctx context.Context) (err error) {
 }
 
 func (e *execution) start(ctx context.Context, examples, val []int32) (err error) {
-	e.job = train.Job{Network: e.Network, Recipe: e.Recipe, Seed: e.Seed, Examples: examples, Val: val, From: e.job.From}
+	e.job = train.Job{
+		Network:  e.Network,
+		Recipe:   e.Recipe,
+		Seed:     e.Seed,
+		Examples: examples,
+		Val:      val,
+		From:     e.job.From,
+	}
 	if e.From != "" && e.job.From == nil {
 		if e.job.From, err = e.startingPoint(); err != nil {
 			return err
@@ -135,7 +156,14 @@ func (e *execution) start(ctx context.Context, examples, val []int32) (err error
 	}
 	if checkpoint, err := e.store.Get(CheckpointFile(e.Name)); err == nil {
 		// A checkpoint only saves time, so one that cannot be used is passed over.
-		if e.run, err = train.Start(ctx, e.device, e.data, e.job, checkpoint); err == nil || errors.Is(err, engine.ErrDeviceLost) {
+		if e.run, err = train.Start(
+			ctx,
+			e.device,
+			e.data,
+			e.job,
+			checkpoint,
+		); err == nil ||
+			errors.Is(err, engine.ErrDeviceLost) {
 			return err
 		}
 	} else if !errors.Is(err, fs.ErrNotExist) {
@@ -193,7 +221,10 @@ func (e *execution) epoch(epoch train.Epoch) error {
 	if e.run.Done() || e.Folds > 1 {
 		return nil
 	}
-	if slices.ContainsFunc(e.Gates, func(g method.Gate) bool { return g.Epoch == epoch.Epoch && epoch.ValAccuracy < g.Accuracy }) {
+	if slices.ContainsFunc(
+		e.Gates,
+		func(g method.Gate) bool { return g.Epoch == epoch.Epoch && epoch.ValAccuracy < g.Accuracy },
+	) {
 		e.outcome.State = study.Stopped
 		return train.Stop
 	}

@@ -82,7 +82,10 @@ func assess(o *study.Outcome, logits []float32, labels []int32) error {
 			right++
 		}
 	}
-	o.Val = &study.Score{Accuracy: float64(right) / float64(len(labels)), Loss: stat.Mean(train.Losses(logits, labels, 1), nil)}
+	o.Val = &study.Score{
+		Accuracy: float64(right) / float64(len(labels)),
+		Loss:     stat.Mean(train.Losses(logits, labels, 1), nil),
+	}
 	if finite := o.Val.Loss < 1e30; !finite {
 		return fmt.Errorf("%w: the network's output is not finite", train.ErrDiverged)
 	}

@@ -170,7 +170,9 @@ func (g *Genome) set(name, value string) (err error) {
 	case name == "cut" && len(value) == 1 && value >= "0" && value <= "9":
 		g.Cut, err = strconv.Atoi(value)
 	default:
-		err = errors.New("use stem=fine|coarse, early=STAGE, middle=STAGE, last=STAGE, cut=N, head=mean|flat|hidden or dropout=on")
+		err = errors.New(
+			"use stem=fine|coarse, early=STAGE, middle=STAGE, last=STAGE, cut=N, head=mean|flat|hidden or dropout=on",
+		)
 	}
 	return err
 }
@@ -191,8 +193,11 @@ func parseStage(text string) (s Stage, err error) {
 		s.Depth, _ = strconv.Atoi(match[2]) // The pattern admits only numbers.
 		s.Kernel, _ = strconv.Atoi(match[3])
 	default:
-		err = fmt.Errorf("a stage is a DNA or PBIL genome, or like plain2k3 or res3k5, with up to %d layers and odd kernels up to %d",
-			MaxDepth, MaxKernel)
+		err = fmt.Errorf(
+			"a stage is a DNA or PBIL genome, or like plain2k3 or res3k5, with up to %d layers and odd kernels up to %d",
+			MaxDepth,
+			MaxKernel,
+		)
 	}
 	return s, err
 }

@@ -13,7 +13,11 @@ import (
 )
 
 func anyInput(r *rapid.T) arch.Shape {
-	return arch.Shape{H: rapid.IntRange(1, 130).Draw(r, "h"), W: rapid.IntRange(1, 130).Draw(r, "w"), C: rapid.IntRange(1, 32).Draw(r, "c")}
+	return arch.Shape{
+		H: rapid.IntRange(1, 130).Draw(r, "h"),
+		W: rapid.IntRange(1, 130).Draw(r, "w"),
+		C: rapid.IntRange(1, 32).Draw(r, "c"),
+	}
 }
 
 func TestTheEmptyGenomeIsTheBaseline(t *testing.T) {
@@ -23,7 +27,18 @@ func TestTheEmptyGenomeIsTheBaseline(t *testing.T) {
 	}
 	rapid.Check(t, func(r *rapid.T) {
 		input, classes := anyInput(r), rapid.IntRange(2, 100).Draw(r, "classes")
-		if got, want := g.Network(input, classes, 1.5), arch.Baseline(input, classes, 1.5); !reflect.DeepEqual(got.Layers, want.Layers) {
+		if got, want := g.Network(
+			input,
+			classes,
+			1.5,
+		), arch.Baseline(
+			input,
+			classes,
+			1.5,
+		); !reflect.DeepEqual(
+			got.Layers,
+			want.Layers,
+		) {
 			r.Fatalf("got %v, want %v", got.Layers, want.Layers)
 		}
 	})

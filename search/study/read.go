@@ -34,7 +34,10 @@ func locked(dir string) bool {
 }
 
 func (s *Study) read() error {
-	if _, err := os.Stat(filepath.Join(s.Dir, DatabaseFile)); errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+	if _, err := os.Stat(
+		filepath.Join(s.Dir, DatabaseFile),
+	); errors.Is(err, fs.ErrNotExist) ||
+		errors.Is(err, syscall.ENOTDIR) {
 		return ErrNotFound
 	} else if err != nil {
 		return err
@@ -89,8 +92,11 @@ func (s *Study) readTrials(tx *sql.Tx) error {
 	var stopped bool
 	var text []byte
 	genome, detail := trialColumns(s.Version)
-	return each(tx, `SELECT id, role, `+genome+`, width, params, macs, round, stopped, `+detail+` FROM trials ORDER BY id`,
-		[]any{&t.ID, &t.Role, &t.Genome, &t.Width, &t.Params, &t.MACs, &t.Round, &stopped, &text}, func() error {
+	return each(
+		tx,
+		`SELECT id, role, `+genome+`, width, params, macs, round, stopped, `+detail+` FROM trials ORDER BY id`,
+		[]any{&t.ID, &t.Role, &t.Genome, &t.Width, &t.Params, &t.MACs, &t.Round, &stopped, &text},
+		func() error {
 			t.Detail = Detail{}
 			if err := json.Unmarshal(text, &t.Detail); err != nil {
 				return err
@@ -103,7 +109,8 @@ func (s *Study) readTrials(tx *sql.Tx) error {
 				return missing(len(s.Trials))
 			}
 			return nil
-		})
+		},
+	)
 }
 
 func missing(trial int) error { return fmt.Errorf("trial %d is missing from its table", trial) }
@@ -121,8 +128,11 @@ func (s *Study) readPoints(tx *sql.Tx) error {
 	var id int
 	var p Point
 	var accuracy, loss sql.NullFloat64
-	return each(tx, `SELECT trial, epoch, time, train_accuracy, train_loss, val_accuracy, val_loss FROM points ORDER BY trial, epoch`,
-		[]any{&id, &p.Epoch, &p.Time, &p.Train.Accuracy, &p.Train.Loss, &accuracy, &loss}, func() error {
+	return each(
+		tx,
+		`SELECT trial, epoch, time, train_accuracy, train_loss, val_accuracy, val_loss FROM points ORDER BY trial, epoch`,
+		[]any{&id, &p.Epoch, &p.Time, &p.Train.Accuracy, &p.Train.Loss, &accuracy, &loss},
+		func() error {
 			if err := s.has(id); err != nil {
 				return err
 			}
@@ -132,22 +142,27 @@ func (s *Study) readPoints(tx *sql.Tx) error {
 			t := &s.Trials[id-1]
 			t.Curve, t.Epochs, t.Val = append(t.Curve, p), p.Epoch, p.Val
 			return nil
-		})
+		},
+	)
 }
 
 func (s *Study) readRuns(tx *sql.Tx) error {
 	var id int
 	var r Run
 	var outcome []byte
-	err := each(tx, `SELECT trial, rung, device, started, ended, earlier, coalesce(outcome, 'null') FROM runs ORDER BY trial, rung`,
-		[]any{&id, &r.Rung, &r.Device, &r.Started, &r.Ended, &r.Earlier, &outcome}, func() error {
+	err := each(
+		tx,
+		`SELECT trial, rung, device, started, ended, earlier, coalesce(outcome, 'null') FROM runs ORDER BY trial, rung`,
+		[]any{&id, &r.Rung, &r.Device, &r.Started, &r.Ended, &r.Earlier, &outcome},
+		func() error {
 			r.Outcome = nil
 			if err := errors.Join(s.has(id), json.Unmarshal(outcome, &r.Outcome)); err != nil {
 				return err
 			}
 			s.Trials[id-1].Runs = append(s.Trials[id-1].Runs, r)
 			return nil
-		})
+		},
+	)
 	for i := range s.Trials {
 		s.Trials[i].sumUp(s.Live)
 	}

@@ -88,7 +88,9 @@ func (w *Writer) open(describe func(*Study) (Info, error)) error {
 			err = migrate(tx, old)
 		}
 		if err == nil {
-			_, err = tx.Exec(fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d", applicationID, Version))
+			_, err = tx.Exec(
+				fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d", applicationID, Version),
+			)
 		}
 		if err != nil {
 			return err
@@ -101,7 +103,11 @@ func (w *Writer) open(describe func(*Study) (Info, error)) error {
 func checkUnused(dir string) error {
 	for _, name := range []string{ModelFile, ReportFile, checkpointDir} {
 		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
-			return fmt.Errorf("%s holds no study but has a %s, which a search would replace; choose another folder", dir, name)
+			return fmt.Errorf(
+				"%s holds no study but has a %s, which a search would replace; choose another folder",
+				dir,
+				name,
+			)
 		}
 	}
 	return nil

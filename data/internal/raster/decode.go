@@ -86,7 +86,11 @@ func (d Decoder) Decode(ctx context.Context, file []byte, side int) (r *Raster, 
 }
 
 // Image gives use a file's first picture as Go's own decoders return it, with its EXIF orientation.
-func (d Decoder) Image(ctx context.Context, file []byte, use func(img image.Image, format string, orientation int)) error {
+func (d Decoder) Image(
+	ctx context.Context,
+	file []byte,
+	use func(img image.Image, format string, orientation int),
+) error {
 	config, format, err := decodeConfig(file)
 	switch kind := undecodable(file); {
 	case len(file) == 0:

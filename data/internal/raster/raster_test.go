@@ -106,7 +106,14 @@ func TestLargePicturesAreReducedByAveraging(t *testing.T) {
 
 func TestDamagedTIFFsGiveErrorsOrSoundRasters(t *testing.T) {
 	var good bytes.Buffer
-	must(t, tiff.Encode(&good, image.NewGray16(image.Rect(0, 0, 3, 2)), &tiff.Options{Compression: tiff.Deflate, Predictor: true}))
+	must(
+		t,
+		tiff.Encode(
+			&good,
+			image.NewGray16(image.Rect(0, 0, 3, 2)),
+			&tiff.Options{Compression: tiff.Deflate, Predictor: true},
+		),
+	)
 	rapid.Check(t, func(r *rapid.T) {
 		file := slices.Clone(good.Bytes())
 		file[rapid.IntRange(0, len(file)-1).Draw(r, "at")] = rapid.Byte().Draw(r, "byte")

@@ -32,21 +32,21 @@ def by_pillow(name: str, values: Any, tolerance: int = 0, **options: Any) -> Non
 
 
 noise = rng.uniform(-100, 100, (21, 37, 5))
-for kind in "u1 i1 u2 i2 u4 i4 f2 f4 f8".split():
+for kind in ["u1", "i1", "u2", "i2", "u4", "i4", "f2", "f4", "f8"]:
     bands = (noise + (100 if kind[0] == "u" else 0)).astype(kind)
     packed = {"compression": "zlib", "predictor": kind[0] != "f"}
     by_tifffile(f"{kind}-strips.tif", bands, rowsperstrip=8, byteorder=">", **packed)
     by_tifffile(f"{kind}-planes.tif", bands, planarconfig="separate", rowsperstrip=8)
     by_tifffile(f"{kind}-tiles.tif", bands, tile=(16, 16), bigtiff=True, **packed)
 
-pages = np.uint16(noise + 100)
+pages = (noise + 100).astype(np.uint16)
 with tifffile.TiffWriter(root / "pages.tif") as file:
     file.write(pages[..., 0])
     file.write(pages[::2, ::2, 0], subfiletype=1)  # a preview
     file.write(pages[..., 1])
 expect("pages.tif", pages[..., :2])
 
-floats = np.float32(noise[..., 0])
+floats = noise[..., 0].astype(np.float32)
 by_pillow("lzw-floats.tif", floats, compression="tiff_lzw", tiffinfo={317: 3})
 by_pillow("packbits.tif", np.uint8(floats > 50), compression="packbits")
 by_pillow("zstd.tif", floats, compression="zstd")

@@ -1,0 +1,124 @@
+package search
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/engine/pretrained"
+	"github.com/nasgpu/nasgpu/engine/train"
+)
+
+const (
+	mostMembers = 8
+	// A network has learnt what it can from small data after so many epochs, or images if that is more.
+	// Further time goes into more networks, whose mean is better than a longer or wider one.
+	ampleEpochs, ampleImages = 60, 40_000
+	ampleTuningEpochs        = 25 // likewise, for a pretrained one
+)
+
+// A lineup is how the final model is trained. It learns from the training and validation images.
+type lineup struct {
+	Width   float64
+	Turns   int // how many networks a device trains, one after another
+	AtOnce  int // devices
+	Members int // how many of those networks the model averages; if not all, the best on a slice of images
+	Views   int
+	Speed   float64 // images a second
+	Reserve float64 // seconds for all that follows training
+	// Polish says that time is too short to start afresh, so the winner goes on from its weights.
+	Polish bool
+}
+
+// imagesPerSecond estimates a candidate's speed with a device to itself, from a trial of it at another width.
+func (s *search) imagesPerSecond(c Candidate, tried *trial) float64 {
+	work := s.work(c)
+	if s.Budget == 0 || tried.last().Speed <= 0 || s.timing.Slots > 1 {
+		return s.timing.Alone / work
+	}
+	// Wider networks come nearer to the speed that was measured with the baseline.
+	own := tried.last().Speed * s.work(tried.candidate)
+	if c.Width > tried.candidate.Width {
+		own = math.Sqrt(own * s.timing.Alone)
+	}
+	return own / work
+}
+
+// single returns the lineup of one network.
+func (s *search) single(c Candidate, speed float64) lineup {
+	l := lineup{Width: c.Width, Turns: 1, AtOnce: 1, Members: 1, Speed: speed}
+	s.chooseViews(&l, c)
+	return l
+}
+
+func (s *search) lineUp(best *trial) lineup {
+	seconds, c := max(s.budget()-s.clock(), 0), best.candidate
+	examples := float64(s.set.Train.Len() + s.set.Val.Len())
+	l := s.single(c, s.imagesPerSecond(c, best))
+	if s.Base != nil || !isTransfer(c) && (seconds-l.Reserve)*l.Speed < float64(best.last().Images) {
+		l.Polish = true
+		return l
+	}
+	devices, ample := 1, max(ampleEpochs*examples, ampleImages)
+	if isTransfer(c) {
+		ample = ampleTuningEpochs * examples
+	}
+	if s.Budget > 0 {
+		devices = max(len(s.pool.Devices()), 1)
+	}
+	most := s.mostMembers(c)
+	turns := min(max(int(seconds*s.imagesPerSecond(c, best)/ample), 1), max(most/devices, 1))
+	switch work := seconds * s.timing.Alone / float64(turns); {
+	case s.Width > 0 || isTransfer(c):
+	case turns == 1:
+		c = s.widened(c, work)
+	case turns*devices >= most: // Only then is there time to spare, and each must still get its epochs.
+		c = s.widened(c, work/2)
+	}
+	l = lineup{Width: c.Width, Turns: turns, AtOnce: devices, Speed: s.imagesPerSecond(c, best)}
+	l.Members = min(turns*devices, s.mostMembers(c))
+	s.chooseViews(&l, c)
+	return l
+}
+
+// mostMembers returns how many networks the model may average.
+// Under a cost limit, one wide one is the better use of it.
+func (s *search) mostMembers(c Candidate) int {
+	net := s.network(c)
+	if s.MaxParams > 0 || s.MaxMACs > 0 || net.Layers[len(net.Layers)-1].Op != arch.Dense {
+		return 1
+	}
+	nodes, _ := net.Resolve() // It has been trained.
+	params, _ := nodes.Cost()
+	return max(min(mostMembers, (arch.MaxLayers-1)/len(net.Layers), int(largestParams/max(params, 1))), 1)
+}
+
+// chooseViews gives a lineup as many views as can be scored in a small share of the time, and reserves that time.
+func (s *search) chooseViews(l *lineup, c Candidate) {
+	const share, shareForTwo, usual, forward = 0.07, 0.15, 8, 1.0 / 3
+	each := train.Float32Cost * forward * float64(l.Members*s.set.Test.Len()) / l.Speed
+	if isTransfer(c) { // Its frozen layers make training cheap, but not scoring.
+		each *= pretrained.ForwardWork(s.network(c)) / s.work(c) / forward
+	}
+	passes := usual // of one network over one image, in a prediction
+	if isTransfer(c) {
+		passes /= 2
+	}
+	most := int(min(share*s.budget()/each, float64(max(passes/l.Members, 2))))
+	if 2*each < shareForTwo*s.budget() {
+		most = max(most, 2)
+	}
+	l.Views = cmp.Or(s.Views, slices.Max(s.recipe(c, s.set.Train.Len(), math.MaxInt32).ViewCounts(c.Input, most)))
+	if s.MaxMACs > 0 && s.Views == 0 {
+		l.Views = 1
+	}
+	const secondsPerWeight = 1e-7      // to save, merge and load it
+	nodes, _ := s.network(c).Resolve() // It has been trained.
+	params, _ := nodes.Cost()
+	l.Reserve = float64(l.Views)*each + s.timing.Setup + secondsPerWeight*float64(params)*float64(l.Members) +
+		min(reportSeconds, reportShare*s.budget())
+	if s.All {
+		l.Reserve += allShare * s.budget()
+	}
+}
