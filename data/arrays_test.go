@@ -14,9 +14,7 @@ import (
 
 func TestIDXAsPeopleKeepIt(t *testing.T) {
 	plain := open(t, idxFiles().write(t), Options{})
-	if got := outline(
-		plain,
-	); got != "[0 5 10] 2x3x1 10 2 3" || !bytes.Equal(plain.Test.Pixels, noise(2, 18)) ||
+	if got := outline(plain); got != "[0 5 10] 2x3x1 10 2 3" || !bytes.Equal(plain.Test.Pixels, noise(2, 18)) ||
 		!slices.Equal(plain.Test.Labels, []int32{2, 0, 1}) {
 		t.Errorf("got %s with test split %v", got, plain.Test)
 	}
@@ -94,11 +92,7 @@ func TestCIFAR(t *testing.T) {
 		t.Errorf("got %s, pixel %v", got, set.Test.Pixels[3*at:][:3])
 	}
 	archive := gzipped(tarOf(f))
-	if got := open(
-		t,
-		filepath.Join(files{"c.tar.gz": archive}.write(t), "c.tar.gz"),
-		Options{},
-	); !got.Origin.Equal(
+	if got := open(t, filepath.Join(files{"c.tar.gz": archive}.write(t), "c.tar.gz"), Options{}); !got.Origin.Equal(
 		set.Origin,
 	) {
 		t.Errorf("the archive gives %+v, and its folder %+v", got.Origin, set.Origin)
@@ -131,11 +125,8 @@ func TestDamageNeverPanics(t *testing.T) {
 	kinds := []files{
 		idxFiles(),
 		{
-			"x.npy": npyOf(
-				"<u2",
-				"6, 2, 2",
-				bytes.Join(slices.Collect(slices.Chunk(append(noise(1, 24), 0), 1)), []byte{0})[:48],
-			),
+			"x.npy": npyOf("<u2", "6, 2, 2",
+				bytes.Join(slices.Collect(slices.Chunk(append(noise(1, 24), 0), 1)), []byte{0})[:48]),
 			"y.npy": npyOf("<U1", "6, 1", bytes.Repeat([]byte("a\x00\x00\x00b\x00\x00\x00"), 3)),
 		},
 		files{}.withImages(3, "a", "b"),
@@ -152,11 +143,7 @@ func TestDamageNeverPanics(t *testing.T) {
 		} else {
 			f[name][at] = rapid.Byte().Draw(r, "byte")
 		}
-		if set, err := Open(
-			t.Context(),
-			f.write(t),
-			Options{},
-		); err == nil &&
+		if set, err := Open(t.Context(), f.write(t), Options{}); err == nil &&
 			len(set.All().Pixels) != set.All().Len()*set.Shape.Size() {
 			r.Fatalf("%d bytes for %s", len(set.All().Pixels), outline(set))
 		}

@@ -36,10 +36,8 @@ func holdsCIFAR(files []string) bool { return slices.ContainsFunc(files, isBatch
 func readCIFAR(ctx context.Context, dir *store.Store, files []string, o Options) (*source, error) {
 	batches, labelKey := only(files, isBatch), "label"
 	if isCIFAR100(files) {
-		batches, labelKey = only(
-			files,
-			func(name string) bool { return name == "train" || name == "test" },
-		), "fine_label"
+		batches, labelKey = only(files,
+			func(name string) bool { return name == "train" || name == "test" }), "fine_label"
 		if strings.HasPrefix(o.Label, "coarse") {
 			labelKey = "coarse_label"
 		}
@@ -72,14 +70,8 @@ func readCIFAR(ctx context.Context, dir *store.Store, files []string, o Options)
 	}
 	for r := range arrays {
 		a := &arrays[r]
-		a.len, a.shape, a.number, a.planar, a.open = len(
-			a.classes,
-		), Shape{
-			32,
-			32,
-			3,
-		}, byteNumber, true, inMemory(
-			images[r]...)
+		a.len, a.shape, a.number, a.planar = len(a.classes), Shape{32, 32, 3}, byteNumber, true
+		a.open = inMemory(images[r]...)
 	}
 	return fromArrays(ctx, arrays, o)
 }
@@ -125,11 +117,8 @@ func cifarClasses(dir *store.Store, files []string, labelKey string) (classes []
 func binaryBatch(content []byte) (images [][]byte, labels []int, err error) {
 	const record = 1 + cifarImage
 	if len(content) == 0 || len(content)%record != 0 {
-		return nil, nil, fmt.Errorf(
-			"%d bytes are not whole records of %d; copy or download it again",
-			len(content),
-			record,
-		)
+		return nil, nil, fmt.Errorf("%d bytes are not whole records of %d; copy or download it again",
+			len(content), record)
 	}
 	for stored := range slices.Chunk(content, record) {
 		images, labels = append(images, stored[1:]), append(labels, int(stored[0]))
@@ -145,11 +134,8 @@ func pickledBatch(content []byte, labelsKey string) (images [][]byte, labels []i
 	pixels, _ := fields["data"].(*pickledArray)
 	labels = listOf[int](fields[labelsKey])
 	if pixels == nil || len(labels) == 0 || len(pixels.content) != len(labels)*cifarImage {
-		return nil, nil, fmt.Errorf(
-			"not a CIFAR batch: it needs a list of %s, and data with %d bytes for each",
-			labelsKey,
-			cifarImage,
-		)
+		return nil, nil, fmt.Errorf("not a CIFAR batch: it needs a list of %s, and data with %d bytes for each",
+			labelsKey, cifarImage)
 	}
 	return [][]byte{pixels.content}, labels, nil
 }

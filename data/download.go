@@ -87,11 +87,8 @@ func (f remoteFile) download(ctx context.Context, folders []string, dir string, 
 
 // claimPart waits until no other process is downloading the file.
 func (f remoteFile) claimPart(ctx context.Context, dir string) (*flock.Flock, error) {
-	part := flock.New(
-		filepath.Join(dir, "."+f.name+".part"),
-		flock.SetFlag(os.O_CREATE|os.O_RDWR),
-		flock.SetPermissions(0o666),
-	)
+	part := flock.New(filepath.Join(dir, "."+f.name+".part"), flock.SetFlag(os.O_CREATE|os.O_RDWR),
+		flock.SetPermissions(0o666))
 	_, err := part.TryLockContext(ctx, firstWait)
 	return part, err
 }

@@ -39,10 +39,8 @@ func TestDownload(t *testing.T) {
 			var requests atomic.Int32
 			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				n := int(requests.Add(1)) - 1
-				if flat := strings.Contains(
-					c.answers[:min(n, len(c.answers))],
-					"4",
-				); n == 0 && r.URL.Path != "/m/set/f.gz" ||
+				if flat := strings.Contains(c.answers[:min(n, len(c.answers))],
+					"4"); n == 0 && r.URL.Path != "/m/set/f.gz" ||
 					flat && r.URL.Path != "/m/f.gz" {
 					t.Errorf("request %d is for %s", n, r.URL.Path)
 				}

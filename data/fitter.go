@@ -157,10 +157,8 @@ func (e Encoding) describe() (notes []string) {
 	if e.Depth == raster.Bits8 {
 		return notes
 	}
-	note := fmt.Sprintf(
-		"the %s values get one scale, which is chosen on the training images and stored in the model",
-		e.Depth,
-	)
+	note := fmt.Sprintf("the %s values get one scale, which is chosen on the training images and stored in the model",
+		e.Depth)
 	if slices.ContainsFunc(e.Scales, func(s Scale) bool { return s.Pull != 0 }) {
 		note += "; it narrows the differences between whole images, which dwarf those within them"
 	}

@@ -57,14 +57,8 @@ func TestNamesAsPeopleSpellThem(t *testing.T) {
 }
 
 func TestClassNamesThatAreNotUTF8StayApart(t *testing.T) {
-	set, err := New(
-		t.Context(),
-		"latin",
-		Shape{1, 2, 1},
-		[]string{"caf\xe8", "caf\xe9"},
-		Examples{Pixels: noise(1, 20), Labels: slices.Repeat([]int32{0, 1}, 5)},
-		Options{},
-	)
+	set, err := New(t.Context(), "latin", Shape{1, 2, 1}, []string{"caf\xe8", "caf\xe9"},
+		Examples{Pixels: noise(1, 20), Labels: slices.Repeat([]int32{0, 1}, 5)}, Options{})
 	check(t, err)
 	if want := []string{`caf\xe8`, `caf\xe9`}; !slices.Equal(set.Classes, want) {
 		t.Errorf("classes %q, want %q", set.Classes, want)
@@ -130,11 +124,8 @@ func TestUnreadableFilesAreNamed(t *testing.T) {
 	if !slices.EqualFunc(got.Unreadable, causes, strings.Contains) || !got.Origin.Equal(want.Origin) {
 		t.Errorf("got %+v without %q", got.Origin, got.Unreadable)
 	}
-	if _, err := Open(
-		t.Context(),
-		files{}.withImages(200, "a", "b").write(t),
-		Options{Shape: Shape{H: MaxSide, W: MaxSide}},
-	); err == nil ||
+	if _, err := Open(t.Context(), files{}.withImages(200, "a", "b").write(t),
+		Options{Shape: Shape{H: MaxSide, W: MaxSide}}); err == nil ||
 		!strings.Contains(err.Error(), "limit is 16 GiB") {
 		t.Errorf("18.8 GiB of pixels gave %v", err)
 	}
@@ -160,11 +151,7 @@ func TestDefaultShape(t *testing.T) {
 			t.Errorf("%v are fitted to %v, want %v", shapes, set.Shape, want)
 		}
 		// Prediction must see what training saw.
-		if b := batchOf(
-			t,
-			set.Shape,
-			filepath.Join(dir, set.Train.Files[0]),
-		); b.Errs[0] != nil ||
+		if b := batchOf(t, set.Shape, filepath.Join(dir, set.Train.Files[0])); b.Errs[0] != nil ||
 			!bytes.Equal(b.Pixels, set.Train.Image(0)) {
 			t.Errorf("%v: Batches differs from Open (%v)", shapes, b.Errs)
 		}
@@ -181,9 +168,7 @@ func TestBatchesFindImages(t *testing.T) {
 			"d/sub/a.png": png,
 			"d/.c.png":    png,
 			"named":       png,
-		}.write(
-			t,
-		),
+		}.write(t),
 	)
 	var got []string
 	var b Batch
@@ -205,10 +190,7 @@ func TestBatchesFindImages(t *testing.T) {
 		"d/sub/a.png",
 		"named",
 		"absent!",
-	}; !slices.Equal(
-		got,
-		want,
-	) {
+	}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -112,13 +112,8 @@ func (s *source) chooseSize(sample []traits, o Options) (h, w int) {
 	if varied {
 		var areas, aspects []float32
 		for _, t := range sample {
-			areas, aspects = append(
-				areas,
-				float32(t.size.X*t.size.Y),
-			), append(
-				aspects,
-				float32(t.size.X)/float32(t.size.Y),
-			)
+			areas, aspects = append(areas, float32(t.size.X*t.size.Y)), append(aspects,
+				float32(t.size.X)/float32(t.size.Y))
 		}
 		slices.Sort(areas)
 		slices.Sort(aspects)

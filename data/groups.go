@@ -96,9 +96,7 @@ func (s *source) joinNear(sets near.Sets, items []int) {
 		for _, j := range clump[1:] {
 			sets.Join(first, items[j])
 			s.NearDuplicates = append(s.NearDuplicates, Duplicate{
-				Image: s.locate(
-					items[j],
-				),
+				Image:    s.locate(items[j]),
 				Of:       s.locate(first),
 				Conflict: s.items[first].label != s.items[items[j]].label,
 			})
@@ -182,11 +180,8 @@ func (s *source) groupByNames(pattern string) error {
 		}
 	}
 	if unmatched == len(s.items) {
-		return fmt.Errorf(
-			"--group %q is no column of a table, and matches no path such as %s",
-			pattern,
-			s.items[0].path,
-		)
+		return fmt.Errorf("--group %q is no column of a table, and matches no path such as %s",
+			pattern, s.items[0].path)
 	} else if unmatched > 0 {
 		s.note("--group does not match %d of the %d paths; those images are in no group", unmatched, len(s.items))
 	}

@@ -60,10 +60,7 @@ func TestAlteredCopiesStayTogether(t *testing.T) {
 		t.Errorf("%d near duplicates", len(set.NearDuplicates))
 	}
 	for i, name := range slices.Concat(set.Train.Files, set.Val.Files) {
-		if first := slices.Index(
-			set.Groups,
-			set.Groups[i],
-		); beforeDash(set.All().Files[first]) != beforeDash(name) ||
+		if first := slices.Index(set.Groups, set.Groups[i]); beforeDash(set.All().Files[first]) != beforeDash(name) ||
 			i-first > 6 {
 			t.Fatalf("%s is in the group of %s", name, set.All().Files[first])
 		}
@@ -76,8 +73,7 @@ func TestVideoFramesStayTogether(t *testing.T) {
 		view := scene(video, 48, 96)
 		for frame := range 40 { // The camera pans until little of the first frame is left.
 			f[fmt.Sprintf("%d/%d-%d.jpg", video%3, video, frame)] = jpegOf(
-				imaging.Crop(view, image.Rect(frame, 0, frame+48, 48)),
-				80,
+				imaging.Crop(view, image.Rect(frame, 0, frame+48, 48)), 80,
 			)
 		}
 	}
@@ -114,21 +110,11 @@ func TestNamesAndColumnsMakeGroups(t *testing.T) {
 	dir := patients.write(t)
 	set := open(t, dir, Options{Group: `(p\d+)-`})
 	checkTogether(t, set, patient)
-	if got, err := OpenTest(
-		t.Context(),
-		dir,
-		set.Origin,
-		set.Classes,
-		Options{},
-	); err != nil ||
+	if got, err := OpenTest(t.Context(), dir, set.Origin, set.Classes, Options{}); err != nil ||
 		!slices.Equal(got.Files, set.Test.Files) {
 		t.Errorf("the model's own data is scored on other images (%v)", err)
 	}
-	if _, err := Open(
-		t.Context(),
-		dir,
-		Options{Group: "ward"},
-	); err == nil ||
+	if _, err := Open(t.Context(), dir, Options{Group: "ward"}); err == nil ||
 		!strings.Contains(err.Error(), "matches no path") {
 		t.Errorf("an unknown group gave %v", err)
 	}
@@ -153,9 +139,7 @@ func TestLeaksInGivenSplitsAreCounted(t *testing.T) {
 func TestATinyValidationSplitIsToppedUp(t *testing.T) {
 	dir := files{}.withImages(49, "train/a", "train/b").withImages(1, "val/a", "val/b", "test/a").write(t)
 	set := open(t, dir, Options{})
-	if got := outline(
-		set,
-	); got != "[a b] 6x5x3 80 20 1" || set.GivenVal != 2 ||
+	if got := outline(set); got != "[a b] 6x5x3 80 20 1" || set.GivenVal != 2 ||
 		!slices.Contains(set.Val.Files, "val/b/0.png") {
 		t.Errorf("got %s, with %v", got, set.Val.Files)
 	}

@@ -32,8 +32,7 @@ func readIDX(ctx context.Context, dir *store.Store, o Options) (_ *source, err e
 		}
 		if prefixes[m[1]] = true; len(prefixes) > 1 {
 			return nil, fmt.Errorf(
-				"it holds the IDX files of several data sets, such as %s; give each set its own folder",
-				name,
+				"it holds the IDX files of several data sets, such as %s; give each set its own folder", name,
 			)
 		}
 		r, _ := roleWord(m[2])
@@ -49,11 +48,8 @@ func readIDX(ctx context.Context, dir *store.Store, o Options) (_ *source, err e
 			continue
 		}
 		if images[r] == "" || labels[r] == "" {
-			return nil, fmt.Errorf(
-				"%s needs both an images and a labels file, but only %s is there",
-				r,
-				images[r]+labels[r],
-			)
+			return nil, fmt.Errorf("%s needs both an images and a labels file, but only %s is there",
+				r, images[r]+labels[r])
 		}
 		if arrays[r], err = idxArray(dir, images[r], labels[r]); err != nil {
 			return nil, err

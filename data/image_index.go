@@ -64,12 +64,8 @@ func (x imageIndex) narrow(found []int, folder string, r role, hasRole bool) []i
 		if len(found) < 2 {
 			break
 		}
-		if kept := slices.DeleteFunc(
-			slices.Clone(found),
-			func(i int) bool { return !prefer(x.prefix + x.paths[i]) },
-		); len(
-			kept,
-		) > 0 {
+		if kept := slices.DeleteFunc(slices.Clone(found),
+			func(i int) bool { return !prefer(x.prefix + x.paths[i]) }); len(kept) > 0 {
 			found = kept
 		}
 	}

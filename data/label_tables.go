@@ -59,12 +59,8 @@ func (l *listing) each(
 		case 1:
 			err = visit(row, found[0], r, hasRole)
 		default:
-			err = fmt.Errorf(
-				"%q could be %s or %s; write its folder too",
-				cell,
-				index.paths[found[0]],
-				index.paths[found[1]],
-			)
+			err = fmt.Errorf("%q could be %s or %s; write its folder too",
+				cell, index.paths[found[0]], index.paths[found[1]])
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: line %d: %w", l.name, l.table.Line(row), err)
@@ -126,8 +122,7 @@ func (s *source) labelByTables(
 		case len(classes) > 1 && o.Label == "" && l.roleOf == nil && l.agreesWith(index, folders):
 		case len(classes) > 1 && o.Label == "" && unsure:
 			fault = fmt.Errorf(
-				"the classes could be the folders or a column of %s (%s); say --label folder or --label COLUMN",
-				name,
+				"the classes could be the folders or a column of %s (%s); say --label folder or --label COLUMN", name,
 				phrase.Some(columnNames(except(l.table.Columns, l.files))),
 			)
 		case l.labels != nil:

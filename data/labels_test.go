@@ -26,10 +26,8 @@ var petShape = Shape{8, 8, 1}
 func pets() (all []pet) {
 	for i := range 20 {
 		pixels := noise(i, petShape.Size())
-		all = append(
-			all,
-			pet{i, []string{"cat", "dog"}[i%2], []string{"train", "test"}[i/16], pixels, pngOf(pixels, petShape)},
-		)
+		all = append(all,
+			pet{i, []string{"cat", "dog"}[i%2], []string{"train", "test"}[i/16], pixels, pngOf(pixels, petShape)})
 	}
 	return all
 }
@@ -105,16 +103,10 @@ func TestTablesOfLabels(t *testing.T) {
 	checkPets(t, "named", open(t, filepath.Join(dir, "a.csv"), Options{}), false)
 	refused(t, dir, `i/0.png is labelled both "cat" and "0"`)
 	refused(t, petFiles("{id}.png", "l.csv|file,kind,site|{id}.png,{class},s{bin}").write(t), "say --label with one of")
-	refused(
-		t,
-		petFiles("{class}/{id}.png", "l.csv|file,site|{id}.png,s{bin}").write(t),
-		"could be the folders or a column",
-	)
-	refused(
-		t,
-		petFiles("a/{id}.png|b/{id}.png", "l.csv|file,label|{id}.png,{class}").write(t),
-		"could be a/0.png or b/0.png",
-	)
+	refused(t, petFiles("{class}/{id}.png", "l.csv|file,site|{id}.png,s{bin}").write(t),
+		"could be the folders or a column")
+	refused(t, petFiles("a/{id}.png|b/{id}.png", "l.csv|file,label|{id}.png,{class}").write(t),
+		"could be a/0.png or b/0.png")
 }
 
 func TestFoldersThatAreNoClasses(t *testing.T) {
@@ -140,12 +132,8 @@ func TestFoldersThatAreNoClasses(t *testing.T) {
 	} {
 		refused(t, petFiles(paths).write(t), want)
 	}
-	checkPets(
-		t,
-		"subfolder",
-		open(t, petFiles("day{bin}/{class}/{id}.png").write(t), Options{Label: BySubfolder}),
-		false,
-	)
+	checkPets(t, "subfolder", open(t, petFiles("day{bin}/{class}/{id}.png").write(t), Options{Label: BySubfolder}),
+		false)
 	if set := open(t, files{}.withImages(5, "mask", "no_mask").write(t), Options{}); set.All().Len() != 10 {
 		t.Errorf("of faces with and without masks, %d are kept", set.All().Len())
 	}
@@ -201,25 +189,15 @@ func TestParquet(t *testing.T) {
 		names := `{"info": {"features": {"image": {"_type": "Image"}, "kind": {"names": ["dog", "cat"]}}}}`
 		check(
 			t,
-			parquet.Write(
-				io.Writer(&file),
-				rows,
-				parquet.KeyValueMetadata("huggingface", names),
-				parquet.MaxRowsPerRowGroup(5),
-			),
+			parquet.Write(io.Writer(&file), rows, parquet.KeyValueMetadata("huggingface", names),
+				parquet.MaxRowsPerRowGroup(5)),
 		)
 		f["data/"+split+"-00000-of-00001.parquet"] = file.Bytes()
 	}
 	dir := f.write(t)
 	checkPets(t, "Parquet", open(t, dir, Options{}), true)
-	if b := batchOf(
-		t,
-		petShape,
-		filepath.Join(dir, "data", "test-00000-of-00001.parquet"),
-	); !bytes.HasPrefix(
-		b.Pixels,
-		pets()[16].pixels,
-	) {
+	if b := batchOf(t, petShape, filepath.Join(dir, "data", "test-00000-of-00001.parquet")); !bytes.HasPrefix(b.Pixels,
+		pets()[16].pixels) {
 		t.Errorf("it has the images %v (%v)", b.Paths, b.Errs)
 	}
 	refused(t, files{"train.parquet": []byte("version https://git-lfs.github.com/spec/v1")}.write(t), "Git LFS pointer")
@@ -245,14 +223,8 @@ func TestTablesOfPixels(t *testing.T) {
 		}
 		dir := f.write(t)
 		checkPets(t, c.name, open(t, dir, Options{}), true)
-		if b := batchOf(
-			t,
-			petShape,
-			filepath.Join(dir, pets()[0].fill(c.name)),
-		); !bytes.HasPrefix(
-			b.Pixels,
-			pets()[0].pixels,
-		) {
+		if b := batchOf(t, petShape, filepath.Join(dir, pets()[0].fill(c.name))); !bytes.HasPrefix(b.Pixels,
+			pets()[0].pixels) {
 			t.Errorf("%s has the images %v (%v)", c.name, b.Paths, b.Errs)
 		}
 	}

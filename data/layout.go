@@ -56,11 +56,8 @@ func (s *source) labelByFolders(dir string, paths []string, o Options) (err erro
 			return err
 		}
 		classDepth := map[bool]int{true: 1}[o.Label == BySubfolder]
-		images = s.leaveOut(
-			images,
-			"they are in no class's folder",
-			func(p placed) bool { return len(p.rest) < classDepth+2 },
-		)
+		images = s.leaveOut(images, "they are in no class's folder",
+			func(p placed) bool { return len(p.rest) < classDepth+2 })
 		if len(images) == 0 {
 			return fmt.Errorf("its images have no labels; move them into a folder per class, such as %s/CLASS/%s, "+
 				"or put a table of file names and labels beside them", dir, paths[0])

@@ -88,10 +88,8 @@ func OpenTest(ctx context.Context, nameOrPath string, trained Origin, classes []
 	case o.Seen != nil && (trained.Updated || len(o.Seen.Tested) == 0 || !own && !s.has(testRole)):
 		items := s.unseen(o.Seen, own)
 		if len(items) == 0 {
-			return nil, fmt.Errorf(
-				"%s: the model has learnt from every one of these images, so they cannot score it",
-				nameOrPath,
-			)
+			return nil, fmt.Errorf("%s: the model has learnt from every one of these images, so they cannot score it",
+				nameOrPath)
 		}
 		t.Examples, t.Which = s.ofItems(items), "those that the model has not learnt from"
 	case s.has(testRole):
@@ -111,12 +109,8 @@ func OpenTest(ctx context.Context, nameOrPath string, trained Origin, classes []
 	labels := matchLabels(s.classes, classes)
 	for i, label := range t.Labels {
 		if t.Labels[i] = labels[label]; t.Labels[i] < 0 {
-			return nil, fmt.Errorf(
-				"%s: the model has no class %q; it knows %s",
-				nameOrPath,
-				s.classes[label],
-				phrase.Some(classes),
-			)
+			return nil, fmt.Errorf("%s: the model has no class %q; it knows %s",
+				nameOrPath, s.classes[label], phrase.Some(classes))
 		}
 	}
 	return t, nil
@@ -186,10 +180,8 @@ func loadLayout(ctx context.Context, nameOrPath string, o Options) (*source, err
 		return nil, errors.New("there are no examples in it")
 	}
 	if o.Group != "" && !slices.ContainsFunc(s.items, func(it item) bool { return it.group != "" }) && !o.oldLayout {
-		return nil, fmt.Errorf(
-			"--group %q puts no image in a group; it needs a column of a table, or paths to match",
-			o.Group,
-		)
+		return nil, fmt.Errorf("--group %q puts no image in a group; it needs a column of a table, or paths to match",
+			o.Group)
 	}
 	s.number()
 	first, last := s.items[0].role, s.items[len(s.items)-1].role

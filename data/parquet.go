@@ -27,11 +27,8 @@ func readParquet(ctx context.Context, files *store.Store, shards []string, o Opt
 	for _, name := range shards {
 		r, _ := pathRole(name)
 		if folders[r] != "" && folders[r] != path.Dir(name) {
-			return nil, fmt.Errorf(
-				"%s and %s hold different sets of Parquet files; give the path of one",
-				folders[r],
-				path.Dir(name),
-			)
+			return nil, fmt.Errorf("%s and %s hold different sets of Parquet files; give the path of one",
+				folders[r], path.Dir(name))
 		}
 		folders[r] = path.Dir(name)
 		err := withShard(files, name, func(sh shard) error {

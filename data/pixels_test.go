@@ -140,10 +140,8 @@ func spotFiles(img draw.Image, colour func(v float32) color.Color) files {
 var spotBounds = image.Rect(0, 0, spotSide, spotSide)
 
 func dim16Files() files {
-	return spotFiles(
-		image.NewGray16(spotBounds),
-		func(v float32) color.Color { return color.Gray16{Y: uint16(100 + 150*v)} },
-	)
+	return spotFiles(image.NewGray16(spotBounds),
+		func(v float32) color.Color { return color.Gray16{Y: uint16(100 + 150*v)} })
 }
 
 func TestDim16BitFiles(t *testing.T) {
@@ -155,10 +153,7 @@ func TestDim16BitFiles(t *testing.T) {
 	for i := range other.Pix {
 		other.Pix[i] = 200
 	}
-	if err := set.Origin.Fit(
-		make([]byte, set.Shape.Size()),
-		other,
-	); err == nil ||
+	if err := set.Origin.Fit(make([]byte, set.Shape.Size()), other); err == nil ||
 		!strings.Contains(err.Error(), "far outside") {
 		t.Errorf("a picture in other units gave %v", err)
 	}
@@ -166,10 +161,8 @@ func TestDim16BitFiles(t *testing.T) {
 
 func TestTransparencyErasesNothing(t *testing.T) {
 	for _, grey := range []uint8{0, 128, 255} {
-		f := spotFiles(
-			image.NewNRGBA(spotBounds),
-			func(v float32) color.Color { return color.NRGBA{grey, grey, grey, uint8(255 * v)} },
-		)
+		f := spotFiles(image.NewNRGBA(spotBounds),
+			func(v float32) color.Color { return color.NRGBA{grey, grey, grey, uint8(255 * v)} })
 		dir := f.write(t)
 		set := open(t, dir, Options{})
 		opacity := Examples{Labels: set.All().Labels}
@@ -177,12 +170,8 @@ func TestTransparencyErasesNothing(t *testing.T) {
 			opacity.Pixels = append(opacity.Pixels, pixel[1])
 		}
 		if set.Shape.C != 2 || weakestSpot(opacity) < 150 {
-			t.Errorf(
-				"grey %d gives %v, in whose last channel a spot stands out by %d",
-				grey,
-				set.Shape,
-				weakestSpot(opacity),
-			)
+			t.Errorf("grey %d gives %v, in whose last channel a spot stands out by %d",
+				grey, set.Shape, weakestSpot(opacity))
 		}
 		// Without a channel for it, dark content lies on white and light content on black.
 		flat := open(t, dir, Options{Shape: Shape{C: 1}}).All()
@@ -207,11 +196,8 @@ func TestManyChannels(t *testing.T) {
 			t.Errorf("%s gives %v, or other values", dims, set.Shape)
 		}
 	}
-	refused(
-		t,
-		files{"x.npy": npyOf("|u1", "10, 40, 40, 33", noise(1, 528000)), "y.npy": labels}.write(t),
-		"up to 32 channels",
-	)
+	refused(t, files{"x.npy": npyOf("|u1", "10, 40, 40, 33", noise(1, 528000)), "y.npy": labels}.write(t),
+		"up to 32 channels")
 }
 
 func TestOneColourPictureAmongManyGrey(t *testing.T) {
@@ -235,11 +221,7 @@ func TestSmallerSizesAreWhatTheirOwnOriginOpens(t *testing.T) {
 	sent, err := Decode(&wire)
 	check(t, err)
 	small := sent.At(Shape{8, 8, 1})
-	if again := open(
-		t,
-		dir,
-		small.Origin.Options(),
-	); !again.Origin.Equal(small.Origin) ||
+	if again := open(t, dir, small.Origin.Options()); !again.Origin.Equal(small.Origin) ||
 		!bytes.Equal(again.Test.Pixels, small.Test.Pixels) {
 		t.Errorf("%+v opens as %+v, or with other pixels", small.Origin, again.Origin)
 	}
@@ -268,10 +250,8 @@ func TestVersion1KeepsItsPixelsAndSplits(t *testing.T) {
 
 func TestLargePicturesAreDecodedOnce(t *testing.T) {
 	large, shape := Shape{900, 900, 1}, Shape{8, 8, 1}
-	path, cache := filepath.Join(
-		files{"a.png": pngOf(bytes.Repeat([]byte{10}, large.Size()), large)}.write(t),
-		"a.png",
-	), t.TempDir()
+	path, cache := filepath.Join(files{"a.png": pngOf(bytes.Repeat([]byte{10}, large.Size()), large)}.write(t),
+		"a.png"), t.TempDir()
 	read := func(cache string, want byte) {
 		t.Helper()
 		for b, err := range (Reader{Origin: Origin{Shape: shape}, Cache: cache}).Batches(t.Context(), path) {

@@ -66,11 +66,8 @@ func read(ctx context.Context, nameOrPath string, o Options) (*source, error) {
 	info, err := os.Stat(nameOrPath)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf(
-			"no such file or folder, and not one of the image sets %s, %s",
-			Sample,
-			phrase.Some(Downloads()),
-		)
+		return nil, fmt.Errorf("no such file or folder, and not one of the image sets %s, %s",
+			Sample, phrase.Some(Downloads()))
 	case err != nil:
 		return nil, store.WithoutPath(err)
 	case info.IsDir():
@@ -147,16 +144,12 @@ func readStore(ctx context.Context, whole, inner *store.Store, o Options) (*sour
 	case len(folders) == 0 && len(archives) == 1 && !slices.ContainsFunc(files, isImage):
 		return readArchive(ctx, inner, archives[0], o)
 	case len(folders) == 0 && len(archives) > 1:
-		return nil, fmt.Errorf(
-			"it holds several archives; name one of %s, or unpack them side by side",
-			phrase.Some(archives),
-		)
+		return nil, fmt.Errorf("it holds several archives; name one of %s, or unpack them side by side",
+			phrase.Some(archives))
 	case len(folders) == 1 && isWrapper(inner, folders[0]):
 		if slices.ContainsFunc(files, isNPZ) { // Any other archive is taken for what the folder was unpacked from.
-			return nil, fmt.Errorf(
-				"it holds several data sets; name one of %s",
-				phrase.Some(append(archives, folders...)),
-			)
+			return nil, fmt.Errorf("it holds several data sets; name one of %s",
+				phrase.Some(append(archives, folders...)))
 		}
 		return readStore(ctx, whole, inner.Sub(folders[0]), o)
 	}

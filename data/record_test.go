@@ -36,22 +36,12 @@ func TestWhatAModelHasLearntIsNeverHeldOutAgain(t *testing.T) {
 	// The second model is scored on its own test split, and on other data without what either has learnt.
 	seen = second.Record(nil)
 	got, err := OpenTest(t.Context(), dir, second.Origin, second.Classes, Options{Seen: seen})
-	if check(
-		t,
-		err,
-	); !slices.Equal(
-		slices.Sorted(slices.Values(got.Files)),
-		slices.Sorted(slices.Values(second.Test.Files)),
-	) {
+	if check(t, err); !slices.Equal(slices.Sorted(slices.Values(got.Files)),
+		slices.Sorted(slices.Values(second.Test.Files))) {
 		t.Errorf("it is scored on %v", got.Files)
 	}
-	got, err = OpenTest(
-		t.Context(),
-		f.withImages(1, "b/newer").write(t),
-		second.Origin,
-		second.Classes,
-		Options{Seen: seen},
-	)
+	got, err = OpenTest(t.Context(), f.withImages(1, "b/newer").write(t), second.Origin, second.Classes,
+		Options{Seen: seen})
 	if check(t, err); got.Len() != 20+50+1 {
 		t.Errorf("other data is scored on %d images", got.Len())
 	}

@@ -54,11 +54,7 @@ func TestAgainstPillowAndNumPy(t *testing.T) {
 		t.Fatalf("the pickles are %v", paths)
 	}
 	for _, path := range paths {
-		if set := open(
-			t,
-			path,
-			Options{},
-		); outline(set) != "[a b c] 32x32x3 8 1 3" ||
+		if set := open(t, path, Options{}); outline(set) != "[a b c] 32x32x3 8 1 3" ||
 			!bytes.Equal(set.Test.Pixels, want) {
 			t.Errorf("%s gives %s, or other pixels", filepath.Base(path), outline(set))
 		}

@@ -40,10 +40,8 @@ func roleWord(word string) (role, bool) {
 
 // words splits a name into its runs of letters and digits, in lower case.
 func words(name string) []string {
-	return strings.FieldsFunc(
-		strings.ToLower(name),
-		func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) },
-	)
+	return strings.FieldsFunc(strings.ToLower(name),
+		func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 }
 
 // nameRole recognises a split's folder or file: Train, valid, test_set, testset, seg_train.

@@ -33,14 +33,8 @@ func TestSplitsKeepEveryExampleAndPartNoDuplicates(t *testing.T) {
 		ids := append(upTo(9), rapid.SliceOf(rapid.IntRange(0, 60)).Draw(r, "ids")...)
 		o := Options{Seed: rapid.Uint64().Draw(r, "seed")}
 		split := func(ids []int) *Set {
-			set, err := New(
-				t.Context(),
-				"",
-				Shape{1, 2, 1},
-				[]string{"a", "b", "c"},
-				numbered(ids, func(id int) int { return id % 3 }),
-				o,
-			)
+			set, err := New(t.Context(), "", Shape{1, 2, 1}, []string{"a", "b", "c"},
+				numbered(ids, func(id int) int { return id % 3 }), o)
 			if err != nil {
 				r.Fatal(err)
 			}
@@ -57,18 +51,14 @@ func TestSplitsKeepEveryExampleAndPartNoDuplicates(t *testing.T) {
 				home[id], got = part, append(got, id)
 			}
 		}
-		if slices.Sort(
-			got,
-		); !slices.Equal(got, slices.Sorted(slices.Values(ids))) ||
+		if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(ids))) ||
 			len(set.Duplicates) != len(ids)-len(home) {
 			r.Fatalf("the splits hold %v, with %d duplicates", got, len(set.Duplicates))
 		}
 		if slices.Contains(set.Counts(set.Train), 0) {
 			r.Fatalf("a class is not trained: %v", set.Counts(set.Train))
 		}
-		if other := split(
-			rapid.Permutation(ids).Draw(r, "order"),
-		); !other.Origin.Equal(set.Origin) ||
+		if other := split(rapid.Permutation(ids).Draw(r, "order")); !other.Origin.Equal(set.Origin) ||
 			!bytes.Equal(other.All().Pixels, set.All().Pixels) {
 			r.Fatal("the order of the examples changed the split")
 		}
@@ -76,29 +66,22 @@ func TestSplitsKeepEveryExampleAndPartNoDuplicates(t *testing.T) {
 }
 
 func TestSplitsAreStratifiedAndSeeded(t *testing.T) {
-	e := numbered(
-		upTo(2000),
-		func(id int) int { return int(math.Log10(float64(max(id, 1)))) },
-	) // 10, 90, 900 and 1,000 of them
+	e := numbered(upTo(2000),
+		func(id int) int { return int(math.Log10(float64(max(id, 1)))) }) // 10, 90, 900 and 1,000 of them
 	split := func(o Options) *Set {
 		set, err := New(t.Context(), "", Shape{1, 2, 1}, []string{"a", "b", "c", "d"}, e, o)
 		check(t, err)
 		return set
 	}
 	set := split(Options{Test: 1000, Val: 5000, ValShare: 0.2})
-	if got := fmt.Sprint(
-		set.Counts(set.Train),
-		set.Counts(set.Val),
-		set.Counts(set.Test),
-	); got != "[4 36 360 400] [1 9 90 100] [5 45 450 500]" {
+	if got := fmt.Sprint(set.Counts(set.Train), set.Counts(set.Val),
+		set.Counts(set.Test)); got != "[4 36 360 400] [1 9 90 100] [5 45 450 500]" {
 		t.Errorf("the splits have %s", got)
 	}
 	if again := split(set.Origin.Options()); !reflect.DeepEqual(again.All(), set.All()) {
 		t.Error("the origin does not give the same splits")
 	}
-	if other := split(
-		Options{Test: 1000, Seed: 1},
-	); bytes.Equal(other.Test.Pixels, set.Test.Pixels) ||
+	if other := split(Options{Test: 1000, Seed: 1}); bytes.Equal(other.Test.Pixels, set.Test.Pixels) ||
 		other.Origin.Hash != set.Origin.Hash {
 		t.Error("the seed must change the split and not the hash")
 	}
@@ -152,23 +135,13 @@ func TestOpenTest(t *testing.T) {
 		t.Errorf("a copy of the training data gives %v, want %v", got.Files, trained.Test.Files)
 	}
 	for folders, which := range map[string]string{"c": "all of", "C": "all of", "test/c": "all of", "train/c test/c": "test split", "train/c val/c": "test split"} {
-		if got := score(
-			files{}.withImages(2, strings.Fields(folders)...),
-			which,
-		); !slices.Equal(
-			got.Labels,
-			[]int32{2, 2},
-		) {
+		if got := score(files{}.withImages(2, strings.Fields(folders)...), which); !slices.Equal(got.Labels,
+			[]int32{2, 2}) {
 			t.Errorf("%s has labels %v", folders, got.Labels)
 		}
 	}
-	if _, err := OpenTest(
-		t.Context(),
-		files{}.withImages(1, "d").write(t),
-		trained.Origin,
-		trained.Classes,
-		Options{},
-	); err == nil ||
+	if _, err := OpenTest(t.Context(), files{}.withImages(1, "d").write(t), trained.Origin, trained.Classes,
+		Options{}); err == nil ||
 		!strings.Contains(err.Error(), `no class "d"`) {
 		t.Errorf("a new class gave %v", err)
 	}

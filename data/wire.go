@@ -46,11 +46,8 @@ func Decode(r io.Reader) (*Set, error) {
 	var h wireHeader
 	err = json.Unmarshal(line, &h)
 	if h.Version > wireVersion {
-		return nil, fmt.Errorf(
-			"the data set was encoded by a newer nasgpu (format %d, not %d); upgrade",
-			h.Version,
-			wireVersion,
-		)
+		return nil, fmt.Errorf("the data set was encoded by a newer nasgpu (format %d, not %d); upgrade",
+			h.Version, wireVersion)
 	}
 	if err != nil || !h.valid() {
 		return nil, errors.New("not an encoded data set")

@@ -78,12 +78,8 @@ func (s *search) openBackbone(ctx context.Context, source string) (*pretrained.B
 		client.Progress = func(model, file string, done, total int64) {
 			if total > 1<<20 && !announced {
 				s.Log(
-					fmt.Sprintf(
-						"downloading %s (%d MB) to %s; --from scratch does without",
-						model,
-						total/1e6,
-						client.Cache,
-					),
+					fmt.Sprintf("downloading %s (%d MB) to %s; --from scratch does without",
+						model, total/1e6, client.Cache),
 				)
 				announced = true
 			}

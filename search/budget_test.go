@@ -58,14 +58,8 @@ func TestABudgetScalesWithTheDevices(t *testing.T) {
 			}
 			narrow, wide := slow.Trial(slow.Result.Delivered), fast.Trial(fast.Result.Delivered)
 			if wide.Width <= narrow.Width || name == "" && len(fast.Trials) <= len(slow.Trials) || wide.Params > o.MaxParams {
-				t.Errorf(
-					"%q: a laptop gets %d trials and width %v; a card %d and %v",
-					name,
-					len(slow.Trials),
-					narrow.Width,
-					len(fast.Trials),
-					wide.Width,
-				)
+				t.Errorf("%q: a laptop gets %d trials and width %v; a card %d and %v",
+					name, len(slow.Trials), narrow.Width, len(fast.Trials), wide.Width)
 			}
 			if images := narrow.Runs[0].Outcome.Images; math.Abs(
 				narrow.Epochs*float64(set.Train.Len()+set.Val.Len())/float64(images)-1,
@@ -105,13 +99,8 @@ func TestNoDeviceIdlesInTheFinalTraining(t *testing.T) {
 			params, _ := s.Result.Cost()
 			if min(busy["cuda:0"], busy["cuda:1"], busy["cuda:2"]) < 10 || (s.Result.Members == 1) != (limit > 0) ||
 				limit > 0 && params > limit {
-				t.Errorf(
-					"the devices train for %v; the model has %d members and %d parameters\n%q",
-					busy,
-					s.Result.Members,
-					params,
-					s.Plan,
-				)
+				t.Errorf("the devices train for %v; the model has %d members and %d parameters\n%q",
+					busy, s.Result.Members, params, s.Plan)
 			}
 		})
 	}
@@ -162,11 +151,9 @@ func TestOwnNetworksCompeteAndOutliveTheirFiles(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "mine.json")
 		must(
 			t,
-			os.WriteFile(
-				path,
+			os.WriteFile(path,
 				[]byte(`{"version": 2, "layers": [{"op": "conv", "kernel": 3, "channels": 64}, {"op": "dense"}]}`),
-				0o600,
-			),
+				0o600),
 		)
 		o := Options{
 			Settings: fixed(Settings{Arch: []string{"residual", path}}),
@@ -203,17 +190,9 @@ func (e *endless) Ask(int) []Candidate {
 func TestAMethodOfOnesOwn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		own := new(endless)
-		s := finish(
-			t,
-			small(t),
-			Options{Own: own, Settings: fixed(Settings{Method: "mine"}), Budget: 20 * time.Second},
-			laptop(),
-		)
-		if onTime(
-			t,
-			s,
-			20*time.Second,
-		); own.told != own.asked+1 || len(s.Candidates()) != own.told ||
+		s := finish(t, small(t), Options{Own: own, Settings: fixed(Settings{Method: "mine"}), Budget: 20 * time.Second},
+			laptop())
+		if onTime(t, s, 20*time.Second); own.told != own.asked+1 || len(s.Candidates()) != own.told ||
 			s.Trial(2).Recipe.Rate != 0.5 {
 			t.Errorf("it was asked %d times and told %d results; trial 2 is %+v", own.asked, own.told, s.Trial(2))
 		}
@@ -249,11 +228,7 @@ func TestABudgetHoldsWhenMeasurementsMislead(t *testing.T) {
 				return nil
 			}
 			o := Options{Settings: fixed(Settings{}), Budget: time.Minute, Started: start.Add(-5 * time.Second)}
-			if final := onTime(
-				t,
-				finish(t, small(t), o, f),
-				o.Budget,
-			); final < 15 ||
+			if final := onTime(t, finish(t, small(t), o, f), o.Budget); final < 15 ||
 				time.Since(start) > 56*time.Second {
 				t.Errorf("the winner trained for %.1f s, and the search ended after %v", final, time.Since(start))
 			}
@@ -286,13 +261,8 @@ func TestABudgetCountsTimeSpentAndCanGrow(t *testing.T) {
 		before, after := first.Trial(first.Result.Delivered), longer.Trial(longer.Result.Delivered)
 		steps := (before.Runs[0].Outcome.Images + after.Runs[0].Outcome.Images) / 16
 		if len(longer.Trials) != len(first.Trials)+1 || f.oldest.Load() < steps {
-			t.Errorf(
-				"%d trials after %d; the weights saw %d of %d steps",
-				len(longer.Trials),
-				len(first.Trials),
-				f.oldest.Load(),
-				steps,
-			)
+			t.Errorf("%d trials after %d; the weights saw %d of %d steps",
+				len(longer.Trials), len(first.Trials), f.oldest.Load(), steps)
 		}
 	})
 }
@@ -346,12 +316,7 @@ func TestTheControlGetsAWholeBudgetAndAFairVerdict(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 45*time.Second)
 		defer cancel()
 		_, _ = try(ctx, t, set, o, gifted(better))
-		if c := finish(
-			t,
-			set,
-			o,
-			gifted(better),
-		).Result.Comparison; !c.Withheld ||
+		if c := finish(t, set, o, gifted(better)).Result.Comparison; !c.Withheld ||
 			!strings.Contains(c.Verdict, "interrupted") {
 			t.Errorf("after an interruption: %+v", c)
 		}
@@ -360,12 +325,8 @@ func TestTheControlGetsAWholeBudgetAndAFairVerdict(t *testing.T) {
 			t.Errorf("with a second: %+v", c)
 		}
 	})
-	if got := distinct(
-		data.Examples{Pixels: []byte{1, 2, 1, 1, 3}, Labels: make([]int32, 5)},
-	); !slices.Equal(
-		got,
-		[]int{0, 1, 4},
-	) {
+	if got := distinct(data.Examples{Pixels: []byte{1, 2, 1, 1, 3}, Labels: make([]int32, 5)}); !slices.Equal(got,
+		[]int{0, 1, 4}) {
 		t.Errorf("the distinct images are %v", got)
 	}
 }
@@ -383,11 +344,8 @@ func TestOfflineTheSearchGoesOnFromScratch(t *testing.T) {
 					said += strings.Count(text, "going on without the pretrained")
 				},
 			}
-			if onTime(
-				t,
-				finish(t, noise(t, 300, data.Shape{H: side, W: side, C: 1}, "a", "b"), o, laptop()),
-				o.Budget,
-			); said != want {
+			if onTime(t, finish(t, noise(t, 300, data.Shape{H: side, W: side, C: 1}, "a", "b"), o, laptop()),
+				o.Budget); said != want {
 				t.Errorf("with images of %d it said so %d times", side, said)
 			}
 		})

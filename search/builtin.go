@@ -64,13 +64,10 @@ func (o Options) checkBuiltIn() error {
 			return fmt.Errorf("%s must be %s, not %q", c.name, strings.Join(c.choices, " or "), c.value)
 		}
 	}
-	err := checkBounds(
-		bound{"depth", float64(o.Depth), dna.MinDepth, dna.MaxDepth},
-		bound{"yield", o.Yield, 0.01, 1},
+	err := checkBounds(bound{"depth", float64(o.Depth), dna.MinDepth, dna.MaxDepth}, bound{"yield", o.Yield, 0.01, 1},
 		bound{"generations", float64(o.Generations), 1, MaxCandidates},
 		bound{"population", float64(o.Population), 2, MaxCandidates},
-		bound{"generations times population", float64(o.Generations) * float64(o.Population), 2, MaxCandidates},
-	)
+		bound{"generations times population", float64(o.Generations) * float64(o.Population), 2, MaxCandidates})
 	switch {
 	case err != nil:
 		return err

@@ -71,7 +71,11 @@ func (s *search) fitToTime(ctx context.Context) (err error) {
 	if len(ranked) == 0 {
 		return s.allFailed("no candidate could be trained", study.Candidate)
 	}
-	return s.finish(ctx, ranked, append(verdict, c.sentences()...))
+	findings := c.sentences()
+	if verdict != "" {
+		findings = slices.Insert(findings, 0, verdict)
+	}
+	return s.finish(ctx, ranked, findings)
 }
 
 func (s *search) describeTiming() []string {
@@ -179,10 +183,8 @@ func (c *contest) explore(ctx context.Context) error {
 	}
 	entered = c.completeAll(entered)
 	if len(c.sources()) > 0 { // Backbones may leave no reason to ask the method.
-		if err := c.playRound(
-			ctx,
-			round{entered: entered, stage: c.stageOf(0), jobOf: c.limitedJobs(len(entered), 1)},
-		); err != nil {
+		if err := c.playRound(ctx,
+			round{entered: entered, stage: c.stageOf(0), jobOf: c.limitedJobs(len(entered), 1)}); err != nil {
 			return err
 		}
 		if err := c.tryBackbones(ctx); err != nil || c.pretrainedWins() {
@@ -191,11 +193,8 @@ func (c *contest) explore(ctx context.Context) error {
 		entered = nil
 	}
 	for number, asked := 0, 0; ; number++ {
-		n, err := decide(
-			c.search,
-			fmt.Sprint("size of round ", number),
-			func() (int, error) { return c.roundSize(asked), nil },
-		)
+		n, err := decide(c.search, fmt.Sprint("size of round ", number),
+			func() (int, error) { return c.roundSize(asked), nil })
 		if err != nil {
 			return err
 		}

@@ -137,10 +137,7 @@ func mcNemar(searched, baseline train.Evaluation, images []int) *study.Compariso
 	}
 	c.Verdict = fmt.Sprintf(
 		"On the test split the searched model scores %.2f%% and the baseline %.2f%%, %s (McNemar p = %.2g).",
-		100*c.Searched.Accuracy,
-		100*c.Baseline.Accuracy,
-		verdict,
-		c.P,
+		100*c.Searched.Accuracy, 100*c.Baseline.Accuracy, verdict, c.P,
 	)
 	return c
 }

@@ -23,11 +23,8 @@ const (
 // finish trains the winner with all the time that is left, or the next best if that fails, and delivers it.
 func (s *search) finish(ctx context.Context, ranked []*trial, findings []string) error {
 	for _, best := range ranked[:min(finalAttempts, len(ranked))] {
-		l, err := decide(
-			s,
-			fmt.Sprint("lineup for trial ", best.ID),
-			func() (lineup, error) { return s.lineUp(best), nil },
-		)
+		l, err := decide(s, fmt.Sprint("lineup for trial ", best.ID),
+			func() (lineup, error) { return s.lineUp(best), nil })
 		if err != nil {
 			return err
 		}
@@ -87,11 +84,8 @@ func (s *search) trainFinal(ctx context.Context, best *trial, l lineup) ([]*tria
 			return members, nil
 		}
 		// A control, or a training on every image, may have followed the last leg.
-		s.trials, err = decide(
-			s,
-			fmt.Sprint("trials before leg ", number),
-			func() (int, error) { return max(s.trials, len(s.past.Trials)), nil },
-		)
+		s.trials, err = decide(s, fmt.Sprint("trials before leg ", number),
+			func() (int, error) { return max(s.trials, len(s.past.Trials)), nil })
 		if err != nil {
 			return nil, err
 		}
@@ -107,24 +101,16 @@ func (s *search) trainFinal(ctx context.Context, best *trial, l lineup) ([]*tria
 // Any that go on from weights have seen so many images before.
 func (s *search) runLeg(ctx context.Context, runners []*trial, l lineup, before float64) (budget float64, err error) {
 	name, turns := fmt.Sprint("leg of trial ", runners[0].ID), slices.Collect(slices.Chunk(runners, l.AtOnce))
-	seconds, err := decide(
-		s,
-		name,
-		func() (float64, error) { return max(s.budget()-s.clock()-l.Reserve, leastShare*s.budget()), nil },
-	)
+	seconds, err := decide(s, name,
+		func() (float64, error) { return max(s.budget()-s.clock()-l.Reserve, leastShare*s.budget()), nil })
 	if err != nil {
 		return 0, err
 	}
 	if err := s.enter(runners); err != nil {
 		return 0, err
 	}
-	what := fmt.Sprintf(
-		"%s trains for %v at width %g: %s",
-		subject(runners),
-		duration(seconds),
-		l.Width,
-		catalog.Describe(runners[0].Trial),
-	)
+	what := fmt.Sprintf("%s trains for %v at width %g: %s",
+		subject(runners), duration(seconds), l.Width, catalog.Describe(runners[0].Trial))
 	if err := s.announce(fmt.Sprintf("%.200s", what)); err != nil {
 		return 0, err
 	}

@@ -44,10 +44,8 @@ func (n *notebook) sentences() (lines []string) {
 		}
 	}
 	if len(neutral) > 0 {
-		lines = append(
-			lines,
-			fmt.Sprintf("No clear difference on %d held-out images: %s.", n.scored, phrase.Some(neutral)),
-		)
+		lines = append(lines,
+			fmt.Sprintf("No clear difference on %d held-out images: %s.", n.scored, phrase.Some(neutral)))
 	}
 	if len(hurt) > 0 {
 		lines = append(lines, fmt.Sprintf("Clearly worse: %s.", phrase.Some(hurt)))

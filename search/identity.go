@@ -55,10 +55,8 @@ func (s *search) matches(old *study.Study) error {
 	maps.Copy(names, here)
 	for _, name := range slices.Sorted(maps.Keys(names)) {
 		if there[name] != here[name] && (name != "sampler" || was.Method == s.Method) {
-			differences = append(
-				differences,
-				fmt.Sprintf("%s %s, not %s", name, cmp.Or(there[name], "unset"), cmp.Or(here[name], "unset")),
-			)
+			differences = append(differences,
+				fmt.Sprintf("%s %s, not %s", name, cmp.Or(there[name], "unset"), cmp.Or(here[name], "unset")))
 		}
 	}
 	if was.Data.Hash != s.set.Origin.Hash {
@@ -69,9 +67,6 @@ func (s *search) matches(old *study.Study) error {
 	if len(differences) == 0 {
 		return nil
 	}
-	return fmt.Errorf(
-		"%s holds a different study (%s); resume that one, or choose another folder",
-		s.Dir,
-		strings.Join(differences, "; "),
-	)
+	return fmt.Errorf("%s holds a different study (%s); resume that one, or choose another folder",
+		s.Dir, strings.Join(differences, "; "))
 }

@@ -83,13 +83,8 @@ func (s *search) record(t *trial, e pool.Event) error {
 		p.Epoch += before
 		return s.w.AddPoint(id, p)
 	case e.Lost != "":
-		s.Log(
-			fmt.Sprintf("trial %d lost %s (%s) and will run again", id, e.Device, e.Lost),
-			"trial",
-			id,
-			"device",
-			e.Device,
-		)
+		s.Log(fmt.Sprintf("trial %d lost %s (%s) and will run again", id, e.Device, e.Lost), "trial", id, "device",
+			e.Device)
 		s.faults[e.Job]++
 		return s.w.SetNote(faultsNote, s.faults)
 	case e.Progress == 0:
@@ -128,12 +123,8 @@ func (s *search) logOutcome(t *trial, device string) {
 	if o.State.Failure() {
 		text = fmt.Sprintf("%s: %s", o.State, o.Error)
 	} else if o.Val != nil {
-		text = fmt.Sprintf(
-			"%.2f%%, loss %.3f after %.4g epochs",
-			100*o.Val.Accuracy,
-			o.CalibratedLoss(),
-			float64(int(100*o.Epochs))/100,
-		)
+		text = fmt.Sprintf("%.2f%%, loss %.3f after %.4g epochs",
+			100*o.Val.Accuracy, o.CalibratedLoss(), float64(int(100*o.Epochs))/100)
 		fields = append(fields, "val_accuracy", o.Val.Accuracy, "val_loss", o.Val.Loss)
 	}
 	s.Log(

@@ -12,9 +12,9 @@ import (
 //
 // The best of many is flattered by chance, and a short trial flatters what learns fast. So the leaders train again, for
 // longer and from another seed, and one replaces the baseline only if a lead would be left were it to go on shrinking.
-func (c *contest) judge(ctx context.Context) (ranked []*trial, verdict []string, err error) {
+func (c *contest) judge(ctx context.Context) (ranked []*trial, verdict string, err error) {
 	if c.baseline == nil {
-		return c.leaders, nil, nil
+		return c.leaders, "", nil
 	}
 	// Among near equals, a faster network is the more promising: it will be trained longer or wider.
 	const promise = 0.05
@@ -33,30 +33,18 @@ func (c *contest) judge(ctx context.Context) (ranked []*trial, verdict []string,
 	}
 	others := slices.DeleteFunc(slices.Clone(c.leaders), func(t *trial) bool { return t == c.baseline })
 	if len(challengers) == 0 {
-		return append(
-				[]*trial{c.baseline},
-				others...), []string{
-				"No candidate did better than the baseline, so that was kept.",
-			}, nil
+		return append([]*trial{c.baseline}, others...), "No candidate did better than the baseline, so that was kept.", nil
 	}
-	n, err := decide(
-		c.search,
-		"size of the play-off",
-		func() (int, error) { return c.playOffSize(challengers, first), nil },
-	)
+	n, err := decide(c.search, "size of the play-off",
+		func() (int, error) { return c.playOffSize(challengers, first), nil })
 	if err != nil {
-		return nil, nil, err
+		return nil, "", err
 	}
 	if n == 0 { // There is no time to make sure.
 		if best := challengers[0]; first[best].beyond(2 * plainly) {
-			return []*trial{best, c.baseline}, nil, nil
+			return []*trial{best, c.baseline}, "", nil
 		}
-		return []*trial{
-				c.baseline,
-				challengers[0],
-			}, []string{
-				"No candidate was shown to beat the baseline, so that was kept.",
-			}, nil
+		return []*trial{c.baseline, challengers[0]}, "No candidate was shown to beat the baseline, so that was kept.", nil
 	}
 	players := append(challengers[:n:n], c.baseline)
 	if p := c.pretrained; p != nil {
@@ -64,30 +52,22 @@ func (c *contest) judge(ctx context.Context) (ranked []*trial, verdict []string,
 	}
 	err = c.train(ctx, stage{"play-off", 0, 1}, players, c.limitedJobs(len(players), c.playOffLength()))
 	if c.charge(players, c.playOffLength()); err != nil {
-		return nil, nil, err
+		return nil, "", err
 	}
 	ranked = c.rank(players)
 	if c.baseline.failed() || len(ranked) == 1 {
-		return ranked, nil, nil
+		return ranked, "", nil
 	}
 	best := ranked[slices.IndexFunc(ranked, func(t *trial) bool { return t != c.baseline })]
 	f := newFinding("", best.ID, c.baseline.ID, best.last(), c.baseline.last())
 	const shrinking = 0.5 // of what the lead lost since the first trial, it is expected to lose again
 	lasting := advantage{f.gain - shrinking*max(first[best].gain-f.gain, 0), f.noise}
 	if lasting.beyond(1) {
-		return []*trial{
-				best,
-				c.baseline,
-			}, []string{
-				fmt.Sprintf("The winner kept its lead over the baseline in a longer trial (%s).", f.evidence),
-			}, nil
+		verdict = fmt.Sprintf("The winner kept its lead over the baseline in a longer trial (%s).", f.evidence)
+		return []*trial{best, c.baseline}, verdict, nil
 	}
-	return []*trial{
-			c.baseline,
-			best,
-		}, []string{
-			fmt.Sprintf("No lead over the baseline lasted in a longer trial (%s), so that was kept.", f.evidence),
-		}, nil
+	verdict = fmt.Sprintf("No lead over the baseline lasted in a longer trial (%s), so that was kept.", f.evidence)
+	return []*trial{c.baseline, best}, verdict, nil
 }
 
 // playOffLength returns how many times as long as a first trial the play-off's are. Short ones have more to correct.

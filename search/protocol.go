@@ -38,12 +38,8 @@ func (s *search) followProtocol(ctx context.Context) error {
 		if err := s.enter(final); err != nil {
 			return err
 		}
-		if err := s.train(
-			ctx,
-			stage{"final training", 0, 1},
-			final,
-			func(t *trial) pool.Job { return s.finalJob(t.candidate) },
-		); err != nil {
+		if err := s.train(ctx, stage{"final training", 0, 1}, final,
+			func(t *trial) pool.Job { return s.finalJob(t.candidate) }); err != nil {
 			return err
 		}
 		if !final[0].failed() {
@@ -164,10 +160,8 @@ func (s *search) describeProtocol() (lines []string) {
 	lines = append(lines, strings.TrimSpace(several(s.plan.Candidates, "candidate")+" "+s.plan.Space),
 		fmt.Sprintf("each trains for %s and is scored on %d", length(s.firstJob(typical)), p.First.Val))
 	for _, g := range p.Gates {
-		lines = append(
-			lines,
-			fmt.Sprintf("a candidate stops if it is under %g%% after epoch %d", 100*g.Accuracy, g.Epoch),
-		)
+		lines = append(lines,
+			fmt.Sprintf("a candidate stops if it is under %g%% after epoch %d", 100*g.Accuracy, g.Epoch))
 	}
 	if len(p.Rungs) > 0 {
 		var counts []string

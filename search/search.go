@@ -169,8 +169,7 @@ func (s *search) describe(old *study.Study) (study.Info, error) {
 func (s *search) noteDevices() error {
 	for _, d := range s.pool.Devices() {
 		s.info.Devices = append(
-			slices.DeleteFunc(s.info.Devices, func(old study.Device) bool { return old.Name == d.Name }),
-			d,
+			slices.DeleteFunc(s.info.Devices, func(old study.Device) bool { return old.Name == d.Name }), d,
 		)
 	}
 	return s.w.SetInfo(s.info)

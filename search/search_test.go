@@ -47,14 +47,8 @@ func same(t *testing.T, got, want *study.Study) {
 	a, b := essence(got), essence(want)
 	for i := range b {
 		if len(a) != len(b) || !reflect.DeepEqual(a[i], b[i]) {
-			t.Fatalf(
-				"%d trials for %d, and part %d is\n%+v\nnot\n%+v",
-				len(got.Trials),
-				len(want.Trials),
-				i,
-				a[min(i, len(a)-1)],
-				b[i],
-			)
+			t.Fatalf("%d trials for %d, and part %d is\n%+v\nnot\n%+v",
+				len(got.Trials), len(want.Trials), i, a[min(i, len(a)-1)], b[i])
 		}
 	}
 }
@@ -80,14 +74,8 @@ func TestHalvingFindsTheBest(t *testing.T) {
 		for _, c := range s.Candidates() {
 			rungs[len(c.Runs)]++
 			if talent(c.Genome) > talent(best.Genome) || (c.State == study.Done) != (len(c.Runs) == 3) {
-				t.Errorf(
-					"trial %d is %s after %d rungs with talent %v; the winner has %v",
-					c.ID,
-					c.State,
-					len(c.Runs),
-					talent(c.Genome),
-					talent(best.Genome),
-				)
+				t.Errorf("trial %d is %s after %d rungs with talent %v; the winner has %v",
+					c.ID, c.State, len(c.Runs), talent(c.Genome), talent(best.Genome))
 			}
 		}
 		if want := map[int]int{1: 9, 2: 1, 3: 2}; !reflect.DeepEqual(rungs, want) {
@@ -117,9 +105,7 @@ func TestHalvingFindsTheBest(t *testing.T) {
 func TestDevicesAndInterruptionsChangeNothing(t *testing.T) {
 	for _, o := range tinySearches() {
 		synctest.Test(t, func(t *testing.T) {
-			o.Flip, o.Turns, o.Crop = new(
-				true,
-			), 1, new(
+			o.Flip, o.Turns, o.Crop = new(true), 1, new(
 				1,
 			) // Looking at the data keeps no checkpoint, and would outlast each start.
 			set, first := small(t), laptop()
@@ -144,12 +130,8 @@ func TestDevicesAndInterruptionsChangeNothing(t *testing.T) {
 				}
 			}
 			if stops < 5 || again.images.Load() != first.images.Load() {
-				t.Errorf(
-					"with %d stops the search trained on %d images, not %d",
-					stops,
-					again.images.Load(),
-					first.images.Load(),
-				)
+				t.Errorf("with %d stops the search trained on %d images, not %d",
+					stops, again.images.Load(), first.images.Load())
 			}
 		})
 	}
@@ -180,17 +162,10 @@ func TestPBILLearnsAndTrainsNothingTwice(t *testing.T) {
 			must(t, err)
 			seen[g.Key(c.Width)] = true
 		}
-		if n := len(
-			s.Candidates(),
-		); len(seen) != n || s.Result.Saved == 0 || n+s.Result.Saved != 32 ||
+		if n := len(s.Candidates()); len(seen) != n || s.Result.Saved == 0 || n+s.Result.Saved != 32 ||
 			len(s.Generations) != 4 {
-			t.Errorf(
-				"%d trials of %d architectures, %d saved, in %d generations",
-				n,
-				len(seen),
-				s.Result.Saved,
-				len(s.Generations),
-			)
+			t.Errorf("%d trials of %d architectures, %d saved, in %d generations",
+				n, len(seen), s.Result.Saved, len(s.Generations))
 		}
 		even := pbil.NewVector()
 		if !slices.Equal(s.Generations[0].Probabilities, even[:]) ||
@@ -234,10 +209,7 @@ func TestPaperPresets(t *testing.T) {
 		s := &search{Options: Options{Settings: Settings{Method: c.method, Preset: Paper}}.withDefaults(), set: c.set}
 		must(t, s.rehearse(t.Context()))
 		first := s.firstJob(Candidate{})
-		if got := strings.Join(
-			s.describeProtocol(),
-			"; ",
-		); got != c.want || first.Keep ||
+		if got := strings.Join(s.describeProtocol(), "; "); got != c.want || first.Keep ||
 			first.Recipe.Flip != (c.set == cifar) {
 			t.Errorf("got  %s\nwant %s\n%+v", got, c.want, first)
 		}
@@ -259,14 +231,8 @@ func TestGatesStopWeakCandidates(t *testing.T) {
 			for _, p := range c.Curve {
 				if stopped := c.State == study.Stopped &&
 					p.Epoch == c.Epochs; stopped != (p.Val.Accuracy < gates[p.Epoch]) {
-					t.Errorf(
-						"trial %d has %v after epoch %v and is %s after %v",
-						c.ID,
-						p.Val.Accuracy,
-						p.Epoch,
-						c.State,
-						c.Epochs,
-					)
+					t.Errorf("trial %d has %v after epoch %v and is %s after %v",
+						c.ID, p.Val.Accuracy, p.Epoch, c.State, c.Epochs)
 				}
 			}
 		}
@@ -308,13 +274,7 @@ func TestAnotherSearchLeavesAStudyAlone(t *testing.T) {
 				"preset quick, not unset": {budget, set},
 				"other images":            {o, noise(t, 501, set.Shape, set.Classes...)},
 			} {
-				if _, err := try(
-					t.Context(),
-					t,
-					c.set,
-					c.Options,
-					laptop(),
-				); err == nil ||
+				if _, err := try(t.Context(), t, c.set, c.Options, laptop()); err == nil ||
 					!strings.Contains(err.Error(), want) {
 					t.Errorf("got %v, want %q", err, want)
 				}
@@ -324,12 +284,7 @@ func TestAnotherSearchLeavesAStudyAlone(t *testing.T) {
 			}
 		}
 		idle, before := laptop(), files(t, o.Dir)
-		if s := finish(
-			t,
-			set,
-			o,
-			idle,
-		); s.Result == nil || idle.most.Load() != 0 ||
+		if s := finish(t, set, o, idle); s.Result == nil || idle.most.Load() != 0 ||
 			!reflect.DeepEqual(files(t, o.Dir), before) {
 			t.Error("repeating a finished study did more than read it")
 		}

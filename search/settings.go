@@ -105,18 +105,12 @@ func checkBounds(bounds ...bound) error {
 
 // Check reports the first option that is out of range or contradicts another.
 func (o Options) Check() error {
-	err := checkBounds(
-		bound{"candidates", float64(o.Candidates), 1, MaxCandidates},
-		bound{"width", o.Width, 0.001, 64},
+	err := checkBounds(bound{"candidates", float64(o.Candidates), 1, MaxCandidates}, bound{"width", o.Width, 0.001, 64},
 		bound{"max-params", float64(o.MaxParams), 1, math.MaxInt64},
-		bound{"max-macs", float64(o.MaxMACs), 1, math.MaxInt64},
-		bound{"views", float64(o.Views), 1, train.MaxViews},
-		bound{"epochs", float64(o.Epochs), 1, train.MaxEpochs},
-		bound{"images", float64(o.Images), 2, math.MaxInt32},
+		bound{"max-macs", float64(o.MaxMACs), 1, math.MaxInt64}, bound{"views", float64(o.Views), 1, train.MaxViews},
+		bound{"epochs", float64(o.Epochs), 1, train.MaxEpochs}, bound{"images", float64(o.Images), 2, math.MaxInt32},
 		bound{"final-epochs", float64(o.FinalEpochs), 1, train.MaxEpochs},
-		bound{"batch", float64(o.Batch), 2, train.MaxBatch},
-		bound{"rate", o.Rate, 1e-9, 1e9},
-	)
+		bound{"batch", float64(o.Batch), 2, train.MaxBatch}, bound{"rate", o.Rate, 1e-9, 1e9})
 	switch {
 	case err != nil:
 		return err

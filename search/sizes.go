@@ -101,10 +101,8 @@ func (s *search) checkLimits() error {
 	}
 	nodes, err := arch.Baseline(s.sizes()[0], len(s.set.Classes), widths[0]).Resolve()
 	params, macs := nodes.Cost()
-	return cmp.Or(
-		err,
-		fmt.Errorf("no network has %v; the least is %d parameters and %d multiply-adds", s.limits(), params, macs),
-	)
+	return cmp.Or(err,
+		fmt.Errorf("no network has %v; the least is %d parameters and %d multiply-adds", s.limits(), params, macs))
 }
 
 // widened returns the candidate at the width that makes the most of some work, as train does for the baseline.

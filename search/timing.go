@@ -81,10 +81,8 @@ func (s *search) gauge(ctx context.Context, n int) (speed, setup float64, err er
 	if err != nil {
 		return 0, 0, err
 	}
-	measured := slices.DeleteFunc(
-		slices.Clone(outcomes),
-		func(o study.Outcome) bool { return o.State.Failure() || o.Speed <= 0 },
-	)
+	measured := slices.DeleteFunc(slices.Clone(outcomes),
+		func(o study.Outcome) bool { return o.State.Failure() || o.Speed <= 0 })
 	if len(measured) == 0 {
 		return 0, 0, fmt.Errorf("measuring the devices' speed: %s", outcomes[0].Error)
 	}
@@ -120,10 +118,8 @@ func (s *search) chooseTiming(ctx context.Context) (timing, error) {
 	}
 	// A thousand times the time buys ten times the trials, and each is a hundred times as long.
 	slotSeconds := firstShare * t.Share * seconds * float64(t.Slots)
-	trials := cmp.Or(
-		float64(s.plan.Candidates),
-		max(2.7*math.Cbrt(slotSeconds*t.Speed/nominalSpeed), float64(s.plan.Round), float64(t.Slots)),
-	)
+	trials := cmp.Or(float64(s.plan.Candidates),
+		max(2.7*math.Cbrt(slotSeconds*t.Speed/nominalSpeed), float64(s.plan.Round), float64(t.Slots)))
 	each := max(slotSeconds/trials/float64(t.Folds)-t.Setup, t.Setup)
 	s.timing = t // which decides the batch
 	work := s.work(s.baselineCandidate())

@@ -87,20 +87,14 @@ func (c *contest) probe(ctx context.Context, b *backbone, first bool) ([]*trial,
 	job, _ := c.trialJob(sized, 1)
 	// All backbones get the same images, which must hold a few of each class.
 	const workPerImage = 3e9 // of a large backbone
-	job.Train = min(
-		job.Train,
-		max(int(probeShare*c.budget()*c.timing.Alone/workPerImage)-job.Val, enoughScored, 5*len(c.set.Classes)),
-	)
+	job.Train = min(job.Train,
+		max(int(probeShare*c.budget()*c.timing.Alone/workPerImage)-job.Val, enoughScored, 5*len(c.set.Classes)))
 	for _, t := range fresh { // One at a time, so that they share the features.
 		job.From, job.Probe = b.File, new(
 			t.candidate.Genome.(transfer).Transfer,
 		) //nolint:forcetypeassert // as made above
-		if err := c.train(
-			ctx,
-			stage{"probing " + b.Design.Name, 0, 1},
-			[]*trial{t},
-			func(*trial) pool.Job { return job },
-		); err != nil {
+		if err := c.train(ctx, stage{"probing " + b.Design.Name, 0, 1}, []*trial{t},
+			func(*trial) pool.Job { return job }); err != nil {
 			return nil, err
 		}
 	}

@@ -27,10 +27,8 @@ func (c *contest) update(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.files, c.timing.Folds = append(
-		c.files,
-		pool.ModelFile(baseFile),
-	), 1 // It has learnt from most of the training images.
+	c.files, c.timing.Folds = append(c.files,
+		pool.ModelFile(baseFile)), 1 // It has learnt from most of the training images.
 	var trials []*trial
 	for i, rate := range []float64{1, 1.0 / 3, 3} {
 		candidate := Candidate{
@@ -83,12 +81,8 @@ func (s *search) learnAll(ctx context.Context, d delivery, scored *model.Model) 
 	if s.Budget > 0 {
 		job.Limit = max(min(s.budget()-s.clock()-reportSeconds, 2*seconds), seconds/2)
 	}
-	if err := s.train(
-		ctx,
-		stage{"learning from every image", 0, 1},
-		all,
-		func(*trial) pool.Job { return job },
-	); err != nil {
+	if err := s.train(ctx, stage{"learning from every image", 0, 1}, all,
+		func(*trial) pool.Job { return job }); err != nil {
 		return nil, err
 	}
 	if all[0].failed() {

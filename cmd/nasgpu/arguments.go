@@ -32,10 +32,8 @@ func reword(cmd *cli.Command, err error) error {
 		}
 		return fmt.Errorf("%s must be %s, not %s", cmp.Or(variable, "--"+name), takes, value)
 	}
-	return errors.New(strings.NewReplacer(
-		"flag provided but not defined: -", "unknown flag --",
-		"flag needs an argument: -", "a value is missing after --",
-	).Replace(err.Error()))
+	return errors.New(strings.NewReplacer("flag provided but not defined: -", "unknown flag --",
+		"flag needs an argument: -", "a value is missing after --").Replace(err.Error()))
 }
 
 // countArguments checks args against a usage such as "MODEL PATH..." or "[DIR]".

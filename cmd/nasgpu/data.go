@@ -25,9 +25,8 @@ func dataCommand(ui *console) *cli.Command {
 				Flags:     slices.Concat(dataFlags(), []cli.Flag{labelFlag(), jsonFlag()}, tableFlags()),
 				Action: func(c *cli.Context) error {
 					err := describeData(c, ui)
-					if name := c.Args().
-						First(); err != nil && data.Name(name) == "" && isTable(name) &&
-						!errors.Is(err, data.ErrImageTable) {
+					name := c.Args().First()
+					if err != nil && data.Name(name) == "" && isTable(name) && !errors.Is(err, data.ErrImageTable) {
 						return describeTable(c, ui, name)
 					}
 					return err
@@ -110,9 +109,7 @@ func describeData(c *cli.Context, ui *console) error {
 		Test:       set.Test.Len(),
 		Hash:       set.Origin.Hash,
 		Duplicates: append([]data.Duplicate{}, set.Duplicates...),
-		Near: append(
-			[]data.Duplicate{},
-			set.NearDuplicates...),
+		Near:       append([]data.Duplicate{}, set.NearDuplicates...),
 		LeakedVal:  set.LeakedVal,
 		LeakedTest: set.LeakedTest,
 		Unreadable: append([]string{}, set.Unreadable...),
@@ -155,10 +152,8 @@ func (info dataInfo) write(w io.Writer, set *data.Set) {
 	}
 	writeTable(
 		w,
-		append(
-			rows,
-			[]string{"(all)", strconv.Itoa(set.Train.Len()), strconv.Itoa(set.Val.Len()), strconv.Itoa(set.Test.Len())},
-		),
+		append(rows,
+			[]string{"(all)", strconv.Itoa(set.Train.Len()), strconv.Itoa(set.Val.Len()), strconv.Itoa(set.Test.Len())}),
 	)
 	fmt.Fprintf(w, "\nvalidation split: %s\ntest split: %s\n", origin(set.Origin.Val), origin(set.Origin.Test))
 	fmt.Fprintf(w, "imbalance: the largest class is %.1f times the smallest, and always guessing it scores %s\n",

@@ -100,10 +100,8 @@ func parseSize(text string) (data.Shape, error) {
 		return data.Shape{H: sides[0], W: sides[1], C: sides[2]}, nil
 	}
 	return data.Shape{}, fmt.Errorf(
-		"--size must be like 64, 48x64 or 48x64x1, with sides up to %d and up to %d channels, not %q",
-		data.MaxSide,
-		data.MaxChannels,
-		text,
+		"--size must be like 64, 48x64 or 48x64x1, with sides up to %d and up to %d channels, not %q", data.MaxSide,
+		data.MaxChannels, text,
 	)
 }
 

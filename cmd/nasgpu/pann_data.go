@@ -106,11 +106,8 @@ func openPANNJob(c *cli.Context, ui *console) (job *pannJob, err error) {
 			return nil, err
 		}
 		if (job.model.Table != nil) != isTable(name) {
-			return nil, fmt.Errorf(
-				"of %s and the data that %s was trained on, one is a table and the other images",
-				name,
-				from,
-			)
+			return nil, fmt.Errorf("of %s and the data that %s was trained on, one is a table and the other images",
+				name, from)
 		}
 	}
 	if isTable(name) {
@@ -135,9 +132,7 @@ func (job *pannJob) openTable(c *cli.Context, ui *console, path string) (err err
 	if job.model == nil {
 		var notes []string
 		job.model, notes, err = pann.NewModel(job.table, pann.Roles{
-			Labels: c.StringSlice(
-				"label",
-			),
+			Labels: c.StringSlice("label"),
 			Ignore: c.StringSlice("ignore"),
 			Keep:   c.StringSlice("keep"),
 			Text:   c.StringSlice("text"),
@@ -163,14 +158,8 @@ func (job *pannJob) openTable(c *cli.Context, ui *console, path string) (err err
 	for _, label := range m.Table.Labels {
 		labels = append(labels, label.String())
 	}
-	ui.note(
-		"%s: %d rows of %d inputs; the label is %s, with %s",
-		path,
-		x.Len(),
-		x.Inputs,
-		strings.Join(labels, " and "),
-		kind,
-	)
+	ui.note("%s: %d rows of %d inputs; the label is %s, with %s",
+		path, x.Len(), x.Inputs, strings.Join(labels, " and "), kind)
 
 	split := pann.SplitOptions{Seed: c.Uint64("seed")}
 	if c.IsSet("test") || c.Bool("all") {
@@ -224,16 +213,8 @@ func checkLabel(c *cli.Context, t *table.Table, schema *pann.Schema) error {
 }
 
 func (job *pannJob) openImages(c *cli.Context, ui *console, name string) error {
-	if err := refuse(
-		c,
-		"is for tables, and "+name+" is not one",
-		"task",
-		"quantiles",
-		"ignore",
-		"keep",
-		"text",
-		"all",
-	); err != nil {
+	if err := refuse(c, "is for tables, and "+name+" is not one", "task", "quantiles", "ignore", "keep", "text",
+		"all"); err != nil {
 		return err
 	}
 	o := dataOptions(c)
@@ -262,10 +243,8 @@ func (job *pannJob) numericInput(spec string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	i := slices.IndexFunc(
-		job.model.Table.Inputs,
-		func(c pann.Column) bool { return c.Position == column.Position && c.Values == nil },
-	)
+	i := slices.IndexFunc(job.model.Table.Inputs,
+		func(c pann.Column) bool { return c.Position == column.Position && c.Values == nil })
 	if i < 0 {
 		return 0, fmt.Errorf("%v is not a numeric input", column)
 	}

@@ -102,10 +102,8 @@ func predictionOutcome(inputs []string, labelled, unreadable int) error {
 	case unreadable > 0:
 		return fmt.Errorf("%d of %d files could not be read", unreadable, unreadable+labelled)
 	case labelled == 0:
-		return fmt.Errorf(
-			"there are no image files in %s; name archives, tables and NumPy or Parquet files one by one",
-			strings.Join(inputs, ", "),
-		)
+		return fmt.Errorf("there are no image files in %s; name archives, tables and NumPy or Parquet files one by one",
+			strings.Join(inputs, ", "))
 	}
 	return nil
 }

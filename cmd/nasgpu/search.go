@@ -28,15 +28,8 @@ func searchCommand(ui *console) *cli.Command {
 		return &cli.Command{
 			Name:  name,
 			Usage: usage,
-			Flags: slices.Concat(
-				searchFlags(),
-				own,
-				protocolFlags(name),
-				trainingFlags(),
-				dataFlags(),
-				deviceFlags(),
-				clusterFlags(),
-			),
+			Flags: slices.Concat(searchFlags(), own, protocolFlags(name), trainingFlags(), dataFlags(), deviceFlags(),
+				clusterFlags()),
 			Action: func(c *cli.Context) error { return startSearch(c, ui, name) },
 		}
 	}
@@ -47,14 +40,8 @@ func searchCommand(ui *console) *cli.Command {
 		Description: "Starts from strong networks and changes them for as long as that pays. The rest of\n" +
 			"the time trains the final model. The papers' own methods are the commands below.\n\n" +
 			"   nasgpu search --data photos/ --budget 10m",
-		Flags: slices.Concat(
-			searchFlags(),
-			[]cli.Flag{fromFlag(), candidatesFlag()},
-			trainingFlags(),
-			dataFlags(),
-			deviceFlags(),
-			clusterFlags(),
-		),
+		Flags: slices.Concat(searchFlags(), []cli.Flag{fromFlag(), candidatesFlag()}, trainingFlags(), dataFlags(),
+			deviceFlags(), clusterFlags()),
 		Action: func(c *cli.Context) error { return startSearch(c, ui, "") },
 		Subcommands: []*cli.Command{
 			method(search.DNA, "search chains of layers, mixed as strands of DNA", dnaFlags()),
@@ -70,12 +57,8 @@ func resumeCommand(ui *console) *cli.Command {
 		Name:      "resume",
 		Usage:     "go on with a search that was stopped, or extend its budget",
 		ArgsUsage: "DIR",
-		Flags: slices.Concat(
-			[]cli.Flag{budgetFlag(), moved, jsonFlag()},
-			downloadFlags(),
-			deviceFlags(),
-			clusterFlags(),
-		),
+		Flags: slices.Concat([]cli.Flag{budgetFlag(), moved, jsonFlag()}, downloadFlags(), deviceFlags(),
+			clusterFlags()),
 		Action: func(c *cli.Context) error { return resumeSearch(c, ui) },
 	}
 }
@@ -217,11 +200,8 @@ func runSearch(c *cli.Context, ui *console, o search.Options, from source, dataN
 	if c.Err() != nil && errors.Is(err, c.Err()) {
 		return fmt.Errorf("stopped with the study saved; go on with: nasgpu resume %s", shellWord(o.Dir))
 	} else if errors.Is(err, pool.ErrNoDevice) || errors.Is(err, study.ErrWrite) {
-		return fmt.Errorf(
-			"%w; what was finished is saved, so once that is mended go on with: nasgpu resume %s",
-			err,
-			shellWord(o.Dir),
-		)
+		return fmt.Errorf("%w; what was finished is saved, so once that is mended go on with: nasgpu resume %s",
+			err, shellWord(o.Dir))
 	} else if err != nil {
 		return err
 	}
@@ -250,11 +230,7 @@ func commandLine(o search.Options, from source) string {
 		delete(flags, "sampler")
 	}
 	flags["data"], flags["budget"] = from.Name, o.Budget.String()
-	flags["val"], flags["test"], flags["split-seed"] = fmt.Sprint(
-		from.Val,
-	), fmt.Sprint(
-		from.Test,
-	), fmt.Sprint(
+	flags["val"], flags["test"], flags["split-seed"] = fmt.Sprint(from.Val), fmt.Sprint(from.Test), fmt.Sprint(
 		from.Seed,
 	)
 	flags["size"] = strings.TrimSuffix(from.Shape.String(), "x0")

@@ -65,10 +65,8 @@ func costFlag(name, usage string) cli.Flag {
 
 // parseCount reads what count writes, and plain numbers. It returns 0 for anything else.
 func parseCount(text string) int64 {
-	n, err := strconv.ParseFloat(
-		strings.NewReplacer("k", "e3", "m", "e6", "g", "e9").Replace(strings.ToLower(text)),
-		64,
-	)
+	n, err := strconv.ParseFloat(strings.NewReplacer("k", "e3", "m", "e6", "g", "e9").Replace(strings.ToLower(text)),
+		64)
 	if err == nil && n >= 1 && n < math.MaxInt64 {
 		return int64(n)
 	}
@@ -183,9 +181,7 @@ func searchSettings(c *cli.Context, method string) search.Settings {
 		Population:  c.Int("population"),
 		Stride:      c.Int("stride"),
 		Head:        strings.ToLower(c.String("head")),
-		Width: c.Float64(
-			"width",
-		),
+		Width:       c.Float64("width"),
 		MaxParams:   parseCount(c.String("max-params")),
 		MaxMACs:     parseCount(c.String("max-macs")),
 		Epochs:      c.Int("epochs"),

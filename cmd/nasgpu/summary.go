@@ -55,13 +55,7 @@ func summarize(ui *console, s *study.Study, changed bool) error {
 		Model:        filepath.Join(s.Dir, study.ModelFile),
 		Report:       filepath.Join(s.Dir, study.ReportFile),
 	}
-	sum.Members, sum.Views, sum.Findings, sum.Warnings = max(
-		r.Members,
-		1,
-	), max(
-		r.Views,
-		1,
-	), append(
+	sum.Members, sum.Views, sum.Findings, sum.Warnings = max(r.Members, 1), max(r.Views, 1), append(
 		[]string{},
 		r.Findings...), []string{}
 	sum.Params, sum.MACs = r.Cost()
@@ -89,11 +83,8 @@ func summarize(ui *console, s *study.Study, changed bool) error {
 func (s searchSummary) write(w io.Writer) {
 	compared := several(s.Candidates, "architecture")
 	if s.Generations > 0 {
-		compared += fmt.Sprintf(
-			" in %s; the cache saved %s",
-			several(s.Generations, "generation"),
-			several(s.CacheSaved, "evaluation"),
-		)
+		compared += fmt.Sprintf(" in %s; the cache saved %s",
+			several(s.Generations, "generation"), several(s.CacheSaved, "evaluation"))
 	}
 	delivered := "that network, trained at full length"
 	if s.Members > 1 {
@@ -142,13 +133,8 @@ func several(n int, thing string) string {
 }
 
 func (t trialRow) describe() string {
-	text := fmt.Sprintf(
-		"trial %d: width %g, %s parameters, %s multiply-adds",
-		t.ID,
-		t.Width,
-		count(t.Params),
-		count(t.MACs),
-	)
+	text := fmt.Sprintf("trial %d: width %g, %s parameters, %s multiply-adds",
+		t.ID, t.Width, count(t.Params), count(t.MACs))
 	if t.ValAccuracy != nil {
 		text += ", validation " + percent(*t.ValAccuracy)
 	}

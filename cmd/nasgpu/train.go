@@ -116,23 +116,15 @@ func showTraining(ui *console, t *model.Trainer) {
 		if before < 0 { // The time left follows from this process's steps alone.
 			before = p.Step - 1
 		}
-		bar.set(
-			float64(p.Step-before),
-			float64(p.Steps-before),
-			fmt.Sprintf("epoch %d, loss %.3f, %.0f images/s", p.Epoch, p.Loss, p.ImagesPerSecond),
-		)
+		bar.set(float64(p.Step-before), float64(p.Steps-before),
+			fmt.Sprintf("epoch %d, loss %.3f, %.0f images/s", p.Epoch, p.Loss, p.ImagesPerSecond))
 	}
 	t.Epoch = func(e train.Epoch) {
 		if ui.log != nil || time.Since(noted) > time.Second {
 			noted = time.Now()
 			ui.event(
-				fmt.Sprintf(
-					"epoch %d: loss %.4f, validation loss %.4f, accuracy %s",
-					e.Epoch,
-					e.Loss,
-					e.ValLoss,
-					percent(e.ValAccuracy),
-				),
+				fmt.Sprintf("epoch %d: loss %.4f, validation loss %.4f, accuracy %s",
+					e.Epoch, e.Loss, e.ValLoss, percent(e.ValAccuracy)),
 				"epoch",
 				e.Epoch,
 				"loss",
@@ -164,11 +156,8 @@ func noteGuessing(ui *console, accuracy float64, set *data.Set) {
 	counts := set.Counts(set.Test)
 	most := slices.Max(counts)
 	if share := float64(most) / float64(set.Test.Len()); accuracy <= share {
-		ui.note(
-			"the model does no better on the test images than always answering %q, which scores %s",
-			set.Classes[slices.Index(counts, most)],
-			percent(share),
-		)
+		ui.note("the model does no better on the test images than always answering %q, which scores %s",
+			set.Classes[slices.Index(counts, most)], percent(share))
 	}
 }
 

@@ -71,13 +71,8 @@ func TestTheDocumentedPythonRecipe(t *testing.T) {
 			first = append(first, row[0])
 			for class, p := range row {
 				if within := math.Abs(float64(got.Probabilities[class])-p) <= 0.006; !within {
-					t.Fatalf(
-						"a model of %s gives %v for %s, but the recipe %v",
-						c.trained,
-						got.Probabilities,
-						got.Input,
-						row,
-					)
+					t.Fatalf("a model of %s gives %v for %s, but the recipe %v",
+						c.trained, got.Probabilities, got.Input, row)
 				}
 			}
 		}

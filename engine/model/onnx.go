@@ -58,11 +58,8 @@ func (m *Model) ONNX() ([]byte, error) {
 		}
 		outputs[n] = last
 	}
-	g.node(
-		"Softmax",
-		onnxOutput,
-		[]string{g.averageViews(g.node("Flatten", "logits", []string{last}), len(m.Views), len(m.Labels))},
-	)
+	g.node("Softmax", onnxOutput,
+		[]string{g.averageViews(g.node("Flatten", "logits", []string{last}), len(m.Views), len(m.Labels))})
 	return proto.Marshal(&onnx.ModelProto{
 		IrVersion:    onnxIR,
 		OpsetImport:  []*onnx.OperatorSetIdProto{{Version: onnxOpset}},
@@ -102,12 +99,8 @@ func (g onnxGraph) layer(n *arch.Node, in []string) (string, error) {
 	case arch.AvgPool: // count_include_pad is 0 by default
 		return g.node("AveragePool", name, in, onnxWindow(n)...), nil
 	case arch.BatchNorm:
-		return g.node(
-			"BatchNormalization",
-			name,
-			in,
-			&onnx.AttributeProto{Name: "epsilon", Type: onnx.AttributeProto_FLOAT, F: arch.NormEpsilon},
-		), nil
+		return g.node("BatchNormalization", name, in,
+			&onnx.AttributeProto{Name: "epsilon", Type: onnx.AttributeProto_FLOAT, F: arch.NormEpsilon}), nil
 	case arch.ReLU:
 		return g.node("Relu", name, in), nil
 	case arch.SiLU:
@@ -157,11 +150,7 @@ func onnxWindow(n *arch.Node) []*onnx.AttributeProto {
 		right = max((n.Out.W-1)*w.Stride+w.KW-in.W-w.Left, 0)
 	}
 	return []*onnx.AttributeProto{
-		onnxInts(
-			"kernel_shape",
-			w.KH,
-			w.KW,
-		),
+		onnxInts("kernel_shape", w.KH, w.KW),
 		onnxInts("strides", w.Stride, w.Stride),
 		onnxInts("pads", w.Top, w.Left, bottom, right),
 	}
@@ -186,10 +175,8 @@ func (g onnxGraph) constant(name string, values []float32, dims ...int) string {
 	for _, v := range values {
 		raw = binary.LittleEndian.AppendUint32(raw, math.Float32bits(v))
 	}
-	g.Initializer = append(
-		g.Initializer,
-		&onnx.TensorProto{Name: name, DataType: int32(onnx.TensorProto_FLOAT), Dims: int64s(dims...), RawData: raw},
-	)
+	g.Initializer = append(g.Initializer,
+		&onnx.TensorProto{Name: name, DataType: int32(onnx.TensorProto_FLOAT), Dims: int64s(dims...), RawData: raw})
 	return name
 }
 
@@ -206,10 +193,8 @@ func onnxBatch(name string, dims ...int) *onnx.ValueInfoProto {
 		Dim: []*onnx.TensorShapeProto_Dimension{{Value: &onnx.TensorShapeProto_Dimension_DimParam{DimParam: "N"}}},
 	}
 	for _, d := range int64s(dims...) {
-		shape.Dim = append(
-			shape.Dim,
-			&onnx.TensorShapeProto_Dimension{Value: &onnx.TensorShapeProto_Dimension_DimValue{DimValue: d}},
-		)
+		shape.Dim = append(shape.Dim,
+			&onnx.TensorShapeProto_Dimension{Value: &onnx.TensorShapeProto_Dimension_DimValue{DimValue: d}})
 	}
 	tensor := &onnx.TypeProto_Tensor{ElemType: int32(onnx.TensorProto_FLOAT), Shape: shape}
 	return &onnx.ValueInfoProto{

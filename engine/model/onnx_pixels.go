@@ -52,11 +52,8 @@ func (g onnxGraph) scaleValues(images string, scales []data.Scale, in arch.Shape
 	all := g.node("Concat", "scaled", channels, onnxInt("axis", 1))
 	black, white := g.constant("black", []float32{0}), g.constant("white", []float32{math.MaxUint8})
 	clipped := g.node("Clip", "clipped", []string{all, black, white})
-	return g.node(
-		"Floor",
-		"rounded",
-		[]string{g.node("Add", "halfUp", []string{clipped, g.constant("half", []float32{0.5})})},
-	)
+	return g.node("Floor", "rounded",
+		[]string{g.node("Add", "halfUp", []string{clipped, g.constant("half", []float32{0.5})})})
 }
 
 // level returns the median of one channel on data.LevelGrid, as N x 1 x 1 x 1.

@@ -114,11 +114,8 @@ func (b Brief) BaselineWidth(set *data.Set) float64 {
 	}
 	best := 0.5
 	for _, width := range []float64{1, 1.5, 2, 3, 4} {
-		if b.Affords(
-			arch.Baseline(arch.Shape(set.Shape), len(set.Classes), width),
-			width,
-			set.Train.Len()+set.Val.Len(),
-		) {
+		if b.Affords(arch.Baseline(arch.Shape(set.Shape), len(set.Classes), width), width,
+			set.Train.Len()+set.Val.Len()) {
 			best = width
 		}
 	}

@@ -152,11 +152,8 @@ func read(path string) (*arch.Network, error) {
 	case err != nil:
 		return nil, err
 	case len(text) > maxJSON:
-		return nil, fmt.Errorf(
-			"%s is not a model, and is past the limit of %d MiB for an architecture",
-			path,
-			maxJSON>>20,
-		)
+		return nil, fmt.Errorf("%s is not a model, and is past the limit of %d MiB for an architecture",
+			path, maxJSON>>20)
 	}
 	net, err := arch.Parse(text)
 	if err != nil {

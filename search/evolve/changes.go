@@ -29,13 +29,8 @@ func portfolio(p method.Problem) []change {
 		i.Cut, i.Head, i.Dropout = max(stageCount(i.Input)-1, 1), stages.Hidden, true
 	}}
 	dense := change{"dense layers alone", func(i *individual) { i.Cut, i.Dropout = stages.AllStages, true }}
-	mean, turned := head(
-		stages.Mean,
-	), invariance(
-		p,
-		"turned images",
-		func(v *train.Invariance) { v.Turns = max(2*v.Turns, 2) },
-	)
+	mean, turned := head(stages.Mean), invariance(p, "turned images",
+		func(v *train.Invariance) { v.Turns = max(2*v.Turns, 2) })
 	still := invariance(p, "no shifts", func(v *train.Invariance) { v.Shift = false })
 
 	smallest := change{"much smaller images", func(i *individual) { // but with the same stem
@@ -81,11 +76,8 @@ func mutation(p method.Problem, rng *rand.Rand) change {
 		}},
 		invariance(p, "mirroring changed", func(v *train.Invariance) { v.Flip = !v.Flip }),
 		invariance(p, "shifting changed", func(v *train.Invariance) { v.Shift = !v.Shift }),
-		invariance(
-			p,
-			"turning changed",
-			func(v *train.Invariance) { v.Turns = map[int]int{0: 2, 1: 2, 2: 4}[v.Turns] },
-		),
+		invariance(p, "turning changed",
+			func(v *train.Invariance) { v.Turns = map[int]int{0: 2, 1: 2, 2: 4}[v.Turns] }),
 	}
 	return changes[rng.IntN(len(changes))]
 }

@@ -50,19 +50,12 @@ func (s Space) Check() error {
 	}
 	params, macs := s.costs(500)
 	if len(params) == 0 {
-		return fmt.Errorf(
-			"networks of width %g are too large for images of %v; lower the width or the size",
-			s.Width,
-			s.Input,
-		)
+		return fmt.Errorf("networks of width %g are too large for images of %v; lower the width or the size",
+			s.Width, s.Input)
 	}
 	return fmt.Errorf(
 		"no network of width %g fits %v; of %d drawn without limits, none has under %d parameters or %d multiply-adds",
-		s.Width,
-		s.Limits,
-		len(params),
-		params[0],
-		macs[0],
+		s.Width, s.Limits, len(params), params[0], macs[0],
 	)
 }
 

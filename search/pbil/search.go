@@ -86,8 +86,7 @@ func (s *Search) Start(p method.Problem) (method.Plan, error) {
 	s.sampler = start(p.Seed, limits)
 	s.learns = !s.Random
 	plan.Space = space.Describe(
-		fmt.Sprintf("in generations of %d with a stem of stride %d", plan.Round, max(form.Stride, 1)),
-		limits,
+		fmt.Sprintf("in generations of %d with a stem of stride %d", plan.Round, max(form.Stride, 1)), limits,
 	)
 	return plan, nil
 }

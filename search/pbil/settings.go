@@ -93,11 +93,8 @@ func Fields() []method.Field {
 	} {
 		fields = append(fields, method.Field{Name: name, Bits: filterBits})
 	}
-	return append(
-		fields,
-		method.Field{Name: "kernels", Bits: kernelBits},
-		method.Field{Name: "modules", Bits: modulesBits},
-	)
+	return append(fields, method.Field{Name: "kernels", Bits: kernelBits},
+		method.Field{Name: "modules", Bits: modulesBits})
 }
 
 // Bits are the genes of one individual.

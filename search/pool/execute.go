@@ -156,13 +156,7 @@ func (e *execution) start(ctx context.Context, examples, val []int32) (err error
 	}
 	if checkpoint, err := e.store.Get(CheckpointFile(e.Name)); err == nil {
 		// A checkpoint only saves time, so one that cannot be used is passed over.
-		if e.run, err = train.Start(
-			ctx,
-			e.device,
-			e.data,
-			e.job,
-			checkpoint,
-		); err == nil ||
+		if e.run, err = train.Start(ctx, e.device, e.data, e.job, checkpoint); err == nil ||
 			errors.Is(err, engine.ErrDeviceLost) {
 			return err
 		}
@@ -221,10 +215,8 @@ func (e *execution) epoch(epoch train.Epoch) error {
 	if e.run.Done() || e.Folds > 1 {
 		return nil
 	}
-	if slices.ContainsFunc(
-		e.Gates,
-		func(g method.Gate) bool { return g.Epoch == epoch.Epoch && epoch.ValAccuracy < g.Accuracy },
-	) {
+	if slices.ContainsFunc(e.Gates,
+		func(g method.Gate) bool { return g.Epoch == epoch.Epoch && epoch.ValAccuracy < g.Accuracy }) {
 		e.outcome.State = study.Stopped
 		return train.Stop
 	}

@@ -94,12 +94,8 @@ func (e *evolution) test(samples []sample) {
 	}
 	slices.SortStableFunc(pairs, func(a, b stats.Pair) int { return cmp.Compare(a.P, b.P) })
 	e.Pairs, e.Tested = first(pairs, 5), len(pairs)
-	if needed := stats.Needed(
-		len(samples),
-	); !slices.ContainsFunc(
-		samples,
-		func(s sample) bool { return len(s.losses) >= needed },
-	) {
+	if needed := stats.Needed(len(samples)); !slices.ContainsFunc(samples,
+		func(s sample) bool { return len(s.losses) >= needed }) {
 		e.Needed = needed
 	}
 }
@@ -116,10 +112,8 @@ func boxChart(samples []sample) template.HTML {
 	from, to := float64(samples[0].number), float64(samples[len(samples)-1].number)
 	pitch := (to - from + 1) / float64(len(samples))
 	x := linearAxis("generation", from-pitch/2, to+pitch/2, plain)
-	x.ticks = slices.DeleteFunc(
-		x.ticks,
-		func(v float64) bool { return v < from || v > to || math.Abs(v-math.Round(v)) > 1e-9 },
-	)
+	x.ticks = slices.DeleteFunc(x.ticks,
+		func(v float64) bool { return v < from || v > to || math.Abs(v-math.Round(v)) > 1e-9 })
 	c := newChart(x, logAxis("validation loss", slices.Min(all), slices.Max(all), plain))
 	half := min(16, 0.3*(c.px(from+pitch/2)-c.px(from-pitch/2)))
 	var outliers []dot

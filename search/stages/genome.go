@@ -195,8 +195,7 @@ func parseStage(text string) (s Stage, err error) {
 	default:
 		err = fmt.Errorf(
 			"a stage is a DNA or PBIL genome, or like plain2k3 or res3k5, with up to %d layers and odd kernels up to %d",
-			MaxDepth,
-			MaxKernel,
+			MaxDepth, MaxKernel,
 		)
 	}
 	return s, err

@@ -27,17 +27,8 @@ func TestTheEmptyGenomeIsTheBaseline(t *testing.T) {
 	}
 	rapid.Check(t, func(r *rapid.T) {
 		input, classes := anyInput(r), rapid.IntRange(2, 100).Draw(r, "classes")
-		if got, want := g.Network(
-			input,
-			classes,
-			1.5,
-		), arch.Baseline(
-			input,
-			classes,
-			1.5,
-		); !reflect.DeepEqual(
-			got.Layers,
-			want.Layers,
+		if got, want := g.Network(input, classes, 1.5), arch.Baseline(input, classes, 1.5); !reflect.DeepEqual(
+			got.Layers, want.Layers,
 		) {
 			r.Fatalf("got %v, want %v", got.Layers, want.Layers)
 		}

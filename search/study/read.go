@@ -34,9 +34,7 @@ func locked(dir string) bool {
 }
 
 func (s *Study) read() error {
-	if _, err := os.Stat(
-		filepath.Join(s.Dir, DatabaseFile),
-	); errors.Is(err, fs.ErrNotExist) ||
+	if _, err := os.Stat(filepath.Join(s.Dir, DatabaseFile)); errors.Is(err, fs.ErrNotExist) ||
 		errors.Is(err, syscall.ENOTDIR) {
 		return ErrNotFound
 	} else if err != nil {

@@ -76,11 +76,8 @@ func (s *Study) readFormat(tx *sql.Tx) error {
 	case id != applicationID:
 		return fmt.Errorf("%s is another program's database", DatabaseFile)
 	case s.Version > Version:
-		return fmt.Errorf(
-			"its format is version %d and this nasgpu reads up to %d; install a newer nasgpu",
-			s.Version,
-			Version,
-		)
+		return fmt.Errorf("its format is version %d and this nasgpu reads up to %d; install a newer nasgpu",
+			s.Version, Version)
 	}
 	return nil
 }

@@ -103,11 +103,8 @@ func (w *Writer) open(describe func(*Study) (Info, error)) error {
 func checkUnused(dir string) error {
 	for _, name := range []string{ModelFile, ReportFile, checkpointDir} {
 		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
-			return fmt.Errorf(
-				"%s holds no study but has a %s, which a search would replace; choose another folder",
-				dir,
-				name,
-			)
+			return fmt.Errorf("%s holds no study but has a %s, which a search would replace; choose another folder",
+				dir, name)
 		}
 	}
 	return nil

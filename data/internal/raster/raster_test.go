@@ -108,11 +108,8 @@ func TestDamagedTIFFsGiveErrorsOrSoundRasters(t *testing.T) {
 	var good bytes.Buffer
 	must(
 		t,
-		tiff.Encode(
-			&good,
-			image.NewGray16(image.Rect(0, 0, 3, 2)),
-			&tiff.Options{Compression: tiff.Deflate, Predictor: true},
-		),
+		tiff.Encode(&good, image.NewGray16(image.Rect(0, 0, 3, 2)),
+			&tiff.Options{Compression: tiff.Deflate, Predictor: true}),
 	)
 	rapid.Check(t, func(r *rapid.T) {
 		file := slices.Clone(good.Bytes())

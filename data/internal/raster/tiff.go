@@ -9,10 +9,8 @@ import (
 	"github.com/hhrutter/tiff"
 )
 
-var errTooManyChannels = fmt.Errorf(
-	"its bands and pages make more than %d channels; save those that matter",
-	MaxChannels,
-)
+var errTooManyChannels = fmt.Errorf("its bands and pages make more than %d channels; save those that matter",
+	MaxChannels)
 
 // decodeTIFF makes a channel of each band on each page.
 func (d Decoder) decodeTIFF(ctx context.Context, file []byte, side int) (r *Raster, err error) {

@@ -26,10 +26,8 @@ func (p tiffPage) plainSamples() (Number, bool) {
 	bits := p.value(tagBits, 1)
 	kind := map[int]byte{1: 'u', 2: 'i', 3: 'f', 4: 'u'}[p.value(tagSampleFormat, 1)]
 	plain := kind != 0 && slices.Contains([]int{8, 16, 32, 64}, bits) && (kind != 'f' || bits > 8) &&
-		slices.Contains(
-			[]int{uncompressed, lzwCoded, deflated, oldDeflated, packBits, zstandard},
-			p.value(tagCompression, 1),
-		) &&
+		slices.Contains([]int{uncompressed, lzwCoded, deflated, oldDeflated, packBits, zstandard},
+			p.value(tagCompression, 1)) &&
 		p.value(tagPhotometric, blackIsZero) <= rgb
 	for band := range min(p.tags[tagBits].count, MaxChannels) {
 		plain = plain && p.item(tagBits, band) == bits
@@ -76,13 +74,8 @@ func (p tiffPage) plane(plane, bands int, number Number) ([]byte, error) {
 	h, w := p.size()
 	blockH, blockW, offsets, lengths := min(p.value(tagRowsPerStrip, h), h), w, tagStripOffsets, tagStripLengths
 	if _, tiled := p.tags[tagTileOffsets]; tiled {
-		blockH, blockW, offsets, lengths = p.value(
-			tagTileHeight,
-			0,
-		), p.value(
-			tagTileWidth,
-			0,
-		), tagTileOffsets, tagTileLengths
+		blockH, blockW, offsets, lengths = p.value(tagTileHeight, 0), p.value(tagTileWidth,
+			0), tagTileOffsets, tagTileLengths
 	}
 	const widestPadding = 1 << 13
 	if min(blockH, blockW) < 1 || blockW > w+widestPadding || blockH > MaxPixels {

@@ -84,10 +84,8 @@ type zipMember struct{ io.Reader }
 func zipMembers(at io.ReaderAt, size int64, kind string) (map[string]member, error) {
 	archive, err := zip.NewReader(at, size)
 	if errors.Is(err, zip.ErrFormat) {
-		return nil, fmt.Errorf(
-			"not %s file, or one that is cut short",
-			map[string]string{".zip": "a zip", ".npz": "an .npz"}[kind],
-		)
+		return nil, fmt.Errorf("not %s file, or one that is cut short",
+			map[string]string{".zip": "a zip", ".npz": "an .npz"}[kind])
 	} else if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // No member is ever written out.
 		return nil, err
 	}
@@ -100,10 +98,8 @@ func zipMembers(at io.ReaderAt, size int64, kind string) (map[string]member, err
 		case f.Flags&encrypted != 0:
 			return nil, errors.New("the archive has a password; unpack it and give the folder")
 		case f.Method != zip.Store && f.Method != zip.Deflate:
-			return nil, fmt.Errorf(
-				"zip's compression method %d is not read; unpack the archive and give the folder",
-				f.Method,
-			)
+			return nil, fmt.Errorf("zip's compression method %d is not read; unpack the archive and give the folder",
+				f.Method)
 		case f.UncompressedSize64/MaxInflation > min(f.CompressedSize64, uint64(size)):
 			return nil, fmt.Errorf("%s: %w", f.Name, io.ErrUnexpectedEOF)
 		}

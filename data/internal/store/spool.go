@@ -36,11 +36,8 @@ func (s *Spool) Add(r io.Reader, size int64) (func() (*File, error), error) {
 		_, err = io.CopyN(s.file, r, size)
 	}
 	if _, ofDisk := errors.AsType[*os.PathError](err); ofDisk {
-		return nil, fmt.Errorf(
-			"no room to read it in %s (%w); set TMPDIR to another folder",
-			os.TempDir(),
-			WithoutPath(err),
-		)
+		return nil, fmt.Errorf("no room to read it in %s (%w); set TMPDIR to another folder",
+			os.TempDir(), WithoutPath(err))
 	}
 	s.inFile += size
 	return section(s.file, s.inFile-size, size), err
