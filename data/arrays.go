@@ -16,6 +16,7 @@ import (
 // An array is images that are stored one after another, at one shape.
 type array struct {
 	name    string // of a table, for errors
+	parts   []part // where its images lie
 	len     int
 	shape   Shape
 	number  raster.Number
@@ -121,6 +122,7 @@ func fromArrays(ctx context.Context, arrays [roles]array, o Options) (*source, e
 				return nil, err
 			}
 		}
+		s.where.parts = append(s.where.parts, a.parts...)
 		for _, class := range a.classes {
 			s.items = append(s.items, item{role: role(r), class: class, slot: len(s.items)})
 		}

@@ -62,6 +62,7 @@ func readCIFAR(ctx context.Context, dir *store.Store, files []string, o Options)
 				arrays[r].classes = append(arrays[r].classes, classes[label])
 			}
 			images[r] = append(images[r], pixels...)
+			arrays[r].parts = append(arrays[r].parts, part{dir.Locate(name), 0, len(labels)})
 			return err
 		})
 		if err != nil {

@@ -24,6 +24,7 @@ type fileLoad struct {
 
 // decodeFiles fits the source's items, and leaves out those that cannot be read.
 func (s *source) decodeFiles(ctx context.Context, files *store.Store, o Options) error {
+	s.where.folder = files.Name
 	slices.SortStableFunc(s.items, func(a, b item) int { return int(a.role - b.role) })
 	s.matchClasses()
 	if last := s.items[len(s.items)-1].role; o.preferTest && last != s.items[0].role {

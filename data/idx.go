@@ -64,6 +64,7 @@ func idxArray(dir *store.Store, images, labels string) (a array, err error) {
 		if err := readAll(r, values); err != nil {
 			return err
 		}
+		a.parts = []part{{dir.Locate(images), 0, n}}
 		a.len, a.number, a.classes = n, byteNumber, make([]string, n)
 		for i, v := range values {
 			a.classes[i] = strconv.Itoa(int(v))

@@ -86,6 +86,11 @@ func numpyArray(dir *store.Store, images, labels string, channels int) (array, e
 	if err != nil {
 		return a, err
 	}
+	title := dir.Locate(images)
+	if isNPZ(dir.Name) {
+		title = dir.Name + ":" + strings.TrimSuffix(images, ".npy")
+	}
+	a.parts = []part{{title, 0, a.len}}
 	err = withNPY(dir, labels, func(f *npyFile) (err error) {
 		if len(f.dims) == 0 || len(f.dims) > 2 || f.dims[0] != a.len {
 			return fmt.Errorf("an array of shape %v is not labels for the %d images of %s", f.dims, a.len, images)

@@ -44,6 +44,7 @@ func New(ctx context.Context, name string, shape Shape, classes []string, e Exam
 		return nil, fmt.Errorf("%d bytes are not %d images of %v", len(e.Pixels), e.Len(), shape)
 	}
 	a := array{len: e.Len(), shape: shape, number: byteNumber, open: inMemory(e.Pixels)}
+	a.parts = []part{{name, 0, a.len}}
 	for i, label := range e.Labels {
 		if label < 0 || int(label) >= len(classes) {
 			return nil, fmt.Errorf("example %d has label %d, but there are %d classes", i, label, len(classes))

@@ -138,10 +138,10 @@ func readPixelTables(ctx context.Context, files *store.Store, names []string, o 
 	if len(tables) == 0 {
 		return nil, errNoImages
 	}
-	return fromPixelTables(ctx, tables, o)
+	return fromPixelTables(ctx, files, tables, o)
 }
 
-func fromPixelTables(ctx context.Context, tables []pixelTable, o Options) (*source, error) {
+func fromPixelTables(ctx context.Context, dir *store.Store, tables []pixelTable, o Options) (*source, error) {
 	var arrays [roles]array
 	var images [roles][][]byte
 	var groups [roles][]string
@@ -175,6 +175,7 @@ func fromPixelTables(ctx context.Context, tables []pixelTable, o Options) (*sour
 				return nil, fmt.Errorf("%s: line %d has no label", p.name, p.table.Line(row))
 			}
 			arrays[r].classes, images[r] = append(arrays[r].classes, labels.of(row)), append(images[r], stored)
+			arrays[r].parts = extend(arrays[r].parts, dir.Locate(p.name), row)
 			if groups[r] = append(groups[r], ""); grouping != nil {
 				groups[r][len(groups[r])-1] = grouping.Cell(row)
 			}

@@ -88,6 +88,7 @@ type source struct {
 	named    bool // the items have paths
 	testOnly bool // the other splits were not read
 	relaid   bool // version 1 would have found other images, classes or splits
+	where    whereabouts
 	*fitter
 	Findings
 }

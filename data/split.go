@@ -132,8 +132,9 @@ func (s *source) assemble(origin Origin, items []int, train, val int) *Set {
 	s.Notes = append(s.Notes, s.encoding.describe()...)
 	s.noteOutliers()
 	origin.Encoding = s.encoding
-	set := &Set{Classes: s.classes, Shape: s.shape(), Origin: origin}
+	set := &Set{Classes: s.classes, Shape: s.shape(), Origin: origin, where: s.where}
 	for _, i := range items {
+		set.where.slots = append(set.where.slots, int32(s.items[i].slot))
 		set.ids = append(set.ids, idOf(s.items[i].digest))
 	}
 	all.Pixels = s.canvases[0].arrange(slots)

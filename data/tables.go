@@ -92,7 +92,7 @@ func readTableFile(ctx context.Context, alone *store.Store, name string, o Optio
 		return nil, err
 	}
 	if pixels := findPixels(t); pixels != nil {
-		return fromPixelTables(ctx, []pixelTable{{name, t, pixels}}, o)
+		return fromPixelTables(ctx, alone, []pixelTable{{name, t, pixels}}, o)
 	}
 	// A plain table may lie in a large folder, which is not worth listing unless a column could name files.
 	if !slices.ContainsFunc(t.Columns, (*table.Column).NamesRows) && t.Len() >= 10 {

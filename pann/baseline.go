@@ -49,7 +49,7 @@ const (
 func (b Baseline) Judge(s Score) Verdict {
 	gain := s.Accuracy - b.Accuracy
 	margin := 2 * math.Sqrt(b.Accuracy*(1-b.Accuracy)/float64(b.distinct))
-	if s.Confusion == nil {
+	if s.Confusion.Classes == 0 {
 		gain, margin = b.RMSE-s.RMSE, b.RMSE/100
 	}
 	switch {

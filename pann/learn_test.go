@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/nasgpu/nasgpu/data/table"
+	"github.com/nasgpu/nasgpu/engine/metrics"
 )
 
 // normalTable returns rows of three normal values, as cell writes them, and the label of their sum.
@@ -235,14 +236,11 @@ func TestBaseline(t *testing.T) {
 	for row := range 100 {
 		x.Values, x.Labels = append(x.Values, float64(row)), append(x.Labels, int32(min(row/10, 1)))
 	}
-	b, confusion := NewBaseline(x, x), [][]int{{0, 10}, {0, 90}}
+	b, confusion := NewBaseline(x, x), metrics.FromMatrix([][]int{{0, 10}, {0, 90}})
 	for accuracy, want := range map[float64]Verdict{0.8: NoBetter, 0.9: NoBetter, 0.95: WithinChance, 0.97: Better} {
 		if got := b.Judge(Score{Accuracy: accuracy, Confusion: confusion}); got != want || b.Class != 1 {
 			t.Errorf("%v against %+v: got %v, want %v", accuracy, b, got, want)
 		}
-	}
-	if s := (Score{Confusion: confusion}); s.BalancedAccuracy() != 0.5 || !slices.Equal(s.Missed(), []int{0}) {
-		t.Errorf("balanced accuracy %v, missed %v", s.BalancedAccuracy(), s.Missed())
 	}
 	x = &Examples{Inputs: 1, Values: []float64{0, 1}, Outputs: 1, Targets: []float64{2, 6}}
 	if b := NewBaseline(x, x); !within(b.RMSE, 2, 1e-12) || b.Judge(Score{RMSE: 3}) != NoBetter {

@@ -2,7 +2,8 @@ package pann
 
 import (
 	"math"
-	"slices"
+
+	"github.com/nasgpu/nasgpu/engine/metrics"
 )
 
 // Predictions are a network's answers.
@@ -48,36 +49,11 @@ func (n *Network) Predict(d Device, x *Examples) (Predictions, error) {
 // A Score says how well a network answers a set of examples.
 type Score struct {
 	Examples  int
-	Accuracy  float64 // for classes, 0 to 1
-	Loss      float64 // for classes: the mean cross-entropy
-	Confusion [][]int // for classes: counts by true class, then predicted class
-	RMSE      float64 // for real values: the root of the mean squared error, in their own units
-}
-
-// BalancedAccuracy returns the mean of the accuracies of the classes that have examples, or 0 for real values.
-func (s Score) BalancedAccuracy() float64 {
-	var sum, classes float64
-	for class, counts := range s.Confusion {
-		total := 0
-		for _, n := range counts {
-			total += n
-		}
-		if total > 0 {
-			sum += float64(counts[class]) / float64(total)
-			classes++
-		}
-	}
-	return sum / max(classes, 1)
-}
-
-// Missed returns the classes that have examples, of which none was answered rightly.
-func (s Score) Missed() (classes []int) {
-	for class, counts := range s.Confusion {
-		if counts[class] == 0 && slices.Max(counts) > 0 {
-			classes = append(classes, class)
-		}
-	}
-	return classes
+	Accuracy  float64           // for classes, 0 to 1
+	Loss      float64           // for classes: the mean cross-entropy
+	Confusion metrics.Confusion // for classes
+	Answers   []metrics.Answer  // for classes
+	RMSE      float64           // for real values: the root of the mean squared error, in their own units
 }
 
 // Evaluate compares the network's answers with those of x.
@@ -97,15 +73,16 @@ func (n *Network) Evaluate(d Device, x *Examples) (Score, error) {
 		s.RMSE /= math.Sqrt(float64(len(x.Targets)))
 		return s, nil
 	}
-	s.Confusion = slices.Collect(slices.Chunk(make([]int, n.Outputs*n.Outputs), n.Outputs))
+	answers := make([]metrics.Answer, len(x.Labels))
 	for row, label := range x.Labels {
-		s.Confusion[label][p.Class(row)]++
+		class := p.Class(row)
+		answers[row] = metrics.Answer{
+			Example: int32(row), Label: label, Predicted: int32(class), Probability: float32(p.Row(row)[class]),
+		}
 		s.Loss -= math.Log(max(p.Row(row)[label], math.SmallestNonzeroFloat64))
 	}
-	for class, counts := range s.Confusion {
-		s.Accuracy += float64(counts[class])
-	}
-	s.Accuracy /= float64(s.Examples)
+	s.Answers, s.Confusion = answers, metrics.Count(answers, n.Outputs)
+	s.Accuracy = s.Confusion.Accuracy().Value
 	s.Loss /= float64(s.Examples)
 	return s, nil
 }

@@ -142,11 +142,14 @@ func isTransfer(c Candidate) bool {
 	return ok
 }
 
+// fewestEpochs is the shortest fine-tuning that is worth planning.
+const fewestEpochs = 2.5
+
 // transferCandidate returns a backbone's candidate at the largest size at which
-// some work fine-tunes it for long enough.
-func (s *search) transferCandidate(t transfer, work float64) (c Candidate, affordable bool) {
-	const fewestEpochs, usefulSide, generous = 2.5, 160, 4
-	c = Candidate{
+// some work fine-tunes it for long enough, and for how many epochs that is.
+func (s *search) transferCandidate(t transfer, work float64) (Candidate, float64) {
+	const usefulSide, generous = 160, 4
+	c := Candidate{
 		Genome: t,
 		Width:  1,
 		Input:  s.nearestSize(2 * leastAutoSide),
@@ -166,5 +169,5 @@ func (s *search) transferCandidate(t transfer, work float64) (c Candidate, affor
 			c = larger
 		}
 	}
-	return c, epochs(c) >= fewestEpochs
+	return c, epochs(c)
 }

@@ -325,8 +325,9 @@ func TestTheControlGetsAWholeBudgetAndAFairVerdict(t *testing.T) {
 			t.Errorf("with a second: %+v", c)
 		}
 	})
-	if got := distinct(data.Examples{Pixels: []byte{1, 2, 1, 1, 3}, Labels: make([]int32, 5)}); !slices.Equal(got,
-		[]int{0, 1, 4}) {
+	allWrong := train.Evaluation{Answers: slices.Repeat([]train.Answer{{Predicted: 1}}, 5)}
+	got := wrong(allWrong, data.Examples{Pixels: []byte{1, 2, 1, 1, 3}, Labels: make([]int32, 5)})
+	if !slices.Equal(got, []int{0, 1, 4}) {
 		t.Errorf("the distinct images are %v", got)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nasgpu/nasgpu/engine/train"
 	"github.com/nasgpu/nasgpu/search/catalog"
 	"github.com/nasgpu/nasgpu/search/pool"
 	"github.com/nasgpu/nasgpu/search/study"
@@ -29,6 +30,7 @@ type contest struct {
 	*search
 	baseline   *trial // nil if it has failed or is past the cost limits
 	pretrained *trial // the best probe of a backbone, if one suits the data
+	canTune    bool   // there is time to fine-tune that
 	notebook
 }
 
@@ -96,7 +98,8 @@ func (s *search) describeTiming() []string {
 // scored returns how many validation images a trial without folds is scored on.
 // They cost a third of a training image each.
 func (s *search) scored() int {
-	return min(s.set.Val.Len(), int(min(max(s.timing.Images/12, 2*enoughScored), mostScored)))
+	affordable := int(min(max(s.timing.Images/12, 2*enoughScored), mostScored))
+	return min(s.set.Val.Len(), affordable, train.HeldLogits(len(s.set.Classes)))
 }
 
 // complete fills in a candidate's size and width, and reports whether it keeps to the cost limits.

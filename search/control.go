@@ -2,19 +2,18 @@ package search
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"time"
-
-	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/nasgpu/nasgpu/data"
 	"github.com/nasgpu/nasgpu/engine/train"
 	"github.com/nasgpu/nasgpu/search/pool"
+	"github.com/nasgpu/nasgpu/search/stats"
 	"github.com/nasgpu/nasgpu/search/study"
 )
 
 const (
-	significance = 0.05
 	// A verdict needs each side to have had this share of the training that was planned for it, and so many steps.
 	fairShare, fairSteps = 0.5, 100
 )
@@ -59,11 +58,11 @@ func (s *search) control(ctx context.Context, members []*trial, searched train.E
 	if control[0].failed() {
 		return withheld(searched, "the baseline failed: "+control[0].last().Error), nil
 	}
-	_, baseline, err := s.test(ctx, control, l.Views)
+	_, baseline, err := s.test(ctx, delivery{members: control, views: l.Views})
 	if err != nil {
 		return nil, err
 	}
-	comparison := mcNemar(searched, baseline, distinct(s.set.Test))
+	comparison := mcNemar(searched, baseline, s.set.Test)
 	cause, err := s.lostTime(control[0], job, seconds*l.Speed)
 	if cause != "" {
 		comparison = withheld(searched, cause)
@@ -101,38 +100,26 @@ func withheld(searched train.Evaluation, cause string) *study.Comparison {
 	}
 }
 
-// distinct returns the first of each set of equal images. Repeats are no further evidence.
-func distinct(e data.Examples) (firsts []int) {
-	seen := map[string]bool{}
-	for i := range e.Len() {
-		if image := string(e.Image(i)); !seen[image] {
-			seen[image], firsts = true, append(firsts, i)
+// wrong lists the images that are labelled wrongly, but only the first of equal ones. Repeats are no further evidence.
+func wrong(test train.Evaluation, images data.Examples) []int {
+	found, seen := []int{}, map[[sha256.Size]byte]bool{}
+	for i, a := range test.Answers {
+		digest := sha256.Sum256(images.Image(i))
+		if !seen[digest] && a.Predicted != a.Label {
+			found = append(found, i)
 		}
+		seen[digest] = true
 	}
-	return firsts
+	return found
 }
 
-// mcNemar applies McNemar's exact test to some test images: if the networks were equally
-// good, each image that just one of them labels correctly would fall to either like a coin.
-func mcNemar(searched, baseline train.Evaluation, images []int) *study.Comparison {
-	c := &study.Comparison{Searched: score(searched), Baseline: score(baseline), P: 1}
-	for _, i := range images {
-		a := searched.Answers[i]
-		switch first, second := a.Predicted == a.Label, baseline.Answers[i].Predicted == a.Label; {
-		case first && !second:
-			c.OnlySearched++
-		case second && !first:
-			c.OnlyBaseline++
-		}
-	}
-	if c.OnlySearched != c.OnlyBaseline {
-		coins := distuv.Binomial{N: float64(c.OnlySearched + c.OnlyBaseline), P: 0.5}
-		c.P = min(1, 2*coins.CDF(float64(min(c.OnlySearched, c.OnlyBaseline))))
-	}
+func mcNemar(searched, baseline train.Evaluation, images data.Examples) *study.Comparison {
+	c := &study.Comparison{Searched: score(searched), Baseline: score(baseline)}
+	c.OnlySearched, c.OnlyBaseline, c.P = stats.McNemar(wrong(searched, images), wrong(baseline, images))
 	verdict := "a difference that could be noise"
-	if c.P < significance && c.OnlySearched > c.OnlyBaseline {
+	if c.P < stats.Level && c.OnlySearched > c.OnlyBaseline {
 		verdict = "so the search beat the baseline by more than noise"
-	} else if c.P < significance {
+	} else if c.P < stats.Level {
 		verdict = "so the baseline beat the search by more than noise"
 	}
 	c.Verdict = fmt.Sprintf(

@@ -30,12 +30,12 @@ type delivery struct {
 
 // deliver saves the study's model. With that every choice is made, and only now does the search look at the test split.
 func (s *search) deliver(ctx context.Context, d delivery) error {
-	m, test, err := s.test(ctx, d.members, d.views)
+	m, test, err := s.test(ctx, d)
 	if err != nil {
 		return err
 	}
-	if val := cmp.Or(d.members[0].last().Val, d.best.last().Val); val != nil {
-		m.Training.ValAccuracy = val.Accuracy
+	if own := d.members[0].last(); own.Val != nil && len(d.members) == 1 {
+		m.Training.ValAccuracy, m.Training.ValExamples = own.Val.Accuracy, own.Scored
 	}
 	m.Training.TestAccuracy = test.Accuracy
 	if m, err = s.finishModel(ctx, d, m); err != nil {
@@ -59,6 +59,7 @@ func (s *search) deliver(ctx context.Context, d delivery) error {
 		Test:      score(test),
 		Confusion: test.Confusion(),
 		Mistakes:  s.mistakes(test),
+		Wrong:     wrong(test, s.set.Test),
 	}
 	if s.Control {
 		if result.Comparison, err = s.control(ctx, d.members, test); err != nil {
@@ -101,10 +102,10 @@ func (s *search) finishModel(ctx context.Context, d delivery, m *model.Model) (_
 func wholeFile(members []*trial) string { return members[0].from + "-whole" }
 
 // test makes one model of the weights that some trials kept, and scores it unless an earlier start has.
-func (s *search) test(ctx context.Context, members []*trial, views int) (*model.Model, train.Evaluation, error) {
+func (s *search) test(ctx context.Context, d delivery) (*model.Model, train.Evaluation, error) {
 	var test train.Evaluation
 	var models []*model.Model
-	for _, t := range members {
+	for _, t := range d.members {
 		m, err := pool.Model(s.w, t.from)
 		if err != nil {
 			return nil, test, err
@@ -115,10 +116,11 @@ func (s *search) test(ctx context.Context, members []*trial, views int) (*model.
 	if err != nil {
 		return nil, test, err
 	}
-	for m.SetViews(views); len(m.Views) > 1 && !s.limits().Allow(m.Cost()); {
+	for m.SetViews(d.views); len(m.Views) > 1 && !s.limits().Allow(m.Cost()); {
 		m.SetViews(len(m.Views) / 2)
 	}
-	name := wholeFile(members)
+	m.Calibration = s.calibration(d, m.Training.Recipe)
+	name := wholeFile(d.members)
 	scores, err := s.w.Get(pool.TestFile(name))
 	if errors.Is(err, fs.ErrNotExist) {
 		scores, err = s.score(ctx, name, m)
@@ -127,6 +129,17 @@ func (s *search) test(ctx context.Context, members []*trial, views int) (*model.
 		err = json.Unmarshal(scores, &test)
 	}
 	return m, test, err
+}
+
+// calibration returns that of a delivery's model. If it has learnt from every validation
+// image, it takes the scale of its candidate's last trial. A probe's says nothing of fine-tuning.
+func (s *search) calibration(d delivery, r train.Recipe) train.Calibration {
+	scale := d.members[0].last().Scale
+	if scale == 0 && d.best != nil && d.best.last().Images > 0 {
+		scale = d.best.last().Scale
+	}
+	labels := slices.Concat(s.set.Train.Labels, s.set.Val.Labels)
+	return r.Calibration(cmp.Or(scale, train.UsualScale(r.Smoothing)), labels, len(s.set.Classes))
 }
 
 // score returns a model's evaluation on the test split, as JSON.
@@ -164,5 +177,9 @@ func (s *search) mistakes(test train.Evaluation) []study.Mistake {
 		}
 	}
 	slices.SortStableFunc(all, func(a, b study.Mistake) int { return cmp.Compare(b.Probability, a.Probability) })
-	return all[:min(len(all), worstMistakes, mistakeBytes/s.set.Shape.Size())]
+	worst := all[:min(len(all), worstMistakes, mistakeBytes/s.set.Shape.Size())]
+	for i, m := range worst {
+		worst[i].Input = s.set.Inputs([]int32{int32(s.set.Train.Len() + s.set.Val.Len() + m.Index)})[0]
+	}
+	return worst
 }

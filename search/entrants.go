@@ -3,6 +3,7 @@ package search
 import (
 	"cmp"
 	"fmt"
+	"math"
 
 	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/search/catalog"
@@ -12,13 +13,40 @@ import (
 // An entrant is one of the user's own networks. It is stored, so a study outlives the file.
 type entrant struct {
 	Name    string
-	Network *arch.Network // nil for a genome or a name
+	Genome  string // if Network is nil
+	Network *arch.Network
+	Width   float64
+	Input   arch.Shape `json:",omitzero"`
+	Recipe  method.Recipe
+}
+
+func readEntrant(name string) (e entrant, err error) {
+	e = entrant{Name: name, Genome: name, Width: 1}
+	trial, err := catalog.FindTrial(name)
+	switch {
+	case err != nil:
+		return e, err
+	case trial == nil:
+		if e.Network, err = catalog.File(name); e.Network != nil {
+			e.Input = e.Network.Input
+		}
+		return e, err
+	case trial.From != "":
+		return e, fmt.Errorf("%s starts from pretrained weights; to search over those, give --from %s", name, trial.From)
+	}
+	e.Input, e.Recipe = trial.Input, trial.Recipe
+	if _, unknown := catalog.Parse(trial.Genome); unknown != nil {
+		e.Network = trial.Network
+	} else {
+		e.Genome, e.Width = trial.Genome, trial.Width
+	}
+	return e, nil
 }
 
 func (s *search) readEntrants() (entrants []entrant, err error) {
 	for _, name := range s.Arch {
-		e := entrant{Name: name}
-		if e.Network, err = catalog.File(name); err != nil {
+		e, err := readEntrant(name)
+		if err != nil {
 			return nil, err
 		}
 		c := s.entered(e)
@@ -35,14 +63,13 @@ func (s *search) readEntrants() (entrants []entrant, err error) {
 
 // entered returns an entrant's candidate: at its own width, and as near to its own size as the data has.
 func (s *search) entered(e entrant) Candidate {
-	c := Candidate{Width: cmp.Or(s.Width, 1), Input: s.problem.Input, Change: fmt.Sprintf("your network %.40s", e.Name)}
+	c := Candidate{Width: cmp.Or(s.Width, e.Width), Input: s.problem.Input, Recipe: e.Recipe}
+	c.Change, c.Genome = fmt.Sprintf("your network %.40s", e.Name), method.Layers{Name: e.Name, Of: e.Network}
 	if e.Network == nil {
-		c.Genome, _ = catalog.Parse(e.Name) // catalog.File has parsed it.
-		return c
+		c.Genome, _ = catalog.Parse(e.Genome) // readEntrant has parsed it.
 	}
-	c.Genome = method.Layers{Name: e.Name, Of: e.Network}
-	if in := e.Network.Input; in.H > 0 {
-		c.Input = s.nearestSize((in.H + in.W) / 2)
+	if area := e.Input.H * e.Input.W; area > 0 {
+		c.Input = s.nearestSize(int(math.Sqrt(float64(area))))
 	}
 	return c
 }

@@ -114,7 +114,7 @@ func (s *search) runLeg(ctx context.Context, runners []*trial, l lineup, before 
 	if err := s.announce(fmt.Sprintf("%.200s", what)); err != nil {
 		return 0, err
 	}
-	job := s.fullJob(runners[0].candidate, seconds/float64(len(turns))*l.Speed, len(runners) > l.Members)
+	job := s.fullJob(runners[0].candidate, seconds/float64(len(turns))*l.Speed, len(runners) > l.Members || s.canSpareSlice())
 	if t, ok := runners[0].candidate.Genome.(transfer); ok && runners[0].Round == 0 {
 		job.Head = map[bool]pool.Head{false: pool.SoftHead, true: pool.NewHead}[t.grafted || job.Val > 0]
 	}
@@ -141,12 +141,19 @@ func (s *search) runLeg(ctx context.Context, runners []*trial, l lineup, before 
 	return decide(s, "budget of "+name, func() (float64, error) { return s.budget(), nil })
 }
 
+// canSpareSlice reports whether the data is so large that the final model loses nothing by leaving out a slice.
+// That is then scored, and calibrates it.
+func (s *search) canSpareSlice() bool {
+	const plenty = 20_000
+	return s.set.Train.Len() >= plenty && s.timing.Folds == 1 && s.Base == nil
+}
+
 // fullJob returns the job of a training on all the images, which is expected to see so many.
 // With choice, a slice of the validation images is kept back and scored.
 func (s *search) fullJob(c Candidate, images float64, choice bool) pool.Job {
 	job := pool.Job{Train: s.set.Train.Len() + s.set.Val.Len(), Keep: true}
 	if choice {
-		job.Val, job.Folds = min(max(s.set.Val.Len()/2, 1), 2*enoughScored), 1
+		job.Val, job.Folds = min(max(s.set.Val.Len()/2, 1), enoughScored), 1
 		job.Train -= job.Val
 	}
 	job.Recipe = s.recipe(c, job.Train, images)

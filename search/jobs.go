@@ -3,6 +3,7 @@ package search
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -40,6 +41,7 @@ func (s *search) train(ctx context.Context, st stage, trials []*trial, jobOf fun
 		return nil
 	}
 	s.advanced = true
+	s.progress(st.name, st.from)
 	shares, done := map[string]float64{}, float64(len(trials)-len(jobs))
 	err := s.pool.Run(ctx, jobs, s.w, func(e pool.Event) error {
 		if e.Outcome != nil {
@@ -47,7 +49,7 @@ func (s *search) train(ctx context.Context, st stage, trials []*trial, jobOf fun
 		}
 		if e.Progress > 0 {
 			done, shares[e.Job] = done+e.Progress-shares[e.Job], e.Progress
-			s.Progress(st.name, st.from+(st.to-st.from)*done/float64(len(trials)))
+			s.progress(st.name, st.from+(st.to-st.from)*done/float64(len(trials)))
 		}
 		return s.record(owners[e.Job], e)
 	})
@@ -88,7 +90,7 @@ func (s *search) record(t *trial, e pool.Event) error {
 		s.faults[e.Job]++
 		return s.w.SetNote(faultsNote, s.faults)
 	case e.Progress == 0:
-		return s.w.StartRun(id, rung, e.Device)
+		return errors.Join(s.w.StartRun(id, rung, e.Device), s.tick())
 	default:
 		return s.tick()
 	}
@@ -100,25 +102,23 @@ func (s *search) tick() error {
 		return nil
 	}
 	s.ticked = time.Now()
-	return s.w.Tick()
+	return errors.Join(s.w.Tick(), s.w.SetStage(s.stage))
+}
+
+// progress reports what share of a stage is done.
+func (s *search) progress(name string, done float64) {
+	if name != s.stage.Name {
+		s.ticked = time.Time{}
+	}
+	s.stage = study.Stage{Name: name, Done: done}
+	s.Progress(name, done)
 }
 
 func (s *search) logOutcome(t *trial, device string) {
 	o := t.last()
 	text := fmt.Sprintf("%s after %.3g epochs", o.State, o.Epochs)
 	fields := []any{
-		"trial",
-		t.ID,
-		"role",
-		t.Role,
-		"state",
-		o.State,
-		"device",
-		device,
-		"epochs",
-		o.Epochs,
-		"seconds",
-		o.Seconds,
+		"trial", t.ID, "role", t.Role, "state", o.State, "device", device, "epochs", o.Epochs, "seconds", o.Seconds,
 	}
 	if o.State.Failure() {
 		text = fmt.Sprintf("%s: %s", o.State, o.Error)
@@ -138,11 +138,11 @@ func (s *search) asideName(kind string) string { return fmt.Sprintf("%s-%.0f", k
 // aside runs jobs that are not trials, and returns their outcomes in order.
 func (s *search) aside(ctx context.Context, stage string, jobs []pool.Job) ([]study.Outcome, error) {
 	found := map[string]study.Outcome{}
-	s.Progress(stage, 0)
+	s.progress(stage, 0)
 	err := s.pool.Run(ctx, jobs, s.w, func(e pool.Event) error {
 		if e.Outcome != nil {
 			found[e.Job] = *e.Outcome
-			s.Progress(stage, float64(len(found))/float64(len(jobs)))
+			s.progress(stage, float64(len(found))/float64(len(jobs)))
 		}
 		return s.tick()
 	})

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/nasgpu/nasgpu/search/catalog"
 	"github.com/nasgpu/nasgpu/search/pool"
 	"github.com/nasgpu/nasgpu/search/study"
 )
@@ -74,6 +75,12 @@ func (s *search) newTrial(role study.Role, c Candidate, round int) *trial {
 	}
 	nodes, _ := s.network(c).Resolve() // Its job will say what is wrong with a network.
 	t.Params, t.MACs = nodes.Cost()
+	if _, err := catalog.Parse(t.Genome); err != nil {
+		t.Network = s.network(c)
+	}
+	if backbone, ok := c.Genome.(transfer); ok {
+		t.From = backbone.Provenance.Source
+	}
 	if t.ID = s.inheritedID(t.Trial); t.ID == 0 {
 		s.trials++
 		t.ID = s.trials

@@ -22,7 +22,8 @@ func (c *contest) judge(ctx context.Context) (ranked []*trial, verdict string, e
 	first := map[*trial]advantage{}
 	var challengers []*trial
 	for _, t := range c.leaders {
-		if first[t] = advantageOf(t.last(), c.baseline.last()); outlook(t) < outlook(c.baseline) {
+		first[t] = advantageOf(t.last(), c.baseline.last())
+		if outlook(t) < outlook(c.baseline) && c.mayLast(first[t]) {
 			challengers = append(challengers, t)
 		}
 	}
@@ -33,7 +34,7 @@ func (c *contest) judge(ctx context.Context) (ranked []*trial, verdict string, e
 	}
 	others := slices.DeleteFunc(slices.Clone(c.leaders), func(t *trial) bool { return t == c.baseline })
 	if len(challengers) == 0 {
-		return append([]*trial{c.baseline}, others...), "No candidate did better than the baseline, so that was kept.", nil
+		return append([]*trial{c.baseline}, others...), "No candidate clearly beat the baseline, so that was kept.", nil
 	}
 	n, err := decide(c.search, "size of the play-off",
 		func() (int, error) { return c.playOffSize(challengers, first), nil })
@@ -68,6 +69,13 @@ func (c *contest) judge(ctx context.Context) (ranked []*trial, verdict string, e
 	}
 	verdict = fmt.Sprintf("No lead over the baseline lasted in a longer trial (%s), so that was kept.", f.evidence)
 	return []*trial{c.baseline, best}, verdict, nil
+}
+
+// mayLast reports whether a lead in a first trial is worth a play-off.
+// Within the first epoch, whatever learns fast is a little ahead, and the final training needs the time more.
+func (c *contest) mayLast(lead advantage) bool {
+	const headStart = 0.1
+	return c.timing.Images >= float64(c.set.Train.Len()) || advantage{lead.gain - headStart, lead.noise}.beyond(1)
 }
 
 // playOffLength returns how many times as long as a first trial the play-off's are. Short ones have more to correct.

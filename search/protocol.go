@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/nasgpu/nasgpu/data/phrase"
+	"github.com/nasgpu/nasgpu/engine/metrics"
 	"github.com/nasgpu/nasgpu/search/method"
 	"github.com/nasgpu/nasgpu/search/pool"
 	"github.com/nasgpu/nasgpu/search/study"
@@ -19,6 +21,9 @@ const finalAttempts = 3
 func (s *search) followProtocol(ctx context.Context) error {
 	if s.info.RankBy = study.ByAccuracy; s.plan.Protocol.ByLoss {
 		s.info.RankBy = study.ByLoss
+	}
+	if s.Metric != metrics.Accuracy {
+		s.info.RankBy = study.ByCalibratedLoss
 	}
 	if err := s.announce(s.describeProtocol()...); err != nil {
 		return err
@@ -56,7 +61,7 @@ func (s *search) job(c Candidate, t method.Training, epochs int) pool.Job {
 	epochs = cmp.Or(epochs, t.Epochs)
 	switch {
 	case t.Recipe != nil:
-		job.Recipe = s.adjust(*t.Recipe)
+		job.Recipe = s.Adjust(*t.Recipe)
 		job.Recipe.Epochs = cmp.Or(epochs, job.Recipe.Epochs)
 	case epochs > 0:
 		job.Recipe = s.recipe(c, t.Train, float64(epochs*t.Train))
@@ -147,9 +152,9 @@ func steps(j pool.Job) int {
 
 func length(j pool.Job) string {
 	if j.Recipe.Steps > 0 {
-		return fmt.Sprintf("%s of %d images", several(j.Recipe.Steps, "step"), min(j.Recipe.Batch, j.Train))
+		return fmt.Sprintf("%s of %d images", phrase.Several(j.Recipe.Steps, "step"), min(j.Recipe.Batch, j.Train))
 	}
-	return fmt.Sprintf("%s on %d images", several(j.Recipe.Epochs, "epoch"), j.Train)
+	return fmt.Sprintf("%s on %d images", phrase.Several(j.Recipe.Epochs, "epoch"), j.Train)
 }
 
 func (s *search) describeProtocol() (lines []string) {
@@ -157,7 +162,7 @@ func (s *search) describeProtocol() (lines []string) {
 	if p.First.Recipe == nil {
 		lines = append(lines, fmt.Sprintf("in training, images are %v", s.problem.Invariance))
 	}
-	lines = append(lines, strings.TrimSpace(several(s.plan.Candidates, "candidate")+" "+s.plan.Space),
+	lines = append(lines, strings.TrimSpace(phrase.Several(s.plan.Candidates, "candidate")+" "+s.plan.Space),
 		fmt.Sprintf("each trains for %s and is scored on %d", length(s.firstJob(typical)), p.First.Val))
 	for _, g := range p.Gates {
 		lines = append(lines,

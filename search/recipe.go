@@ -8,7 +8,6 @@ import (
 	"github.com/nasgpu/nasgpu/engine/model"
 	"github.com/nasgpu/nasgpu/engine/pretrained"
 	"github.com/nasgpu/nasgpu/engine/train"
-	"github.com/nasgpu/nasgpu/search/method"
 	"github.com/nasgpu/nasgpu/search/pool"
 )
 
@@ -53,22 +52,14 @@ func (s *search) recipe(c Candidate, examples int, images float64) train.Recipe 
 	} else if s.Base != nil && s.Base.Training.Recipe.Check() == nil {
 		r = model.UpdateRecipe(s.Base.Training.Recipe)
 	}
-	r.Rate *= cmp.Or(c.Recipe.Rate, 1)
-	switch c.Recipe.Strength {
-	case method.Usual:
-	case method.Gentle:
-		r.Cutout, r.Distort = 0, 0
-	case method.Strong:
-		const distortion, jitter = 0.25, 0.2
-		r.Distort, r.Jitter = distortion, jitter
-	}
-	return s.adjust(r)
+	return s.Adjust(c.Recipe.Apply(r))
 }
 
-// adjust applies the settings to a recipe.
-func (s *search) adjust(r train.Recipe) train.Recipe {
+// Adjust applies the settings to a recipe.
+func (s Settings) Adjust(r train.Recipe) train.Recipe {
 	r = r.WithBatch(cmp.Or(s.Batch, r.Batch))
 	r.Rate, r.Turns = cmp.Or(s.Rate, r.Rate), cmp.Or(s.Turns, r.Turns)
+	r.Metric = s.Metric
 	r.Flip, r.Crop = *cmp.Or(s.Flip, &r.Flip), *cmp.Or(s.Crop, &r.Crop)
 	return r
 }

@@ -51,6 +51,7 @@ type search struct {
 	faults   map[string]int // devices lost, by job
 	advanced bool           // this start has gone beyond the past
 	ticked   time.Time
+	stage    study.Stage
 	warnings []string
 	files    []string // that jobs to come will start from
 }
@@ -193,7 +194,7 @@ func (s *search) run(ctx context.Context) (err error) {
 		return err
 	}
 	s.ledger = newLedger(s.inherited.Trials)
-	invariance, err := decide(s, "invariance", func() (train.Invariance, error) { return s.look(ctx) })
+	invariance, err := decide(s, study.InvarianceNote, func() (train.Invariance, error) { return s.look(ctx) })
 	if err != nil {
 		return err
 	}
@@ -243,13 +244,6 @@ func duration(seconds float64) time.Duration {
 	default:
 		return d.Round(time.Second)
 	}
-}
-
-func several(n int, thing string) string {
-	if n == 1 {
-		return "1 " + thing
-	}
-	return fmt.Sprintf("%d %ss", n, thing)
 }
 
 func divideUp(a, b int) int { return (a + b - 1) / b }

@@ -298,10 +298,11 @@ func TestMcNemarMatchesSciPy(t *testing.T) {
 		verdict            string
 	}{{0, 0, 1, "noise ("}, {5, 0, 0.0625, "could be noise"}, {25, 10, 0.016673847800120715, "search beat"}, {3, 17, 0.0025768280029296875, "baseline beat"}} {
 		var a, b train.Evaluation
-		var images []int
+		var images data.Examples
 		for i := range c.searched + c.baseline + 9 {
 			a.Answers, b.Answers = append(a.Answers, train.Answer{}), append(b.Answers, train.Answer{})
-			if images = append(images, i); i < c.searched {
+			images.Pixels, images.Labels = append(images.Pixels, byte(i)), append(images.Labels, 0)
+			if i < c.searched {
 				b.Answers[i].Predicted = 1
 			} else if i < c.searched+c.baseline {
 				a.Answers[i].Predicted = 1

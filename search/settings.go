@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/nasgpu/nasgpu/engine/metrics"
 	"github.com/nasgpu/nasgpu/engine/model"
 	"github.com/nasgpu/nasgpu/engine/train"
 	"github.com/nasgpu/nasgpu/search/method"
@@ -69,6 +70,8 @@ type Settings struct {
 	From string `json:"from,omitempty"`
 	All  bool   `json:"all,omitempty"` // once it has been scored, the model learns from the test images too
 
+	Metric metrics.Metric `json:"metric,omitempty"` // that training and ranking aim for
+
 	Arch    []string `json:"arch,omitempty"`    // networks to enter as candidates, named as in package catalog
 	Control bool     `json:"control,omitempty"` // afterwards train the baseline for a budget of its own, and compare
 
@@ -114,6 +117,8 @@ func (o Options) Check() error {
 	switch {
 	case err != nil:
 		return err
+	case o.Metric.Check() != nil:
+		return o.Metric.Check()
 	case o.Budget != 0 && (o.Budget < time.Second || o.Budget > MaxBudget):
 		return fmt.Errorf("the budget must be from a second to a year, not %v", o.Budget)
 	case o.Turns < 0 || o.Turns == 3 || o.Turns > 4:

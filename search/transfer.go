@@ -3,7 +3,6 @@ package search
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/nasgpu/nasgpu/engine/pretrained"
 	"github.com/nasgpu/nasgpu/search/pool"
@@ -16,7 +15,7 @@ import (
 const (
 	// A probe whose loss is this much above the baseline's, as an advantage, shows that backbones do not suit the data.
 	hopeless = -0.3
-	// One that is this much below it leaves networks from scratch no chance.
+	// One that is this much below it shows that the data is like what backbones have learnt from.
 	overwhelming = 0.3
 	// The features of one backbone may take this share of the time.
 	probeShare = 0.05
@@ -35,7 +34,7 @@ func (c *contest) tryBackbones(ctx context.Context) error {
 			return err
 		}
 		c.files = append(c.files, pool.ModelFile(b.File))
-		probes, err := c.probe(ctx, b, number == 0)
+		probes, err := c.probe(ctx, b)
 		if err != nil || len(probes) == 0 {
 			return err
 		}
@@ -43,7 +42,7 @@ func (c *contest) tryBackbones(ctx context.Context) error {
 		if best := probes[0]; c.pretrained == nil || !advantageOf(c.pretrained.last(), best.last()).beyond(2*plainly) {
 			c.pretrained = best
 		}
-		if c.From == Auto && c.baseline != nil && advantageOf(c.pretrained.last(), c.baseline.last()).gain < hopeless {
+		if c.From == Auto && c.baseline != nil && c.probeLead().gain < hopeless {
 			c.pretrained = nil
 			return nil
 		}
@@ -52,8 +51,8 @@ func (c *contest) tryBackbones(ctx context.Context) error {
 }
 
 // probe returns the trials of a backbone's cuts, best first.
-// Only the first backbone is tried if it is too slow to fine-tune.
-func (c *contest) probe(ctx context.Context, b *backbone, first bool) ([]*trial, error) {
+// A later backbone is tried only if there is time to fine-tune it: much time, unless the data suits backbones well.
+func (c *contest) probe(ctx context.Context, b *backbone) ([]*trial, error) {
 	last := len(b.Design.Stages)
 	// The last stage knows most about photographs of things, and least about anything else.
 	cuts := []pretrained.Transfer{
@@ -66,14 +65,18 @@ func (c *contest) probe(ctx context.Context, b *backbone, first bool) ([]*trial,
 	if err != nil {
 		return nil, err
 	}
-	sized, affordable := c.transferCandidate(transfer{backbone: b, Transfer: cuts[0]}, work)
+	sized, epochs := c.transferCandidate(transfer{backbone: b, Transfer: cuts[0]}, work)
+	if c.pretrained != nil && (epochs < fewestEpochs || epochs < ampleTuningEpochs && !c.probeOverwhelms()) {
+		return nil, nil
+	}
 	var candidates []Candidate
 	for _, cut := range cuts {
-		if sized.Genome = (transfer{backbone: b, Transfer: cut}); (affordable || first) &&
-			c.limits().Admit(c.network(sized)) {
+		sized.Genome = transfer{backbone: b, Transfer: cut}
+		if c.limits().Admit(c.network(sized)) {
 			candidates = append(candidates, sized)
 		}
 	}
+	c.canTune = epochs >= fewestEpochs
 	if c.baseline != nil {
 		for i := range candidates {
 			candidates[i].Parent = c.baseline.ID
@@ -90,18 +93,24 @@ func (c *contest) probe(ctx context.Context, b *backbone, first bool) ([]*trial,
 	job.Train = min(job.Train,
 		max(int(probeShare*c.budget()*c.timing.Alone/workPerImage)-job.Val, enoughScored, 5*len(c.set.Classes)))
 	for _, t := range fresh { // One at a time, so that they share the features.
-		job.From, job.Probe = b.File, new(
-			t.candidate.Genome.(transfer).Transfer,
-		) //nolint:forcetypeassert // as made above
-		if err := c.train(ctx, stage{"probing " + b.Design.Name, 0, 1}, []*trial{t},
-			func(*trial) pool.Job { return job }); err != nil {
+		cut, _ := t.candidate.Genome.(transfer) // as made above
+		job.From, job.Probe = b.File, &cut.Transfer
+		probing := stage{"probing " + b.Design.Name, 0, 1}
+		if err := c.train(ctx, probing, []*trial{t}, func(*trial) pool.Job { return job }); err != nil {
 			return nil, err
 		}
 	}
 	c.timing.spent += float64(job.Train+job.Val) * perImage
 	ranked := c.rank(fresh)
-	if len(ranked) == 2 && ranked[0] == fresh[1] && !advantageOf(fresh[1].last(), fresh[0].last()).beyond(0.5) {
-		slices.Reverse(ranked) // The earlier cut is cheaper.
+	if len(ranked) == 2 {
+		// The earlier cut is cheaper. But a few images cannot teach it much, nor tell the two apart by a small lead.
+		early, late, needed := fresh[0], fresh[1], 0.5
+		if late.last().Scored < enoughScored/2 {
+			needed = -plainly
+		}
+		if ranked = fresh; advantageOf(late.last(), early.last()).beyond(needed) {
+			ranked = []*trial{late, early}
+		}
 	}
 	if c.baseline != nil {
 		c.note(ranked, []*trial{c.baseline})
@@ -109,13 +118,16 @@ func (c *contest) probe(ctx context.Context, b *backbone, first bool) ([]*trial,
 	return ranked, nil
 }
 
+func (c *contest) probeLead() advantage { return advantageOf(c.pretrained.last(), c.baseline.last()) }
+
+func (c *contest) probeOverwhelms() bool {
+	return c.baseline == nil || c.probeLead().gain > overwhelming && c.probeLead().beyond(plainly)
+}
+
 // pretrainedWins reports whether networks from scratch are not worth another trial.
+// Fine-tuning gains far more on a probe than a longer training does on the baseline's trial, so any lead will do.
 func (c *contest) pretrainedWins() bool {
-	if c.pretrained == nil || c.From != Auto || c.baseline == nil {
-		return c.pretrained != nil
-	}
-	a := advantageOf(c.pretrained.last(), c.baseline.last())
-	return a.gain > overwhelming && a.beyond(plainly)
+	return c.pretrained != nil && (c.From != Auto || c.probeOverwhelms() || c.canTune && c.probeLead().gain > 0)
 }
 
 // tuneTransfer tries other ways to fine-tune the best backbone, if there are the

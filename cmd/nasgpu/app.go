@@ -25,14 +25,12 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 // execute runs the command that args name. Every command gains --log, and has its positional
 // arguments counted against its ArgsUsage. Any error before a command's action is a usage error.
 func execute(ctx context.Context, ui *console, commands []*cli.Command, args []string) error {
-	root := &cli.Command{Subcommands: commands}
+	root := &cli.Command{Usage: "search network architectures for labelled images, and train the best", Subcommands: commands}
 	started := false
 	prepare(root, ui, &started)
 	app := &cli.App{
 		Name:            "nasgpu",
 		HelpName:        "nasgpu",
-		Usage:           "search network architectures for labelled images, and train the best",
-		UsageText:       "nasgpu COMMAND [options] [arguments]",
 		Version:         version(),
 		Commands:        commands,
 		Action:          root.Action,
@@ -43,7 +41,19 @@ func execute(ctx context.Context, ui *console, commands []*cli.Command, args []s
 		ExitErrHandler:  func(*cli.Context, error) {},
 	}
 	tidyVariables(root)
+	if len(args) > 0 && args[0] == completeWord {
+		complete(ui.out, root, args[1:])
+		return nil
+	}
 	path, rest := reorder(root, args)
+	if slices.Equal(rest, []string{"--help"}) {
+		cmd := root
+		for _, name := range path {
+			cmd = cmd.Command(name)
+		}
+		writeHelp(ui.out, path, cmd)
+		return nil
+	}
 	path = append([]string{app.Name}, path...)
 	err := app.RunContext(ctx, slices.Concat(path, rest))
 	if err != nil && !started {

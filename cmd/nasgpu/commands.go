@@ -31,7 +31,8 @@ func commands(ui *console) []*cli.Command {
 		// Speed.
 		benchCommand(ui),
 
-		// Hardware.
+		// Setting up.
 		doctorCommand(ui),
+		completionCommand(ui),
 	}
 }

@@ -102,5 +102,6 @@ func writeComparison(w io.Writer, r *compare.Result) {
 		}
 		writeTable(w, rows)
 	}
-	fmt.Fprintf(w, "\n%s\n", printable(r.Verdict))
+	fmt.Fprintln(w)
+	say(w, "%s", r.Verdict)
 }

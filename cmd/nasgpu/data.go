@@ -16,7 +16,7 @@ import (
 
 func dataCommand(ui *console) *cli.Command {
 	return &cli.Command{
-		Name: "data", Usage: "describe or download a data set",
+		Name: "data", Usage: "describe, audit or download a data set",
 		Subcommands: []*cli.Command{
 			{
 				Name:      "info",
@@ -32,6 +32,7 @@ func dataCommand(ui *console) *cli.Command {
 					return err
 				},
 			},
+			auditCommand(ui),
 			{
 				Name:      "pull",
 				Usage:     "download " + strings.Join(data.Downloads(), ", ") + " to the cache",
@@ -138,8 +139,9 @@ func (info dataInfo) write(w io.Writer, set *data.Set) {
 	}
 	sizes := set.Counts(set.All())
 	largest, total := slices.Max(sizes), set.All().Len()
-	fmt.Fprintf(w, "%s: %d images of %v in %d classes, %.1f MiB in memory\n\n",
-		printable(set.Name), total, set.Shape, len(set.Classes), float64(total*set.Shape.Size())/(1<<20))
+	say(w, "%s: %d images of %v in %d classes, %.1f MiB in memory",
+		set.Name, total, set.Shape, len(set.Classes), float64(total*set.Shape.Size())/(1<<20))
+	fmt.Fprintln(w)
 	rows := [][]string{{"class", "train", "val", "test", "share"}}
 	for i, c := range info.PerClass {
 		rows = append(rows, []string{
@@ -156,7 +158,7 @@ func (info dataInfo) write(w io.Writer, set *data.Set) {
 			[]string{"(all)", strconv.Itoa(set.Train.Len()), strconv.Itoa(set.Val.Len()), strconv.Itoa(set.Test.Len())}),
 	)
 	fmt.Fprintf(w, "\nvalidation split: %s\ntest split: %s\n", origin(set.Origin.Val), origin(set.Origin.Test))
-	fmt.Fprintf(w, "imbalance: the largest class is %.1f times the smallest, and always guessing it scores %s\n",
+	say(w, "imbalance: the largest class is %.1f times the smallest, and always guessing it scores %s",
 		info.Imbalance, percent(float64(largest)/float64(total)))
 
 	writeDuplicates(w, describeDuplicates(info.Duplicates), "=", info.Duplicates)
@@ -166,15 +168,15 @@ func (info dataInfo) write(w io.Writer, set *data.Set) {
 		fmt.Fprintf(w, "  %s\n", printable(file))
 	}
 	for _, note := range info.Notes {
-		fmt.Fprintf(w, "note: %s\n", printable(note))
+		writeText(w, "note: ", "  ", note)
 	}
 }
 
 func writeDuplicates(w io.Writer, title, sign string, duplicates []data.Duplicate) {
 	const most = 10
-	fmt.Fprintln(w, title)
+	writeText(w, "", "  ", title)
 	for _, d := range duplicates[:min(most, len(duplicates))] {
-		fmt.Fprintf(w, "  %s %s %s\n", printable(d.Image), sign, printable(d.Of))
+		writeText(w, "  ", "    ", d.Image+" "+sign+" "+d.Of)
 	}
 	if more := len(duplicates) - most; more > 0 {
 		fmt.Fprintf(w, "  and %d more, which --json lists\n", more)

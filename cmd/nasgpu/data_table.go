@@ -36,7 +36,9 @@ func describeTable(c *cli.Context, ui *console, path string) error {
 		"name": path, "shape": []int{len(inputs)}, "classes": append([]string{}, m.Classes...), "per_class": perClass,
 		"train": job.train.Len(), "test": job.test.Len(), "label": label, "inputs": inputs,
 	}, func(w io.Writer) {
-		fmt.Fprintf(w, "label: %s\ninputs: %s\n\n", printable(label), printable(strings.Join(inputs, ", ")))
+		writeText(w, "label: ", "  ", label)
+		writeText(w, "inputs: ", "  ", strings.Join(inputs, ", "))
+		fmt.Fprintln(w)
 		rows := [][]string{{"class", "train", "test"}}
 		for _, c := range perClass {
 			rows = append(rows, []string{c.Class, strconv.Itoa(c.Train), strconv.Itoa(c.Test)})

@@ -1,18 +1,13 @@
 package main
 
 import (
-	"fmt"
 	"io"
 	"slices"
-	"strconv"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/nasgpu/nasgpu/engine"
 )
-
-// confusionLimit is the most classes whose confusion matrix a terminal can show.
-const confusionLimit = 20
 
 func evalCommand(ui *console) *cli.Command {
 	return &cli.Command{
@@ -67,33 +62,12 @@ func evalImages(c *cli.Context, ui *console, path string) error {
 		return err
 	}
 	confusion := e.Confusion()
-	return ui.result(map[string]any{
-		"accuracy": e.Accuracy, "loss": e.Loss, "examples": len(e.Answers),
-		"confusion": confusion, "classes": m.Labels, "scored_on": set.Which,
-	}, func(w io.Writer) {
-		fmt.Fprintf(w, "Accuracy %s, loss %.4f, on %d images: %s.\n\n", percent(e.Accuracy), e.Loss, len(e.Answers), set.Which)
-		writeConfusion(w, m.Labels, confusion)
+	result := map[string]any{"loss": e.Loss, "scored_on": set.Which}
+	addHeadline(result, "", confusion)
+	addDetails(result, m.Labels, confusion, e.Answers)
+	warn(ui, result, confusion.Warnings(m.Labels))
+	return ui.result(result, func(w io.Writer) {
+		say(w, "Scored on %s.", set.Which)
+		writeEvaluation(w, m.Labels, e.Answers, e.Loss, "image")
 	})
-}
-
-// writeConfusion writes a row for each true class: how it was labelled, if the classes are few, and the share that was right.
-func writeConfusion(w io.Writer, classes []string, confusion [][]int) {
-	columns, corner := classes, `true \ predicted`
-	if len(classes) > confusionLimit {
-		columns, corner = nil, "class"
-	}
-	rows := [][]string{slices.Concat([]string{corner}, columns, []string{"examples", "right"})}
-	for class, counts := range confusion {
-		row, total, right := []string{classes[class]}, 0, "-"
-		for predicted, n := range counts {
-			if total += n; predicted < len(columns) {
-				row = append(row, strconv.Itoa(n))
-			}
-		}
-		if total > 0 {
-			right = percent(float64(counts[class]) / float64(total))
-		}
-		rows = append(rows, append(row, strconv.Itoa(total), right))
-	}
-	writeTable(w, rows)
 }

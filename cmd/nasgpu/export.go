@@ -15,7 +15,7 @@ func exportCommand(ui *console) *cli.Command {
 		Name:      "export",
 		Usage:     "write an image model as ONNX",
 		ArgsUsage: "MODEL",
-		Description: "The ONNX model takes \"image\", float32 N x C x H x W raw pixels from 0 to 255, and gives\n" +
+		Description: "The ONNX model takes \"image\", float32 N x C x H x W raw pixel values, and gives\n" +
 			"\"probabilities\". Its metadata \"labels\" is a JSON array of the class names.",
 		Flags:  []cli.Flag{&cli.StringFlag{Name: "onnx", Usage: "write to `FILE`"}, viewsFlag(fromModel), forceFlag(), jsonFlag()},
 		Action: func(c *cli.Context) error { return runExport(c, ui, c.Args().First(), c.String("onnx")) },
@@ -33,7 +33,7 @@ func runExport(c *cli.Context, ui *console, from, to string) error {
 	if err != nil {
 		return err
 	}
-	source, _ := os.Stat(from)
+	source, _ := os.Stat(container.Locate(from))
 	if target, err := os.Stat(to); err == nil && os.SameFile(source, target) {
 		return usagef("%s is the model itself; name another file after --onnx", to)
 	}
@@ -49,6 +49,6 @@ func runExport(c *cli.Context, ui *console, from, to string) error {
 	}
 	in := m.Network.Input
 	return ui.result(map[string]any{"onnx": to, "bytes": len(content), "input": []int{in.C, in.H, in.W}, "labels": m.Labels}, func(w io.Writer) {
-		fmt.Fprintf(w, "Wrote %s: \"image\" (N x %d x %d x %d, 0 to 255) gives \"probabilities\" (N x %d).\n", printable(to), in.C, in.H, in.W, len(m.Labels))
+		say(w, `Wrote %s: "image" (N x %d x %d x %d) gives "probabilities" (N x %d).`, to, in.C, in.H, in.W, len(m.Labels))
 	})
 }

@@ -50,6 +50,10 @@ func between[T int | int64 | float64](name string, low, high T) func(*cli.Contex
 
 func jsonFlag() cli.Flag { return switchFlag("json", "print the result as JSON") }
 
+func csvFlag() cli.Flag {
+	return &cli.BoolFlag{Name: "csv", Usage: "print the table as CSV", DisableDefaultText: true}
+}
+
 // seedFlag is read with c.Uint64("seed").
 func seedFlag() cli.Flag {
 	return &cli.Uint64Flag{Name: "seed", Value: 1, EnvVars: env("seed"), Usage: "the `N` from which every random choice follows"}

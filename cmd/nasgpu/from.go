@@ -31,14 +31,12 @@ func allFlag() cli.Flag {
 
 // ownModel returns the nasgpu model that source names, as a file or a study's folder, or nil if it names none.
 func ownModel(source string) (*model.Model, error) {
-	if _, err := os.Stat(filepath.Join(source, study.DatabaseFile)); err == nil {
-		source = filepath.Join(source, study.ModelFile)
-	}
-	if info, err := os.Stat(source); err != nil || info.IsDir() {
+	if _, err := os.Stat(source); err != nil {
 		return nil, nil //nolint:nilerr // It may be a name on the hub.
 	}
 	m, err := model.Load(source)
-	if errors.Is(err, container.ErrForeign) {
+	_, notStudy := os.Stat(filepath.Join(source, study.DatabaseFile))
+	if errors.Is(err, container.ErrForeign) && notStudy != nil {
 		return nil, nil
 	}
 	return m, err
@@ -131,11 +129,16 @@ func chooseFineTuning(
 	if err != nil {
 		return trainChoice{}, errors.Join(err, d.Close())
 	}
+	return startingChoice(c, brief, d, job, fineTuningRecipe(brief, job, set), &backbone.Provenance), nil
+}
+
+func fineTuningRecipe(brief train.Brief, job train.Job, set *data.Set) train.Recipe {
 	course := train.UsualCourse(set, brief.Invariance)
-	if course.Epochs, course.Wide = course.Epochs/4, brief.Wide; brief.Work > 0 {
-		course.Epochs = epochs(net.Input, len(job.Examples))
+	course.Epochs, course.Wide = course.Epochs/4, brief.Wide
+	if brief.Work > 0 {
+		course.Epochs = brief.Work / pretrained.ImageWork(job.Network, 32) / float64(len(job.Examples))
 	}
-	return startingChoice(c, brief, d, job, pretrained.Recipe(course), &backbone.Provenance), nil
+	return pretrained.Recipe(course)
 }
 
 // startingChoice completes a job that has a starting point, given the recipe that the flags may change.

@@ -175,15 +175,16 @@ func trainPANN(c *cli.Context, ui *console) (err error) {
 		if score, err = n.Evaluate(dev, job.test); err != nil {
 			return err
 		}
-		addScore(result, "test_", m, score)
+		addScore(ui, result, "test_", m, score)
 		compareWithBaseline(ui, result, job, score)
 	}
 	return ui.result(result, func(w io.Writer) {
-		fmt.Fprintf(w, "PANN with %v: %d epochs on %d examples, training error %.4g.\n",
+		say(w, "PANN with %v: %d epochs on %d examples, training error %.4g.",
 			n.Settings, report.Epochs, x.Len(), n.Error)
-		fmt.Fprintf(w, "One fit took %v%s.\nModel: %s\n", brief(report.FitTime), tuned, printable(path))
+		say(w, "One fit took %v%s.", brief(report.FitTime), tuned)
+		fmt.Fprintf(w, "Model: %s\n\n", printable(path))
 		if job.test != nil {
-			writeScore(w, m, score, "held out from training")
+			writeScore(w, m, score, "the rows that were held out")
 		}
 	})
 }

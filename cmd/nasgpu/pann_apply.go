@@ -10,7 +10,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nasgpu/nasgpu/data"
-	"github.com/nasgpu/nasgpu/data/phrase"
 	"github.com/nasgpu/nasgpu/engine/model/container"
 	"github.com/nasgpu/nasgpu/pann"
 )
@@ -23,31 +22,24 @@ func columnNames(columns []pann.Column) (names []string) {
 }
 
 // addScore adds the JSON fields of a score, its figures under names with a prefix.
-func addScore(result map[string]any, prefix string, m *pann.Model, s pann.Score) {
+func addScore(ui *console, result map[string]any, prefix string, m *pann.Model, s pann.Score) {
 	if result[prefix+"examples"] = s.Examples; m.Classes == nil {
 		result[prefix+"rmse"] = s.RMSE
 		return
 	}
-	result[prefix+"accuracy"], result[prefix+"loss"], result["confusion"], result["classes"] = s.Accuracy, s.Loss, s.Confusion, m.Classes
-	result[prefix+"balanced_accuracy"] = s.BalancedAccuracy()
+	result[prefix+"loss"] = s.Loss
+	addHeadline(result, prefix, s.Confusion)
+	addDetails(result, m.Classes, s.Confusion, s.Answers)
+	warn(ui, result, s.Confusion.Warnings(m.Classes))
 }
 
 func writeScore(w io.Writer, m *pann.Model, s pann.Score, which string) {
 	if m.Classes == nil {
-		fmt.Fprintf(w, "RMSE %.6g on %d examples: %s.\n", s.RMSE, s.Examples, which)
+		say(w, "RMSE %.6g on %d examples: %s.", s.RMSE, s.Examples, which)
 		return
 	}
-	fmt.Fprintf(w, "Accuracy %s, loss %.4f, on %d examples: %s.\n", percent(s.Accuracy), s.Loss, s.Examples, which)
-	var missed []string
-	for _, class := range s.Missed() {
-		missed = append(missed, strconv.Quote(m.Classes[class]))
-	}
-	if missed != nil {
-		fmt.Fprintf(w, "No example of %s is right; balanced accuracy is %s.\n",
-			phrase.Some(missed), percent(s.BalancedAccuracy()))
-	}
-	fmt.Fprintln(w)
-	writeConfusion(w, m.Classes, s.Confusion)
+	say(w, "Scored on %s.", which)
+	writeEvaluation(w, m.Classes, s.Answers, s.Loss, "example")
 }
 
 // isPANN reports whether path holds a PANN. If it cannot be read, loading it as another model will say why.
@@ -84,7 +76,7 @@ func evalPANN(c *cli.Context, ui *console, path string) (err error) {
 		return err
 	}
 	result := map[string]any{"scored_on": which}
-	addScore(result, "", m, score)
+	addScore(ui, result, "", m, score)
 	return ui.result(result, func(w io.Writer) { writeScore(w, m, score, which) })
 }
 
@@ -176,7 +168,10 @@ func predictPANN(c *cli.Context, ui *console, path string, inputs []string) (err
 	if err != nil {
 		return err
 	}
-	answers := &pannAnswers{c: c, ui: ui, model: m, classes: newPredictionWriter(ui, m.Classes)}
+	if m.Classes == nil && (c.IsSet("top") || c.IsSet("min-confidence")) {
+		return usagef("%s predicts values, so --top and --min-confidence do not apply", path)
+	}
+	answers := &pannAnswers{c: c, ui: ui, model: m, classes: newPredictionWriter(c, ui, m.Classes)}
 	defer func() { err = errors.Join(err, answers.close()) }()
 	if m.Images != nil {
 		return answers.addImages(inputs)

@@ -1,14 +1,11 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -27,7 +24,17 @@ func predictCommand(ui *console) *cli.Command {
 		ArgsUsage: "MODEL PATH...",
 		Description: "Writes CSV: the input, its label and each class's probability. A file that cannot\n" +
 			"be read is named on standard error, and the exit status is 1 once the rest are done.",
-		Flags: slices.Concat([]cli.Flag{viewsFlag(fromModel), jsonFlag(), cacheFlag()}, tableFlags(), inferenceFlags()),
+		Flags: slices.Concat([]cli.Flag{
+			&cli.IntFlag{
+				Name: "top", DefaultText: "every class", Action: between("top", 1, 1<<30),
+				Usage: "give only the `N` likeliest classes, in order",
+			},
+			&cli.Float64Flag{
+				Name: "min-confidence", DefaultText: "none", Action: between("min-confidence", 0.0, 1),
+				Usage: "answer \"unsure\" below the probability `P`; eval shows what each costs",
+			},
+			viewsFlag(fromModel), jsonFlag(), cacheFlag(),
+		}, tableFlags(), inferenceFlags()),
 		Action: func(c *cli.Context) error {
 			if isPANN(c.Args().First()) {
 				return predictPANN(c, ui, c.Args().First(), c.Args().Tail())
@@ -58,7 +65,7 @@ func predictImages(c *cli.Context, ui *console, path string, inputs []string) er
 	var skipped passedOver
 	defer skipped.note(ui)
 	predictor.Cache, predictor.Skipped = c.String("cache"), skipped.add
-	out, unreadable := newPredictionWriter(ui, m.Labels), 0
+	out, unreadable := newPredictionWriter(c, ui, m.Labels), 0
 	for p, err := range predictor.Files(c.Context, inputs...) {
 		if bad, ok := errors.AsType[*model.FileError](err); ok {
 			ui.event("unreadable: "+printable(bad.Error()), "input", bad.Path)
@@ -116,60 +123,4 @@ func holdsMany(path string) bool {
 func isFolder(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()
-}
-
-// A predictionWriter streams predictions to standard output, as CSV or as a JSON array.
-type predictionWriter struct {
-	w       *bufio.Writer
-	json    bool
-	classes []string
-	rows    int
-	pending [][]string // of CSV
-}
-
-func newPredictionWriter(ui *console, classes []string) *predictionWriter {
-	header := []string{"input", "label"}
-	for _, class := range classes {
-		header = append(header, "p_"+class)
-	}
-	return &predictionWriter{w: bufio.NewWriter(ui.out), json: ui.json, classes: classes, pending: [][]string{header}}
-}
-
-// write adds an input with its probabilities, of which the first largest gives the label.
-func (p *predictionWriter) write(input string, probabilities []float32) error {
-	label := p.classes[max(0, slices.Index(probabilities, slices.Max(probabilities)))]
-	p.rows++
-	if p.json {
-		row, err := json.Marshal(map[string]any{"input": input, "label": label, "probabilities": probabilities})
-		if err != nil {
-			return err
-		}
-		before := ",\n"
-		if p.rows == 1 {
-			before = "[\n"
-		}
-		_, err = fmt.Fprintf(p.w, "%s  %s", before, row)
-		return err
-	}
-	row := []string{input, label}
-	for _, probability := range probabilities {
-		row = append(row, strconv.FormatFloat(float64(probability), 'f', 6, 32))
-	}
-	if p.pending = append(p.pending, row); len(p.pending) < 64 {
-		return nil
-	}
-	defer func() { p.pending = p.pending[:0] }()
-	return writeCSV(p.w, p.pending)
-}
-
-func (p *predictionWriter) close() (err error) {
-	switch {
-	case !p.json:
-		err = writeCSV(p.w, p.pending)
-	case p.rows == 0:
-		_, err = p.w.WriteString("[]\n")
-	default:
-		_, err = p.w.WriteString("\n]\n")
-	}
-	return cmp.Or(err, p.w.Flush())
 }

@@ -115,6 +115,9 @@ func recipe(c *cli.Context, name string, set *data.Set, chosen train.Recipe) tra
 	override(c, "crop", &r.Crop, c.Int)
 	override(c, "distort", &r.Distort, c.Float64)
 	override(c, "jitter", &r.Jitter, c.Float64)
+	if c.IsSet("metric") {
+		r.Metric = metric(c)
+	}
 	override(c, "cutout", &r.Cutout, c.Int)
 	return r
 }

@@ -23,41 +23,62 @@ import (
 
 func reportCommand(ui *console) *cli.Command {
 	return &cli.Command{
-		Name: "report", Usage: "show a search as one self-contained HTML page", ArgsUsage: "DIR",
+		Name: "report", Usage: "show a search, or compare several, as one self-contained HTML page", ArgsUsage: "DIR...",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "out", DefaultText: "DIR/" + study.ReportFile, Usage: "write the page to `FILE`"},
 			&cli.StringFlag{Name: "serve", Usage: "follow the search at `ADDR`: a port on this machine only, or HOST:PORT"},
 			forceFlag(), jsonFlag(),
 		},
-		Action: func(c *cli.Context) error {
-			if c.IsSet("serve") && c.IsSet("out") {
-				return usagef("give either --serve or --out")
-			}
-			s, err := study.Read(c.Args().First())
-			if err != nil {
-				return err
-			}
-			if c.IsSet("serve") {
-				return serveReport(c.Context, ui, s.Dir, c.String("serve"))
-			}
-			path := cmp.Or(c.String("out"), filepath.Join(s.Dir, study.ReportFile))
-			if !isReport(path) {
-				if err := outputFile(c, path); err != nil {
-					return err
-				}
-			}
-			if err := saveReport(path, s); err != nil {
-				return err
-			}
-			return ui.result(map[string]string{"report": path}, func(w io.Writer) { fmt.Fprintln(w, printable(path)) })
-		},
+		Action: func(c *cli.Context) error { return runReport(c, ui) },
 	}
 }
 
+func runReport(c *cli.Context, ui *console) error {
+	if c.IsSet("serve") {
+		if c.IsSet("out") || c.NArg() > 1 {
+			return usagef("--serve follows one study, and goes without --out")
+		}
+		return serveReport(c.Context, ui, c.Args().First(), c.String("serve"))
+	}
+	var studies []*study.Study
+	for _, dir := range c.Args().Slice() {
+		s, err := study.Read(dir)
+		if err != nil {
+			return err
+		}
+		studies = append(studies, s)
+	}
+	path := c.String("out")
+	if path == "" {
+		dir := studies[0].Dir
+		if len(studies) > 1 {
+			var err error
+			if dir, err = newRunDir("comparison"); err != nil {
+				return err
+			}
+		}
+		path = filepath.Join(dir, study.ReportFile)
+	}
+	if !isReport(path) {
+		if err := outputFile(c, path); err != nil {
+			return err
+		}
+	}
+	if err := saveReport(path, studies...); err != nil {
+		return err
+	}
+	return ui.result(map[string]string{"report": path}, func(w io.Writer) { fmt.Fprintln(w, printable(path)) })
+}
+
 // saveReport replaces path in one step.
-func saveReport(path string, s *study.Study) error {
+func saveReport(path string, studies ...*study.Study) (err error) {
 	var page bytes.Buffer
-	if err := report.Write(&page, s); err != nil {
+	if len(studies) == 1 {
+		err = report.Write(&page, studies[0])
+	} else {
+		err = report.Compare(&page, studies...)
+	}
+	if err != nil {
 		return err
 	}
 	return writeFile(path, page.Bytes())
@@ -94,6 +115,11 @@ func listenAddress(address string) (string, error) {
 func serveReport(ctx context.Context, ui *console, dir, address string) error {
 	address, err := listenAddress(address)
 	if err != nil {
+		return err
+	}
+	if _, err := study.Read(dir); errors.Is(err, study.ErrNotFound) {
+		ui.note("there is no study in %s yet; the page waits for one", dir)
+	} else if err != nil {
 		return err
 	}
 	listener, err := net.Listen("tcp", address)

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nasgpu/nasgpu/data"
+	"github.com/nasgpu/nasgpu/data/phrase"
 	"github.com/nasgpu/nasgpu/engine/devices"
 	"github.com/nasgpu/nasgpu/engine/train"
 	"github.com/nasgpu/nasgpu/search"
@@ -38,8 +38,7 @@ func searchCommand(ui *console) *cli.Command {
 		Usage:     "find a network for a data set, train it and save it",
 		UsageText: "nasgpu search [dna|pbil] [options]",
 		Description: "Starts from strong networks and changes them for as long as that pays. The rest of\n" +
-			"the time trains the final model. The papers' own methods are the commands below.\n\n" +
-			"   nasgpu search --data photos/ --budget 10m",
+			"the time trains the final model. The papers' own methods are the commands below.",
 		Flags: slices.Concat(searchFlags(), []cli.Flag{fromFlag(), candidatesFlag()}, trainingFlags(), dataFlags(),
 			deviceFlags(), clusterFlags()),
 		Action: func(c *cli.Context) error { return startSearch(c, ui, "") },
@@ -198,10 +197,10 @@ func runSearch(c *cli.Context, ui *console, o search.Options, from source, dataN
 	}
 	finished, err := search.Run(c.Context, set, p, o)
 	if c.Err() != nil && errors.Is(err, c.Err()) {
-		return fmt.Errorf("stopped with the study saved; go on with: nasgpu resume %s", shellWord(o.Dir))
+		return fmt.Errorf("stopped with the study saved; go on with: nasgpu resume %s", phrase.ShellWord(o.Dir))
 	} else if errors.Is(err, pool.ErrNoDevice) || errors.Is(err, study.ErrWrite) {
 		return fmt.Errorf("%w; what was finished is saved, so once that is mended go on with: nasgpu resume %s",
-			err, shellWord(o.Dir))
+			err, phrase.ShellWord(o.Dir))
 	} else if err != nil {
 		return err
 	}
@@ -242,19 +241,11 @@ func commandLine(o search.Options, from source) string {
 			words = append(words, "--"+name+"="+value)
 		case name == "arch":
 			for _, arch := range o.Arch {
-				words = append(words, "--arch", shellWord(arch))
+				words = append(words, "--arch", phrase.ShellWord(arch))
 			}
 		case name == "data" || name == "seed" || name == "crop" || value != "" && value != "0" && value != "0s" && value != "0x0":
-			words = append(words, "--"+name, shellWord(value))
+			words = append(words, "--"+name, phrase.ShellWord(value))
 		}
 	}
 	return strings.Join(words, " ")
-}
-
-// shellWord quotes text as one word of a POSIX shell, if it needs that.
-func shellWord(text string) string {
-	if regexp.MustCompile(`^[\w./:,+@%-]+$`).MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

@@ -18,7 +18,7 @@ const presetDecides = "by the preset or budget"
 func budgetFlag() cli.Flag {
 	return &cli.DurationFlag{
 		Name: "budget", EnvVars: env("budget"), DefaultText: "none",
-		Usage:  "plan the search to take this `TIME` in all, such as 90s, 10m or 2h",
+		Usage:  "plan the work to take this `TIME` in all, such as 90s, 10m or 2h",
 		Action: func(_ *cli.Context, budget time.Duration) error { return positive("budget", budget) },
 	}
 }
@@ -91,6 +91,7 @@ func searchFlags() []cli.Flag {
 		shareFlag("width", "multiply every channel count by `W`"),
 		viewsFlag(presetDecides),
 		allFlag(),
+		metricFlag(),
 		&cli.GenericFlag{
 			Name:  "arch",
 			Value: new(repeated),
@@ -192,6 +193,7 @@ func searchSettings(c *cli.Context, method string) search.Settings {
 		Turns:       c.Int("turns"),
 		Views:       c.Int("views"),
 		Control:     c.Bool("control"),
+		Metric:      metric(c),
 		All:         c.Bool("all"),
 	}
 	if method == "" { // The methods' commands would see its default.

@@ -19,7 +19,7 @@ func showCommand(ui *console) *cli.Command {
 		Name:        "show",
 		Usage:       "list a network's layers, shapes and cost",
 		ArgsUsage:   "ARCH",
-		Description: "ARCH is a genome, an architecture JSON file, a model file, baseline or pbil-paper.",
+		Description: "ARCH is a genome, an architecture JSON file, a model, a trial as DIR:ID, baseline or pbil-paper.",
 		Flags: []cli.Flag{
 			inputFlag("a file's own, else 28x28x1"),
 			&cli.IntFlag{
@@ -102,10 +102,13 @@ func show(c *cli.Context, ui *console) error {
 	}
 	return ui.result(shown, func(w io.Writer) {
 		writeTable(w, rows)
-		fmt.Fprintf(w, "\n%v images, %d classes: %s parameters, %s multiply-adds an image\n",
+		fmt.Fprintln(w)
+		say(w, "%v images, %d classes: %s parameters, %s multiply-adds an image",
 			net.Input, net.Classes, count(shown.Params), count(shown.MACs))
-		if net.Genome != "" {
-			fmt.Fprintln(w, "genome:", printable(net.Genome))
+		if len("genome: "+net.Genome) > columns {
+			say(w, "genome: too long to show; --json has it")
+		} else if net.Genome != "" {
+			say(w, "genome: %s", net.Genome)
 		}
 	})
 }

@@ -5,138 +5,107 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/nasgpu/nasgpu/data/phrase"
+	"github.com/nasgpu/nasgpu/search"
+	"github.com/nasgpu/nasgpu/search/catalog"
 	"github.com/nasgpu/nasgpu/search/study"
 )
-
-type searchSummary struct {
-	Study        string            `json:"study"`
-	Device       string            `json:"device"`
-	Trials       int               `json:"trials"` // as many as the trials command lists
-	Candidates   int               `json:"candidates"`
-	Generations  int               `json:"generations,omitempty"`
-	CacheSaved   int               `json:"cache_saved"`
-	Plan         []string          `json:"plan"`
-	Best         trialRow          `json:"best"`
-	Delivered    trialRow          `json:"delivered"`
-	Members      int               `json:"members"`
-	Views        int               `json:"views"`
-	Params       int64             `json:"params"` // of the whole model
-	MACs         int64             `json:"macs"`
-	Findings     []string          `json:"findings"`
-	Warnings     []string          `json:"warnings"`
-	TestAccuracy float64           `json:"test_accuracy"`
-	TestLoss     float64           `json:"test_loss"`
-	Comparison   *study.Comparison `json:"comparison,omitempty"`
-	Model        string            `json:"model"`
-	Report       string            `json:"report,omitempty"`
-	Seconds      float64           `json:"seconds"`
-}
 
 // summarize prints a finished study's result. It writes the report if the study has changed or has none.
 func summarize(ui *console, s *study.Study, changed bool) error {
 	ui.closeBars()
-	r := s.Result
-	sum := searchSummary{
-		Study:        s.Dir,
-		Trials:       len(s.Trials),
-		Candidates:   len(s.Candidates()),
-		Generations:  len(s.Generations),
-		CacheSaved:   r.Saved,
-		Plan:         s.Plan,
-		Best:         newTrialRow(s.Trial(r.Best)),
-		Delivered:    newTrialRow(s.Trial(r.Delivered)),
-		TestAccuracy: r.Test.Accuracy,
-		TestLoss:     r.Test.Loss,
-		Comparison:   r.Comparison,
-		Seconds:      s.Seconds,
-		Model:        filepath.Join(s.Dir, study.ModelFile),
-		Report:       filepath.Join(s.Dir, study.ReportFile),
-	}
-	sum.Members, sum.Views, sum.Findings, sum.Warnings = max(r.Members, 1), max(r.Views, 1), append(
-		[]string{},
-		r.Findings...), []string{}
-	sum.Params, sum.MACs = r.Cost()
-	for _, warning := range r.Warnings {
-		sum.Warnings = append(sum.Warnings, strings.ReplaceAll(warning, "resume DIR", "resume "+shellWord(s.Dir)))
-		ui.note("%s", printable(sum.Warnings[len(sum.Warnings)-1]))
-	}
-	var names []string
-	for _, d := range s.Devices {
-		names = append(names, d.Name)
-	}
-	sum.Device = strings.Join(names, ",")
-	if _, err := os.Stat(sum.Model); err != nil {
+	r, modelPath, reportPath := s.Result, filepath.Join(s.Dir, study.ModelFile), filepath.Join(s.Dir, study.ReportFile)
+	if _, err := os.Stat(modelPath); err != nil {
 		ui.note("the study's model has been moved or deleted: %v", err)
 	}
-	if _, err := os.Stat(sum.Report); err != nil || changed {
-		if err := saveReport(sum.Report, s); err != nil { // The search itself has succeeded.
-			sum.Report = ""
+	if _, err := os.Stat(reportPath); err != nil || changed {
+		if err := saveReport(reportPath, s); err != nil { // The search itself has succeeded.
+			reportPath = ""
 			ui.note("the report could not be written: %v", err)
 		}
 	}
-	return ui.result(sum, sum.write)
+	params, macs := r.Cost()
+	result := map[string]any{
+		"study": s.Dir, "model": modelPath, "device": strings.Join(deviceNames(s), ","), "seconds": s.Seconds,
+		"trials": len(s.Trials), "candidates": len(s.Candidates()), "cache_saved": r.Saved, "plan": s.Plan,
+		"best": newTrialRow(s.Trial(r.Best)), "delivered": newTrialRow(s.Trial(r.Delivered)),
+		"members": max(r.Members, 1), "views": max(r.Views, 1), "params": params, "macs": macs,
+		"findings": append([]string{}, r.Findings...), "test_loss": r.Test.Loss,
+	}
+	if len(s.Generations) > 0 {
+		result["generations"] = len(s.Generations)
+	}
+	if r.Comparison != nil {
+		result["comparison"] = r.Comparison
+	}
+	if reportPath != "" {
+		result["report"] = reportPath
+	}
+	addHeadline(result, "test_", r.Confusion)
+	warn(ui, result, s.Cautions())
+	return ui.result(result, func(w io.Writer) { writeSummary(w, s, modelPath, reportPath) })
 }
 
-func (s searchSummary) write(w io.Writer) {
-	compared := several(s.Candidates, "architecture")
-	if s.Generations > 0 {
-		compared += fmt.Sprintf(" in %s; the cache saved %s",
-			several(s.Generations, "generation"), several(s.CacheSaved, "evaluation"))
+func deviceNames(s *study.Study) (names []string) {
+	for _, d := range s.Devices {
+		names = append(names, d.Name)
 	}
-	delivered := "that network, trained at full length"
-	if s.Members > 1 {
-		delivered = fmt.Sprintf("the mean of %d such networks, trained at full length", s.Members)
-	} else if s.Delivered.Role == study.Baseline {
-		delivered = "the baseline, which did better on the validation images"
+	return names
+}
+
+func writeSummary(w io.Writer, s *study.Study, modelPath, reportPath string) {
+	r, delivered := s.Result, s.Trial(s.Result.Delivered)
+	settings, _ := search.SettingsOf(s) // Without them, the headline is accuracy's.
+	network := fmt.Sprintf("%s, width %g", catalog.Describe(delivered), delivered.Width)
+	if r.Members > 1 {
+		network = fmt.Sprintf("the mean of %d, each %s", r.Members, network)
 	}
-	took := time.Duration(s.Seconds * float64(time.Second)).Round(time.Second)
-	devices := s.Device
-	if n := strings.Count(devices, ",") + 1; n > 4 {
-		devices = fmt.Sprintf("%d devices", n)
-	}
-	rows := [][]string{
-		{"Compared", compared},
-		{"Time", fmt.Sprintf("%v on %s", took, devices)},
-		{"Best", s.Best.describe()},
-		{"Layers", s.Best.layers()},
-		{"Genome", s.Best.Genome},
-		{"Delivered", delivered},
-		{"", fmt.Sprintf("trial %d: width %g, %s parameters, %s multiply-adds over %s",
-			s.Delivered.ID, s.Delivered.Width, count(s.Params), count(s.MACs), several(s.Views, "view"))},
-		{"Test", percent(s.TestAccuracy)},
-		{"Model", s.Model},
-	}
-	if s.Report != "" {
-		rows = append(rows, []string{"Report", s.Report})
+	params, macs := r.Cost()
+	rows := slices.Concat([][]string{{"Model", modelPath}}, headlineRows("Test", r.Confusion, settings.Metric, "image"),
+		[][]string{
+			{"Network", network},
+			{"Cost", describeCost(params, macs, r.Views)},
+			{"As ARCH", phrase.ShellWord(fmt.Sprintf("%s:%d", filepath.Clean(s.Dir), delivered.ID))},
+			{"Search", describeSearch(s)},
+		})
+	if reportPath != "" {
+		rows = append(rows, []string{"Report", reportPath})
 	}
 	writeTable(w, rows)
-	for i, finding := range s.Findings {
+	for i, finding := range r.Findings {
 		if i == 0 {
 			fmt.Fprintln(w)
 		}
-		fmt.Fprintln(w, printable(finding))
+		writeText(w, "- ", "  ", finding)
 	}
-	if s.Comparison != nil {
-		fmt.Fprintf(w, "\n%s\n", s.Comparison.Verdict)
+	if r.Comparison != nil {
+		fmt.Fprintln(w)
+		say(w, "%s", r.Comparison.Verdict)
 	}
-	fmt.Fprintf(w, "\nNext: nasgpu predict %s IMAGES\n", printable(shellWord(s.Model)))
+	writeWarnings(w, s.Cautions())
+	writeNext(w, modelPath, r.Confusion, s.Data.Classes, settings.Metric)
 }
 
-func several(n int, thing string) string {
-	if n != 1 {
-		thing += "s"
+func describeSearch(s *study.Study) string {
+	compared := phrase.Several(len(s.Candidates()), "candidate")
+	if len(s.Generations) > 0 {
+		compared += " in " + phrase.Several(len(s.Generations), "generation")
 	}
-	return fmt.Sprint(n, " ", thing)
-}
-
-func (t trialRow) describe() string {
-	text := fmt.Sprintf("trial %d: width %g, %s parameters, %s multiply-adds",
-		t.ID, t.Width, count(t.Params), count(t.MACs))
-	if t.ValAccuracy != nil {
-		text += ", validation " + percent(*t.ValAccuracy)
+	devices := strings.Join(deviceNames(s), ", ")
+	if len(s.Devices) > 4 {
+		devices = fmt.Sprint(len(s.Devices), " devices")
+	}
+	took := time.Duration(s.Seconds * float64(time.Second)).Round(time.Second)
+	text := fmt.Sprintf("%s, %v on %s; trial %d was chosen", compared, took, devices, s.Result.Best)
+	if s.Trial(s.Result.Delivered).Role == study.Baseline {
+		text += ", but the baseline did better on the validation images"
+	}
+	if len(s.Generations) > 0 {
+		text += "; the cache saved " + phrase.Several(s.Result.Saved, "evaluation")
 	}
 	return text
 }

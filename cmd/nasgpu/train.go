@@ -12,26 +12,28 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nasgpu/nasgpu/data"
+	"github.com/nasgpu/nasgpu/data/phrase"
+	"github.com/nasgpu/nasgpu/engine/metrics"
 	"github.com/nasgpu/nasgpu/engine/model"
 	"github.com/nasgpu/nasgpu/engine/train"
 )
 
 func trainCommand(ui *console) *cli.Command {
 	return &cli.Command{
-		Name:  "train",
-		Usage: "train one network and save it as a model",
-		Description: "A stopped or killed run goes on when the command is repeated with the same --out.\n\n" +
-			"   nasgpu train --arch baseline --data photos/ --out model.safetensors",
+		Name:        "train",
+		Usage:       "train one network and save it as a model",
+		Description: "A stopped or killed run goes on when the command is repeated with the same --out.",
 		Flags: slices.Concat([]cli.Flag{
 			&cli.StringFlag{
 				Name:  "arch",
-				Usage: "the network `ARCH`: baseline, residual, pbil-paper, a genome, an architecture file or a model",
+				Usage: "the network `ARCH`: baseline, residual, pbil-paper, a genome, an architecture file, a model, or a trial as DIR:ID",
 			},
 			&cli.StringFlag{
 				Name:  "from",
 				Usage: "go on from the weights of `SOURCE`: a nasgpu model, a name on the Hugging Face hub, or a folder",
 			},
 			allFlag(),
+			metricFlag(),
 			widthFlag(),
 			dataFlag(data.Sample),
 			imageLabelFlag(),
@@ -98,12 +100,14 @@ func runTrain(c *cli.Context, ui *console) error {
 		defer os.Remove(filepath.Dir(trainer.Path)) // It fails, as it should, unless the run left nothing.
 	}
 	showTraining(ui, &trainer)
+	var test metrics.Confusion
+	trainer.Tested = func(e train.Evaluation) { test = e.Confusion() }
 	m, err := trainer.Train(c.Context, dev, d, job)
 	if err != nil {
 		return trainRemedy(err, trainer.Path)
 	}
 	noteFewerViews(c, ui, max(len(m.Views), 1))
-	return printTrained(ui, m, trainer.Path, d.Set, time.Since(start))
+	return printTrained(ui, m, trainer.Path, test, time.Since(start))
 }
 
 // showTraining makes t show a bar, and a line for each epoch, at most about once a second.
@@ -141,7 +145,7 @@ func showTraining(ui *console, t *model.Trainer) {
 func trainRemedy(err error, path string) error {
 	switch {
 	case errors.Is(err, model.ErrSaved), errors.Is(err, train.ErrTorn):
-		return fmt.Errorf("%w; to go on, repeat the command with --out %s", err, shellWord(path))
+		return fmt.Errorf("%w; to go on, repeat the command with --out %s", err, phrase.ShellWord(path))
 	case errors.Is(err, train.ErrCheckpoint):
 		return fmt.Errorf("%w; repeat the first command, choose another --out, or add --force to start over", err)
 	case errors.Is(err, train.ErrDiverged):
@@ -151,39 +155,36 @@ func trainRemedy(err error, path string) error {
 	}
 }
 
-// noteGuessing says so if an accuracy on the test split, however high, is no more than one constant answer gets.
-func noteGuessing(ui *console, accuracy float64, set *data.Set) {
-	counts := set.Counts(set.Test)
-	most := slices.Max(counts)
-	if share := float64(most) / float64(set.Test.Len()); accuracy <= share {
-		ui.note("the model does no better on the test images than always answering %q, which scores %s",
-			set.Classes[slices.Index(counts, most)], percent(share))
-	}
-}
-
-func printTrained(ui *console, m *model.Model, path string, set *data.Set, took time.Duration) error {
+func printTrained(ui *console, m *model.Model, path string, test metrics.Confusion, took time.Duration) error {
 	params, macs := m.Cost()
 	t, views := m.Training, max(len(m.Views), 1)
-	cost := fmt.Sprintf("%s parameters, %s multiply-adds per image", count(params), count(macs))
-	if views > 1 {
-		cost += fmt.Sprintf(" over %d views", views)
+	result := map[string]any{
+		"model": path, "val_accuracy": t.ValAccuracy, "val_examples": t.ValExamples, "seconds": took.Seconds(),
+		"params": params, "macs": macs, "device": t.Device, "seed": t.Seed, "recipe": t.Recipe,
+		"views": views, "input": m.Network.Input,
 	}
+	addHeadline(result, "test_", test)
+	warn(ui, result, test.Warnings(m.Labels))
 	if t.Pretrained != nil {
 		ui.note("the model starts from the pretrained weights of %s", printable(t.Pretrained.String()))
 	}
-	noteGuessing(ui, t.TestAccuracy, set)
-	return ui.result(map[string]any{
-		"model": path, "val_accuracy": t.ValAccuracy, "test_accuracy": t.TestAccuracy, "seconds": took.Seconds(),
-		"params": params, "macs": macs, "device": t.Device, "seed": t.Seed, "recipe": t.Recipe,
-		"views": views, "val_examples": t.ValExamples, "input": m.Network.Input,
-	}, func(w io.Writer) {
-		writeTable(w, [][]string{
-			{"Network", cost},
-			{"Epochs", fmt.Sprintf("%d, in %v", t.Recipe.Epochs, took.Round(time.Second/10))},
-			{"Validation", fmt.Sprintf("%s of %d images", percent(t.ValAccuracy), t.ValExamples)},
-			{"Test", fmt.Sprintf("%s of %d images", percent(t.TestAccuracy), set.Test.Len())},
+	validation := metrics.Proportion(t.ValAccuracy, float64(t.ValExamples))
+	return ui.result(result, func(w io.Writer) {
+		writeTable(w, slices.Concat([][]string{
 			{"Model", path},
-		})
-		fmt.Fprintf(w, "\nNext: nasgpu predict %s IMAGES\n", printable(shellWord(path)))
+			{"Cost", describeCost(params, macs, views)},
+			{"Epochs", fmt.Sprintf("%d, in %v", t.Recipe.Epochs, took.Round(time.Second/10))},
+			{"Validation", withCount(validation, t.ValExamples, "image")},
+		}, headlineRows("Test", test, t.Recipe.Metric, "image")))
+		writeWarnings(w, test.Warnings(m.Labels))
+		writeNext(w, path, test, m.Labels, t.Recipe.Metric)
 	})
+}
+
+func describeCost(params, macs int64, views int) string {
+	cost := fmt.Sprintf("%s parameters, %s multiply-adds an image", count(params), count(macs))
+	if views > 1 {
+		cost += fmt.Sprintf(" over %d views", views)
+	}
+	return cost
 }

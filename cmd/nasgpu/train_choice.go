@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -46,14 +47,23 @@ func chooseTraining(c *cli.Context, ui *console, dev engine.Device) (trainChoice
 	}
 	brief := train.Brief{Epochs: c.Int("epochs"), Wide: dev.Info().Wide}
 	override(c, "width", &brief.Width, c.Float64)
-	if budget := c.Duration("budget"); budget > 0 {
-		speed, err := train.MeasureSpeed(c.Context, dev)
-		if err != nil {
-			return trainChoice{}, fmt.Errorf("measuring the speed of %s: %w", dev.Info().Name, err)
-		}
-		brief.Work = speed * budget.Seconds()
+	var err error
+	if brief.Work, err = workIn(c, dev, c.Duration("budget")); err != nil {
+		return trainChoice{}, err
 	}
 	return chooseBy(c, ui, dev, brief, true)
+}
+
+// workIn returns the work that a device does in some time, as train.Brief counts it.
+func workIn(c *cli.Context, dev engine.Device, budget time.Duration) (float64, error) {
+	if budget == 0 {
+		return 0, nil
+	}
+	speed, err := train.MeasureSpeed(c.Context, dev)
+	if err != nil {
+		return 0, fmt.Errorf("measuring the speed of %s: %w", dev.Info().Name, err)
+	}
+	return speed * budget.Seconds(), nil
 }
 
 // savedRun describes the checkpoint beside --out. If there is none or it cannot be read, the
@@ -79,7 +89,13 @@ func network(name string, set *data.Set, width float64) (*arch.Network, error) {
 func chooseBy(c *cli.Context, ui *console, dev engine.Device, brief train.Brief, fresh bool) (trainChoice, error) {
 	if c.String("from") != "" {
 		return chooseFrom(c, ui, dev, brief, fresh)
-	} else if m, _ := ownModel(c.String("arch")); m != nil {
+	}
+	if trial, err := catalog.FindTrial(c.String("arch")); err != nil {
+		return trainChoice{}, err
+	} else if trial != nil {
+		return chooseTrial(c, ui, brief, trial)
+	}
+	if m, _ := ownModel(c.String("arch")); m != nil {
 		ui.note("--arch takes the model's network and drops its weights; --from goes on from them")
 	}
 	options, width := dataOptions(c), c.Float64("width")

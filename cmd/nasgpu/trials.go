@@ -15,7 +15,7 @@ import (
 func trialsCommand(ui *console) *cli.Command {
 	return &cli.Command{
 		Name: "trials", Usage: "list a study's trials, also while it runs", ArgsUsage: "DIR",
-		Flags: []cli.Flag{jsonFlag(), &cli.BoolFlag{Name: "csv", Usage: "print the table as CSV", DisableDefaultText: true}},
+		Flags: []cli.Flag{jsonFlag(), csvFlag()},
 		Action: func(c *cli.Context) error {
 			if c.Bool("csv") && ui.json {
 				return usagef("choose one of --csv and --json")
@@ -58,6 +58,7 @@ func newTrialRow(t study.Trial) trialRow {
 		ID: t.ID, Role: t.Role, Round: t.Round, State: t.State, Epochs: t.Epochs, Width: t.Width,
 		Params: t.Params, MACs: t.MACs, Seconds: t.Seconds, Genome: t.Genome, Error: t.Error, Detail: t.Detail,
 	}
+	row.Network = nil // show gives it
 	if t.Val != nil {
 		row.ValAccuracy, row.ValLoss = &t.Val.Accuracy, &t.Val.Loss
 	}
@@ -70,18 +71,18 @@ func (t trialRow) layers() string {
 }
 
 func trialsTable(trials []trialRow, result *study.Result) [][]string {
-	rows := [][]string{{"ID", "ROLE", "STATE", "VAL", "LOSS", "EPOCHS", "PARAMS", "MACS", "SECONDS", "LAYERS"}}
+	rows := [][]string{{"ID", "ROLE", "STATE", "VAL", "EPOCHS", "PARAMS", "MACS", "LAYERS"}}
 	for _, t := range trials {
-		role, accuracy, loss := string(t.Role), "-", "-"
+		role, accuracy := string(t.Role), "-"
 		if t.ValAccuracy != nil {
-			accuracy, loss = percent(*t.ValAccuracy), fmt.Sprintf("%.4f", *t.ValLoss)
+			accuracy = percent(*t.ValAccuracy)
 		}
 		if result != nil && t.ID == result.Best {
-			role = "best"
+			role = "chosen"
 		}
 		rows = append(rows, []string{
-			strconv.Itoa(t.ID), role, string(t.State), accuracy, loss, fmt.Sprintf("%.1f", t.Epochs),
-			count(t.Params), count(t.MACs), fmt.Sprintf("%.1f", t.Seconds), cmp.Or(t.Error, t.layers()),
+			strconv.Itoa(t.ID), role, string(t.State), accuracy, fmt.Sprintf("%.1f", t.Epochs),
+			count(t.Params), count(t.MACs), cmp.Or(t.Error, t.layers()),
 		})
 	}
 	return rows

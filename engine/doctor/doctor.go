@@ -90,6 +90,6 @@ func tryPrecision(ctx context.Context, name string, o devices.Options) (Check, e
 	precision := devs[0].Info().Precision
 	worst, err := probe(ctx, devs[0])
 	return outcome(fmt.Sprint(name, " ", precision),
-		fmt.Sprintf("convolutions and kernels agree with the reference to %.1e", worst),
+		fmt.Sprintf("off the reference by %.1e, where %g is allowed", worst, tolerance(precision)),
 		errors.Join(err, devs[0].Close())), precision
 }

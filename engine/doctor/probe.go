@@ -59,10 +59,7 @@ func probe(ctx context.Context, dev engine.Device) (worst float64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	allowed := 1e-3
-	if dev.Info().Precision == engine.BF16 {
-		allowed = 0.2 // rounding switches some ReLUs, and a gradient changes with the root of their share
-	}
+	allowed := tolerance(dev.Info().Precision)
 	for _, name := range slices.Sorted(maps.Keys(want)) {
 		off := floats.Distance(got[name], want[name], 2) / floats.Norm(want[name], 2)
 		if !(off <= allowed) { // also for NaN
@@ -72,6 +69,14 @@ func probe(ctx context.Context, dev engine.Device) (worst float64, err error) {
 		worst = max(worst, off)
 	}
 	return worst, nil
+}
+
+// tolerance returns by what share of its size a result may differ from the reference.
+func tolerance(precision engine.Precision) float64 {
+	if precision == engine.BF16 {
+		return 0.2 // rounding switches some ReLUs, and a gradient changes with the root of their share
+	}
+	return 1e-3
 }
 
 // probeSeed draws the weights.

@@ -28,11 +28,13 @@ type Model struct {
 	Mean []float32 `json:"mean"`
 	Std  []float32 `json:"std"`
 	// Views, if there are any, are rearrangements of the image whose logits a prediction averages.
-	Views    []train.View `json:"views,omitempty"`
-	Origin   data.Origin  `json:"data"`
-	Training Training     `json:"training"`
-	Seen     *data.Record `json:"seen,omitempty"` // nil if it is not known
-	Weights  arch.Values  `json:"-"`
+	Views []train.View `json:"views,omitempty"`
+	// Calibration is applied to the mean logits.
+	Calibration train.Calibration `json:"calibration,omitzero"`
+	Origin      data.Origin       `json:"data"`
+	Training    Training          `json:"training"`
+	Seen        *data.Record      `json:"seen,omitempty"` // nil if it is not known
+	Weights     arch.Values       `json:"-"`
 }
 
 // Training records how a model was made. Nothing in prediction depends on it.
@@ -41,7 +43,7 @@ type Training struct {
 	Seed         uint64       `json:"seed"`
 	Device       string       `json:"device,omitempty"`
 	ValExamples  int          `json:"val_examples,omitempty"` // that ValAccuracy was measured on, if known
-	ValAccuracy  float64      `json:"val_accuracy"`
+	ValAccuracy  float64      `json:"val_accuracy,omitempty"` // of this model, on images that it has not learnt from
 	TestAccuracy float64      `json:"test_accuracy"`
 	// Pretrained says whose weights it first started from, if any, and under which licence.
 	Pretrained *pretrained.Provenance `json:"pretrained,omitempty"`
@@ -77,7 +79,7 @@ func (m *Model) Cost() (params, macs int64) {
 	return params, macs * int64(max(len(m.Views), 1))
 }
 
-// Load reads the model at path.
+// Load reads the model at path, which may be the folder of a study.
 func Load(path string) (*Model, error) {
 	b, err := container.Read(path)
 	if err != nil {
@@ -158,6 +160,8 @@ func (m *Model) resolve() (arch.Nodes, error) {
 		return nil, m.Origin.Encoding.Check(net.Input.C)
 	case len(m.Mean) != net.Input.C || len(m.Std) != net.Input.C || slices.Min(m.Std) <= 0:
 		return nil, fmt.Errorf("the model needs a mean and a positive deviation for each of %d channels", net.Input.C)
+	case m.Calibration.Check(net.Classes) != nil:
+		return nil, m.Calibration.Check(net.Classes)
 	case len(m.Views) > train.MaxViews || slices.ContainsFunc(m.Views, func(v train.View) bool { return !v.Fits(net.Input) }):
 		return nil, fmt.Errorf("the model's views are more than %d, or do not fit its input", train.MaxViews)
 	}

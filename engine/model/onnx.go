@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/engine/train"
 )
 
 const (
@@ -58,8 +59,8 @@ func (m *Model) ONNX() ([]byte, error) {
 		}
 		outputs[n] = last
 	}
-	g.node("Softmax", onnxOutput,
-		[]string{g.averageViews(g.node("Flatten", "logits", []string{last}), len(m.Views), len(m.Labels))})
+	logits := g.averageViews(g.node("Flatten", "logits", []string{last}), len(m.Views), len(m.Labels))
+	g.node("Softmax", onnxOutput, []string{g.calibrate(logits, m.Calibration)})
 	return proto.Marshal(&onnx.ModelProto{
 		IrVersion:    onnxIR,
 		OpsetImport:  []*onnx.OperatorSetIdProto{{Version: onnxOpset}},
@@ -75,6 +76,16 @@ func (m *Model) ONNX() ([]byte, error) {
 type onnxGraph struct {
 	*onnx.GraphProto
 	weights arch.Values
+}
+
+func (g onnxGraph) calibrate(logits string, c train.Calibration) string {
+	if c.Scale != 0 {
+		logits = g.node("Mul", "logits.scaled", []string{logits, g.constant("logits.scale", []float32{c.Scale}, 1)})
+	}
+	if c.Offsets != nil {
+		logits = g.node("Add", "logits.offset", []string{logits, g.constant("logits.offsets", c.Offsets, len(c.Offsets))})
+	}
+	return logits
 }
 
 // layer adds n's operators and returns the name of its output, which is N x C x H x W.

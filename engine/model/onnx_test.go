@@ -83,7 +83,8 @@ func TestONNXRuntimeAndSafetensorsAgree(t *testing.T) {
 	if views := m.SetViews(19); views != 19 { // not whole sets of symmetries, whose mean would hide one taken for another
 		t.Fatalf("%d views", views)
 	}
-	t.Run("many views", func(t *testing.T) { compareWithONNX(t, python, m) })
+	m.Calibration = train.Calibration{Scale: 1.7, Offsets: []float32{0.5, 0, -0.3}}
+	t.Run("many views, calibrated", func(t *testing.T) { compareWithONNX(t, python, m) })
 }
 
 func compareWithONNX(t *testing.T, python string, m *model.Model) {

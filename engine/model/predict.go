@@ -161,6 +161,7 @@ func (p *Predictor) Pixels(ctx context.Context, pixels []byte) ([]Prediction, er
 	}
 	var predictions []Prediction
 	for row := range slices.Chunk(logits, len(p.Labels)) {
+		p.Calibration.Apply(row)
 		best, logSum := train.Softmax(row)
 		if math.IsNaN(logSum) {
 			return nil, errors.New("the model's output is not finite; its weights are damaged")
@@ -221,7 +222,10 @@ func (p *Predictor) Evaluate(ctx context.Context, e data.Examples) (result train
 				return fmt.Errorf("image %d has label %d, but the model has %d classes", i, label, len(p.Labels))
 			}
 		}
-		result, err = train.Evaluate(ctx, p.session, images, e.Labels, len(p.Labels), all, p.Views...)
+		scorer := train.Scorer{
+			Session: p.session, Images: images, Classes: len(p.Labels), Views: p.Views, Calibration: p.Calibration,
+		}
+		result, err = scorer.Evaluate(ctx, all, e.Labels)
 		return err
 	})
 	return result, err

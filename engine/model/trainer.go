@@ -41,6 +41,7 @@ type Trainer struct {
 	Resumed  func(trained time.Duration)
 	Progress func(train.Progress)
 	Epoch    func(train.Epoch)
+	Tested   func(train.Evaluation) // on the test split
 }
 
 // Checkpoint returns the path of the checkpoint.
@@ -86,6 +87,9 @@ func (t Trainer) Train(ctx context.Context, dev engine.Device, d *train.Data, jo
 		return nil, t.stopped(ctx, err)
 	}
 	m.Training.TestAccuracy = scores[0].Accuracy
+	if t.Tested != nil {
+		t.Tested(scores[0])
+	}
 	if len(scores) > 1 {
 		m.Training.ValAccuracy, m.Training.ValExamples = scores[1].Accuracy, len(scores[1].Answers)
 	}
@@ -179,6 +183,9 @@ func (t Trainer) fit(ctx context.Context, dev engine.Device, d *train.Data, job 
 		}
 	}
 	m.SetViews(views)
+	if m.Calibration, err = run.Calibrate(ctx, job.Val, m.Views...); err != nil {
+		return nil, t.stopped(ctx, err)
+	}
 	return m, nil
 }
 
@@ -199,7 +206,7 @@ func (t Trainer) start(ctx context.Context, dev engine.Device, d *train.Data, jo
 	return run, err
 }
 
-// reserve returns what choosing views and scoring will cost, in images at the precision of training.
+// reserve returns what choosing views, calibrating and scoring will cost, in images at the precision of training.
 func (t Trainer) reserve(d *train.Data, job train.Job) (images int) {
 	views := len(job.Recipe.Views(job.Network.Input, t.Views))
 	if views == 0 {
@@ -207,6 +214,7 @@ func (t Trainer) reserve(d *train.Data, job train.Job) (images int) {
 			images += views * len(job.Val)
 		}
 	}
+	images += views * len(job.Val) // to calibrate
 	return images + train.Float32Cost*views*(d.HeldOut(job).Len()+len(d.Test))
 }
 

@@ -24,7 +24,7 @@ func (m *Model) Adapted(input arch.Shape, classes []string) (*Model, error) {
 	}
 	adapted := *m
 	adapted.Network, adapted.Labels, adapted.Weights, adapted.Mean, adapted.Std = net, classes, start.Weights, start.Mean, start.Std
-	adapted.Seen = nil
+	adapted.Seen, adapted.Calibration = nil, train.Calibration{}
 	return &adapted, nil
 }
 

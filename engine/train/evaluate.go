@@ -8,15 +8,11 @@ import (
 	"slices"
 
 	"github.com/nasgpu/nasgpu/engine"
+	"github.com/nasgpu/nasgpu/engine/metrics"
 )
 
 // An Answer is what a network said of one example.
-type Answer struct {
-	Example     int32   `json:"example"` // its index in the images
-	Label       int32   `json:"label"`
-	Predicted   int32   `json:"predicted"`
-	Probability float32 `json:"probability"` // given to Predicted
-}
+type Answer = metrics.Answer
 
 // An Evaluation scores a network on examples, each counted once.
 type Evaluation struct {
@@ -26,24 +22,16 @@ type Evaluation struct {
 	Answers  []Answer // in the order of the examples
 }
 
-// Confusion counts the answers by true class (row) and predicted class (column).
-func (e Evaluation) Confusion() [][]int {
-	counts := make([][]int, e.Classes)
-	for i := range counts {
-		counts[i] = make([]int, e.Classes)
-	}
-	for _, a := range e.Answers {
-		counts[a.Label][a.Predicted]++
-	}
-	return counts
-}
+// Confusion counts the answers by true and predicted class.
+func (e Evaluation) Confusion() metrics.Confusion { return metrics.Count(e.Answers, e.Classes) }
 
 // Evaluate scores the network as it stands on examples of the run's data, averaging over any views.
 func (r *Run) Evaluate(ctx context.Context, examples []int32, views ...View) (Evaluation, error) {
 	if r.torn {
 		return Evaluation{}, ErrTorn
 	}
-	return Evaluate(ctx, r.session, r.images, r.data.Images.Labels, r.job.Network.Classes, examples, views...)
+	scorer := Scorer{Session: r.session, Images: r.images, Classes: r.job.Network.Classes, Views: views}
+	return scorer.Evaluate(ctx, examples, r.data.Images.Labels)
 }
 
 // Logits returns the logits (example, class) of the network as it stands, averaged over any views.
@@ -54,27 +42,56 @@ func (r *Run) Logits(ctx context.Context, examples []int32, views ...View) ([]fl
 	return Logits(ctx, r.session, r.images, r.job.Network.Classes, examples, views)
 }
 
-// Evaluate scores a session's network on some of the images that labels describes.
-func Evaluate(ctx context.Context, s engine.Session, images engine.Data, labels []int32, classes int, examples []int32, views ...View) (Evaluation, error) {
+// Calibrate fits the network, as it stands and over some views, to held-out examples. There may be none.
+func (r *Run) Calibrate(ctx context.Context, examples []int32, views ...View) (c Calibration, err error) {
+	classes, recipe := r.job.Network.Classes, r.job.Recipe
+	var logits []float32
+	if examples = examples[:min(len(examples), mostCalibrating, HeldLogits(classes))]; len(examples) > 0 {
+		if logits, err = r.Logits(ctx, examples, views...); err != nil {
+			return c, err
+		}
+	}
+	scale := FitScale(logits, r.data.Labels(examples), UsualScale(recipe.Smoothing))
+	return recipe.Calibration(scale, r.data.Labels(r.job.Examples), classes), nil
+}
+
+// mostCalibrating is how many images fix a scale well enough.
+const mostCalibrating = 2000
+
+// HeldLogits returns how many images' logits may be in memory at once.
+func HeldLogits(classes int) int { return max(1<<22/classes, 512) / 512 * 512 }
+
+// A Scorer is a session's network, with the images that it is to answer for.
+type Scorer struct {
+	Session     engine.Session
+	Images      engine.Data
+	Classes     int
+	Views       []View
+	Calibration Calibration
+}
+
+// Evaluate scores some examples, given the labels of all the images.
+func (s Scorer) Evaluate(ctx context.Context, examples, labels []int32) (Evaluation, error) {
+	classes := s.Classes
 	if len(examples) == 0 {
 		return Evaluation{}, errors.New("there are no images to score")
 	}
 	e := Evaluation{Classes: classes, Answers: make([]Answer, 0, len(examples))}
-	part := min(len(examples), max(1<<22/classes/max(len(views), 1), 512)/512*512) // bounds the logits in memory
-	for some := range slices.Chunk(examples, part) {
-		logits, err := Logits(ctx, s, images, classes, some, views)
+	for some := range slices.Chunk(examples, HeldLogits(classes*max(len(s.Views), 1))) {
+		logits, err := Logits(ctx, s.Session, s.Images, classes, some, s.Views)
 		if err != nil {
 			return Evaluation{}, err
 		}
 		for i, example := range some {
 			row, label := logits[i*classes:][:classes], labels[example]
+			s.Calibration.Apply(row)
 			logit := row[label]
 			best, logSum := Softmax(row)
 			e.Loss += logSum - float64(logit)
 			if int32(best) == label {
 				e.Accuracy++
 			}
-			e.Answers = append(e.Answers, Answer{example, label, int32(best), row[best]})
+			e.Answers = append(e.Answers, Answer{Example: example, Label: label, Predicted: int32(best), Probability: row[best]})
 		}
 	}
 	if !finite(e.Loss) {

@@ -112,12 +112,12 @@ func TestDivergence(t *testing.T) {
 
 func TestEvaluationCountsEveryImageOnce(t *testing.T) {
 	examples := []int32{4, 3, 2, 1, 0}
-	e, err := train.Evaluate(t.Context(), &recorder{}, nil, []int32{0, 1, 1, 1, 1}, 2, examples)
+	e, err := train.Scorer{Session: &recorder{}, Classes: 2}.Evaluate(t.Context(), examples, []int32{0, 1, 1, 1, 1})
 	must(t, err)
 	if want := math.Log(1+math.E) - 0.6; e.Accuracy != 0.6 || !near(e.Loss, want) {
 		t.Errorf("accuracy %g and loss %g, want 0.6 and %g", e.Accuracy, e.Loss, want)
 	}
-	if want := [][]int{{1, 0}, {2, 2}}; !reflect.DeepEqual(e.Confusion(), want) {
+	if want := [][]int{{1, 0}, {2, 2}}; !reflect.DeepEqual(e.Confusion().Matrix(), want) {
 		t.Errorf("confusion %v, want %v", e.Confusion(), want)
 	}
 	if a := e.Answers[0]; a.Example != 4 || a.Label != 1 || a.Predicted != 0 || !near(float64(a.Probability), math.E/(1+math.E)) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nasgpu/nasgpu/data"
 	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/engine/metrics"
 	"github.com/nasgpu/nasgpu/engine/plan"
 )
 
@@ -57,6 +58,8 @@ type Recipe struct {
 	Distort float64 `json:"distort,omitempty"` // the largest random stretch and shear of every second image, as a share
 	Jitter  float64 `json:"jitter,omitempty"`  // the largest change of contrast, and of brightness in deviations
 	Cutout  int     `json:"cutout,omitempty"`  // the side of a square that is blanked at random, in pixels
+
+	Metric metrics.Metric `json:"metric,omitempty"` // to aim for
 }
 
 // Adam returns a conventional recipe, with Adam for every tensor.
@@ -122,7 +125,7 @@ func (r Recipe) Check() error {
 			return fmt.Errorf("%s must be %g to %g, not %g", s.name, s.low, s.high, s.value)
 		}
 	}
-	return nil
+	return r.Metric.Check()
 }
 
 // rate returns the learning rate at a position in the run, from 0 to 1.

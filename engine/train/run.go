@@ -27,7 +27,7 @@ type Job struct {
 	Examples []int32
 	// Val is scored after each epoch; nil means nothing is.
 	Val []int32
-	// ClassWeights, if not nil, multiply the loss of each class's examples.
+	// ClassWeights, if not nil, multiply the loss of each class's examples, in place of the recipe's.
 	ClassWeights []float32
 	// From, if not nil, gives the first values of some or all tensors, and the normalisation that those expect.
 	From *StartingPoint
@@ -103,6 +103,9 @@ func (j *Job) plan(dev engine.Device, d *Data) (*plan.Plan, error) {
 	o := plan.Options{
 		Batch: j.batch(), PredictBatch: j.batch(), Mean: mean, Std: std,
 		Smoothing: float32(j.Recipe.Smoothing), ClassWeights: j.ClassWeights, Optimizer: j.Recipe.Optimizer,
+	}
+	if o.ClassWeights == nil {
+		o.ClassWeights = j.Recipe.ClassWeights(d.Labels(j.Examples), j.Network.Classes)
 	}
 	if dev.Info().Wide { // Prediction keeps no maps for a backward pass, so more of them fit in the same arena.
 		o.PredictBatch = max(o.Batch, min(4*o.Batch, 512))

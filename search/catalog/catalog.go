@@ -1,5 +1,5 @@
 // Package catalog turns any of the ways to name an architecture into a network: a genome, an
-// architecture JSON file, a model file, or one of the names "baseline", "residual" and "pbil-paper".
+// architecture JSON file, a model, a study's trial as DIR:ID, or "baseline", "residual" or "pbil-paper".
 package catalog
 
 import (
@@ -31,6 +31,11 @@ var errUnknown = errors.New("not a genome or a known name")
 // are MNIST's. A width of zero means 1. A genome or name comes before a file that is called the same.
 func Resolve(arg string, input arch.Shape, classes int, width float64) (*arch.Network, error) {
 	width = cmp.Or(width, 1)
+	if trial, err := FindTrial(arg); err != nil {
+		return nil, err
+	} else if trial != nil {
+		return trial.resolve(input, classes, width)
+	}
 	mnist := arch.Network{Input: arch.Shape{H: 28, W: 28, C: 1}, Classes: 10}
 	net, err := Decode(arg, cmp.Or(input, mnist.Input), cmp.Or(classes, mnist.Classes), width)
 	if !errors.Is(err, errUnknown) {
@@ -123,18 +128,24 @@ func Describe(t study.Trial) string {
 }
 
 // Fields returns what the bits of a genome mean, if it is made of bits.
-func Fields(text string) []method.Field {
-	if _, err := pbil.Parse(text); err != nil {
+// Their values are those that some probabilities of each bit make likeliest.
+func Fields(text string, probabilities []float64) []method.Field {
+	if _, err := pbil.Parse(text); err != nil || len(probabilities) != pbil.Length {
 		return nil
 	}
-	return pbil.Fields()
+	var likeliest pbil.Bits
+	for i, p := range probabilities {
+		likeliest[i] = p > 0.5
+	}
+	return likeliest.Fields()
 }
 
 func read(path string) (*arch.Network, error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENAMETOOLONG) {
 		return nil, fmt.Errorf(
-			"no architecture %.80q, and no such file; give a genome (net:..., dna:... or pbil:...), a JSON or model file, baseline, residual or pbil-paper",
+			"no architecture %.80q, and no such file; give a genome (net:..., dna:... or pbil:...), "+
+				"a JSON or model file, a trial as DIR:ID, baseline, residual or pbil-paper",
 			path,
 		)
 	} else if err != nil {

@@ -5,6 +5,7 @@
 package method
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -32,6 +33,8 @@ type Learner interface {
 type Field struct {
 	Name string
 	Bits int
+	// Value says what the bits set it to in one genome, in a word or two.
+	Value string
 }
 
 // A Problem is what a method knows of the data and the search.
@@ -125,6 +128,20 @@ func (r Recipe) String() string {
 		parts = append(parts, fmt.Sprintf("rate x%.2g", r.Rate))
 	}
 	return strings.Join(parts, ", ")
+}
+
+// Apply returns a default recipe with r's rate and strength.
+func (r Recipe) Apply(usual train.Recipe) train.Recipe {
+	usual.Rate *= cmp.Or(r.Rate, 1)
+	switch r.Strength {
+	case Usual:
+	case Gentle:
+		usual.Cutout, usual.Distort = 0, 0
+	case Strong:
+		const distortion, jitter = 0.25, 0.2
+		usual.Distort, usual.Jitter = distortion, jitter
+	}
+	return usual
 }
 
 // A Strength is how far training images are altered, besides being mirrored, turned and shifted.

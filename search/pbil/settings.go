@@ -2,7 +2,11 @@
 // bit by population-based incremental learning. It touches no tensors.
 package pbil
 
-import "github.com/nasgpu/nasgpu/search/method"
+import (
+	"fmt"
+
+	"github.com/nasgpu/nasgpu/search/method"
+)
 
 // Length is the number of bits in a genome.
 const Length = 59
@@ -84,17 +88,20 @@ var kernelPath = [60][3]int{
 	{5, 3, 9},
 }
 
-// Fields lists the runs of a genome's bits.
-func Fields() []method.Field {
-	fields := []method.Field{{Name: "pool size", Bits: poolBits}}
-	for _, name := range []string{
-		"branch 1 filters", "branch 2 filters", "branch 3, layer 1", "branch 3, layer 2",
+// Fields lists the runs of the bits, with what they decode to at width 1.
+func (b Bits) Fields() []method.Field {
+	s := b.Decode()
+	fields := []method.Field{{Name: "pool size", Bits: poolBits, Value: fmt.Sprintf("%dx%[1]d", s.Pool)}}
+	for i, name := range []string{
+		"branch 1", "branch 2", "branch 3, layer 1", "branch 3, layer 2",
 		"branch 4, layer 1", "branch 4, layer 2", "branch 4, layer 3",
 	} {
-		fields = append(fields, method.Field{Name: name, Bits: filterBits})
+		fields = append(fields, method.Field{Name: name, Bits: filterBits, Value: fmt.Sprint(s.Filters[i], " filters")})
 	}
-	return append(fields, method.Field{Name: "kernels", Bits: kernelBits},
-		method.Field{Name: "modules", Bits: modulesBits})
+	kernels := fmt.Sprintf("%d, %d, %d", s.Kernels[0], s.Kernels[1], s.Kernels[2])
+	return append(fields,
+		method.Field{Name: "kernels", Bits: kernelBits, Value: kernels},
+		method.Field{Name: "modules", Bits: modulesBits, Value: fmt.Sprint(s.Modules)})
 }
 
 // Bits are the genes of one individual.

@@ -133,6 +133,9 @@ func (e *execution) execute(ctx context.Context) (err error) {
 	if err := e.train(ctx); err != nil {
 		return err
 	}
+	if err := e.calibrate(ctx); err != nil {
+		return err
+	}
 	e.outcome.Val = e.last.Val
 	if err := e.report(Event{Point: &e.last}); err != nil || !e.Keep {
 		return err

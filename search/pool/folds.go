@@ -9,6 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/nasgpu/nasgpu/engine/metrics"
 	"github.com/nasgpu/nasgpu/engine/train"
 	"github.com/nasgpu/nasgpu/search/study"
 )
@@ -40,11 +41,9 @@ func (e *execution) crossValidate(ctx context.Context) error {
 			return err
 		}
 		logits = append(logits, own...)
-		for _, example := range score {
-			labels = append(labels, e.data.Images.Labels[example])
-		}
+		labels = append(labels, e.data.Labels(score)...)
 	}
-	if err := assess(&e.outcome, logits, labels); err != nil {
+	if err := e.assess(logits, labels, train.UsualScale(e.Recipe.Smoothing)); err != nil {
 		return err
 	}
 	e.last.Val = e.outcome.Val
@@ -71,12 +70,12 @@ func (e *execution) trainFold(ctx context.Context, k int, learn, score []int32) 
 	return e.run.Logits(ctx, score)
 }
 
-// assess gives an outcome its scores.
-func assess(o *study.Outcome, logits []float32, labels []int32) error {
+// assess gives the outcome its scores, from the logits of held-out images. Their scale is expected to be near one.
+func (e *execution) assess(logits []float32, labels []int32, usualScale float64) error {
 	if len(labels) == 0 {
 		return errors.New("no images are left to score")
 	}
-	classes, right := len(logits)/len(labels), 0
+	o, classes, right := &e.outcome, e.Network.Classes, 0
 	for i, label := range labels {
 		if row := logits[i*classes:][:classes]; slices.Index(row, slices.Max(row)) == int(label) {
 			right++
@@ -84,16 +83,41 @@ func assess(o *study.Outcome, logits []float32, labels []int32) error {
 	}
 	o.Val = &study.Score{
 		Accuracy: float64(right) / float64(len(labels)),
-		Loss:     stat.Mean(train.Losses(logits, labels, 1), nil),
+		Loss:     stat.Mean(train.Calibration{}.Losses(logits, labels), nil),
 	}
 	if finite := o.Val.Loss < 1e30; !finite {
 		return fmt.Errorf("%w: the network's output is not finite", train.ErrDiverged)
 	}
-	losses := train.Losses(logits, labels, train.Calibrate(logits, labels))
+	o.Scale = train.FitScale(logits, labels, usualScale)
+	losses := e.Recipe.Calibration(o.Scale, labels, classes).Losses(logits, labels)
+	if weights := e.Recipe.Metric.ClassWeights(labels, classes); weights != nil {
+		for i, label := range labels {
+			losses[i] *= float64(weights[label])
+		}
+	}
 	blocks := min(study.Blocks, len(losses))
 	o.Scored, o.Blocks = len(labels), nil
 	for b := range blocks {
 		o.Blocks = append(o.Blocks, float32(stat.Mean(losses[b*len(losses)/blocks:(b+1)*len(losses)/blocks], nil)))
 	}
 	return nil
+}
+
+// calibrate gives the outcome of a job that is scored after each epoch its Scale.
+// One that aims for another metric than accuracy also gets its Blocks, by which it is then ranked.
+func (e *execution) calibrate(ctx context.Context) error {
+	if len(e.job.Val) == 0 {
+		return nil
+	}
+	if e.Recipe.Metric == metrics.Accuracy {
+		c, err := e.run.Calibrate(ctx, e.job.Val)
+		e.outcome.Scale, e.outcome.Scored = float64(c.Scale), len(e.job.Val)
+		return err
+	}
+	val := e.job.Val[:min(len(e.job.Val), train.HeldLogits(e.Network.Classes))]
+	logits, err := e.run.Logits(ctx, val)
+	if err != nil {
+		return err
+	}
+	return e.assess(logits, e.data.Labels(val), train.UsualScale(e.Recipe.Smoothing))
 }

@@ -72,7 +72,7 @@ func (e *execution) probe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	probe, err := pretrained.FitProbe(ctx, features, *e.Probe, folds, nil)
+	probe, err := pretrained.FitProbe(ctx, features, *e.Probe, folds, e.Recipe.ClassWeights(features.Labels, features.Classes))
 	if err != nil {
 		return err
 	}
@@ -80,7 +80,7 @@ func (e *execution) probe(ctx context.Context) error {
 	for _, p := range slices.Concat(probe.Probabilities...) {
 		logits = append(logits, float32(math.Log(float64(p)+1e-20)))
 	}
-	if err := assess(&e.outcome, logits, features.Labels[:len(logits)/features.Classes]); err != nil {
+	if err := e.assess(logits, features.Labels[:len(logits)/features.Classes], 1); err != nil {
 		return err
 	}
 	if e.job.From, err = backbone.Start(e.Network.Input.C, probe.Head); err != nil {

@@ -21,7 +21,7 @@ func (a axis) at(v float64) float64 { return min(max((a.warp(v)-a.low)/(a.high-a
 // newAxis spans low to high with a little room at each end. It takes each of the
 // candidate ticks in turn that is inside and not crowded by an earlier one.
 func newAxis(title string, warp func(float64) float64, low, high float64, candidates []float64, label func(float64) string) axis {
-	const room, gap = 0.04, 0.085
+	const room, gap = 0.04, 0.125
 	low, high = warp(low), warp(high)
 	a := axis{title: title, warp: warp, low: low - room*(high-low), high: high + room*(high-low), label: label}
 	for _, v := range candidates {
@@ -97,4 +97,8 @@ func timeAxis(seconds float64) axis {
 		a.ticks[i] *= unit
 	}
 	return a
+}
+
+func costAxis(low, high float64) axis {
+	return logAxis("multiply-adds an image", low, high, func(v float64) string { return compact(int64(v + 0.5)) })
 }

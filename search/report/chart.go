@@ -8,13 +8,6 @@ import (
 	"strings"
 )
 
-// The edges of a chart's drawing and of the plot inside it, in pixels.
-const (
-	chartWidth, chartHeight = 540, 320
-	plotLeft, plotRight     = 62, 530
-	plotTop, plotBottom     = 8, 276
-)
-
 type point struct{ x, y float64 }
 
 // bounds returns the corners of the box around points, of which there is at least one.
@@ -27,6 +20,7 @@ func bounds(points []point) (low, high point) {
 }
 
 // A chart is SVG that page.css styles by class. Its methods escape all text.
+// Places are percentages of the plot, so it fits any width while its text keeps its size.
 type chart struct {
 	x, y axis
 	svg  strings.Builder
@@ -34,40 +28,35 @@ type chart struct {
 
 func newChart(x, y axis) *chart {
 	c := &chart{x: x, y: y}
-	c.printf(`<svg class="chart" viewBox="0 0 %d %d" role="img" aria-label="%s">`,
-		chartWidth, chartHeight, html.EscapeString(y.title+" against "+x.title))
+	title := html.EscapeString(y.title)
+	c.printf(`<div class="chart"><span>%s</span><svg role="img" aria-label="%[1]s against %s">`, title, html.EscapeString(x.title))
 	for _, v := range y.ticks {
-		c.printf(`<path class="grid" d="M%d %.1fH%d"/>`, plotLeft, c.py(v), plotRight)
-		c.text(plotLeft-7, c.py(v)+4, "end", y.label(v))
+		c.printf(`<line class="grid" x2="100%%" y1="%.1f%%" y2="%.1[1]f%%"/>`, c.py(v))
+		c.printf(`<text x="-6" y="%.1f%%" dy="4" text-anchor="end">%s</text>`, c.py(v), html.EscapeString(y.label(v)))
 	}
 	for _, v := range x.ticks {
-		c.printf(`<path class="rule" d="M%.1f %dv4"/>`, c.px(v), plotBottom)
-		c.text(c.px(v), plotBottom+18, "middle", x.label(v))
+		c.printf(`<line class="rule" x1="%.1f%%" x2="%.1[1]f%%" y1="100%%" y2="101.5%%"/>`, c.px(v))
+		c.printf(`<text x="%.1f%%" y="100%%" dy="18" text-anchor="middle">%s</text>`, c.px(v), html.EscapeString(x.label(v)))
 	}
-	c.printf(`<path class="rule" d="M%d %dH%d"/>`, plotLeft, plotBottom, plotRight)
-	c.text((plotLeft+plotRight)/2, chartHeight-6, "middle", x.title)
-	c.printf(`<g transform="rotate(-90)">`)
-	c.text(-(plotTop+plotBottom)/2, 11, "middle", y.title)
-	c.printf(`</g>`)
+	c.printf(`<line class="rule" x2="100%%" y1="100%%" y2="100%%"/>`)
 	return c
 }
 
 func (c *chart) printf(format string, args ...any) { fmt.Fprintf(&c.svg, format, args...) }
 
-func (c *chart) px(x float64) float64 { return plotLeft + c.x.at(x)*(plotRight-plotLeft) }
-func (c *chart) py(y float64) float64 { return plotBottom - c.y.at(y)*(plotBottom-plotTop) }
+func (c *chart) px(x float64) float64 { return 100 * c.x.at(x) }
+func (c *chart) py(y float64) float64 { return 100 - 100*c.y.at(y) }
 
-func (c *chart) text(x, y float64, anchor, text string) {
-	c.printf(`<text x="%.1f" y="%.1f" text-anchor="%s">%s</text>`, x, y, anchor, html.EscapeString(text))
-}
+// stretched starts an element for shapes that take no percentages.
+const stretched = `<svg viewBox="0 0 100 100" preserveAspectRatio="none">`
 
 // line joins points. Its tip shows when the pointer rests on it.
 func (c *chart) line(points []point, class, tip string) {
-	c.printf(`<polyline class="line %s" points="`, class)
+	c.printf(`%s<polyline class="line %s" points="`, stretched, class)
 	for _, p := range points {
 		c.printf("%.1f,%.1f ", c.px(p.x), c.py(p.y))
 	}
-	c.printf(`"><title>%s</title></polyline>`, html.EscapeString(tip))
+	c.printf(`"><title>%s</title></polyline></svg>`, html.EscapeString(tip))
 }
 
 // stairs draws a level that holds from each point to the next.
@@ -91,9 +80,9 @@ type dot struct {
 // dots draws the earlier dots on top. Of very many, it leaves out those that others would mostly hide.
 func (c *chart) dots(dots []dot) {
 	const many = 300
-	radius, cell := 4.0, 0.01
+	radius, cell := 4.0, 0.002
 	if len(dots) > many {
-		radius, cell = 2.5, 6
+		radius, cell = 2.5, 1.7
 	}
 	var kept []dot
 	taken := map[point]bool{}
@@ -104,7 +93,7 @@ func (c *chart) dots(dots []dot) {
 	}
 	for i := len(kept) - 1; i >= 0; i-- {
 		d := kept[i]
-		c.printf(`<circle class="%s" cx="%.1f" cy="%.1f" r="%g">`, d.class, c.px(d.x), c.py(d.y), radius)
+		c.printf(`<circle class="%s" cx="%.1f%%" cy="%.1f%%" r="%g">`, d.class, c.px(d.x), c.py(d.y), radius)
 		if i < many {
 			c.printf(`<title>%s</title>`, html.EscapeString(d.tip))
 		}
@@ -120,4 +109,6 @@ func places(dots []dot) []point {
 	return points
 }
 
-func (c *chart) html() template.HTML { return template.HTML(c.svg.String() + "</svg>") }
+func (c *chart) html() template.HTML {
+	return template.HTML(c.svg.String() + "</svg><span>" + html.EscapeString(c.x.title) + "</span></div>")
+}

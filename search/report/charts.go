@@ -23,7 +23,7 @@ func style(place int, t study.Trial) string {
 	return kind(t.State)
 }
 
-// progressChart shows each score when it came in, and the best so far.
+// progressChart shows each score when it came in, and the highest so far.
 func progressChart(s *study.Study, ranked []study.Trial) template.HTML {
 	var dots []dot
 	for place, t := range ranked {
@@ -41,7 +41,7 @@ func progressChart(s *study.Study, ranked []study.Trial) template.HTML {
 	low, high := bounds(points)
 	slices.SortFunc(points, func(a, b point) int { return cmp.Compare(a.x, b.x) })
 	c := newChart(timeAxis(high.x), accuracyAxis(valTitle, low.y, high.y, s.Data.Val))
-	c.stairs(append(records(points, func(p point) float64 { return p.y }), high), "front", "best so far")
+	c.stairs(append(records(points, func(p point) float64 { return p.y }), high), "front", "highest so far")
 	c.dots(dots)
 	return c.html()
 }
@@ -79,8 +79,7 @@ func costChart(s *study.Study, ranked, front []study.Trial) template.HTML {
 		steps = append(steps, at(t))
 	}
 	low, high := bounds(places(dots))
-	c := newChart(logAxis("multiply-adds an image", low.x, high.x, func(v float64) string { return compact(int64(v + 0.5)) }),
-		accuracyAxis(valTitle, low.y, high.y, s.Data.Val))
+	c := newChart(costAxis(low.x, high.x), accuracyAxis(valTitle, low.y, high.y, s.Data.Val))
 	c.stairs(append(steps, high), "front", "Pareto front")
 	c.dots(dots)
 	return c.html()
@@ -140,20 +139,21 @@ func curvesChart(s *study.Study, ranked []study.Trial) template.HTML {
 	return drawCurves(append(curves, failed...), valTitle, s.Data.Val)
 }
 
-// finalChart draws the full-length trainings of the winner and the baseline.
+// finalChart draws the full-length trainings.
 func finalChart(s *study.Study) template.HTML {
 	var curves []curve
+	delivered := members(s)
 	for _, t := range s.Trials {
 		if t.Role == study.Candidate {
 			continue
 		}
-		class := "best"
-		if t.Role == study.Baseline {
-			class = "baseline"
+		class := "running"
+		if slices.ContainsFunc(delivered, func(m study.Trial) bool { return m.ID == t.ID }) {
+			class = "best"
 		}
 		curves = append(curves,
-			curve{learned(t, true), class, fmt.Sprintf("%s, validation", t.Role)},
-			curve{learned(t, false), class + " train", fmt.Sprintf("%s, training", t.Role)})
+			curve{learned(t, true), class, fmt.Sprintf("trial %d, validation", t.ID)},
+			curve{learned(t, false), class + " train", fmt.Sprintf("trial %d, training", t.ID)})
 	}
 	return drawCurves(curves, "accuracy", s.Data.Train)
 }

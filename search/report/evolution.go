@@ -22,7 +22,8 @@ type evolution struct {
 	Boxes   template.HTML
 	Map     template.URL // a pixel for each generation (across) and bit (down)
 	Fields  []method.Field
-	Last    int // the number of the last generation in Map
+	Last    int    // the number of the last generation in Map
+	Trend   string // a sentence on whether they improved
 	Overall *stats.Test
 	Differ  bool
 	Pairs   []stats.Pair // the most significant; A and B are generations' numbers
@@ -42,7 +43,7 @@ func newEvolution(s *study.Study) *evolution {
 	}
 	e := &evolution{Map: probabilityMap(s.Generations), Last: len(s.Generations)}
 	if first := s.Generations[0].Trials; len(first) > 0 {
-		e.Fields = catalog.Fields(s.Trial(first[0]).Genome)
+		e.Fields = catalog.Fields(s.Trial(first[0]).Genome, s.Generations[e.Last-1].Probabilities)
 	}
 	var samples []sample
 	for i, g := range s.Generations {
@@ -82,6 +83,7 @@ func losses(samples []sample) (all [][]float64) {
 }
 
 func (e *evolution) test(samples []sample) {
+	e.Trend = trend(samples)
 	overall := stats.KruskalWallis(losses(samples)...)
 	e.Overall, e.Differ = &overall, overall.P < stats.Level
 	samples = spread(samples, mostBoxes)
@@ -94,10 +96,27 @@ func (e *evolution) test(samples []sample) {
 	}
 	slices.SortStableFunc(pairs, func(a, b stats.Pair) int { return cmp.Compare(a.P, b.P) })
 	e.Pairs, e.Tested = first(pairs, 5), len(pairs)
-	if needed := stats.Needed(len(samples)); !slices.ContainsFunc(samples,
-		func(s sample) bool { return len(s.losses) >= needed }) {
+	needed := stats.Needed(len(samples))
+	if !slices.ContainsFunc(samples, func(s sample) bool { return len(s.losses) >= needed }) {
 		e.Needed = needed
 	}
+}
+
+// trend compares the earliest third of the generations with the latest.
+func trend(samples []sample) string {
+	n := max(len(samples)/3, 1)
+	early, late := slices.Concat(losses(samples[:n])...), slices.Concat(losses(samples[len(samples)-n:])...)
+	slices.Sort(early)
+	slices.Sort(late)
+	before, after, p := quantile(early, 0.5), quantile(late, 0.5), stats.KruskalWallis(early, late).P
+	verdict := "The generations did not clearly improve"
+	if p < stats.Level && after < before {
+		verdict = "The generations improved"
+	} else if p < stats.Level {
+		verdict = "The generations got worse"
+	}
+	return fmt.Sprintf("%s: the median loss went from %s in the first %d to %s in the last %[3]d (p = %[5]s).",
+		verdict, figure(before), n, figure(after), pValue(p))
 }
 
 // quantile interpolates in sorted values, as NumPy does by default.
@@ -115,7 +134,7 @@ func boxChart(samples []sample) template.HTML {
 	x.ticks = slices.DeleteFunc(x.ticks,
 		func(v float64) bool { return v < from || v > to || math.Abs(v-math.Round(v)) > 1e-9 })
 	c := newChart(x, logAxis("validation loss", slices.Min(all), slices.Max(all), plain))
-	half := min(16, 0.3*(c.px(from+pitch/2)-c.px(from-pitch/2)))
+	half := min(4, 0.3*(c.px(from+pitch/2)-c.px(from-pitch/2)))
 	var outliers []dot
 	for _, s := range samples {
 		sorted := slices.Sorted(slices.Values(s.losses))
@@ -129,8 +148,8 @@ func boxChart(samples []sample) template.HTML {
 			}
 		}
 		at := c.px(float64(s.number))
-		c.printf(`<g class="box"><title>%s</title><path d="M%.1f %.1fV%.1f"/><path d="M%.1f %.1fH%.1fV%.1fH%.1[5]fz"/>`+
-			`<path class="median" d="M%.1[5]f %.1[9]fH%.1[7]f"/></g>`,
+		c.printf(stretched+`<g class="box"><title>%s</title><path d="M%.1f %.1fV%.1f"/><path d="M%.1f %.1fH%.1fV%.1fH%.1[5]fz"/>`+
+			`<path class="median" d="M%.1[5]f %.1[9]fH%.1[7]f"/></g></svg>`,
 			fmt.Sprintf("generation %d: median %s of %d", s.number, figure(median), len(sorted)),
 			at, c.py(bottom), c.py(top), at-half, c.py(low), at+half, c.py(high), c.py(median))
 	}

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/engine/metrics"
 	"github.com/nasgpu/nasgpu/search/catalog"
 	"github.com/nasgpu/nasgpu/search/dna"
 	"github.com/nasgpu/nasgpu/search/pbil"
@@ -15,10 +16,11 @@ import (
 // madeUp returns a finished study of n candidates with invented scores. Every seventh has failed.
 func madeUp(method string, n int, classes ...string) *study.Study {
 	rng := rand.New(rand.NewPCG(1, 2))
-	s := &study.Study{Info: study.Info{
+	s := &study.Study{Dir: "my run", Info: study.Info{
 		Method: method, Preset: "quick", Command: "nasgpu search " + method,
-		Data:    study.Data{Name: "shapes", Shape: arch.Shape{H: 8, W: 8, C: 3}, Classes: classes, Train: 5000, Val: 1000, Test: 1000},
-		Devices: []study.Device{{Name: "cpu", Hardware: "a processor", Precision: "fp32", Slots: 1}},
+		Data:     study.Data{Name: "shapes", Shape: arch.Shape{H: 8, W: 8, C: 3}, Classes: classes, Train: 5000, Val: 1000, Test: 1000},
+		Settings: []byte("{}"),
+		Devices:  []study.Device{{Name: "cpu", Hardware: "a processor", Precision: "fp32", Slots: 1}},
 	}}
 	vector := pbil.NewVector()
 	for i := range n + 1 {
@@ -54,15 +56,16 @@ func madeUp(method string, n int, classes ...string) *study.Study {
 	s.Trials[n].Role, s.Seconds = study.Final, float64(n+1)*1.25
 	net, _ := catalog.Decode(s.Trials[n].Genome, s.Data.Shape, len(classes), 0.25)
 	r := &study.Result{Best: rank(s)[0].ID, Delivered: n + 1, Network: net, Test: study.Score{Accuracy: 0.97}}
+	r.Confusion.Classes = len(classes)
 	for label := range classes {
-		row := make([]int, len(classes))
-		row[(label+1)%len(row)], row[label] = 3, 97
+		next := (label + 1) % len(classes)
+		r.Confusion.Cells = append(r.Confusion.Cells,
+			metrics.Cell{Label: label, Predicted: label, Count: 97}, metrics.Cell{Label: label, Predicted: next, Count: 3})
 		pixels := make([]byte, s.Data.Shape.Size())
 		for i := range pixels {
 			pixels[i] = byte(rng.IntN(256))
 		}
-		r.Confusion = append(r.Confusion, row)
-		r.Mistakes = append(r.Mistakes, study.Mistake{Label: label, Predicted: (label + 1) % len(row), Probability: 0.9, Pixels: pixels})
+		r.Mistakes = append(r.Mistakes, study.Mistake{Label: label, Predicted: next, Probability: 0.9, Pixels: pixels})
 	}
 	s.Result = r
 	return s

@@ -55,16 +55,8 @@ func duration(seconds float64) string {
 
 func pValue(p float64) string { return strconv.FormatFloat(p, 'g', 2, 64) }
 
-// margin gives Wilson's 95% interval for an accuracy measured on n images.
-func margin(accuracy float64, n int) string {
-	if n == 0 {
-		return ""
-	}
-	const z = 1.959964
-	k := z * z / float64(n)
-	centre, half := (accuracy+k/2)/(1+k), math.Sqrt(k*accuracy*(1-accuracy)+k*k/4)/(1+k)
-	return fmt.Sprintf("95%% interval: %.1f–%.1f%%", 100*math.Abs(centre-half), 100*(centre+half))
-}
+// rounded writes a share as 97%.
+func rounded(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
 
 // spread returns at most n of the items, evenly spaced and with both ends.
 func spread[T any](items []T, n int) []T {
@@ -89,12 +81,11 @@ func inline(img image.Image) template.URL {
 	return template.URL("data:image/png;base64," + base64.StdEncoding.EncodeToString(file.Bytes()))
 }
 
-// tint blends white with blue for t up to 1, and with orange for t down to -1.
+// tint is clear at 0, and grows blue up to 1 and orange down to -1. Text stays readable on it, light or dark.
 func tint(t float64) color.NRGBA {
-	full := [3]float64{0x25, 0x63, 0xeb}
+	opacity := uint8(math.Round(170 * min(math.Abs(t), 1)))
 	if t < 0 {
-		t, full = -t, [3]float64{0xea, 0x58, 0x0c}
+		return color.NRGBA{0xea, 0x58, 0x0c, opacity}
 	}
-	blend := func(i int) uint8 { return uint8(math.Round(255 + min(t, 1)*(full[i]-255))) }
-	return color.NRGBA{blend(0), blend(1), blend(2), 255}
+	return color.NRGBA{0x25, 0x63, 0xeb, opacity}
 }

@@ -1,29 +1,31 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"html/template"
-	"image"
 	"math"
-	"slices"
 
 	"github.com/nasgpu/nasgpu/data"
+	"github.com/nasgpu/nasgpu/engine/metrics"
 	"github.com/nasgpu/nasgpu/search/study"
 )
 
 // testErrors shows where the delivered model goes wrong on the test split.
 type testErrors struct {
-	Rows     []confusionRow // with few classes
-	Map      template.URL   // with many: a pixel for each cell
-	Pairs    []confusedPair // the commonest, beside Map
-	Turned   bool           // the class names are too long to head columns unturned
+	Classes  []classRow // all of them, or the weakest of many
+	Weakest  bool
+	Numbered bool           // the classes' names are too long to head the matrix's columns
+	Pairs    []confusedPair // the commonest, where there is no matrix
 	Mistakes []mistake
 	Wrong    int
 }
 
-type confusionRow struct {
-	Class, Recall string
-	Cells         []confusionCell
+type classRow struct {
+	metrics.Class
+	Name   string
+	Number int
+	Cells  []confusionCell // its row of the matrix, if there is one
 }
 
 type confusionCell struct {
@@ -43,46 +45,46 @@ type mistake struct {
 }
 
 func newTestErrors(s *study.Study) *testErrors {
-	const mostInTable, mostPairs, mostMistakes, mostSide = 20, 12, 24, 128
+	const mostInMatrix, mostWeakest, mostPairs, longestHeading = 20, 15, 15, 3
 	if s.Result == nil {
 		return nil
 	}
+	c, names := s.Result.Confusion, s.Data.Classes
+	images, right := c.Totals()
+	e := &testErrors{Weakest: c.Classes > mostInMatrix, Wrong: images - right, Mistakes: mistakes(s)}
+	if e.Weakest {
+		for _, class := range c.Weakest(mostWeakest) {
+			e.Classes = append(e.Classes, classRow{Class: class, Name: names[class.Label]})
+		}
+		for _, cell := range first(c.Errors(), mostPairs) {
+			e.Pairs = append(e.Pairs, confusedPair{names[cell.Label], names[cell.Predicted], cell.Count})
+		}
+		return e
+	}
+	matrix := c.Matrix()
+	for label, class := range c.PerClass() {
+		row := classRow{Class: class, Name: names[label], Number: label + 1}
+		for guess, count := range matrix[label] {
+			share := float64(count) / float64(max(class.Examples, 1))
+			strength := -math.Sqrt(share) // so that a few errors show
+			if guess == label {
+				strength = share
+			}
+			row.Cells = append(row.Cells, confusionCell{count, cellStyle(strength)})
+		}
+		e.Classes, e.Numbered = append(e.Classes, row), e.Numbered || len([]rune(row.Name)) > longestHeading
+	}
+	return e
+}
+
+func mistakes(s *study.Study) (shown []mistake) {
+	const most, mostSide = 24, 128
 	name := func(label int) string {
 		if label < 0 || label >= len(s.Data.Classes) {
 			return fmt.Sprint(label)
 		}
 		return s.Data.Classes[label]
 	}
-	e, n := new(testErrors), len(s.Result.Confusion)
-	img := image.NewNRGBA(image.Rect(0, 0, n, n))
-	for label, counts := range s.Result.Confusion {
-		row, total := confusionRow{Class: name(label)}, 0
-		for _, count := range counts {
-			total += count
-		}
-		for guess, count := range counts {
-			share := float64(count) / float64(max(total, 1))
-			strength := -math.Sqrt(share) // so that a few errors show
-			if guess == label {
-				strength = share
-				if total > 0 {
-					row.Recall = fmt.Sprintf("%.1f%%", 100*share)
-				}
-			} else if count > 0 {
-				e.Pairs, e.Wrong = append(e.Pairs, confusedPair{name(label), name(guess), count}), e.Wrong+count
-			}
-			img.SetNRGBA(guess, label, tint(strength))
-			if n <= mostInTable {
-				row.Cells = append(row.Cells, confusionCell{count, cellStyle(strength)})
-			}
-		}
-		e.Rows, e.Turned = append(e.Rows, row), e.Turned || len([]rune(row.Class)) > 3
-	}
-	slices.SortStableFunc(e.Pairs, func(a, b confusedPair) int { return b.Count - a.Count })
-	if e.Pairs = first(e.Pairs, mostPairs); n > mostInTable {
-		e.Rows, e.Map = nil, inline(img)
-	}
-
 	shape := data.Shape(s.Data.Shape)
 	small := data.Shape{H: shape.H, W: shape.W, C: 3}
 	if shape.C < 3 {
@@ -91,21 +93,18 @@ func newTestErrors(s *study.Study) *testErrors {
 	if long := max(shape.H, shape.W); long > mostSide {
 		small.H, small.W = max(1, shape.H*mostSide/long), max(1, shape.W*mostSide/long)
 	}
-	for _, m := range first(s.Result.Mistakes, mostMistakes) {
+	for _, m := range first(s.Result.Mistakes, most) {
 		if len(m.Pixels) == shape.Size() && shape.C > 0 {
 			pixels := make([]byte, small.Size())
 			data.Fit(pixels, data.ToImage(m.Pixels, shape), small)
-			e.Mistakes = append(e.Mistakes, mistake{m, name(m.Label), name(m.Predicted), inline(data.ToImage(pixels, small))})
+			m.Input = cmp.Or(m.Input, fmt.Sprint("test image ", m.Index))
+			shown = append(shown, mistake{m, name(m.Label), name(m.Predicted), inline(data.ToImage(pixels, small))})
 		}
 	}
-	return e
+	return shown
 }
 
 func cellStyle(strength float64) template.CSS {
 	c := tint(strength)
-	style := fmt.Sprintf("background:#%02x%02x%02x", c.R, c.G, c.B)
-	if strength > 0.7 {
-		style += ";color:#fff"
-	}
-	return template.CSS(style)
+	return template.CSS(fmt.Sprintf("background:#%02x%02x%02x%02x", c.R, c.G, c.B, c.A))
 }

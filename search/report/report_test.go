@@ -15,6 +15,9 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/engine/metrics"
+	"github.com/nasgpu/nasgpu/search/diagram"
 	"github.com/nasgpu/nasgpu/search/study"
 )
 
@@ -39,30 +42,34 @@ func sections(page string) string {
 }
 
 func TestEveryStageOfAStudy(t *testing.T) {
-	const scores = "progress cost leaderboard curves "
+	const (
+		scores   = "leaderboard progress cost curves "
+		finished = "model time classes confusion mistakes " + scores + "final "
+		rest     = "network devices failures reproduce"
+	)
 	unfinished := func(s *study.Study) { s.Result, s.Trials = nil, s.Trials[:len(s.Trials)-1] }
 	for name, c := range map[string]struct {
 		method         string
 		change         func(*study.Study)
 		sections, says string
 	}{
-		"DNA":  {"dna", func(*study.Study) {}, scores + "final winner confusion mistakes devices failures reproduce", "95.7–97.9%"},
-		"PBIL": {"pbil", func(*study.Study) {}, scores + "final generations probabilities winner confusion mistakes devices failures reproduce", "Kruskal-Wallis"},
-		"running": {"dna", func(s *study.Study) { unfinished(s); s.Live = true },
-			scores + "winner devices failures reproduce", "The leader so far"},
+		"DNA":  {"dna", func(*study.Study) {}, finished + rest, "of 300 images; 95% interval 94.4-98.4%"},
+		"PBIL": {"pbil", func(*study.Study) {}, finished + "generations probabilities " + rest, "did not clearly improve"},
+		"running": {"dna", func(s *study.Study) { unfinished(s); s.Live, s.Stage.Name = true, "play-off" },
+			"time " + scores + rest, "Under way: <b>play-off"},
 		"one score": {"dna", func(s *study.Study) { unfinished(s); s.Trials = s.Trials[:1] },
-			scores + "winner devices failures reproduce", "nasgpu resume"},
+			"time " + scores + rest, "nasgpu resume &#39;my run&#39;"},
 		"all failed": {"pbil", func(s *study.Study) {
 			unfinished(s)
 			for i := range s.Trials {
 				s.Trials[i].State, s.Trials[i].Error, s.Trials[i].Val, s.Trials[i].Curve = study.TooLarge, "needs 9 GiB", nil, nil
 				s.Trials[i].Runs[0].Outcome.Val = nil
 			}
-		}, "probabilities devices failures reproduce", "1, 2, 3, 4, 5, 6, 7, 8 and 22 more"},
-		"empty": {"dna", func(s *study.Study) { *s = study.Study{} }, "failures reproduce", "No candidate has a score"},
+		}, "time probabilities devices failures reproduce", "1, 2, 3, 4, 5, 6, 7, 8 and 22 more"},
+		"empty": {"dna", func(s *study.Study) { *s = study.Study{} }, "failures reproduce", "none has a score"},
 		"baseline wins": {"dna", func(s *study.Study) {
 			s.Trials[30].Role, s.Result.Comparison = study.Baseline, &study.Comparison{Verdict: "The baseline is better.", P: 0.012}
-		}, scores + "final winner confusion mistakes devices failures reproduce", "delivered in its place"},
+		}, finished + rest, "The baseline is better."},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := madeUp(c.method, 30, "a", "b", "c")
@@ -87,8 +94,8 @@ func manyClasses(n int) (names []string) {
 
 func TestLargeStudiesStaySmall(t *testing.T) {
 	for _, method := range []string{"dna", "pbil"} {
-		if size := len(render(t, madeUp(method, 10000, manyClasses(200)...))); size > 1<<20 {
-			t.Errorf("%s: %d bytes for 10,000 trials", method, size)
+		if size := len(render(t, madeUp(method, 10000, manyClasses(10000)...))); size > 1<<20 {
+			t.Errorf("%s: %d bytes for 10,000 trials and classes", method, size)
 		}
 	}
 }
@@ -169,11 +176,6 @@ func TestAxesCanBeRead(t *testing.T) {
 
 func TestHandlerFollowsAStudy(t *testing.T) {
 	dir := t.TempDir()
-	w, err := study.Open(dir, time.Now(), func(*study.Study) (study.Info, error) { return madeUp("dna", 1, "a", "b").Info, nil })
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer w.Close()
 	server := httptest.NewServer(Handler(dir))
 	defer server.Close()
 	get := func(path, host string, status int, says string) {
@@ -186,16 +188,89 @@ func TestHandlerFollowsAStudy(t *testing.T) {
 		}
 		defer response.Body.Close()
 		body, _ := io.ReadAll(response.Body)
-		refreshes := response.Header.Get("Refresh") != ""
+		refreshes := strings.Contains(string(body), "setTimeout(follow")
 		if response.StatusCode != status || !strings.Contains(string(body), says) || refreshes != (status == http.StatusOK) {
 			t.Errorf("%s%s gave %s, refreshing %v; want %d with %q", host, path, response.Status, refreshes, status, says)
 		}
 	}
-	get("/", "", http.StatusOK, "No candidate has a score yet")
+	get("/", "", http.StatusOK, "No search has started")
+	w, err := study.Open(dir, time.Now(), func(*study.Study) (study.Info, error) { return madeUp("dna", 1, "a", "b").Info, nil })
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer w.Close()
+	get("/", "", http.StatusOK, "none has a score")
 	if err := errors.Join(w.AddTrials(study.Trial{ID: 1, Role: study.Candidate}), w.AddPoint(1, study.Point{Epoch: 1, Val: &study.Score{Accuracy: 0.8125}})); err != nil {
 		t.Fatal(err)
 	}
 	get("/", "localhost:80", http.StatusOK, "81.25%")
 	get("/"+study.DatabaseFile, "", http.StatusNotFound, "")
 	get("/", "other.example", http.StatusForbidden, "localhost")
+}
+
+func TestTheFirstScreenIsOfTheDeliveredModel(t *testing.T) {
+	s := madeUp("dna", 30, "good", "cracked")
+	s.Trials[30].Role = study.Baseline // as when it beat the winner in a version 1 study
+	s.Result.Network = arch.Residual(s.Data.Shape, 2, 0.25)
+	s.Result.Confusion = metrics.FromMatrix([][]int{{90, 0}, {10, 0}})
+	params, _ := s.Result.Cost()
+	drawing, _ := diagram.SVG(s.Result.Network)
+	page := render(t, s)
+	for _, next := range []string{
+		"never predicts &#34;cracked&#34;", "Trial 31: ", "nasgpu predict &#39;my run/model.safetensors&#39; IMAGES",
+		"Balanced accuracy</span><b>50.00%", "<b>" + compact(params) + "</b>",
+		`<tbody id="trial-31" class="highlighted">`, "nasgpu train --arch &#39;my run:31&#39;", drawing,
+	} {
+		var found bool
+		if _, page, found = strings.Cut(page, next); !found {
+			t.Fatalf("the page does not go on to %.100s", next)
+		}
+	}
+}
+
+func TestTimeAddsUp(t *testing.T) {
+	trial := func(role study.Role, runs ...study.Run) study.Trial { return study.Trial{Role: role, Runs: runs} }
+	s := &study.Study{Seconds: 20, Trials: []study.Trial{
+		trial(study.Candidate, study.Run{Started: 2, Ended: 5}, study.Run{Rung: 1, Started: 6, Ended: 8}),
+		trial(study.Candidate, study.Run{Started: 3, Ended: 6}),
+		trial(study.Final, study.Run{Started: 9, Ended: 18}),
+	}}
+	var got []float64
+	for _, p := range spendings(s) {
+		got = append(got, p.Seconds)
+	}
+	if want := []float64{2, 4, 2, 9, 3}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestTrend(t *testing.T) {
+	low, high := sample{losses: []float64{1, 2, 3, 4, 5}}, sample{losses: []float64{6, 7, 8, 9, 10}}
+	for want, samples := range map[string][]sample{
+		"generations improved: the median loss went from 8 in the first 1 to 3": {high, high, low},
+		"got worse": {low, high}, "did not clearly": {low, high, low},
+	} {
+		if got := trend(samples); !strings.Contains(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestComparedStudiesAreJudgedOnlyOnTheSameImages(t *testing.T) {
+	a, b, other, running := madeUp("dna", 3, "x", "y"), madeUp("dna", 3, "x", "y"), madeUp("dna", 3, "x", "y"), madeUp("dna", 3, "x", "y")
+	a.Dir, a.Result.Wrong = "a", []int{1, 2, 3, 4, 5, 6, 7, 8, 9}
+	b.Dir, b.Result.Wrong = "b", []int{9}
+	other.Dir, other.Settings, running.Result = "other", []byte(`{"data": {"hash": "1"}}`), nil
+	var page strings.Builder
+	if err := Compare(&page, a, b, other, running); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{
+		"b beats a by more than noise: only the first is right on 8 test images, and only the second on 0 (McNemar p = 0.0078)",
+		"a and other were not tested on the same images", "until both have delivered",
+	} {
+		if !strings.Contains(page.String(), want) {
+			t.Errorf("the page does not say %q", want)
+		}
+	}
 }

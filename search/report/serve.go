@@ -2,6 +2,8 @@ package report
 
 import (
 	"bytes"
+	"crypto/rand"
+	"errors"
 	"net"
 	"net/http"
 	"net/url"
@@ -10,11 +12,8 @@ import (
 	"github.com/nasgpu/nasgpu/search/study"
 )
 
-// refreshSeconds is how often a browser asks again for an unfinished study.
-const refreshSeconds = "5"
-
 // Handler serves the report of the study in dir, read anew for each request, and nothing else.
-// Browsers reload the page until the search has finished.
+// The page keeps itself up to date, from before the study has started until after its budget is extended.
 func Handler(dir string) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) {
@@ -23,22 +22,30 @@ func Handler(dir string) http.Handler {
 			return
 		}
 		var page bytes.Buffer
+		nonce := rand.Text()
 		s, err := study.Read(dir)
 		if err == nil {
-			err = Write(&page, s)
+			err = write(&page, s, nonce)
 		}
 		w.Header().Set("Cache-Control", "no-store")
-		if err != nil || s.Result == nil {
-			w.Header().Set("Refresh", refreshSeconds)
-		}
-		if err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-			return
-		}
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
+		if err != nil {
+			waiting := notice{frame{"Waiting for a study", "waiting", nonce}, "No search has started in " + dir + " yet."}
+			if !errors.Is(err, study.ErrNotFound) {
+				waiting.Text = err.Error()
+				w.WriteHeader(http.StatusServiceUnavailable)
+			}
+			_ = execute(&page, "notice.html", waiting) // It holds only text.
+		}
 		_, _ = page.WriteTo(w) // fails only if the browser has gone
 	})
 	return mux
+}
+
+// A notice is a page that says why there is no study to show.
+type notice struct {
+	frame
+	Text string
 }
 
 // rebound reports whether a request reached a loopback address under some other

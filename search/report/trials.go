@@ -1,13 +1,13 @@
 package report
 
 import (
-	"cmp"
+	"fmt"
 	"html/template"
+	"path/filepath"
 	"slices"
 	"strconv"
 
 	"github.com/nasgpu/nasgpu/data/phrase"
-	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/search/catalog"
 	"github.com/nasgpu/nasgpu/search/diagram"
 	"github.com/nasgpu/nasgpu/search/study"
@@ -26,67 +26,79 @@ func rank(s *study.Study) []study.Trial {
 	return ranked
 }
 
-// A board is the leaderboard: rows that show at once, and rows that unfold.
+// A board is the table of trials: rows that show at once, and rows that unfold.
 type board struct {
-	Top, More, Finals []row
-	Hidden            int
+	Top, More []row
+	Hidden    int
 }
 
 type row struct {
 	study.Trial
-	Place, Kind string
-	Front       bool
+	Place, Kind        string
+	Front, Highlighted bool
+	Command            string // trains it into a model
 }
 
 // Layers describes the network in a few words.
 func (r row) Layers() string { return catalog.Describe(r.Trial) }
 
+// newBoard lists the full-length trainings, those of the delivered model first, and then the candidates.
 func newBoard(s *study.Study, ranked, front []study.Trial) board {
 	const top, most = 10, 100
-	var rows []row
-	for i, t := range first(ranked, most) {
-		onFront := slices.ContainsFunc(front, func(f study.Trial) bool { return f.ID == t.ID })
-		rows = append(rows, row{t, strconv.Itoa(i + 1), kind(t.State), onFront})
+	newRow := func(t study.Trial, place string) row {
+		command := "nasgpu train --arch " + phrase.ShellWord(fmt.Sprintf("%s:%d", filepath.Clean(s.Dir), t.ID))
+		if s.Budget > 0 {
+			command += fmt.Sprintf(" --budget %.0fs", s.Budget)
+		}
+		return row{Trial: t, Place: place, Kind: kind(t.State), Command: command}
 	}
-	b := board{Top: first(rows, top), More: rows[min(top, len(rows)):], Hidden: len(ranked) - len(rows)}
+	var finals, rows []row
+	for _, t := range members(s) {
+		finals = append(finals, newRow(t, "delivered"))
+		finals[len(finals)-1].Highlighted = true
+	}
 	for _, t := range s.Trials {
-		if t.Role != study.Candidate {
-			b.Finals = append(b.Finals, row{Trial: t, Place: string(t.Role), Kind: kind(t.State)})
+		if t.Role != study.Candidate && !slices.ContainsFunc(finals, func(r row) bool { return r.ID == t.ID }) {
+			finals = append(finals, newRow(t, string(t.Role)))
 		}
 	}
-	return b
+	for i, t := range first(ranked, most) {
+		r := newRow(t, strconv.Itoa(i+1))
+		r.Front = slices.ContainsFunc(front, func(f study.Trial) bool { return f.ID == t.ID })
+		if i == 0 && s.Result != nil {
+			r.Place = "chosen"
+		}
+		r.Highlighted = i == 0 && s.Result == nil
+		rows = append(rows, r)
+	}
+	return board{Top: append(finals, first(rows, top)...), More: rows[min(top, len(rows)):], Hidden: len(ranked) - len(rows)}
 }
 
-// A winner is the best candidate, drawn.
-type winner struct {
+// A network is the delivered model's or, until there is one, the leader's.
+type network struct {
 	study.Trial
 	Drawing template.HTML
-	Beaten  bool // the baseline was delivered in its place
 }
 
-func newWinner(s *study.Study, ranked []study.Trial) *winner {
-	if len(ranked) == 0 {
+func newNetwork(s *study.Study, ranked []study.Trial) *network {
+	n := new(network)
+	switch {
+	case s.Result != nil:
+		n.Trial = s.Trial(s.Result.Delivered)
+	case len(ranked) > 0:
+		n.Trial = ranked[0]
+	default:
 		return nil
 	}
-	w := &winner{Trial: ranked[0]}
-	var net *arch.Network
-	if r := s.Result; r != nil {
-		if w.Beaten = s.Trial(r.Delivered).Role == study.Baseline; !w.Beaten {
-			final := s.Trial(r.Delivered) // which may be wider than the candidate
-			w.Width, w.Params, w.MACs = final.Width, final.Params, final.MACs
-			if r.Members < 2 { // One of several is enough to draw.
-				net = r.Network
-			}
-		}
-	}
-	if net == nil {
-		net, _ = catalog.Decode(w.Genome, cmp.Or(w.Input, s.Data.Shape), len(s.Data.Classes), w.Width)
+	net, _ := catalog.NetworkOf(s, n.Trial)      // One that cannot be built is left undrawn.
+	if s.Result != nil && s.Result.Members < 2 { // Of several, one is enough to draw.
+		net = s.Result.Network
 	}
 	if net != nil {
-		svg, _ := diagram.SVG(net)     // a network that does not resolve is left undrawn
-		w.Drawing = template.HTML(svg) // diagram escapes its text
+		svg, _ := diagram.SVG(net)
+		n.Drawing = template.HTML(svg) // diagram escapes its text
 	}
-	return w
+	return n
 }
 
 // A failure is the trials that ended with one message.

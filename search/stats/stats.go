@@ -148,3 +148,20 @@ func Needed(samples int) int {
 	}
 	return n
 }
+
+// McNemar applies McNemar's exact test to two classifiers, given the sorted examples that each labels wrongly.
+// If they were equally good, each example that just one of them gets right would fall to either like a coin.
+func McNemar(firstWrong, secondWrong []int) (onlyFirstRight, onlySecondRight int, p float64) {
+	both := 0
+	for _, example := range firstWrong {
+		if _, found := slices.BinarySearch(secondWrong, example); found {
+			both++
+		}
+	}
+	onlyFirstRight, onlySecondRight = len(secondWrong)-both, len(firstWrong)-both
+	if onlyFirstRight == onlySecondRight {
+		return onlyFirstRight, onlySecondRight, 1
+	}
+	coins := distuv.Binomial{N: float64(onlyFirstRight + onlySecondRight), P: 0.5}
+	return onlyFirstRight, onlySecondRight, min(1, 2*coins.CDF(float64(min(onlyFirstRight, onlySecondRight))))
+}

@@ -74,7 +74,10 @@ func each(tx *sql.Tx, query string, columns []any, visit func() error) error {
 }
 
 func (s *Study) readNotes(tx *sql.Tx) error {
-	known := map[string]any{infoNote: &s.Info, planNote: &s.Plan, clockNote: &s.Seconds, resultNote: &s.Result}
+	known := map[string]any{
+		infoNote: &s.Info, planNote: &s.Plan, clockNote: &s.Seconds, resultNote: &s.Result,
+		stageNote: &s.Stage, InvarianceNote: &s.Invariance,
+	}
 	var name string
 	var value []byte
 	return each(tx, `SELECT name, value FROM notes`, []any{&name, &value}, func() error {
@@ -194,6 +197,9 @@ func (s *Study) readGenerations(tx *sql.Tx) error {
 	if s.Result != nil {
 		if err := s.has(s.Result.Best, s.Result.Delivered); err != nil {
 			return err
+		}
+		if s.Result.Confusion.Classes > len(s.Data.Classes) {
+			return errors.New("its result counts more classes than its data has")
 		}
 	}
 	var value []byte

@@ -46,6 +46,9 @@ const (
 	planNote   = "plan"
 	clockNote  = "clock"
 	resultNote = "result"
+	stageNote  = "stage"
+
+	InvarianceNote = "invariance"
 )
 
 // connect opens dir's database on one connection, in SQLite's mode ro or rwc.

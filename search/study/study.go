@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/engine/model/container"
 	"github.com/nasgpu/nasgpu/engine/train"
 	"github.com/nasgpu/nasgpu/search/method"
 )
@@ -17,7 +18,7 @@ import (
 // The files of a study's folder.
 const (
 	DatabaseFile = "study.db"
-	ModelFile    = "model.safetensors"
+	ModelFile    = container.FileName
 	ReportFile   = "report.html"
 
 	lockFile      = "study.lock"
@@ -32,10 +33,18 @@ type Study struct {
 	Info
 	Live        bool    // a search is writing to it now
 	Seconds     float64 // the clock at the last record
+	Stage       Stage   // that was under way at the last record
 	Plan        []string
-	Trials      []Trial      // Trials[i].ID is i+1
-	Generations []Generation // of a method that learns probabilities
-	Result      *Result      // nil until the search has finished
+	Invariance  *train.Invariance // that the search found in the data; nil before then
+	Trials      []Trial           // Trials[i].ID is i+1
+	Generations []Generation      // of a method that learns probabilities
+	Result      *Result           // nil until the search has finished
+}
+
+// A Stage is a stretch of a search, and how far it has come.
+type Stage struct {
+	Name string  `json:"name"`
+	Done float64 `json:"done"` // from 0 to 1
 }
 
 // Info says what was asked for.
@@ -133,6 +142,9 @@ type Detail struct {
 	Recipe method.Recipe `json:"recipe,omitzero"`
 	Parent int           `json:"parent,omitempty"` // the trial that it is a change of
 	Change string        `json:"change,omitempty"` // in plain words
+	// Network is set where the genome's text alone does not give it.
+	Network *arch.Network `json:"network,omitempty"`
+	From    string        `json:"from,omitempty"` // the source of the pretrained weights that it starts from
 }
 
 // A Run is one stretch of a trial on one device. Successive halving gives a trial one per rung.
@@ -158,6 +170,7 @@ type Outcome struct {
 	// are scored on the same images, so these give the noise in a difference between two.
 	Blocks []float32 `json:"blocks,omitempty"`
 	Scored int       `json:"scored,omitempty"`
+	Scale  float64   `json:"scale,omitempty"` // that calibrates its logits on those images
 	// Invariance is what a job that only looks at the data has found.
 	Invariance *train.Invariance `json:"invariance,omitempty"`
 }
@@ -180,56 +193,6 @@ type Generation struct {
 	// Trials has the trial of each individual. One from an earlier round, or one listed
 	// twice, is an evaluation that the cache saved.
 	Trials []int `json:"trials"`
-}
-
-// A Result is what a finished search delivers.
-type Result struct {
-	Best      int           `json:"best"`              // the trial that won among the candidates
-	Delivered int           `json:"delivered"`         // the trial whose weights are in ModelFile, or the first of several
-	Members   int           `json:"members,omitempty"` // how many final trials the model averages
-	Views     int           `json:"views,omitempty"`   // of each image
-	Network   *arch.Network `json:"network"`           // of the model
-	Test      Score         `json:"test"`              // likewise
-	// Findings say what the search found to matter, and Warnings what went wrong, a sentence each.
-	Findings  []string  `json:"findings,omitempty"`
-	Warnings  []string  `json:"warnings,omitempty"`
-	Confusion [][]int   `json:"confusion"` // test images by (true, predicted) class
-	Mistakes  []Mistake `json:"mistakes"`  // the most confident first
-	Saved     int       `json:"saved"`     // evaluations that the cache made unnecessary
-	// Comparison is set when the baseline was trained as a control.
-	Comparison *Comparison `json:"comparison,omitempty"`
-}
-
-// A Mistake is a test image that the delivered model labels wrongly.
-type Mistake struct {
-	Index       int     `json:"index"` // in the test split
-	Label       int     `json:"label"`
-	Predicted   int     `json:"predicted"`
-	Probability float64 `json:"probability"` // that the model gives to Predicted
-	Pixels      []byte  `json:"pixels"`      // (row, column, channel), of Data.Shape
-}
-
-// A Comparison sets the searched network against the baseline on the test split.
-type Comparison struct {
-	Searched Score `json:"searched"`
-	Baseline Score `json:"baseline"`
-	// OnlySearched and OnlyBaseline count the distinct images that just that network labels correctly.
-	OnlySearched int     `json:"only_searched"`
-	OnlyBaseline int     `json:"only_baseline"`
-	P            float64 `json:"p"`       // of McNemar's exact two-sided test on those counts
-	Verdict      string  `json:"verdict"` // a plain sentence
-	// Withheld says that the two did not have equal time, so that Verdict gives the cause and P is 1.
-	Withheld bool `json:"withheld,omitempty"`
-}
-
-// Cost returns the model's parameters, and the multiply-adds of one prediction.
-func (r *Result) Cost() (params, macs int64) {
-	if r.Network == nil {
-		return 0, 0
-	}
-	nodes, _ := r.Network.Resolve() // A network that does not resolve costs nothing.
-	params, macs = nodes.Cost()
-	return params, macs * int64(max(r.Views, 1))
 }
 
 // Candidates returns the trials that the search compared.

@@ -184,6 +184,9 @@ func (w *Writer) SetInfo(info Info) error { return w.SetNote(infoNote, info) }
 // SetPlan stores the plan, as sentences for the user.
 func (w *Writer) SetPlan(lines []string) error { return w.SetNote(planNote, lines) }
 
+// SetStage stores how far the search has come.
+func (w *Writer) SetStage(stage Stage) error { return w.SetNote(stageNote, stage) }
+
 // SetResult marks the study as finished.
 func (w *Writer) SetResult(r *Result) error { return w.SetNote(resultNote, r) }
 

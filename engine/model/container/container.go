@@ -166,7 +166,19 @@ func Read(path string) ([]byte, error) {
 	if _, err := KindOf(path); err != nil {
 		return nil, err
 	}
-	return os.ReadFile(path)
+	return os.ReadFile(Locate(path))
+}
+
+// FileName is what a run's folder calls its model.
+const FileName = "model.safetensors"
+
+// Locate returns the model in the folder at path, if there is one, and otherwise path.
+func Locate(path string) string {
+	inside := filepath.Join(path, FileName)
+	if _, err := os.Stat(inside); err == nil && path != "" {
+		return inside
+	}
+	return path
 }
 
 // Load is Decode for the file at path.
@@ -195,13 +207,15 @@ func (f *File) Values(name string, dims ...int) ([]float32, error) {
 
 // KindOf returns the kind of the file at path, reading only its head. The error wraps ErrForeign if it has none.
 func KindOf(path string) (Kind, error) {
+	path = Locate(path)
 	file, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
 	if info, err := file.Stat(); err == nil && info.IsDir() {
-		return "", fmt.Errorf("%s is a folder, %w; a search keeps its model in %s", path, ErrForeign, filepath.Join(path, "model.safetensors"))
+		return "", fmt.Errorf("%s is a folder without a %s, so %w; if its search was stopped, nasgpu resume finishes it",
+			path, FileName, ErrForeign)
 	}
 	metadata, err := readMetadata(file)
 	if err != nil {

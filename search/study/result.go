@@ -1,0 +1,71 @@
+package study
+
+import (
+	"strings"
+
+	"github.com/nasgpu/nasgpu/data/phrase"
+	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/engine/metrics"
+)
+
+// A Result is what a finished search delivers.
+type Result struct {
+	Best      int           `json:"best"`              // the trial that won among the candidates
+	Delivered int           `json:"delivered"`         // the trial whose weights are in ModelFile, or the first of several
+	Members   int           `json:"members,omitempty"` // how many final trials the model averages
+	Views     int           `json:"views,omitempty"`   // of each image
+	Network   *arch.Network `json:"network"`           // of the model
+	Test      Score         `json:"test"`              // likewise
+	// Findings say what the search found to matter, and Warnings what went wrong, a sentence each.
+	Findings  []string          `json:"findings,omitempty"`
+	Warnings  []string          `json:"warnings,omitempty"`
+	Confusion metrics.Confusion `json:"confusion"` // of the test images
+	// Wrong lists the distinct test images that it labels wrongly, in order. It is nil before version 3.
+	Wrong    []int     `json:"wrong"`
+	Mistakes []Mistake `json:"mistakes"` // the most confident first
+	Saved    int       `json:"saved"`    // evaluations that the cache made unnecessary
+	// Comparison is set when the baseline was trained as a control.
+	Comparison *Comparison `json:"comparison,omitempty"`
+}
+
+// A Mistake is a test image that the delivered model labels wrongly.
+type Mistake struct {
+	Index       int     `json:"index"`           // in the test split
+	Input       string  `json:"input,omitempty"` // its file, or its place in an array
+	Label       int     `json:"label"`
+	Predicted   int     `json:"predicted"`
+	Probability float64 `json:"probability"` // that the model gives to Predicted
+	Pixels      []byte  `json:"pixels"`      // (row, column, channel), of Data.Shape
+}
+
+// A Comparison sets the searched network against the baseline on the test split.
+type Comparison struct {
+	Searched Score `json:"searched"`
+	Baseline Score `json:"baseline"`
+	// OnlySearched and OnlyBaseline count the distinct images that just that network labels correctly.
+	OnlySearched int     `json:"only_searched"`
+	OnlyBaseline int     `json:"only_baseline"`
+	P            float64 `json:"p"`       // of McNemar's exact two-sided test on those counts
+	Verdict      string  `json:"verdict"` // a plain sentence
+	// Withheld says that the two did not have equal time, so that Verdict gives the cause and P is 1.
+	Withheld bool `json:"withheld,omitempty"`
+}
+
+// Cost returns the model's parameters, and the multiply-adds of one prediction.
+func (r *Result) Cost() (params, macs int64) {
+	if r.Network == nil {
+		return 0, 0
+	}
+	nodes, _ := r.Network.Resolve() // A network that does not resolve costs nothing.
+	params, macs = nodes.Cost()
+	return params, macs * int64(max(r.Views, 1))
+}
+
+// Cautions returns all that a user should hear before relying on the model of a finished study.
+func (s *Study) Cautions() []string {
+	var cautions []string
+	for _, warning := range s.Result.Warnings {
+		cautions = append(cautions, strings.ReplaceAll(warning, "resume DIR", "resume "+phrase.ShellWord(s.Dir)))
+	}
+	return append(cautions, s.Result.Confusion.Warnings(s.Data.Classes)...)
+}
