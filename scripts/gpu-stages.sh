@@ -107,6 +107,9 @@ stage_commands() {
 	data=mnist-sample search pbil 0.8 pbil --budget 8s
 	./nasgpu compare baseline model1.safetensors --device cuda --width 0.25 --epochs 2 --seeds 2 --json >compare.json
 	above "the mean accuracy of a comparison" "$(field mean compare.json)" 0.9
+	./nasgpu train --device cuda --arch net:last=inv2k5x2 --width 0.5 --epochs 4 --out light.safetensors --json >train.json
+	above "the accuracy with depthwise convolutions" "$(field test_accuracy train.json)" 0.9
+	./nasgpu bench --device cuda --time 50ms light.safetensors
 	./nasgpu bench --device cuda --cases dna12,pann --width 0.25 --time 50ms --profile
 	for device in cuda cpu; do
 		./nasgpu pann train --device $device --out "pann-$device.safetensors" --json >pann.json

@@ -36,16 +36,24 @@ func (s *search) sources() []string {
 		return nil
 	case s.From != Auto:
 		return []string{s.From}
-	case s.set.Shape.H*s.set.Shape.W < leastAutoSide*leastAutoSide || s.Width > 0:
+	case s.set.Shape.H*s.set.Shape.W < leastAutoSide*leastAutoSide || s.Width > 0 || s.Front > 1:
 		return nil
-	case s.MaxParams > 0 && s.MaxParams < smallestBackbone:
-		return nil
+	case !s.limited():
+		return []string{pretrained.ResNet18, pretrained.ResNet50}
 	}
-	return []string{pretrained.ResNet18, pretrained.ResNet50}
+	// These are about the costs of each one's first three stages on 96x96 pixels. None is downloaded in vain.
+	top := s.ceiling()
+	mayFit := func(params, macs int64) bool {
+		return top.Allow(params, macs) && (top.latency == 0 || top.latency > time.Duration(macs/100))
+	}
+	switch {
+	case mayFit(2_700_000, 260e6):
+		return []string{pretrained.ResNet18, pretrained.ResNet50}
+	case mayFit(540_000, 38e6):
+		return []string{pretrained.MobileNetV2}
+	}
+	return nil
 }
-
-// smallestBackbone is about the parameters of ResNet-18's first three stages.
-const smallestBackbone = 2_700_000
 
 // fetchBackbone puts a source's weights in the study. With Auto, it returns nil for one that cannot be had.
 func (s *search) fetchBackbone(ctx context.Context, number int, source string) (*backbone, error) {
@@ -165,7 +173,7 @@ func (s *search) transferCandidate(t transfer, work float64) (Candidate, float64
 		if larger.Input = size; math.Sqrt(float64(size.H*size.W)) > 1.2*usefulSide {
 			wanted *= generous
 		}
-		if size.Size() > c.Input.Size() && epochs(larger) >= wanted && s.limits().Admit(s.network(larger)) {
+		if size.Size() > c.Input.Size() && epochs(larger) >= wanted && s.admits(larger, s.ceiling()) {
 			c = larger
 		}
 	}

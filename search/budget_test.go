@@ -61,9 +61,8 @@ func TestABudgetScalesWithTheDevices(t *testing.T) {
 				t.Errorf("%q: a laptop gets %d trials and width %v; a card %d and %v",
 					name, len(slow.Trials), narrow.Width, len(fast.Trials), wide.Width)
 			}
-			if images := narrow.Runs[0].Outcome.Images; math.Abs(
-				narrow.Epochs*float64(set.Train.Len()+set.Val.Len())/float64(images)-1,
-			) > 0.02 {
+			images, all := narrow.Runs[0].Outcome.Images, set.Train.Len()+set.Val.Len()
+			if math.Abs(narrow.Epochs*float64(all)/float64(images)-1) > 0.02 {
 				t.Errorf("%d images in %g epochs are not training and validation together", images, narrow.Epochs)
 			}
 		})
@@ -359,4 +358,47 @@ func TestALimitThatNothingMeetsIsRefusedAtOnce(t *testing.T) {
 	if _, claimed := os.Stat(o.Dir); err == nil || !strings.Contains(err.Error(), "the least is") || claimed == nil {
 		t.Errorf("got %v, and the folder gives %v", err, claimed)
 	}
+}
+
+func TestALimitIsFilledAndNeverPassed(t *testing.T) {
+	for _, limits := range []Settings{
+		{MaxParams: 3000}, {MaxParams: 20_000, Views: 2}, {MaxMACs: 100_000}, {MaxMACs: 300_000, Views: 3},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			s := finish(t, large(t), Options{Settings: fixed(limits), Budget: time.Minute}, laptop())
+			params, macs := s.Result.Cost()
+			used := float64(params) / float64(limits.MaxParams)
+			if limits.MaxMACs > 0 {
+				used = float64(macs) / float64(limits.MaxMACs)
+			}
+			if front := s.Result.Front; used > 1 || used < 0.7 || len(front) != 1 || front[0].MACs != macs {
+				t.Errorf("%+v: the model has %d parameters and %d multiply-adds, and the front is %+v", limits, params, macs, front)
+			}
+		})
+	}
+}
+
+func TestAFrontIsTrainedEquallyAndGoesOn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o := Options{Settings: fixed(Settings{Front: 3}), Dir: t.TempDir()}
+		for _, o.Budget = range []time.Duration{time.Minute, 2 * time.Minute} {
+			s := finish(t, large(t), o, laptop())
+			front := s.FrontPaths()
+			if len(front) != 3 || s.Seconds < 0.85*o.Budget.Seconds() || s.Seconds > 1.05*o.Budget.Seconds() {
+				t.Fatalf("after %.0f s, the front is %+v", s.Seconds, front)
+			}
+			for i, entry := range front {
+				m, err := model.Load(entry.Model)
+				if err != nil {
+					t.Fatal(err)
+				}
+				params, _ := m.Cost()
+				epochs := s.Trial(entry.ID).Epochs / s.Trial(front[0].ID).Epochs
+				if params != entry.Params || entry.ValAccuracy == nil || math.Abs(epochs-1) > 0.02 ||
+					i > 0 && entry.MACs < 3*front[i-1].MACs {
+					t.Errorf("model %d has %d parameters and %.2f times the first's epochs: %+v", i, params, epochs, entry)
+				}
+			}
+		}
+	})
 }

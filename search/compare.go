@@ -8,8 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/train"
 	"github.com/nasgpu/nasgpu/search/catalog"
+	"github.com/nasgpu/nasgpu/search/method"
 	"github.com/nasgpu/nasgpu/search/pool"
 	"github.com/nasgpu/nasgpu/search/study"
 )
@@ -46,7 +48,7 @@ func (s *search) fitToTime(ctx context.Context) (err error) {
 		return s.finishHeir(ctx, heir)
 	}
 	s.info.RankBy = study.ByCalibratedLoss
-	if err := s.startMethod(s.problem.Invariance, s.timing.Input); err != nil {
+	if err := s.startMethod(s.problem.Invariance); err != nil {
 		return err
 	}
 	c := &contest{search: s}
@@ -86,13 +88,17 @@ func (s *search) describeTiming() []string {
 		scored = fmt.Sprintf("by %d folds of the training and validation images", t.Folds)
 	}
 	share := fmt.Sprintf("%.0f%% of the time goes to comparing", 100*t.Share)
-	return []string{
+	lines := []string{
 		fmt.Sprintf("in training, images are %v", s.problem.Invariance),
 		strings.TrimSpace(
 			fmt.Sprintf("%s the baseline at %dx%d with candidates %s", share, t.Input.H, t.Input.W, s.plan.Space),
 		),
 		fmt.Sprintf("each trains on about %.0f images, %d at a time, and is scored %s", t.Images, t.Slots, scored),
 	}
+	if t.Compact {
+		lines = append(lines, fmt.Sprintf("to have %v, the baseline is a compact network: %s", s.ceiling(), t.Genome))
+	}
+	return lines
 }
 
 // scored returns how many validation images a trial without folds is scored on.
@@ -104,8 +110,12 @@ func (s *search) scored() int {
 
 // complete fills in a candidate's size and width, and reports whether it keeps to the cost limits.
 func (s *search) complete(c Candidate) (Candidate, bool) {
-	c.Input, c.Width = cmp.Or(c.Input, s.problem.Input), cmp.Or(s.Width, c.Width, s.trialWidth())
-	return s.narrowed(c)
+	c.Input = cmp.Or(c.Input, s.problem.Input)
+	if s.timing.Compact && c.Width == 0 && s.Width == 0 {
+		return s.filled(c, s.ceiling(), s.timing.FinalWork)
+	}
+	c.Width = cmp.Or(s.Width, c.Width, s.trialWidth())
+	return s.narrowed(c, s.ceiling())
 }
 
 // completeAll drops the candidates that no width brings within the cost limits.
@@ -118,8 +128,14 @@ func (s *search) completeAll(candidates []Candidate) (kept []Candidate) {
 	return kept
 }
 
+// baselineCandidate returns the first candidate, which any other must beat.
 func (s *search) baselineCandidate() Candidate {
-	return Candidate{Genome: catalog.Baseline(), Input: s.timing.Input, Width: s.trialWidth()}
+	return Candidate{Genome: s.startGenome(), Input: s.timing.Input, Width: s.timing.Width, Recipe: s.timing.Recipe}
+}
+
+func (s *search) startGenome() method.Genome {
+	genome, _ := catalog.Parse(cmp.Or(s.timing.Genome, arch.BaselineName)) // It is the text of one.
+	return genome
 }
 
 // trialJob returns the job of a trial that is so many times as long as a first one, and its planned seconds.
@@ -228,7 +244,7 @@ func (c *contest) playRound(ctx context.Context, r round) error {
 	if err != nil {
 		return err
 	}
-	if len(r.entered) > 0 && fresh[0].Genome == catalog.Baseline().String() && !fresh[0].failed() {
+	if len(r.entered) > 0 && fresh[0].Genome == c.timing.Genome && !fresh[0].failed() {
 		c.baseline = fresh[0]
 	}
 	c.charge(fresh, 1)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nasgpu/nasgpu/data"
 	"github.com/nasgpu/nasgpu/engine/train"
+	"github.com/nasgpu/nasgpu/search/catalog"
 	"github.com/nasgpu/nasgpu/search/pool"
 	"github.com/nasgpu/nasgpu/search/stats"
 	"github.com/nasgpu/nasgpu/search/study"
@@ -30,13 +31,12 @@ func (s *search) control(ctx context.Context, members []*trial, searched train.E
 	// It pays for loading and for looking at the data, as the search did.
 	seconds := max(s.budget()-s.timing.Start, leastShare*s.budget())
 	brief := train.Brief{Work: seconds * s.timing.Alone, Invariance: s.problem.Invariance}
-	c := s.baselineCandidate()
+	c := Candidate{Genome: catalog.Baseline()}
 	c.Input, c.Width = s.nearestSize(brief.Side(s.set.Train.Len()+s.set.Val.Len())), trialWidth
-	c, fits := s.narrowed(c)
+	c, fits := s.narrowed(s.widened(c, brief.Work), s.ceiling())
 	if !fits {
 		return withheld(searched, "no baseline keeps to the cost limits"), nil
 	}
-	c = s.widened(c, brief.Work)
 	l := s.single(c, s.timing.Alone/train.ImageWork(s.network(c)))
 	seconds = max(seconds-l.Reserve, leastShare*s.budget())
 	control := []*trial{s.newTrial(study.Baseline, c, 0)}
@@ -48,7 +48,7 @@ func (s *search) control(ctx context.Context, members []*trial, searched train.E
 	); err != nil {
 		return nil, err
 	}
-	job := s.fullJob(c, seconds*l.Speed, false)
+	job := s.fullJob(c, seconds*l.Speed, 0)
 	if job.Seed = s.Seed; s.Budget > 0 {
 		job.Limit = seconds
 	}

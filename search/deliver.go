@@ -26,6 +26,7 @@ type delivery struct {
 	members  []*trial // whose logits the model averages
 	views    int
 	findings []string
+	front    []*trial // if there are several models: all of them, the cheapest first
 }
 
 // deliver saves the study's model. With that every choice is made, and only now does the search look at the test split.
@@ -34,18 +35,11 @@ func (s *search) deliver(ctx context.Context, d delivery) error {
 	if err != nil {
 		return err
 	}
-	if own := d.members[0].last(); own.Val != nil && len(d.members) == 1 {
-		m.Training.ValAccuracy, m.Training.ValExamples = own.Val.Accuracy, own.Scored
-	}
 	m.Training.TestAccuracy = test.Accuracy
 	if m, err = s.finishModel(ctx, d, m); err != nil {
 		return err
 	}
-	content, err := m.Encode()
-	if err != nil {
-		return err
-	}
-	if err := s.w.PutModel(content); err != nil {
+	if err := s.save(study.ModelFile, m); err != nil {
 		return err
 	}
 	result := &study.Result{
@@ -61,6 +55,11 @@ func (s *search) deliver(ctx context.Context, d delivery) error {
 		Mistakes:  s.mistakes(test),
 		Wrong:     wrong(test, s.set.Test),
 	}
+	if s.limited() || s.Front > 0 {
+		if err := s.describeFront(result, d, m); err != nil {
+			return err
+		}
+	}
 	if s.Control {
 		if result.Comparison, err = s.control(ctx, d.members, test); err != nil {
 			return err
@@ -71,9 +70,17 @@ func (s *search) deliver(ctx context.Context, d delivery) error {
 		return err
 	}
 	if s.advanced, s.files = true, nil; s.Budget > 0 {
-		return s.prune(d.members) // A larger budget would go on from these.
+		return s.prune(slices.Concat(d.members, d.front)) // A larger budget would go on from these.
 	}
 	return s.prune(nil)
+}
+
+func (s *search) save(file string, m *model.Model) error {
+	content, err := m.Encode()
+	if err != nil {
+		return err
+	}
+	return s.w.PutModel(file, content)
 }
 
 // finishModel gives a scored model its record, after any training on every image.
@@ -101,25 +108,33 @@ func (s *search) finishModel(ctx context.Context, d delivery, m *model.Model) (_
 // wholeFile names the model that some trials make together.
 func wholeFile(members []*trial) string { return members[0].from + "-whole" }
 
-// test makes one model of the weights that some trials kept, and scores it unless an earlier start has.
-func (s *search) test(ctx context.Context, d delivery) (*model.Model, train.Evaluation, error) {
-	var test train.Evaluation
+// assemble makes one model of the weights that a delivery's members kept.
+func (s *search) assemble(d delivery) (*model.Model, error) {
 	var models []*model.Model
 	for _, t := range d.members {
 		m, err := pool.Model(s.w, t.from)
 		if err != nil {
-			return nil, test, err
+			return nil, err
 		}
 		models = append(models, m)
 	}
 	m, err := model.Merge(models...)
 	if err != nil {
+		return nil, err
+	}
+	m.SetViews(d.views)
+	m.Calibration = s.calibration(d, m.Training.Recipe)
+	if own := d.members[0].last(); own.Val != nil && len(d.members) == 1 {
+		m.Training.ValAccuracy, m.Training.ValExamples = own.Val.Accuracy, own.Scored
+	}
+	return m, nil
+}
+
+// test assembles a delivery's model, and scores it unless an earlier start has.
+func (s *search) test(ctx context.Context, d delivery) (m *model.Model, test train.Evaluation, err error) {
+	if m, err = s.assemble(d); err != nil {
 		return nil, test, err
 	}
-	for m.SetViews(d.views); len(m.Views) > 1 && !s.limits().Allow(m.Cost()); {
-		m.SetViews(len(m.Views) / 2)
-	}
-	m.Calibration = s.calibration(d, m.Training.Recipe)
 	name := wholeFile(d.members)
 	scores, err := s.w.Get(pool.TestFile(name))
 	if errors.Is(err, fs.ErrNotExist) {

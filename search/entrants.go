@@ -53,8 +53,8 @@ func (s *search) readEntrants() (entrants []entrant, err error) {
 		if _, err := s.network(c).Resolve(); err != nil {
 			return nil, fmt.Errorf("%.80s on images of %v: %w", name, c.Input, err)
 		}
-		if _, fits := s.narrowed(c); !fits {
-			return nil, fmt.Errorf("%.80s does not have %v at any width", name, s.limits())
+		if _, fits := s.narrowed(c, s.ceiling()); !fits {
+			return nil, fmt.Errorf("%.80s does not have %v at any width", name, s.ceiling())
 		}
 		entrants = append(entrants, e)
 	}

@@ -22,6 +22,9 @@ const (
 
 // finish trains the winner with all the time that is left, or the next best if that fails, and delivers it.
 func (s *search) finish(ctx context.Context, ranked []*trial, findings []string) error {
+	if s.Front > 1 {
+		return s.finishFront(ctx, ranked[0], findings)
+	}
 	for _, best := range ranked[:min(finalAttempts, len(ranked))] {
 		l, err := decide(s, fmt.Sprint("lineup for trial ", best.ID),
 			func() (lineup, error) { return s.lineUp(best), nil })
@@ -36,7 +39,7 @@ func (s *search) finish(ctx context.Context, ranked []*trial, findings []string)
 			if note := provenance(best.candidate); note != "" {
 				findings = slices.Insert(findings, 0, note)
 			}
-			return s.deliver(ctx, delivery{best, members, l.Views, findings})
+			return s.deliver(ctx, delivery{best: best, members: members, views: l.Views, findings: findings})
 		}
 	}
 	return s.allFailed("the final training failed", study.Final)
@@ -114,7 +117,7 @@ func (s *search) runLeg(ctx context.Context, runners []*trial, l lineup, before 
 	if err := s.announce(fmt.Sprintf("%.200s", what)); err != nil {
 		return 0, err
 	}
-	job := s.fullJob(runners[0].candidate, seconds/float64(len(turns))*l.Speed, len(runners) > l.Members || s.canSpareSlice())
+	job := s.fullJob(runners[0].candidate, seconds/float64(len(turns))*l.Speed, s.slice(len(runners) > l.Members))
 	if t, ok := runners[0].candidate.Genome.(transfer); ok && runners[0].Round == 0 {
 		job.Head = map[bool]pool.Head{false: pool.SoftHead, true: pool.NewHead}[t.grafted || job.Val > 0]
 	}
@@ -141,21 +144,20 @@ func (s *search) runLeg(ctx context.Context, runners []*trial, l lineup, before 
 	return decide(s, "budget of "+name, func() (float64, error) { return s.budget(), nil })
 }
 
-// canSpareSlice reports whether the data is so large that the final model loses nothing by leaving out a slice.
-// That is then scored, and calibrates it.
-func (s *search) canSpareSlice() bool {
+// slice returns how many validation images a final training keeps back, to be scored and calibrated on.
+// It needs some to choose among rivals, and can spare them if the data is large or the network small.
+func (s *search) slice(rivals bool) int {
 	const plenty = 20_000
-	return s.set.Train.Len() >= plenty && s.timing.Folds == 1 && s.Base == nil
+	spare := (s.set.Train.Len() >= plenty && s.timing.Folds == 1 || s.timing.Compact) && s.Base == nil
+	if !rivals && !spare {
+		return 0
+	}
+	return min(max(s.set.Val.Len()/2, 1), enoughScored)
 }
 
-// fullJob returns the job of a training on all the images, which is expected to see so many.
-// With choice, a slice of the validation images is kept back and scored.
-func (s *search) fullJob(c Candidate, images float64, choice bool) pool.Job {
-	job := pool.Job{Train: s.set.Train.Len() + s.set.Val.Len(), Keep: true}
-	if choice {
-		job.Val, job.Folds = min(max(s.set.Val.Len()/2, 1), enoughScored), 1
-		job.Train -= job.Val
-	}
+// fullJob returns the job of a training on all the images but a slice, which is expected to see so many.
+func (s *search) fullJob(c Candidate, images float64, slice int) pool.Job {
+	job := pool.Job{Train: s.set.Train.Len() + s.set.Val.Len() - slice, Val: slice, Folds: min(slice, 1), Keep: true}
 	job.Recipe = s.recipe(c, job.Train, images)
 	if job.Recipe.Epochs = train.MaxEpochs; s.Budget == 0 { // Otherwise its limit ends it.
 		job.Recipe = seeing(job.Recipe, job.Train, images)

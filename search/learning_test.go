@@ -10,19 +10,20 @@ import (
 	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/search/dna"
 	"github.com/nasgpu/nasgpu/search/evolve"
+	"github.com/nasgpu/nasgpu/search/method"
 	"github.com/nasgpu/nasgpu/search/pbil"
 	"github.com/nasgpu/nasgpu/search/stages"
 )
 
 func problem(input arch.Shape, seed uint64) Problem {
 	return Problem{
-		Input:         input,
-		BaselineInput: input,
-		Sizes:         []arch.Shape{input},
-		Classes:       []string{"a", "b"},
-		Train:         1000,
-		Val:           200,
-		Seed:          seed,
+		Input:   input,
+		Start:   method.Candidate{Genome: stages.Baseline(), Input: input},
+		Sizes:   []arch.Shape{input},
+		Classes: []string{"a", "b"},
+		Train:   1000,
+		Val:     200,
+		Seed:    seed,
 	}
 }
 

@@ -71,10 +71,17 @@ func (s *search) lineUp(best *trial) lineup {
 	turns := min(max(int(seconds*s.imagesPerSecond(c, best)/ample), 1), max(most/devices, 1))
 	switch work := seconds * s.timing.Alone / float64(turns); {
 	case s.Width > 0 || isTransfer(c):
+	case s.timing.Compact:
+		if filled, fits := s.filled(c, s.ceiling(), work); fits && filled.Width > c.Width {
+			c = filled
+		}
 	case turns == 1:
 		c = s.widened(c, work)
 	case turns*devices >= most: // Only then is there time to spare, and each must still get its epochs.
 		c = s.widened(c, work/2)
+	}
+	if c.Width > best.candidate.Width {
+		c, _ = s.narrowed(c, s.ceiling()) // It fits at the width of its trial.
 	}
 	l = lineup{Width: c.Width, Turns: turns, AtOnce: devices, Speed: s.imagesPerSecond(c, best)}
 	l.Members = min(turns*devices, s.mostMembers(c))
@@ -86,7 +93,7 @@ func (s *search) lineUp(best *trial) lineup {
 // Under a cost limit, one wide one is the better use of it.
 func (s *search) mostMembers(c Candidate) int {
 	net := s.network(c)
-	if s.MaxParams > 0 || s.MaxMACs > 0 || net.Layers[len(net.Layers)-1].Op != arch.Dense {
+	if s.limited() || net.Layers[len(net.Layers)-1].Op != arch.Dense {
 		return 1
 	}
 	nodes, _ := net.Resolve() // It has been trained.
@@ -110,7 +117,7 @@ func (s *search) chooseViews(l *lineup, c Candidate) {
 		most = max(most, 2)
 	}
 	l.Views = cmp.Or(s.Views, slices.Max(s.recipe(c, s.set.Train.Len(), math.MaxInt32).ViewCounts(c.Input, most)))
-	if s.MaxMACs > 0 && s.Views == 0 {
+	if s.boundsViews() && s.Views == 0 {
 		l.Views = 1
 	}
 	const secondsPerWeight = 1e-7      // to save, merge and load it

@@ -34,7 +34,8 @@ func (c *contest) judge(ctx context.Context) (ranked []*trial, verdict string, e
 	}
 	others := slices.DeleteFunc(slices.Clone(c.leaders), func(t *trial) bool { return t == c.baseline })
 	if len(challengers) == 0 {
-		return append([]*trial{c.baseline}, others...), "No candidate clearly beat the baseline, so that was kept.", nil
+		verdict = "No candidate led the baseline by enough to outlast a short trial, so that was kept."
+		return append([]*trial{c.baseline}, others...), verdict, nil
 	}
 	n, err := decide(c.search, "size of the play-off",
 		func() (int, error) { return c.playOffSize(challengers, first), nil })

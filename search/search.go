@@ -9,6 +9,7 @@
 package search
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -107,7 +108,7 @@ func (o Options) Finished(s *study.Study) bool {
 
 // rehearse finds what is wrong with the settings before anything has been measured.
 func (s *search) rehearse(ctx context.Context) error {
-	if err := s.startMethod(train.Invariance{}, s.nearestSize(data.DefaultSide)); err != nil {
+	if err := s.startMethod(train.Invariance{}); err != nil {
 		return err
 	}
 	if sources := s.sources(); len(sources) > 0 && s.From != Auto {
@@ -115,8 +116,8 @@ func (s *search) rehearse(ctx context.Context) error {
 			return err
 		}
 	}
-	if s.Base != nil && !s.limits().Admit(s.Base.Network) {
-		return fmt.Errorf("the model to go on from does not have %v", s.limits())
+	if s.Base != nil && !s.admits(s.baseCandidate(), s.ceiling()) {
+		return fmt.Errorf("the model to go on from does not have %v", s.ceiling())
 	}
 	if _, err := s.readEntrants(); err != nil {
 		return err
@@ -124,19 +125,21 @@ func (s *search) rehearse(ctx context.Context) error {
 	return s.checkLimits()
 }
 
-// startMethod starts the method afresh. The baseline is to take images of a size.
-func (s *search) startMethod(v train.Invariance, baseline arch.Shape) (err error) {
+// startMethod starts the method afresh.
+func (s *search) startMethod(v train.Invariance) (err error) {
+	start := s.baselineCandidate()
+	start.Input = cmp.Or(start.Input, s.nearestSize(data.DefaultSide))
 	s.problem = Problem{
-		Input:         s.nearestSize(data.DefaultSide),
-		BaselineInput: baseline,
-		Sizes:         s.sizes(),
-		Classes:       s.set.Classes,
-		Train:         s.set.Train.Len(),
-		Val:           s.set.Val.Len(),
-		Invariance:    v,
-		Seed:          s.Seed,
-		Timed:         s.Budget > 0,
-		Limits:        s.limits(),
+		Input:      s.nearestSize(data.DefaultSide),
+		Start:      start,
+		Sizes:      s.sizes(),
+		Classes:    s.set.Classes,
+		Train:      s.set.Train.Len(),
+		Val:        s.set.Val.Len(),
+		Invariance: v,
+		Seed:       s.Seed,
+		Timed:      s.Budget > 0,
+		Limits:     s.ceiling().Limits,
 	}
 	s.plan, err = s.Own.Start(s.problem)
 	return err
@@ -198,7 +201,7 @@ func (s *search) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := s.startMethod(invariance, s.nearestSize(data.DefaultSide)); err != nil {
+	if err := s.startMethod(invariance); err != nil {
 		return err
 	}
 	if s.plan.Protocol != nil && s.Budget == 0 {

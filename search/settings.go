@@ -6,18 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/nasgpu/nasgpu/engine/metrics"
 	"github.com/nasgpu/nasgpu/engine/model"
 	"github.com/nasgpu/nasgpu/engine/train"
-	"github.com/nasgpu/nasgpu/search/method"
 )
 
 // Limits on a search, far above real use.
 const (
 	MaxCandidates = 100_000
+	MaxFront      = 10
 	MaxBudget     = 365 * 24 * time.Hour
 )
 
@@ -78,7 +79,10 @@ type Settings struct {
 	Width     float64 `json:"width,omitempty"`
 	MaxParams int64   `json:"max-params,omitempty"`
 	MaxMACs   int64   `json:"max-macs,omitempty"`
-	Views     int     `json:"views,omitempty"` // that the model's predictions average
+	// MaxLatency bounds the median time for one image, on one core of this processor. See package latency.
+	MaxLatency time.Duration `json:"max-latency,omitempty"`
+	Front      int           `json:"front,omitempty"` // how many models to deliver, from small to large
+	Views      int           `json:"views,omitempty"` // that the model's predictions average
 
 	Epochs      int     `json:"epochs,omitempty"` // of each candidate's first training
 	Images      int     `json:"images,omitempty"` // that candidates learn from
@@ -108,7 +112,9 @@ func checkBounds(bounds ...bound) error {
 
 // Check reports the first option that is out of range or contradicts another.
 func (o Options) Check() error {
-	err := checkBounds(bound{"candidates", float64(o.Candidates), 1, MaxCandidates}, bound{"width", o.Width, 0.001, 64},
+	err := checkBounds(bound{"candidates", float64(o.Candidates), 1, MaxCandidates}, bound{"front", float64(o.Front), 1, MaxFront},
+		bound{"max-latency", o.MaxLatency.Seconds(), 1e-9, 60},
+		bound{"width", o.Width, 0.001, 64},
 		bound{"max-params", float64(o.MaxParams), 1, math.MaxInt64},
 		bound{"max-macs", float64(o.MaxMACs), 1, math.MaxInt64}, bound{"views", float64(o.Views), 1, train.MaxViews},
 		bound{"epochs", float64(o.Epochs), 1, train.MaxEpochs}, bound{"images", float64(o.Images), 2, math.MaxInt32},
@@ -129,6 +135,8 @@ func (o Options) Check() error {
 		return errors.New("the paper's preset fixes the amount of training, so it takes no budget")
 	case o.Budget > 0 && (o.Epochs > 0 || o.FinalEpochs > 0):
 		return errors.New("a budget decides the epochs; give one or the other")
+	case o.Front > 1 && (o.All || o.Control || o.Width > 0 || o.Base != nil || !slices.Contains([]string{"", Auto, Scratch}, o.From)):
+		return errors.New("a front is trained from scratch at several widths, so it goes with none of from, all, control and width")
 	case o.Own != nil:
 		return nil
 	}
@@ -153,8 +161,4 @@ func (o Options) withDefaults() Options {
 		o.Progress = func(string, float64) {}
 	}
 	return o
-}
-
-func (s Settings) limits() method.Limits {
-	return method.Limits{MaxParams: s.MaxParams, MaxMACs: s.MaxMACs}
 }

@@ -9,7 +9,10 @@ import (
 
 	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/train"
+	"github.com/nasgpu/nasgpu/search/catalog"
+	"github.com/nasgpu/nasgpu/search/method"
 	"github.com/nasgpu/nasgpu/search/pool"
+	"github.com/nasgpu/nasgpu/search/stages"
 	"github.com/nasgpu/nasgpu/search/study"
 )
 
@@ -29,10 +32,17 @@ type timing struct {
 	Speed float64 // likewise, with every slot busy
 	Setup float64 // seconds before a job's first step
 
-	Share  float64    // of the time from Start that the comparison gets
-	Input  arch.Shape // of the baseline
-	Images float64    // that the baseline's trial sees, in each fold
-	Folds  int
+	Share     float64 // of the time from Start that the comparison gets
+	FinalWork float64 // that the rest buys
+	Images    float64 // that the baseline's trial sees, in each fold
+	Folds     int
+
+	// Of the baseline. Compact says that the limits bind, so that it is a compact network and candidates fill them.
+	Genome  string
+	Width   float64
+	Input   arch.Shape
+	Recipe  method.Recipe
+	Compact bool
 
 	spent float64 // nominal seconds, without a budget
 }
@@ -111,7 +121,14 @@ func (s *search) chooseTiming(ctx context.Context) (timing, error) {
 	seconds, examples := max(s.budget()-t.Start, 0), s.set.Train.Len()+s.set.Val.Len()
 	t.Share = max(comparisonShare(s.baselineEpochs(seconds*t.Alone)), s.plan.LeastShare)
 	final := train.Brief{Work: (1 - t.Share) * seconds * t.Alone, Width: s.Width, Invariance: s.problem.Invariance}
-	t.Input, _ = s.baselineSize(s.nearestSize(final.Side(examples)))
+	s.timing = t // which decides the batch
+	start := Candidate{Genome: catalog.Baseline(), Input: s.nearestSize(final.Side(examples)), Width: s.trialWidth()}
+	if t.FinalWork = final.Work; s.limited() && s.Base == nil && !s.admits(s.widened(start, final.Work), s.ceiling()) {
+		if compact, fits := s.compact(start, stages.Genome{}, s.ceiling(), final.Work); fits {
+			start, t.Compact = compact, true
+		}
+	}
+	t.Input, t.Genome, t.Width, t.Recipe = start.Input, start.Genome.String(), start.Width, start.Recipe
 
 	if t.Folds = 1; s.set.Val.Len() < enoughScored*3/4 {
 		t.Folds = min(max(divideUp(enoughScored, max(examples/pool.FoldShare, 1)), 2), pool.FoldShare)
@@ -121,8 +138,7 @@ func (s *search) chooseTiming(ctx context.Context) (timing, error) {
 	trials := cmp.Or(float64(s.plan.Candidates),
 		max(2.7*math.Cbrt(slotSeconds*t.Speed/nominalSpeed), float64(s.plan.Round), float64(t.Slots)))
 	each := max(slotSeconds/trials/float64(t.Folds)-t.Setup, t.Setup)
-	s.timing = t // which decides the batch
-	work := s.work(s.baselineCandidate())
+	work := s.work(start)
 	t.Images = min(each*t.Speed/work, float64(mostTrialEpochs*examples), mostTrialImages)
 	return t, nil
 }

@@ -72,7 +72,7 @@ func (c *contest) probe(ctx context.Context, b *backbone) ([]*trial, error) {
 	var candidates []Candidate
 	for _, cut := range cuts {
 		sized.Genome = transfer{backbone: b, Transfer: cut}
-		if c.limits().Admit(c.network(sized)) {
+		if c.admits(sized, c.ceiling()) {
 			candidates = append(candidates, sized)
 		}
 	}
@@ -148,7 +148,7 @@ func (c *contest) tuneTransfer(ctx context.Context) (*trial, error) {
 	}
 	var trials []*trial
 	for _, v := range variants[:n] {
-		if c.limits().Admit(c.network(v)) {
+		if c.admits(v, c.ceiling()) {
 			trials = append(trials, c.newTrial(study.Candidate, v, 1))
 		}
 	}

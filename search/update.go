@@ -14,6 +14,10 @@ import (
 // baseFile holds Options.Base, adapted to the data.
 const baseFile = "base"
 
+func (s *search) baseCandidate() Candidate {
+	return Candidate{Genome: method.Layers{Of: s.Base.Network}, Width: 1, Input: s.Base.Network.Input}
+}
+
 // update goes on from a model. Its network is settled, so only the learning rate is left to compare.
 func (c *contest) update(ctx context.Context) error {
 	base, err := c.Base.Adapted(arch.Shape(c.set.Shape), c.set.Classes)

@@ -25,8 +25,10 @@ func benchCommand(ui *console) *cli.Command {
 	width := widthFlag()
 	width.Value, width.DefaultText = 0, "each case's own"
 	return &cli.Command{
-		Name:  "bench",
-		Usage: "time training and prediction on each device, side by side",
+		Name:        "bench",
+		Usage:       "time training and prediction on each device, side by side",
+		ArgsUsage:   "[MODEL]",
+		Description: "With a MODEL, it gives the milliseconds that one image takes, in the precision of predict.",
 		Flags: append([]cli.Flag{
 			&cli.StringFlag{Name: "arch", Usage: "time `ARCH` in place of the suite: a genome, JSON or model file, baseline or pbil-paper"},
 			&cli.StringSliceFlag{Name: "cases", Usage: "time only these `NAMES` of the suite; see --list"},
@@ -50,6 +52,9 @@ func benchCommand(ui *console) *cli.Command {
 			seedFlag(), jsonFlag(),
 		}, deviceFlags()...),
 		Action: func(c *cli.Context) error {
+			if c.NArg() > 0 {
+				return benchModel(c, ui, c.Args().First())
+			}
 			for _, clash := range [][2]string{{"arch", "cases"}, {"candidates", "arch"}, {"candidates", "tasks"}, {"candidates", "profile"}} {
 				if c.IsSet(clash[0]) && c.IsSet(clash[1]) {
 					return usagef("--%s does not go with --%s", clash[0], clash[1])

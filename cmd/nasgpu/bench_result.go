@@ -46,7 +46,8 @@ func printBench(ui *console, seed uint64, results []benchResult) error {
 	if len(results) == 0 {
 		return nil
 	}
-	rows := [][]string{{"ARCH", "DEVICE", "PRECISION", "BATCH", "TRAIN/S", "SPEED-UP", "PREDICT/S", "AT BATCH 1", "SET-UP", "WARM-UP", "MEMORY"}}
+	rows := [][]string{{"ARCH", "DEVICE", "TRAIN/S", "SPEED-UP", "PREDICT/S", "AT BATCH 1"}}
+	costs := [][]string{{"ARCH", "DEVICE", "PRECISION", "BATCH", "SET-UP", "WARM-UP", "MEMORY"}}
 	var failures error
 	var first benchResult
 	for i := range results {
@@ -62,14 +63,20 @@ func printBench(ui *console, seed uint64, results []benchResult) error {
 		if r.Error != "" {
 			failures = errors.Join(failures, fmt.Errorf("%.40s on %s: %s", r.Arch, r.Device, r.Error))
 		}
+		name := fmt.Sprintf("%.18s", r.Arch)
 		rows = append(rows, []string{
-			fmt.Sprintf("%.24s", r.Arch), r.Device, string(r.Precision), blankZero(int64(r.Batch)),
-			withSpread(r.Train, r.TrainSpread), speedUp, withSpread(r.Predict, r.PredictSpread), withSpread(r.Predict1, r.Predict1Spread),
+			name, r.Device, withSpread(r.Train, r.TrainSpread), speedUp,
+			withSpread(r.Predict, r.PredictSpread), withSpread(r.Predict1, r.Predict1Spread),
+		})
+		costs = append(costs, []string{
+			name, r.Device, string(r.Precision), blankZero(int64(r.Batch)),
 			withUnit(1000*r.SetUp, "ms"), withUnit(1000*(r.Fill+r.WarmUp), "ms"), withUnit(float64(r.Memory)/(1<<20), "MiB"),
 		})
 	}
 	return errors.Join(failures, ui.result(map[string]any{"seed": seed, "results": results}, func(w io.Writer) {
 		writeTable(w, rows)
+		fmt.Fprintln(w)
+		writeTable(w, costs)
 		fmt.Fprintf(w, "\nImages a second, as median and spread. Prediction is at batch %d. Seed %d.\n", predictBatch, seed)
 		for _, r := range results {
 			if r.Arch == results[0].Arch {

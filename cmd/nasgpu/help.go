@@ -13,7 +13,7 @@ import (
 // examples open each command's help.
 var examples = map[string][]string{
 	"":            {"search --data photos/ --budget 10m --out run", "report run", "predict run new-photos/"},
-	"search":      {"search --data photos/ --budget 10m --out run", "search --data scans.npz --budget 2m --metric balanced-accuracy"},
+	"search":      {"search --data photos/ --budget 10m --out run", "search --data scans.npz --budget 2m --metric balanced-accuracy", "search --data photos/ --budget 10m --max-latency 0.3ms --front 3"},
 	"search dna":  {"search dna --data photos/ --budget 10m", "search dna --preset paper"},
 	"search pbil": {"search pbil --data photos/ --budget 10m", "search pbil --preset paper"},
 	"resume":      {"resume run", "resume run --budget 20m"},
@@ -32,7 +32,7 @@ var examples = map[string][]string{
 	"data info":   {"data info photos/"},
 	"data audit":  {"data audit photos/ --budget 2m"},
 	"data pull":   {"data pull cifar10"},
-	"bench":       {"bench", "bench --list"},
+	"bench":       {"bench", "bench run"},
 	"doctor":      {"doctor", "doctor --device cuda"},
 	"completion":  {"completion bash > ~/.bash_completion", "completion fish > ~/.config/fish/completions/nasgpu.fish"},
 }
@@ -40,7 +40,7 @@ var examples = map[string][]string{
 // flagGroups are the headings of help, in order. The first takes every flag that no other lists.
 var flagGroups = []struct{ heading, flags string }{
 	{"Options", ""},
-	{"Cost limits", "max-params max-macs"},
+	{"Cost limits", "max-params max-macs max-latency front"},
 	{"Method", "preset sampler candidates depth yield generations population stride head final-epochs images"},
 	{"Training", "recipe epochs batch rate decay schedule smoothing flip turns crop distort jitter cutout"},
 	{"Data", "label group size val test split-seed cache mirror"},

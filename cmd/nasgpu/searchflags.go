@@ -86,8 +86,17 @@ func searchFlags() []cli.Flag {
 		budgetFlag(),
 		seedFlag(),
 		jsonFlag(),
-		costFlag("max-params", "try only networks of at most `N` parameters, such as 500k"),
-		costFlag("max-macs", "try only networks of at most `N` multiply-adds an image, such as 20M"),
+		costFlag("max-params", "deliver a model of at most `N` parameters, such as 500k"),
+		costFlag("max-macs", "deliver a model of at most `N` multiply-adds an image, such as 20M"),
+		&cli.DurationFlag{
+			Name: "max-latency", EnvVars: env("max-latency"), DefaultText: "none",
+			Usage:  "deliver a model that labels an image in `TIME`, such as 0.3ms, on one core of this processor",
+			Action: func(_ *cli.Context, limit time.Duration) error { return positive("max-latency", limit) },
+		},
+		&cli.IntFlag{
+			Name: "front", DefaultText: "1", Action: between("front", 1, search.MaxFront),
+			Usage: "deliver `N` models from small to large, after equal training",
+		},
 		shareFlag("width", "multiply every channel count by `W`"),
 		viewsFlag(presetDecides),
 		allFlag(),
@@ -193,6 +202,8 @@ func searchSettings(c *cli.Context, method string) search.Settings {
 		Turns:       c.Int("turns"),
 		Views:       c.Int("views"),
 		Control:     c.Bool("control"),
+		MaxLatency:  c.Duration("max-latency"),
+		Front:       c.Int("front"),
 		Metric:      metric(c),
 		All:         c.Bool("all"),
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/nasgpu/nasgpu/data/phrase"
+	"github.com/nasgpu/nasgpu/engine/metrics"
 	"github.com/nasgpu/nasgpu/search"
 	"github.com/nasgpu/nasgpu/search/catalog"
 	"github.com/nasgpu/nasgpu/search/study"
@@ -41,6 +42,9 @@ func summarize(ui *console, s *study.Study, changed bool) error {
 	}
 	if r.Comparison != nil {
 		result["comparison"] = r.Comparison
+	}
+	if len(r.Front) > 0 {
+		result["front"], result["latency_on"] = s.FrontPaths(), r.LatencyOn
 	}
 	if reportPath != "" {
 		result["report"] = reportPath
@@ -76,6 +80,7 @@ func writeSummary(w io.Writer, s *study.Study, modelPath, reportPath string) {
 		rows = append(rows, []string{"Report", reportPath})
 	}
 	writeTable(w, rows)
+	writeFront(w, s)
 	for i, finding := range r.Findings {
 		if i == 0 {
 			fmt.Fprintln(w)
@@ -88,6 +93,27 @@ func writeSummary(w io.Writer, s *study.Study, modelPath, reportPath string) {
 	}
 	writeWarnings(w, s.Cautions())
 	writeNext(w, modelPath, r.Confusion, s.Data.Classes, settings.Metric)
+}
+
+func writeFront(w io.Writer, s *study.Study) {
+	if len(s.Result.Front) == 0 {
+		return
+	}
+	rows := [][]string{{"VALIDATION", "PARAMS", "MACS", "LATENCY", "PEAK", "FILE"}}
+	for _, m := range s.Result.Front {
+		accuracy := "-"
+		if m.ValAccuracy != nil {
+			margin := metrics.Proportion(*m.ValAccuracy, float64(m.ValExamples))
+			accuracy = fmt.Sprintf("%.1f%% (%s)", 100*margin.Value, margin.Interval())
+		}
+		rows = append(rows, []string{
+			accuracy, count(m.Params), count(m.MACs), withUnit(m.Latency, "ms"), count(m.PeakBytes) + "B", m.Model,
+		})
+	}
+	fmt.Fprintln(w)
+	writeTable(w, rows)
+	say(w, "Validation is of %d images, with 95%% intervals. Peak is the memory of activations in float32. "+
+		"Latency is the median for one image with %s.", s.Result.Front[0].ValExamples, s.Result.LatencyOn)
 }
 
 func describeSearch(s *study.Study) string {

@@ -51,7 +51,7 @@ func chooseTrial(c *cli.Context, ui *console, brief train.Brief, t *catalog.Tria
 	job.Seed, job.Recipe = c.Uint64("seed"), recipe(c, name, set, settings.Adjust(t.Recipe.Apply(usual)))
 	stretch(c, &job.Recipe, brief.Work > 0 && name == "default")
 	choice.job, choice.mostViews = job, brief.MostViews(job, d)
-	if settings.MaxMACs > 0 { // Views would multiply its cost.
+	if settings.MaxMACs > 0 || settings.MaxLatency > 0 { // Views would multiply its cost.
 		choice.mostViews = 1
 	}
 	return choice, nil

@@ -66,7 +66,7 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", layers, err, want)
 		}
 	}
-	if _, err := arch.Parse([]byte(`{"version": 3, "stages": []}`)); !strings.Contains(fmt.Sprint(err), "upgrade") {
+	if _, err := arch.Parse([]byte(`{"version": 4, "stages": []}`)); !strings.Contains(fmt.Sprint(err), "upgrade") {
 		t.Errorf("a newer format gives %v", err)
 	}
 }
@@ -95,5 +95,18 @@ func TestTheBaselineTakesAnyInput(t *testing.T) {
 				t.Errorf("%dx%d ends in a map of %v", h, w, last)
 			}
 		}
+	}
+}
+
+func TestPeakValues(t *testing.T) {
+	net, err := arch.Parse([]byte(`{"input": "4x4x1", "classes": 2, "layers": [
+		{"op": "conv", "kernel": 1, "channels": 2, "name": "skip"}, {"op": "conv", "kernel": 1, "channels": 8}, {"op": "relu"},
+		{"op": "conv", "kernel": 1, "channels": 2, "name": "body"}, {"op": "add", "from": ["skip", "body"]}, {"op": "dense"}]}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	nodes, _ := net.Resolve()
+	if got, want := nodes.PeakValues(), int64(16*(2+8+2)); got != want { // the skip waits while the wide map is narrowed
+		t.Errorf("got %d, want %d", got, want)
 	}
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // Version is the architecture format that this program writes.
-const Version = 2
+const Version = 3
 
 // Input is the name by which a layer refers to the image.
 const Input = "input"
@@ -19,9 +19,11 @@ type Op string
 
 // The layers. Without Padding, a convolution or pooling of stride s maps a side of n cells to ceil(n/s).
 const (
-	Conv       Op = "conv"       // Kernel, Channels, Stride, Padding; no bias
+	Conv       Op = "conv"       // Kernel, Channels, Stride, Padding, Groups; no bias
+	Depthwise  Op = "depthwise"  // Kernel, Stride, Padding; a convolution of each channel alone
 	BatchNorm  Op = "batchnorm"  // with scale and shift
 	ReLU       Op = "relu"       // max(x, 0)
+	ReLU6      Op = "relu6"      // min(max(x, 0), 6)
 	SiLU       Op = "silu"       // x / (1 + exp(-x))
 	MaxPool    Op = "maxpool"    // Kernel, Stride, Padding
 	AvgPool    Op = "avgpool"    // Kernel, Stride, Padding; padding is left out of the average
@@ -34,7 +36,10 @@ const (
 )
 
 // Activates reports whether o is an activation function.
-func (o Op) Activates() bool { return o == ReLU || o == SiLU }
+func (o Op) Activates() bool { return o == ReLU || o == ReLU6 || o == SiLU }
+
+// Convolves reports whether o is a convolution of either kind.
+func (o Op) Convolves() bool { return o == Conv || o == Depthwise }
 
 // An Init says how the tensors of a layer start.
 type Init string
@@ -70,6 +75,7 @@ type Layer struct {
 	Kernel   int      `json:"kernel,omitempty"`
 	Stride   int      `json:"stride,omitempty"` // default 1
 	Channels int      `json:"channels,omitempty"`
+	Groups   int      `json:"groups,omitempty"` // of channels; a filter sees only those of its own. Default 1
 	Rate     float64  `json:"rate,omitempty"`
 	// Padding, if not nil, is the cells added on every side. A side of n then gives (n+2*Padding-Kernel)/Stride + 1.
 	Padding *int `json:"padding,omitempty"`

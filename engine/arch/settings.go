@@ -10,14 +10,15 @@ import (
 
 // settings lists the fields that each op reads.
 var settings = map[Op][]string{
-	Conv:      {"kernel", "stride", "padding", "channels", "init", "frozen"},
+	Conv:      {"kernel", "stride", "padding", "channels", "groups", "init", "frozen"},
+	Depthwise: {"kernel", "stride", "padding", "frozen"},
 	Dense:     {"channels", "init", "frozen"},
 	BatchNorm: {"init", "frozen"},
 	MaxPool:   {"kernel", "stride", "padding"},
 	AvgPool:   {"kernel", "stride", "padding"},
 	Dropout:   {"rate"},
 
-	ReLU: {}, SiLU: {}, GlobalPool: {}, GlobalMax: {}, Add: {}, Concat: {},
+	ReLU: {}, ReLU6: {}, SiLU: {}, GlobalPool: {}, GlobalMax: {}, Add: {}, Concat: {},
 }
 
 // Ops lists every kind of layer, in alphabetical order.
@@ -38,7 +39,7 @@ func (n *Node) checkSettings(classes int) error {
 	for _, f := range []struct {
 		name string
 		set  bool
-	}{{"padding", n.Padding != nil}, {"init", n.Init != He}, {"frozen", n.Frozen}} {
+	}{{"padding", n.Padding != nil}, {"init", n.Init != He}, {"frozen", n.Frozen}, {"groups", n.Groups != 0}} {
 		if f.set && !slices.Contains(reads, f.name) {
 			return fmt.Errorf("%s has no %s", n.Op, f.name)
 		}
@@ -60,16 +61,27 @@ func (n *Node) checkSettings(classes int) error {
 			return fmt.Errorf("%s must be %g to %g, not %g", f.name, f.low, f.high, f.value)
 		}
 	}
-	return errors.Join(n.checkPadding(), n.checkInit())
+	return errors.Join(n.checkPadding(), n.checkGroups(), n.checkInit())
 }
 
 // checkPadding makes sure that every window holds a cell of the input.
 func (n *Node) checkPadding() error {
 	switch {
-	case n.Padding == nil && n.Op == Conv && n.Kernel%2 == 0:
+	case n.Padding == nil && n.Op.Convolves() && n.Kernel%2 == 0:
 		return fmt.Errorf(`a convolution's kernel must be odd, not %d, unless it has "padding"`, n.Kernel)
 	case n.Padding != nil && (*n.Padding < 0 || *n.Padding > n.Kernel/2):
 		return fmt.Errorf("padding must be 0 to %d, half the kernel, not %d", n.Kernel/2, *n.Padding)
+	}
+	return nil
+}
+
+func (n *Node) checkGroups() error {
+	switch in := n.In[0].Out.C; {
+	case n.Groups == 0 || n.Groups == 1:
+	case n.Groups < 0 || in%n.Groups != 0 || n.Channels%n.Groups != 0:
+		return fmt.Errorf("%d groups do not divide its %d inputs and %d channels", n.Groups, in, n.Channels)
+	case n.Init == Identity || n.Init == Whiten:
+		return fmt.Errorf("a convolution with groups cannot have the init %s", n.Init)
 	}
 	return nil
 }

@@ -44,7 +44,11 @@ func (n *Node) Tensors() []Tensor {
 	}
 	switch n.Op {
 	case Conv:
-		return []Tensor{tensor(Weight, n.Kernel, n.Kernel, n.In[0].Out.C)}
+		return []Tensor{tensor(Weight, n.Kernel, n.Kernel, n.In[0].Out.C/max(n.Groups, 1))}
+	case Depthwise:
+		t := tensor(Weight, n.Kernel, n.Kernel, n.Out.C)
+		t.Dims[0] = 1
+		return []Tensor{t}
 	case Dense:
 		in := n.In[0].Out
 		return []Tensor{tensor(Weight, in.H, in.W, in.C), tensor(Bias)}
@@ -84,4 +88,31 @@ func (ns Nodes) Cost() (params, macs int64) {
 		params, macs = params+p, macs+m
 	}
 	return params, macs
+}
+
+// PeakValues returns the most values of feature maps that predicting one image holds at once, a layer at a time.
+// Batch norm, activations, dropout and adds overwrite an input that nothing later reads.
+func (ns Nodes) PeakValues() (peak int64) {
+	lastReader := map[*Node]*Node{}
+	for _, n := range ns {
+		for _, in := range n.In {
+			lastReader[in] = n
+		}
+	}
+	var held int64
+	for _, n := range ns {
+		var freed int64
+		for _, in := range n.In {
+			if lastReader[in] == n {
+				freed += int64(in.Out.Size())
+				delete(lastReader, in)
+			}
+		}
+		inPlace := freed > 0 && (n.Op == BatchNorm || n.Op.Activates() || n.Op == Dropout || n.Op == Add)
+		if held += int64(n.Out.Size()); !inPlace {
+			peak = max(peak, held)
+		}
+		held -= freed
+	}
+	return peak
 }

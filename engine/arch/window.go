@@ -16,7 +16,7 @@ func (n *Node) Window() Window {
 		return Window{in.H, in.W, 1, 0, 0}
 	case n.Padding != nil:
 		return Window{k, k, n.Stride, *n.Padding, *n.Padding}
-	case n.Op == Conv:
+	case n.Op.Convolves():
 		return Window{k, k, n.Stride, k / 2, k / 2}
 	default:
 		pad := func(in, out int) int { return max((out-1)*n.Stride+k-in, 0) / 2 }

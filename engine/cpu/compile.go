@@ -72,6 +72,8 @@ func (c *compiler) compile(step plan.Step) error {
 		c.conv(s)
 	case *plan.ConvGrad:
 		c.convGrad(s)
+	case *plan.Mask:
+		c.mask(s)
 	case *plan.Dense:
 		c.dense(s)
 	case *plan.DenseGrad:

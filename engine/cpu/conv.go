@@ -9,7 +9,9 @@ import (
 type tiling struct{ down, across int }
 
 func (c *compiler) conv(s *plan.Conv) {
-	if t := c.choose(c.kernels, s); t != (tiling{}) {
+	if s.Depthwise {
+		c.depthwise(s)
+	} else if t := c.choose(c.kernels, s); t != (tiling{}) {
 		c.fourier(s, t).forward()
 	} else {
 		c.direct(s).forward()
@@ -17,7 +19,9 @@ func (c *compiler) conv(s *plan.Conv) {
 }
 
 func (c *compiler) convGrad(g *plan.ConvGrad) {
-	if t := c.choose(c.kernels, g.Of); t != (tiling{}) {
+	if g.Of.Depthwise {
+		c.depthwiseGrad(g)
+	} else if t := c.choose(c.kernels, g.Of); t != (tiling{}) {
 		c.fourier(g.Of, t).backward(g)
 	} else {
 		c.direct(g.Of).backward(g)

@@ -24,8 +24,8 @@ func (c *compiler) newNorm(s *plan.Norm, kept *space) *norm {
 	n := &norm{compiler: c, x: s.X, inverse: kept.floats(s.X.C)}
 	n.X, n.Channels, n.Floor = c.pixels(s.X), s.X.C, float32(math.Inf(-1))
 	n.Mean, n.Scale, n.Shift = kept.floats(s.X.C), kept.floats(s.X.C), kept.floats(s.X.C)
-	n.SiLU = s.Activation == arch.SiLU
-	if s.Activation == arch.ReLU {
+	n.SiLU, n.Capped = s.Activation == arch.SiLU, s.Activation == arch.ReLU6
+	if s.Activation == arch.ReLU || n.Capped {
 		n.Floor = 0
 	}
 	return n

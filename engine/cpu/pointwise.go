@@ -17,7 +17,9 @@ func (c *compiler) eachPixels(kind string, v plan.View, do func(first, n int)) {
 
 func (c *compiler) pointwise(s *plan.Pointwise) {
 	all := simd.Pointwise{X: c.pixels(s.X), Y: c.pixels(s.Y), Gate: c.pixels(s.Gate), Add: c.pixels(s.Add), Channels: s.Y.C}
-	all.Smooth, all.Slope = s.Gating != plan.Positive, s.Gating == plan.SiLUSlope
+	all.Smooth = s.Gating == plan.Sigmoid || s.Gating == plan.SiLUSlope
+	all.Capped = s.Gating == plan.Capped || s.Gating == plan.CappedSlope
+	all.Slope = s.Gating == plan.SiLUSlope || s.Gating == plan.CappedSlope
 	if d := s.Drop; d != nil {
 		all.Index, all.Span = d.Channels.Index, uint32(d.Channels.Real)
 		all.Threshold, all.Scale = random.Threshold(d.Rate), float32(1/(1-d.Rate))

@@ -14,11 +14,12 @@ type pooling struct {
 	across              []run
 }
 
-func newPooling(source, result, add grid, down, across []reach, period int) pooling {
-	p := pooling{source: source, result: result, add: add, across: runsOf(across, period, false)}
+// newPooling keeps cells apart that meet other taps, if those matter.
+func newPooling(source, result, add grid, down, across []reach, period int, taps bool) pooling {
+	p := pooling{source: source, result: result, add: add, across: runsOf(across, period, taps)}
 	rows := period * ceilDiv(2*taskValues, period*max(source.w, result.w)*result.c)
 	for first := 0; first < len(down); first += rows {
-		runs := runsOf(down[first:min(first+rows, len(down))], period, false)
+		runs := runsOf(down[first:min(first+rows, len(down))], period, taps)
 		for i := range runs {
 			runs[i].first += first
 		}
@@ -59,7 +60,7 @@ func (c *compiler) winners(s *plan.Pool, kept *space) grid {
 
 func (c *compiler) pool(s *plan.Pool) {
 	down, across := slides(s.Window, s.X, s.Y)
-	p := newPooling(c.grid(s.X), c.grid(s.Y), c.grid(s.Add), down.forward(), across.forward(), 1)
+	p := newPooling(c.grid(s.X), c.grid(s.Y), c.grid(s.Add), down.forward(), across.forward(), 1, false)
 	winners, width := c.winners(s, &c.keep), s.X.W
 	c.add("pool", func() int { return c.batch() * len(p.bands) }, func(_, i int) {
 		n, w := i/len(p.bands), simd.Window{NameDown: uint32(width)}
@@ -81,13 +82,13 @@ func (c *compiler) poolGrad(g *plan.PoolGrad) {
 	const kind = "pool gradient"
 	s, kept, dy := g.Of, c.space(g.Of.Keep), c.grid(g.DY)
 	down, across := slides(s.Window, s.X, s.Y)
-	all := newPooling(dy, c.grid(g.DX), c.grid(g.Add), down.backward(), across.backward(), s.Stride)
+	all := newPooling(dy, c.grid(g.DX), c.grid(g.Add), down.backward(), across.backward(), s.Stride, false)
 	if s.KH*s.KW == 1 {
 		c.add(kind, c.batch, func(_, n int) { c.spread(&all, n, s.Stride) })
 		return
 	}
 	winners, shares, width := c.winners(s, &kept), c.private(dy.image), s.X.W
-	windows := newPooling(dy, dy, grid{}, down.forward(), across.forward(), 1)
+	windows := newPooling(dy, dy, grid{}, down.forward(), across.forward(), 1, false)
 	c.add(kind, c.batch, func(worker, n int) {
 		p, w := all, simd.Window{}
 		if !s.Max {

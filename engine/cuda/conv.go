@@ -37,6 +37,9 @@ func (d *Device) workspace(c *plan.Conv, passes ...cudnn.Pass) (plan.Needs, erro
 }
 
 func (d *Device) convNeeds(c *plan.Conv) (plan.Needs, error) {
+	if c.Depthwise {
+		return plan.Needs{}, nil
+	}
 	if f, ok := d.chooseDFT(c); ok {
 		return f.needs(), nil
 	}
@@ -44,6 +47,9 @@ func (d *Device) convNeeds(c *plan.Conv) (plan.Needs, error) {
 }
 
 func (d *Device) convGradNeeds(g *plan.ConvGrad) (plan.Needs, error) {
+	if g.Of.Depthwise {
+		return plan.Needs{Scratch: shareBytes(d.tapGrid(g.Of))}, nil
+	}
 	if f, ok := d.chooseDFT(g.Of); ok {
 		return plan.Needs{Scratch: sizeOf(f.gradientScratch(g)...)}, nil
 	}
@@ -91,6 +97,9 @@ func (s *session) plus(y, add plan.View, tasks ...task) []task {
 
 // conv returns a convolution's tasks. If it has a Fixed buffer, the first task alone fills that.
 func (s *session) conv(c *plan.Conv) []task {
+	if c.Depthwise {
+		return []task{s.depthwise(c)}
+	}
 	if f, ok := s.device.chooseDFT(c); ok {
 		return s.dftConv(f)
 	}
@@ -100,6 +109,9 @@ func (s *session) conv(c *plan.Conv) []task {
 
 func (s *session) convGrad(g *plan.ConvGrad) (tasks []task) {
 	c := g.Of
+	if c.Depthwise {
+		return s.depthwiseGrad(g)
+	}
 	if f, ok := s.device.chooseDFT(c); ok {
 		return s.dftConvGrad(f, g)
 	}

@@ -93,6 +93,7 @@ var (
 		"feed", "output", "norm", "norm_gradient", "pool", "pool_gradient", "pointwise",
 		"finish_dense", "bias_gradient", "init", "round_weights", "optimise",
 		"momentum", "normalise", "blend", "descend",
+		"depthwise", "depthwise_data", "depthwise_weights", "mask",
 	}
 	productKernels = []string{
 		"transform", "spectrum_forward", "spectrum_data", "spectrum_weights", "dense_forward",

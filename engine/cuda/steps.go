@@ -49,7 +49,7 @@ func (d *Device) Needs(step plan.Step) (plan.Needs, error) {
 		if !d.bf16() {
 			return d.workspace(productAsConv(s))
 		}
-	case *plan.Feed, *plan.Output, *plan.PoolGrad, *plan.Pointwise, *plan.Update, *plan.Blend, *plan.Descend:
+	case *plan.Feed, *plan.Output, *plan.PoolGrad, *plan.Pointwise, *plan.Update, *plan.Blend, *plan.Descend, *plan.Mask:
 	default:
 		return plan.Needs{}, noKernel(step)
 	}
@@ -75,6 +75,8 @@ func (s *session) compile(steps []plan.Step) (p program) {
 			}
 		case *plan.ConvGrad:
 			tasks = s.convGrad(t)
+		case *plan.Mask:
+			tasks = append(tasks, s.mask(t))
 		case *plan.Dense:
 			tasks = s.dense(t)
 		case *plan.DenseGrad:
@@ -134,7 +136,7 @@ const (
 )
 
 // activations holds the kernels' numbers for Norm.Activation; none is 0.
-var activations = map[arch.Op]int{arch.ReLU: 1, arch.SiLU: 2}
+var activations = map[arch.Op]int{arch.ReLU: 1, arch.SiLU: 2, arch.ReLU6: 3}
 
 // columnGrid shares a map among blocks of 32 channels and bands of 64 rows. Short maps get one
 // block per 32 channels, which saves a launch; tall ones get enough blocks to fill the card once.
@@ -146,11 +148,11 @@ func (d *Device) columnGrid(v plan.View) driver.Dim {
 	return grid
 }
 
-func shareBytes(grid driver.Dim) int { return grid.X * grid.Y * 64 * 4 }
+func shareBytes(grid driver.Dim) int { return grid.X * grid.Y * max(grid.Z, 1) * 64 * 4 }
 
 // phased launches a kernel for each phase, or for both at once if no block needs another's sums.
-func (s *session) phased(kernel string, v plan.View, sums bool, args ...any) []task {
-	size := shape{grid: s.device.columnGrid(v), threads: 256}
+func (s *session) phased(kernel string, grid driver.Dim, sums bool, args ...any) []task {
+	size := shape{grid: grid, threads: 256}
 	launch := func(phases int) task { return s.launch(kernel, size, append([]any{phases}, args...)...) }
 	switch {
 	case !sums:
@@ -163,20 +165,21 @@ func (s *session) phased(kernel string, v plan.View, sums bool, args ...any) []t
 }
 
 func (s *session) norm(t *plan.Norm) []task {
-	return s.phased("norm", t.X, t.Training, in(s.view(t.X)), out(s.view(t.Y)), t.Y.Stride, t.X.Rows(), t.X.C, activations[t.Activation],
+	return s.phased("norm", s.device.columnGrid(t.X), t.Training, in(s.view(t.X)), out(s.view(t.Y)), t.Y.Stride, t.X.Rows(), t.X.C, activations[t.Activation],
 		in(s.value(t.Gain)), in(s.value(t.Shift)), out(s.value(t.Mean)), out(s.value(t.Variance)),
 		out(s.buffer(t.Scratch)), out(s.buffer(t.Keep)), arch.NormMomentum, arch.NormEpsilon)
 }
 
 func (s *session) normGrad(t *plan.NormGrad) []task {
 	of := t.Of
-	return s.phased("norm_gradient", of.X, true, in(s.view(of.X)), in(s.view(t.DY)), t.DY.Stride, in(s.view(t.Add)), out(s.view(t.DX)),
+	return s.phased("norm_gradient", s.device.columnGrid(of.X), true, in(s.view(of.X)), in(s.view(t.DY)), t.DY.Stride, in(s.view(t.Add)), out(s.view(t.DX)),
 		of.X.Rows(), of.X.C, activations[of.Activation], in(s.buffer(of.Keep)), out(s.buffer(t.Scratch)),
 		out(s.gradient(of.Gain)), out(s.gradient(of.Shift)))
 }
 
-func geometry(t *plan.Pool, args ...any) []any {
-	return append(args, t.X.N, t.X.H, t.X.W, t.X.C, t.Y.H, t.Y.W, t.KH, t.KW, t.Stride, t.Top, t.Left)
+// geometry appends the sizes of a window that maps x to y to a kernel's arguments.
+func geometry(x, y plan.View, w arch.Window, args ...any) []any {
+	return append(args, x.N, x.H, x.W, x.C, y.H, y.W, w.KH, w.KW, w.Stride, w.Top, w.Left)
 }
 
 func (s *session) pool(t *plan.Pool) task {
@@ -185,7 +188,7 @@ func (s *session) pool(t *plan.Pool) task {
 		team = 32
 	}
 	return s.launch("pool", spread(values(t.Y)/8*team),
-		geometry(t, in(s.view(t.X)), in(s.view(t.Add)), out(s.view(t.Y)), out(s.buffer(t.Keep)), t.Max, team)...)
+		geometry(t.X, t.Y, t.Window, in(s.view(t.X)), in(s.view(t.Add)), out(s.view(t.Y)), out(s.buffer(t.Keep)), t.Max, team)...)
 }
 
 func (s *session) poolGrad(t *plan.PoolGrad) task {
@@ -194,5 +197,5 @@ func (s *session) poolGrad(t *plan.PoolGrad) task {
 		skip = t.Of.Stride // the pixels between keep what they have
 	}
 	return s.launch("pool_gradient", spread(dx.N*ceilDiv(dx.H, skip)*ceilDiv(dx.W, skip)*dx.C/8),
-		geometry(t.Of, in(s.view(t.DY)), in(s.view(t.Add)), out(s.view(dx)), in(s.buffer(t.Of.Keep)), skip)...)
+		geometry(t.Of.X, t.Of.Y, t.Of.Window, in(s.view(t.DY)), in(s.view(t.Add)), out(s.view(dx)), in(s.buffer(t.Of.Keep)), skip)...)
 }

@@ -29,10 +29,20 @@ func (b builder) padded(op arch.Op, x string, kernel, stride, padding, channels 
 	return b.Append(arch.Layer{Op: op, Kernel: kernel, Stride: stride, Padding: &padding, Channels: channels}, x)
 }
 
+func (b builder) depthwise(x string, kernel, stride int) string {
+	return b.Append(arch.Layer{Op: arch.Depthwise, Kernel: kernel, Stride: stride}, x)
+}
+
+func (b builder) grouped(x string, kernel, stride, channels, groups int) string {
+	return b.Append(arch.Layer{Op: arch.Conv, Kernel: kernel, Stride: stride, Channels: channels, Groups: groups}, x)
+}
+
+func (b builder) relu6(x string) string { return b.Append(arch.Layer{Op: arch.ReLU6}, x) }
+
 // freeze freezes every layer so far, and returns x.
 func (b builder) freeze(x string) string {
 	for i, l := range b.Layers {
-		b.Layers[i].Frozen = l.Op == arch.Conv || l.Op == arch.Dense || l.Op == arch.BatchNorm
+		b.Layers[i].Frozen = l.Op.Convolves() || l.Op == arch.Dense || l.Op == arch.BatchNorm
 	}
 	return x
 }

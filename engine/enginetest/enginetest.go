@@ -97,7 +97,7 @@ func smoothed(net *arch.Network) (smooth *arch.Network, changed bool) {
 			l.Name = fmt.Sprintf("%s%d", l.Op, i)
 		}
 		switch l.Op {
-		case arch.ReLU:
+		case arch.ReLU, arch.ReLU6:
 			*l, changed = identity(*l), true
 		case arch.MaxPool:
 			l.Op, changed = arch.AvgPool, true

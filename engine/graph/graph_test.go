@@ -23,6 +23,7 @@ const everyLayer = `{"version": 2, "input": "5x4x2", "classes": 3, "layers": [
 	{"op": "batchnorm"}, {"name": "g", "op": "dropout", "rate": 0.3},
 	{"name": "h", "op": "maxpool", "kernel": 3, "stride": 2, "from": ["d"]},
 	{"name": "i", "op": "concat", "from": ["g", "h", "f"]},
+	{"op": "depthwise", "kernel": 3}, {"op": "conv", "kernel": 1, "channels": 10, "groups": 5}, {"op": "relu6"},
 	{"name": "j", "op": "dense", "channels": 5},
 	{"name": "k", "op": "globalpool", "from": ["i"]},
 	{"name": "l", "op": "globalmax", "from": ["i"]},

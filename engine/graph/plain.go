@@ -42,12 +42,14 @@ func (op *Op) layer(out []float64, in [][]float64) error {
 	}
 	//exhaustive:enforce
 	switch op.Layer.Op {
-	case arch.Conv, arch.Dense:
+	case arch.Conv, arch.Depthwise, arch.Dense:
 		op.product(out, in)
 	case arch.BatchNorm:
 		op.norm(out, in)
 	case arch.ReLU:
 		op.activate(out, in, relu)
+	case arch.ReLU6:
+		op.activate(out, in, relu6)
 	case arch.SiLU:
 		op.activate(out, in, silu)
 	case arch.MaxPool, arch.GlobalMax:
@@ -104,6 +106,12 @@ func (op *Op) windows(visit func(pixel int, cells []cell)) {
 func (op *Op) product(out []float64, in [][]float64) {
 	x, w, dy := in[0], in[1], in[len(in)-1]
 	channels, filters := op.Layer.In[0].Out.C, op.Layer.Out.C
+	groups := max(op.Layer.Groups, 1)
+	filterStep, tapStep := len(w)/filters, channels/groups // in the weights
+	if op.Layer.Op == arch.Depthwise {
+		groups, filterStep, tapStep = channels, 1, channels
+	}
+	seen := channels / groups // by each filter
 	op.windows(func(pixel int, cells []cell) {
 		for k := range filters {
 			y := pixel*filters + k
@@ -114,8 +122,8 @@ func (op *Op) product(out []float64, in [][]float64) {
 				continue
 			}
 			for _, cell := range cells {
-				xi, wi := cell.pixel*channels, k*len(w)/filters+cell.tap*channels
-				for c := range channels {
+				xi, wi := cell.pixel*channels+k/(filters/groups)*seen, k*filterStep+cell.tap*tapStep
+				for c := range seen {
 					switch op.Of {
 					case Forward:
 						out[y] += x[xi+c] * w[wi+c]
@@ -146,6 +154,13 @@ func relu(x float64) (y, slope float64) {
 		return 0, 0
 	}
 	return x, 1
+}
+
+func relu6(x float64) (y, slope float64) {
+	if x >= 6 {
+		return 6, 0
+	}
+	return relu(x)
 }
 
 func silu(x float64) (y, slope float64) {

@@ -1,7 +1,10 @@
 package model_test
 
 import (
+	"bytes"
 	"encoding/json"
+	"fmt"
+	"image/png"
 	"math"
 	"os"
 	"os/exec"
@@ -79,5 +82,40 @@ func TestTheDocumentedPythonRecipe(t *testing.T) {
 		if slices.Max(first)-slices.Min(first) < 0.1 {
 			t.Errorf("the outputs of %s vary too little to show a fault: %v", c.trained, first)
 		}
+	}
+}
+
+// The docs' second text must go on from the first to a model of integers that labels digits as well.
+func TestTheDocumentedQuantisation(t *testing.T) {
+	python := os.Getenv("NASGPU_TEST_PYTHON")
+	if python == "" {
+		t.Skip("NASGPU_TEST_PYTHON is not set")
+	}
+	docs, err := os.ReadFile("../../docs/models.md")
+	must(t, err)
+	texts, dir := regexp.MustCompile("(?s)```python\n(.*?)```").FindAllSubmatch(docs, -1), t.TempDir()
+	content, err := open(t, "testdata/digits.safetensors").ONNX()
+	must(t, err)
+	must(t, os.WriteFile(filepath.Join(dir, "model.onnx"), content, 0o600))
+	digits, err := data.Open(t.Context(), data.Sample, data.Options{})
+	must(t, err)
+	must(t, os.Mkdir(filepath.Join(dir, "typical"), 0o700))
+	for i := range 200 {
+		var file bytes.Buffer
+		must(t, png.Encode(&file, data.ToImage(digits.Test.Image(i), digits.Shape)))
+		must(t, os.WriteFile(filepath.Join(dir, "typical", fmt.Sprint(i, ".png")), file.Bytes(), 0o600))
+		must(t, os.WriteFile(filepath.Join(dir, "a.jpg"), file.Bytes(), 0o600))
+	}
+	const check = `
+import onnx
+assert any(t.data_type == onnx.TensorProto.INT8 and len(t.dims) == 4 for t in onnx.load("int8.onnx").graph.initializer)
+small = onnxruntime.InferenceSession("int8.onnx")
+same = [small.run(None, prepare(p))[0].argmax() == probabilities(p).argmax() for p in Path("typical").iterdir()]
+assert np.mean(same) >= 0.97, np.mean(same)
+`
+	cmd := exec.Command(python, "-c", string(texts[0][1])+string(texts[1][1])+check)
+	cmd.Dir = dir
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
 	}
 }

@@ -44,7 +44,7 @@ type Training struct {
 	Device       string       `json:"device,omitempty"`
 	ValExamples  int          `json:"val_examples,omitempty"` // that ValAccuracy was measured on, if known
 	ValAccuracy  float64      `json:"val_accuracy,omitempty"` // of this model, on images that it has not learnt from
-	TestAccuracy float64      `json:"test_accuracy"`
+	TestAccuracy float64      `json:"test_accuracy,omitempty"`
 	// Pretrained says whose weights it first started from, if any, and under which licence.
 	Pretrained *pretrained.Provenance `json:"pretrained,omitempty"`
 }

@@ -74,7 +74,7 @@ func TestBadFilesAreExplained(t *testing.T) {
 		{edit(`"format":"nasgpu"`, `"format":"others"`), "another program"},
 		{edit(`"kind":"image"`, `"kind":"sound"`), `its kind is "sound"`},
 		{edit(`"version":"3"`, `"version":"4"`), "upgrade nasgpu"},
-		{edit(`\"version\":2`, `\"version\":3`), "upgrade nasgpu"},
+		{edit(`\"version\":3`, `\"version\":4`), "upgrade nasgpu"},
 		{edit(`\"classes\":3`, `\"classes\":4`), "3 labels for 4 classes"},
 		{edit(`[50,`, `[-5,`), "positive deviation"},
 		{edit(`\"kernel\":5`, `\"kernel\":3`), `"image.weight" has shape [6 5 5 3]`},

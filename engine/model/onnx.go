@@ -96,6 +96,9 @@ func (g onnxGraph) layer(n *arch.Node, in []string) (string, error) {
 		if t.Role == arch.Weight {
 			values, dims = channelsFirst(values, dims)
 		}
+		if n.Op == arch.Depthwise {
+			dims[0], dims[1] = dims[1], dims[0]
+		}
 		if n.Op == arch.Dense && t.Role == arch.Weight {
 			dims = []int{dims[0], t.Len() / dims[0]}
 		}
@@ -104,7 +107,12 @@ func (g onnxGraph) layer(n *arch.Node, in []string) (string, error) {
 	//exhaustive:enforce
 	switch n.Op {
 	case arch.Conv:
-		return g.node("Conv", name, in, onnxWindow(n)...), nil
+		return g.node("Conv", name, in, append(onnxWindow(n), onnxInt("group", int64(max(n.Groups, 1))))...), nil
+	case arch.Depthwise:
+		return g.node("Conv", name, in, append(onnxWindow(n), onnxInt("group", int64(n.Out.C)))...), nil
+	case arch.ReLU6:
+		low, high := g.constant(name+".low", []float32{0}), g.constant(name+".high", []float32{6})
+		return g.node("Clip", name, []string{in[0], low, high}), nil
 	case arch.MaxPool:
 		return g.node("MaxPool", name, in, onnxWindow(n)...), nil
 	case arch.AvgPool: // count_include_pad is 0 by default
@@ -156,7 +164,7 @@ func channelsFirst(values []float32, dims []int) ([]float32, []int) {
 func onnxWindow(n *arch.Node) []*onnx.AttributeProto {
 	w, in := n.Window(), n.In[0].Out
 	bottom, right := w.Top, w.Left
-	if n.Op != arch.Conv && n.Padding == nil {
+	if !n.Op.Convolves() && n.Padding == nil {
 		bottom = max((n.Out.H-1)*w.Stride+w.KH-in.H-w.Top, 0)
 		right = max((n.Out.W-1)*w.Stride+w.KW-in.W-w.Left, 0)
 	}

@@ -19,15 +19,17 @@ import (
 
 // everyLayer has each kind of layer, pools that pad unevenly or skip cells, a dense
 // layer over a map, layers after a dense one, and names that ONNX's ends have too.
-const everyLayer = `{"version": 2, "input": "13x10x3", "classes": 3, "layers": [
+const everyLayer = `{"version": 3, "input": "13x10x3", "classes": 3, "layers": [
 	{"op": "conv", "kernel": 5, "channels": 6, "name": "image"},
 	{"op": "batchnorm"}, {"op": "relu", "name": "a"},
 	{"op": "maxpool", "kernel": 3, "stride": 2, "name": "b"},
 	{"op": "avgpool", "kernel": 2, "stride": 2, "name": "c", "from": ["a"]},
 	{"op": "conv", "kernel": 1, "stride": 2, "channels": 6, "name": "d", "from": ["image"]},
 	{"op": "add", "from": ["b", "c", "d"], "name": "e"},
+	{"op": "depthwise", "kernel": 3}, {"op": "conv", "kernel": 3, "channels": 9, "groups": 3, "name": "l"},
+	{"op": "add", "from": ["l", "l", "l", "l", "l", "l", "l", "l"]}, {"op": "relu6"},
 	{"op": "avgpool", "kernel": 4, "name": "f"},
-	{"op": "conv", "kernel": 11, "channels": 5, "name": "g"},
+	{"op": "conv", "kernel": 11, "channels": 2, "name": "g"},
 	{"op": "concat", "from": ["g", "e", "f"], "name": "h"},
 	{"op": "maxpool", "kernel": 2, "stride": 3}, {"op": "dropout", "rate": 0.5},
 	{"op": "dense", "channels": 17}, {"op": "batchnorm", "name": "i"},

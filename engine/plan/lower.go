@@ -156,8 +156,9 @@ func (p *program) lowerForward(n *arch.Node) error {
 	var step Step
 	//exhaustive:enforce
 	switch n.Op {
-	case arch.Conv:
+	case arch.Conv, arch.Depthwise:
 		s := &Conv{X: p.whole(x), W: params[0], Window: params[0].trim(n.Window()), Training: training}
+		s.Depthwise = n.Op == arch.Depthwise
 		s.Y, s.Add = p.result(y, n, false)
 		step = s
 	case arch.Dense:
@@ -168,7 +169,7 @@ func (p *program) lowerForward(n *arch.Node) error {
 		s := &Pool{X: p.whole(x), Window: n.Window(), Max: n.Op == arch.MaxPool || n.Op == arch.GlobalMax, Training: training}
 		s.Y, s.Add = p.result(y, n, true)
 		step = s
-	case arch.ReLU, arch.SiLU, arch.Dropout:
+	case arch.ReLU, arch.ReLU6, arch.SiLU, arch.Dropout:
 		if !p.fused(n) {
 			p.mask(n, p.value(x), y)
 		}
@@ -213,10 +214,9 @@ func (p *program) mask(n *arch.Node, from View, to *G.Node) {
 	switch {
 	case n.Op.Activates() && !p.fused(n):
 		s.Gate = p.value(p.Outputs[n.In[0]])
-		if n.Op == arch.SiLU && to == p.Outputs[n] {
-			s.Gating = Sigmoid
-		} else if n.Op == arch.SiLU {
-			s.Gating = SiLUSlope
+		s.Gating = map[arch.Op]Gating{arch.SiLU: SiLUSlope, arch.ReLU6: CappedSlope}[n.Op]
+		if to == p.Outputs[n] {
+			s.Gating = map[arch.Op]Gating{arch.SiLU: Sigmoid, arch.ReLU6: Capped}[n.Op]
 		}
 	case n.Op == arch.Dropout && p.Training:
 		s.Drop = &Drop{Layer: n.ID, Rate: n.Rate, Channels: p.channels[n]}
@@ -245,6 +245,9 @@ func (p *program) lowerBackward(n *arch.Node) {
 		s := &ConvGrad{Of: of, DY: p.whole(dy), input: of.X}
 		s.DX, s.Add = p.result(dx, n.In[0], false)
 		p.emit(s)
+		if of.W.Groups > 1 {
+			p.emit(&Mask{W: of.W})
+		}
 	case *Dense:
 		s := &DenseGrad{Of: of, DY: p.whole(dy)}
 		if dx != nil {

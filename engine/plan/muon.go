@@ -85,7 +85,7 @@ func (s *Descend) Operands() (reads, writes []View) { return []View{s.X}, nil }
 // suitsMuon reports whether n is a convolution of a feature map whose scale a batch norm takes out again.
 // Muon fixes that scale, which any other layer must be free to learn.
 func suitsMuon(n *arch.Node, read map[*arch.Node][]*arch.Node) bool {
-	if n.Op != arch.Conv || n.In[0].ID < 0 {
+	if n.Op != arch.Conv || n.Groups > 1 || n.In[0].ID < 0 {
 		return false
 	}
 	if min(n.Out.C, n.Kernel*n.Kernel*n.In[0].Out.C) > maxGram {

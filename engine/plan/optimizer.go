@@ -90,7 +90,7 @@ func (l *lowering) optimise(steps []Step, o Optimizer) ([]Step, error) {
 			case suitsMuon(n, read):
 				banks = append(banks, p)
 			default:
-				p.Rate *= adamShare(p)
+				p.Rate *= adamShare(n, p)
 				update.Params = append(update.Params, p)
 			}
 		}
@@ -105,9 +105,10 @@ func (l *lowering) optimise(steps []Step, o Optimizer) ([]Step, error) {
 	return append(append(steps, update), l.muon(banks)...), nil
 }
 
-// adamShare returns Adam's rate for a tensor, as a share of Muon's. Batch norm's shifts gain from moving fast.
-func adamShare(p *Param) float32 {
-	if p.Tensor.Role == arch.Shift {
+// adamShare returns Adam's rate for a tensor, as a share of Muon's.
+// Batch norm's shifts gain from moving fast, and a depthwise kernel's few weights are large.
+func adamShare(n *arch.Node, p *Param) float32 {
+	if p.Tensor.Role == arch.Shift || n.Op == arch.Depthwise {
 		return 0.3
 	}
 	return 0.05

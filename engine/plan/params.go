@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/random"
@@ -15,33 +16,38 @@ const ParamAlignment = 128
 const fullRateFanIn = 4096
 
 // A Param is a tensor as devices store it: (Out, KH, KW, In) with padding channels, and of the
-// tensor's H x W taps only the central KH x KW. A per-channel vector is (1, 1, 1, In).
+// tensor's H x W taps only the central KH x KW. A per-channel vector is (1, 1, 1, In), and a depthwise kernel (1, KH, KW, In).
 type Param struct {
 	Tensor       arch.Tensor
 	Layer        int
 	Offset       int // in values, the same in every region
 	Out, In      Channels
 	KH, KW, H, W int
-	Rate         float32 // multiplies the learning rate
+	// Groups is 1 but for a grouped convolution, which is stored as a whole one with zeros between the groups.
+	Groups int
+	Rate   float32 // multiplies the learning rate
 	// A fresh value is Base + Spread*random.Uniform(random.Key(seed, Layer), its index in Tensor).
 	Base, Spread float32
 }
 
 func newParam(n *arch.Node, t arch.Tensor, in, out Channels) *Param {
-	p := &Param{Tensor: t, Layer: n.ID, Out: padded(1, 1), In: out, KH: 1, KW: 1, H: 1, W: 1, Rate: 1}
+	p := &Param{Tensor: t, Layer: n.ID, Out: padded(1, 1), In: out, KH: 1, KW: 1, H: 1, W: 1, Groups: 1, Rate: 1}
 	if t.Role == arch.Gain || t.Role == arch.Variance {
 		p.Base = 1
 	}
 	if t.Role != arch.Weight {
 		return p
 	}
-	p.Out, p.In, p.H, p.W = out, in, t.Dims[1], t.Dims[2]
+	p.In, p.H, p.W, p.Groups = in, t.Dims[1], t.Dims[2], max(n.Groups, 1)
+	fanIn := float64(p.H * p.W)
+	if n.Op != arch.Depthwise {
+		p.Out, fanIn = out, fanIn*float64(p.Span())
+	}
 	x := n.In[0].Out
 	p.KH, p.KW = p.H, p.W
 	if n.Window().Centred() {
 		p.KH, p.KW = min(p.H, 2*x.H-1), min(p.W, 2*x.W-1)
 	}
-	fanIn := float64(p.H * p.W * in.Real)
 	p.Spread = float32(math.Sqrt(6 / fanIn)) // He's variance, 2/fanIn
 	if n.Op == arch.Dense {
 		p.Rate = float32(min(1, fullRateFanIn/fanIn))
@@ -60,28 +66,57 @@ func (p *Param) trim(w arch.Window) arch.Window {
 // Of returns p's values in a region.
 func (p *Param) Of(region []float32) []float32 { return region[p.Offset : p.Offset+p.Len()] }
 
-// rows visits each stored run of input channels that is not padding, with
-// the index in the tensor of the run's channel 0.
-func (p *Param) rows(region []float32, visit func(stored []float32, index int)) {
+// Span returns how many input channels each filter sees.
+func (p *Param) Span() int { return p.In.Real / p.Groups }
+
+// rows visits each stored run of input channels whose filter is not padding. It gives each stored value's
+// channel, which is negative if the filter does not see it, and the index in the tensor of the run's channel 0.
+func (p *Param) rows(region []float32, visit func(stored []float32, channels []int32, index int)) {
 	stored, n := p.Of(region), len(p.In.Index)
 	for o, out := range p.Out.Index {
-		for tap := 0; out >= 0 && tap < p.KH*p.KW; tap++ {
+		if out < 0 {
+			continue
+		}
+		channels := p.seenBy(int(out))
+		for tap := range p.KH * p.KW {
 			y, x := tap/p.KW+(p.H-p.KH)/2, tap%p.KW+(p.W-p.KW)/2
-			visit(stored[(o*p.KH*p.KW+tap)*n:][:n], ((int(out)*p.H+y)*p.W+x)*p.In.Real)
+			visit(stored[(o*p.KH*p.KW+tap)*n:][:n], channels, ((int(out)*p.H+y)*p.W+x)*p.Span())
 		}
 	}
+}
+
+// seenBy returns In.Index as a filter sees it: counted from the start of its group.
+func (p *Param) seenBy(filter int) []int32 {
+	if p.Groups == 1 {
+		return p.In.Index
+	}
+	channels, first := slices.Clone(p.In.Index), filter/(p.Out.Real/p.Groups)*p.Span()
+	for i := range channels {
+		if channels[i] -= int32(first); int(channels[i]) >= p.Span() {
+			channels[i] = -1
+		}
+	}
+	return channels
 }
 
 // Init writes p's fresh values into a region, leaving its padding alone.
 func (p *Param) Init(region []float32, seed uint32) {
 	key := random.Key(seed, p.Layer)
-	p.rows(region, func(stored []float32, index int) {
-		for i, c := range p.In.Index {
+	p.rows(region, func(stored []float32, channels []int32, index int) {
+		for i, c := range channels {
 			if c >= 0 {
 				stored[i] = p.Base + p.Spread*random.Uniform(key, uint32(index)+uint32(c))
 			}
 		}
 	})
+}
+
+// Mask returns 1 for each stored value that is part of the tensor, and 0 for the rest.
+func (p *Param) Mask() []float32 {
+	alone, mask := *p, make([]float32, p.Len())
+	alone.Offset, alone.Base, alone.Spread = 0, 1, 0
+	alone.Init(mask, 0)
+	return mask
 }
 
 // Params lays out all of a network's tensors in one array:
@@ -125,8 +160,8 @@ func (ps *Params) Unpack(region []float32) arch.Values {
 			break
 		}
 		tensor := make([]float32, p.Tensor.Len())
-		p.rows(region, func(stored []float32, index int) {
-			for i, c := range p.In.Index {
+		p.rows(region, func(stored []float32, channels []int32, index int) {
+			for i, c := range channels {
 				if c >= 0 {
 					tensor[index+int(c)] = stored[i]
 				}
@@ -148,8 +183,8 @@ func (ps *Params) Pack(region []float32, values arch.Values) error {
 		if len(tensor) != p.Tensor.Len() {
 			return fmt.Errorf("tensor %q has %d values, but the network needs %d", p.Tensor.Name, len(tensor), p.Tensor.Len())
 		}
-		p.rows(region, func(stored []float32, index int) {
-			for i, c := range p.In.Index {
+		p.rows(region, func(stored []float32, channels []int32, index int) {
+			for i, c := range channels {
 				if c >= 0 {
 					stored[i] = tensor[index+int(c)]
 				}

@@ -62,6 +62,7 @@ type Conv struct {
 	X, Y, Add View
 	W         *Param
 	Training  bool // a ConvGrad follows
+	Depthwise bool // W is (1, KH, KW, X.C), and each channel is correlated with its own kernel
 }
 
 // ConvGrad writes the gradient of Of.W and, if present, DX plus Add.
@@ -71,6 +72,15 @@ type ConvGrad struct {
 	input       View
 	DY, DX, Add View
 }
+
+// Mask multiplies the gradient of a grouped convolution's W by W.Mask(), so that the zeros between its groups stay.
+type Mask struct {
+	Work
+	W *Param
+}
+
+// Operands implements Step.
+func (*Mask) Operands() (reads, writes []View) { return nil, nil }
 
 // Dense is Y (N, out) = X (N, in) times the transpose of W (out, in), plus Bias.
 // X is given flat: its H and W are 1.
@@ -96,7 +106,7 @@ type Norm struct {
 	Work
 	X, Y                        View
 	Gain, Shift, Mean, Variance *Param
-	Activation                  arch.Op // ReLU, SiLU or none
+	Activation                  arch.Op // or none
 	Training                    bool
 }
 
@@ -139,9 +149,11 @@ type Gating int
 
 // The gatings. The kernels of both devices number them alike.
 const (
-	Positive  Gating = iota // 0 where Gate <= 0, else 1: ReLU and its gradient
-	Sigmoid                 // SiLU
-	SiLUSlope               // its gradient
+	Positive    Gating = iota // 0 where Gate <= 0, else 1: ReLU and its gradient
+	Sigmoid                   // SiLU
+	SiLUSlope                 // its gradient
+	Capped                    // as Positive, but the result is at most 6: ReLU6
+	CappedSlope               // its gradient: as Positive, but also 0 where Gate >= 6
 )
 
 // Drop multiplies channel c of pixel p by 1/(1-Rate) if random.Keep holds for the key

@@ -12,7 +12,8 @@ import (
 )
 
 // ErrFamily means that a model is not of a family that can be imported.
-var ErrFamily = errors.New("only timm's and torchvision's ResNets can be imported, such as " + ResNet18)
+var ErrFamily = errors.New("only timm's and torchvision's ResNets and timm's MobileNetV2 can be imported, " +
+	"such as " + ResNet18)
 
 // A config is what matters of a model's config.json.
 type config struct {
@@ -46,7 +47,7 @@ func (c config) checkFamily() error {
 	if c.Architecture == "" && c.ModelType != "" {
 		return fmt.Errorf("it is the transformers library's %q; %w", c.ModelType, ErrFamily)
 	}
-	if c.Architecture != "" && !plainResNet.MatchString(c.Architecture) {
+	if c.Architecture != "" && !plainResNet.MatchString(c.Architecture) && !mobileNetV2.MatchString(c.Architecture) {
 		return fmt.Errorf("it is a %q; %w", c.Architecture, ErrFamily)
 	}
 	for _, arg := range slices.Sorted(maps.Keys(c.ModelArgs)) {

@@ -9,7 +9,7 @@ import (
 // HeadLayer is the name of the dense layer that ends a Design's networks. The other layers have PyTorch's names.
 const HeadLayer = "head"
 
-// A Design describes a ResNet without its weights.
+// A Design describes a ResNet or a MobileNetV2 without its weights.
 type Design struct {
 	Name string `json:"name"` // such as resnet18
 	// Stem lists the channels of the first convolutions: one of 7x7, or three of 3x3 as in ResNet-D.
@@ -25,6 +25,8 @@ type Stage struct {
 	Blocks   int `json:"blocks"`
 	Width    int `json:"width"`    // channels inside a block
 	Channels int `json:"channels"` // that a block gives
+	// Inverted lists a MobileNet's blocks, which differ from one another.
+	Inverted []InvertedBlock `json:"inverted,omitempty"`
 }
 
 // A Transfer says how much of a backbone is used, and how much of that is trained.
@@ -77,6 +79,10 @@ func (d Design) Trunk(input arch.Shape, classes int, t Transfer) (*arch.Network,
 		return nil, fmt.Errorf("0 to %d earlier stages can skip to the head, not %d", t.Cut-1, t.Skips)
 	}
 	b := builder{Design: d, net: arch.New(d.Name, input, classes), frozen: t.Frozen > 0}
+	if d.Stages[0].Inverted != nil {
+		b.mobileNet(t)
+		return b.net, nil
+	}
 	last, channels := b.stem(), d.Stem[len(d.Stem)-1]
 	for i, stage := range d.Stages[:t.Cut] {
 		if stage.Blocks < 1 || stage.Blocks > arch.MaxLayers {

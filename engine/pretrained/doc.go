@@ -1,4 +1,5 @@
-// Package pretrained starts image classifiers from the weights of timm's and torchvision's ResNets.
+// Package pretrained starts image classifiers from the weights of timm's and torchvision's ResNets,
+// and timm's MobileNetV2.
 //
 // Open imports a Backbone from the Hugging Face hub or a folder. Its Design and a Transfer, which says where to
 // cut it and how much to freeze, give an ordinary network. There are two ways to fit that to new classes:

@@ -124,7 +124,7 @@ func read(path string, c config, from Provenance) (*Backbone, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	b, err := importResNet(state, c)
+	b, err := convert(state, c)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

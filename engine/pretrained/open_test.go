@@ -35,7 +35,7 @@ func TestBadFilesGiveOneClearLine(t *testing.T) {
 		"Git LFS pointer":                  {weights: "version https://git-lfs.github.com/spec/v1\n"},
 		"lacks a ResNet's tensors":         {weights: without("conv1.weight")},
 		`"bn1.bias" is missing`:            {weights: without("bn1.bias")},
-		"shape [9], where this ResNet":     {weights: with("bn1.bias", 0, 1, 9)},
+		"shape [9], where this network":    {weights: with("bn1.bias", 0, 1, 9)},
 		"not finite":                       {weights: with("bn1.bias", 0, math.NaN(), 16)},
 		"negative variances":               {weights: with("bn1.running_var", -1, 0, 16)},
 		`no tensor "layer1.0.se.fc1.bias"`: {weights: with("layer1.0.se.fc1.bias", 0, 1, 4)},

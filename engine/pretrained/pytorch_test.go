@@ -55,6 +55,7 @@ func TestLogitsMatchPyTorch(t *testing.T) {
 		{"torchvision", "resnet18", "float16"},
 		{"torchvision", "resnet50", "float32"},
 		{"timm", "resnet26d", "bfloat16"},
+		{"timm", "mobilenetv2_050", "float32"},
 	} {
 		t.Run(c.library+" "+c.name, func(t *testing.T) {
 			dir := t.TempDir()

@@ -8,10 +8,11 @@ import (
 	"github.com/nasgpu/nasgpu/engine/train"
 )
 
-// Backbones on the hub, under the Apache 2.0 licence. Recipe was chosen on them.
+// Backbones on the hub, under the Apache 2.0 licence. Recipe was chosen on the ResNets.
 const (
-	ResNet18 = "timm/resnet18.a1_in1k"
-	ResNet50 = "timm/resnet50.a1_in1k"
+	ResNet18    = "timm/resnet18.a1_in1k"
+	ResNet50    = "timm/resnet50.a1_in1k"
+	MobileNetV2 = "timm/mobilenetv2_100.ra_in1k"
 )
 
 // MostEpochs is the longest course of fine-tuning that Recipe plans.

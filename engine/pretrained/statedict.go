@@ -56,7 +56,7 @@ func (s stateDict) take(name string, dims ...int) ([]float32, error) {
 	}
 	delete(s, name)
 	if !slices.EqualFunc(t.Shape(), dims, func(got uint64, want int) bool { return got == uint64(want) }) {
-		return nil, fmt.Errorf("tensor %q has shape %v, where this ResNet needs %v", name, t.Shape(), dims)
+		return nil, fmt.Errorf("tensor %q has shape %v, where this network needs %v", name, t.Shape(), dims)
 	}
 	widen, ok := wideners[t.DType()]
 	if !ok {

@@ -12,6 +12,7 @@
 #define NAME(name) name##_f32
 #define T float
 #include "batch.cuh"
+#include "depthwise.cuh"
 #include "muon.cuh"
 #include "norm.cuh"
 #include "pointwise.cuh"
@@ -23,6 +24,7 @@
 #define NAME(name) name##_bf16
 #define T bf16
 #include "batch.cuh"
+#include "depthwise.cuh"
 #include "muon.cuh"
 #include "norm.cuh"
 #include "pointwise.cuh"

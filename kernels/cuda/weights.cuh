@@ -2,18 +2,29 @@
 // have a rounded copy for the products to read, and their gradients are bfloat16 too.
 
 // init is plan.Param.Init for a parameter (outs, KH, KW, ins) that holds the centre of a tensor's H x W taps.
+// A filter sees `real` channels: those of its group, which has `group` filters.
 KERNEL(init)(float *w, const int *out_index, const int *in_index, i64 outs, i64 KH, i64 KW, i64 ins, i64 H, i64 W, i64 real,
-             i64 key, double base, double spread) {
+             i64 group, i64 key, double base, double spread) {
   unsigned groups = ins / 8, taps = KH * KW, width = KW, run = thread_index() / groups, c = thread_index() % groups * 8;
   if (run / taps >= outs || out_index[run / taps] < 0) return;
   unsigned y = run % taps / width + (H - KH) / 2, x = run % width + (W - KW) / 2;
   unsigned first = ((out_index[run / taps] * H + y) * W + x) * real;
+  int unseen = out_index[run / taps] / int(group) * int(real);
   Eight fresh = {};
-  EACH(j, 8) if (in_index[c + j] >= 0) {
-    float uniform = (static_cast<int>(mix(static_cast<unsigned>(key) ^ (first + in_index[c + j]))) >> 8) * 0x1p-23f;
+  EACH(j, 8) if (int channel = in_index[c + j] - unseen; channel >= 0 && channel < real) {
+    float uniform = (static_cast<int>(mix(static_cast<unsigned>(key) ^ (first + channel))) >> 8) * 0x1p-23f;
     fresh[j] = static_cast<float>(base) + static_cast<float>(spread) * uniform;
   }
   store(w + 8ll * thread_index(), fresh);
+}
+
+// mask is plan.Mask.
+KERNEL(mask)(T *gradient, const float *mask, i64 count) {
+  i64 i = 8ll * thread_index();
+  if (i >= count) return;
+  Eight g = load(gradient + i), kept = load(mask + i);
+  EACH(j, 8) g[j] *= kept[j];
+  store(gradient + i, g);
 }
 
 // round_weights refreshes the rounded copy.

@@ -70,7 +70,7 @@ func TestNorm(t *testing.T) {
 			for _, v := range []*[]float32{&n.Mean, &n.Scale, &n.Shift, &n.Slope, &n.Offset, &n.Sum, &n.Weighted} {
 				*v = b.floats(n.Channels)
 			}
-			n.Add = b.addend(b.Kernels, n.Y, n.Rows)
+			n.Add, n.Capped = b.addend(b.Kernels, n.Y, n.Rows), b.IntN(2) == 0
 			run(&n)
 		}
 	})
@@ -106,6 +106,27 @@ func TestWindow(t *testing.T) {
 				w.Winners = unsafe.Pointer(&names[0])
 			}
 			run(&w)
+		}
+	})
+}
+
+func TestDepthwise(t *testing.T) {
+	againstTwins(t, func(b *bench) {
+		for _, run := range []func(*Depthwise){b.Correlate, b.CorrelateWeights} {
+			d := Depthwise{Lines: b.between(1, 3), Pixels: b.between(1, 9), Channels: b.channels()}
+			d.Height, d.Width = b.between(0, 3), b.between(1, 5)
+			stride := b.IntN(3)
+			across, results := d.Pixels*stride+d.Width, d.Lines*(d.Pixels+1)
+			x := b.rows(b.Kernels, (d.Lines+d.Height)*across, d.Channels)
+			d.X, d.XLine, d.Down, d.Right = Rows{x.At, stride * x.Stride}, across*x.Stride, across*x.Stride, x.Stride
+			d.Y = b.rows(b.Kernels, results, d.Channels)
+			d.Add, d.YLine = b.addend(b.Kernels, d.Y, results), (d.Pixels+1)*d.Y.Stride
+			weights := b.rows(b.Float(), 3*6, d.Channels)
+			d.Weights, d.WeightDown, d.WeightRight = weights.At, 6*weights.Stride, weights.Stride
+			if b.IntN(2) == 0 { // as in a gradient
+				d.Weights, d.WeightDown, d.WeightRight = weights.Row(3*6-1), -d.WeightDown, -d.WeightRight
+			}
+			run(&d)
 		}
 	})
 }

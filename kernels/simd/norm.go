@@ -9,9 +9,13 @@ type Norm struct {
 	Mean, Scale, Shift []float32
 	Floor              float32
 	SiLU               bool // replaces the maximum
+	Capped             bool // limits the maximum to Cap
 	Slope, Offset      []float32
 	Sum, Weighted      []float32
 }
+
+// Cap is ReLU6's largest output.
+const Cap = 6
 
 // Moments adds X-Mean to Sum, and its square to Weighted.
 func (k Kernels) Moments(n *Norm) { k.moments(n) }
@@ -36,6 +40,8 @@ func (k Kernels) normaliseGo(n *Norm) {
 			y := k.Load(n.X.Row(r), c)*n.Scale[c] + n.Shift[c]
 			if n.SiLU {
 				k.Store(n.Y.Row(r), c, y*sigmoid(y))
+			} else if n.Capped {
+				k.Store(n.Y.Row(r), c, min(max(y, n.Floor), Cap))
 			} else {
 				k.Store(n.Y.Row(r), c, max(y, n.Floor))
 			}
@@ -49,7 +55,7 @@ func (k Kernels) masked(n *Norm, r, c int) (g, centred float32) {
 	y, g := x*n.Scale[c]+n.Shift[c], k.Load(n.DY.Row(r), c)
 	if n.SiLU {
 		g *= siluSlope(y)
-	} else if y <= n.Floor {
+	} else if y <= n.Floor || n.Capped && y >= Cap {
 		g = 0
 	}
 	return g, x - n.Mean[c]

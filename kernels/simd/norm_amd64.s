@@ -155,10 +155,13 @@ DATA silu15<>+56(SB)/8, $0x3f7ffb0e3f7ffb0e
 GLOBL silu15<>(SB), RODATA|NOPTR, $64
 
 // func momentsAVX2(a *struct{})
-// Requires: AVX, MMX+
+// Requires: AVX, AVX2, MMX+
 TEXT ·momentsAVX2(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Norm_Floor+0(AX), Y5
+	MOVL         $0x40c00000, CX
+	VMOVD        CX, X14
+	VPBROADCASTD X14, Y14
 	XORQ         CX, CX
 
 vector1:
@@ -200,6 +203,8 @@ loop2:
 TEXT ·momentsAVX512(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Norm_Floor+0(AX), Z5
+	MOVL         $0x40c00000, CX
+	VPBROADCASTD CX, Z14
 	XORQ         CX, CX
 
 vector1:
@@ -241,6 +246,8 @@ loop2:
 TEXT ·momentsBF16(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Norm_Floor+0(AX), Z5
+	MOVL         $0x40c00000, CX
+	VPBROADCASTD CX, Z14
 	XORQ         CX, CX
 
 vector1:
@@ -283,6 +290,9 @@ loop2:
 TEXT ·normaliseAVX2(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Norm_Floor+0(AX), Y5
+	MOVL         $0x40c00000, CX
+	VMOVD        CX, X14
+	VPBROADCASTD X14, Y14
 	XORQ         CX, CX
 
 vector1:
@@ -312,7 +322,15 @@ loop2:
 	CMPB        Norm_SiLU+0(AX), $0x00
 	JNE         set3
 	VMAXPS      Y0, Y5, Y0
-	JMP         done4
+	CMPB        Norm_Capped+0(AX), $0x00
+	JNE         set5
+	JMP         done6
+
+set5:
+	VMINPS Y0, Y14, Y0
+
+done6:
+	JMP done4
 
 set3:
 	VMULPS      silu2<>+0(SB), Y0, Y12
@@ -351,6 +369,8 @@ done4:
 TEXT ·normaliseAVX512(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Norm_Floor+0(AX), Z5
+	MOVL         $0x40c00000, CX
+	VPBROADCASTD CX, Z14
 	XORQ         CX, CX
 
 vector1:
@@ -380,7 +400,15 @@ loop2:
 	CMPB        Norm_SiLU+0(AX), $0x00
 	JNE         set3
 	VMAXPS      Z0, Z5, Z0
-	JMP         done4
+	CMPB        Norm_Capped+0(AX), $0x00
+	JNE         set5
+	JMP         done6
+
+set5:
+	VMINPS Z0, Z14, Z0
+
+done6:
+	JMP done4
 
 set3:
 	VMULPS      silu2<>+0(SB), Z0, Z12
@@ -419,6 +447,8 @@ done4:
 TEXT ·normaliseBF16(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Norm_Floor+0(AX), Z5
+	MOVL         $0x40c00000, CX
+	VPBROADCASTD CX, Z14
 	XORQ         CX, CX
 
 vector1:
@@ -449,7 +479,15 @@ loop2:
 	CMPB        Norm_SiLU+0(AX), $0x00
 	JNE         set3
 	VMAXPS      Z0, Z5, Z0
-	JMP         done4
+	CMPB        Norm_Capped+0(AX), $0x00
+	JNE         set5
+	JMP         done6
+
+set5:
+	VMINPS Z0, Z14, Z0
+
+done6:
+	JMP done4
 
 set3:
 	VMULPS      silu2<>+0(SB), Z0, Z12
@@ -482,6 +520,9 @@ done4:
 TEXT ·gradientSumsAVX2(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Norm_Floor+0(AX), Y5
+	MOVL         $0x40c00000, CX
+	VMOVD        CX, X14
+	VPBROADCASTD X14, Y14
 	XORQ         CX, CX
 
 vector1:
@@ -514,9 +555,20 @@ loop2:
 	VFMADD213PS Y8, Y7, Y2
 	CMPB        Norm_SiLU+0(AX), $0x00
 	JNE         set3
-	VCMPPS      $0x06, Y5, Y2, Y2
-	VANDPS      Y1, Y2, Y2
-	JMP         done4
+	CMPB        Norm_Capped+0(AX), $0x00
+	JNE         set5
+	JMP         done6
+
+set5:
+	VMOVAPS Y14, Y11
+	VCMPPS  $0x06, Y2, Y11, Y11
+	VANDPS  Y1, Y11, Y11
+	VMOVAPS Y11, Y1
+
+done6:
+	VCMPPS $0x06, Y5, Y2, Y2
+	VANDPS Y1, Y2, Y2
+	JMP    done4
 
 set3:
 	VMULPS      silu2<>+0(SB), Y2, Y12
@@ -568,6 +620,8 @@ done4:
 TEXT ·gradientSumsAVX512(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Norm_Floor+0(AX), Z5
+	MOVL         $0x40c00000, CX
+	VPBROADCASTD CX, Z14
 	XORQ         CX, CX
 
 vector1:
@@ -600,9 +654,20 @@ loop2:
 	VFMADD213PS Z8, Z7, Z2
 	CMPB        Norm_SiLU+0(AX), $0x00
 	JNE         set3
-	VCMPPS      $0x06, Z5, Z2, K1
-	VMOVAPS.Z   Z1, K1, Z2
-	JMP         done4
+	CMPB        Norm_Capped+0(AX), $0x00
+	JNE         set5
+	JMP         done6
+
+set5:
+	VMOVAPS   Z14, Z11
+	VCMPPS    $0x06, Z2, Z11, K1
+	VMOVAPS.Z Z1, K1, Z11
+	VMOVAPS   Z11, Z1
+
+done6:
+	VCMPPS    $0x06, Z5, Z2, K1
+	VMOVAPS.Z Z1, K1, Z2
+	JMP       done4
 
 set3:
 	VMULPS      silu2<>+0(SB), Z2, Z12
@@ -654,6 +719,8 @@ done4:
 TEXT ·gradientSumsBF16(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Norm_Floor+0(AX), Z5
+	MOVL         $0x40c00000, CX
+	VPBROADCASTD CX, Z14
 	XORQ         CX, CX
 
 vector1:
@@ -688,9 +755,20 @@ loop2:
 	VFMADD213PS Z8, Z7, Z2
 	CMPB        Norm_SiLU+0(AX), $0x00
 	JNE         set3
-	VCMPPS      $0x06, Z5, Z2, K1
-	VMOVAPS.Z   Z1, K1, Z2
-	JMP         done4
+	CMPB        Norm_Capped+0(AX), $0x00
+	JNE         set5
+	JMP         done6
+
+set5:
+	VMOVAPS   Z14, Z11
+	VCMPPS    $0x06, Z2, Z11, K1
+	VMOVAPS.Z Z1, K1, Z11
+	VMOVAPS   Z11, Z1
+
+done6:
+	VCMPPS    $0x06, Z5, Z2, K1
+	VMOVAPS.Z Z1, K1, Z2
+	JMP       done4
 
 set3:
 	VMULPS      silu2<>+0(SB), Z2, Z12
@@ -735,6 +813,9 @@ done4:
 TEXT ·gradientAVX2(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Norm_Floor+0(AX), Y5
+	MOVL         $0x40c00000, CX
+	VMOVD        CX, X14
+	VPBROADCASTD X14, Y14
 	XORQ         CX, CX
 
 vector1:
@@ -783,9 +864,20 @@ loop2:
 	VFMADD213PS Y8, Y7, Y2
 	CMPB        Norm_SiLU+0(AX), $0x00
 	JNE         set3
-	VCMPPS      $0x06, Y5, Y2, Y2
-	VANDPS      Y1, Y2, Y2
-	JMP         done4
+	CMPB        Norm_Capped+0(AX), $0x00
+	JNE         set5
+	JMP         done6
+
+set5:
+	VMOVAPS Y14, Y11
+	VCMPPS  $0x06, Y2, Y11, Y11
+	VANDPS  Y1, Y11, Y11
+	VMOVAPS Y11, Y1
+
+done6:
+	VCMPPS $0x06, Y5, Y2, Y2
+	VANDPS Y1, Y2, Y2
+	JMP    done4
 
 set3:
 	VMULPS      silu2<>+0(SB), Y2, Y12
@@ -816,10 +908,10 @@ done4:
 	VFMADD213PS Y10, Y7, Y2
 	VFMADD231PS Y0, Y9, Y2
 	CMPQ        Norm_Add+0(AX), $0x00
-	JEQ         skip5
+	JEQ         skip7
 	VADDPS      (R11)(CX*4), Y2, Y2
 
-skip5:
+skip7:
 	VMOVUPS Y2, (R9)(CX*4)
 	ADDQ    Norm_X+8(AX), BX
 	ADDQ    Norm_DY+8(AX), DI
@@ -838,6 +930,8 @@ skip5:
 TEXT ·gradientAVX512(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Norm_Floor+0(AX), Z5
+	MOVL         $0x40c00000, CX
+	VPBROADCASTD CX, Z14
 	XORQ         CX, CX
 
 vector1:
@@ -886,9 +980,20 @@ loop2:
 	VFMADD213PS Z8, Z7, Z2
 	CMPB        Norm_SiLU+0(AX), $0x00
 	JNE         set3
-	VCMPPS      $0x06, Z5, Z2, K1
-	VMOVAPS.Z   Z1, K1, Z2
-	JMP         done4
+	CMPB        Norm_Capped+0(AX), $0x00
+	JNE         set5
+	JMP         done6
+
+set5:
+	VMOVAPS   Z14, Z11
+	VCMPPS    $0x06, Z2, Z11, K1
+	VMOVAPS.Z Z1, K1, Z11
+	VMOVAPS   Z11, Z1
+
+done6:
+	VCMPPS    $0x06, Z5, Z2, K1
+	VMOVAPS.Z Z1, K1, Z2
+	JMP       done4
 
 set3:
 	VMULPS      silu2<>+0(SB), Z2, Z12
@@ -919,10 +1024,10 @@ done4:
 	VFMADD213PS Z10, Z7, Z2
 	VFMADD231PS Z0, Z9, Z2
 	CMPQ        Norm_Add+0(AX), $0x00
-	JEQ         skip5
+	JEQ         skip7
 	VADDPS      (R11)(CX*4), Z2, Z2
 
-skip5:
+skip7:
 	VMOVUPS Z2, (R9)(CX*4)
 	ADDQ    Norm_X+8(AX), BX
 	ADDQ    Norm_DY+8(AX), DI
@@ -941,6 +1046,8 @@ skip5:
 TEXT ·gradientBF16(SB), NOSPLIT, $0-8
 	MOVQ         a+0(FP), AX
 	VBROADCASTSS Norm_Floor+0(AX), Z5
+	MOVL         $0x40c00000, CX
+	VPBROADCASTD CX, Z14
 	XORQ         CX, CX
 
 vector1:
@@ -991,9 +1098,20 @@ loop2:
 	VFMADD213PS Z8, Z7, Z2
 	CMPB        Norm_SiLU+0(AX), $0x00
 	JNE         set3
-	VCMPPS      $0x06, Z5, Z2, K1
-	VMOVAPS.Z   Z1, K1, Z2
-	JMP         done4
+	CMPB        Norm_Capped+0(AX), $0x00
+	JNE         set5
+	JMP         done6
+
+set5:
+	VMOVAPS   Z14, Z11
+	VCMPPS    $0x06, Z2, Z11, K1
+	VMOVAPS.Z Z1, K1, Z11
+	VMOVAPS   Z11, Z1
+
+done6:
+	VCMPPS    $0x06, Z5, Z2, K1
+	VMOVAPS.Z Z1, K1, Z2
+	JMP       done4
 
 set3:
 	VMULPS      silu2<>+0(SB), Z2, Z12
@@ -1017,12 +1135,12 @@ done4:
 	VFMADD213PS Z10, Z7, Z2
 	VFMADD231PS Z0, Z9, Z2
 	CMPQ        Norm_Add+0(AX), $0x00
-	JEQ         skip5
+	JEQ         skip7
 	VPMOVZXWD   (R11)(CX*2), Z0
 	VPSLLD      $0x10, Z0, Z0
 	VADDPS      Z0, Z2, Z2
 
-skip5:
+skip7:
 	VCVTNEPS2BF16(2, 2)
 	VMOVUPS Y2, (R9)(CX*2)
 	ADDQ    Norm_X+8(AX), BX

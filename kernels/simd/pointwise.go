@@ -6,6 +6,8 @@ type Pointwise struct {
 	Rows, Channels  int
 	// With Smooth, X is multiplied by the sigmoid of Gate instead or, with Slope too, by SiLU's slope there.
 	Smooth, Slope bool
+	// With Capped, the gated X is at most Cap or, with Slope too, is also zeroed where Gate >= Cap.
+	Capped bool
 	// If there is an Index, channel c of row r is multiplied by Scale when MurmurHash3's
 	// finaliser of Key ^ (First + r*Span + Index[c]) is at least Threshold, and otherwise by 0.
 	Index                       []int32
@@ -37,8 +39,10 @@ func (p *Pointwise) gated(v, gate float32) float32 {
 		return v * siluSlope(gate)
 	case p.Smooth:
 		return v * sigmoid(gate)
-	case gate <= 0:
+	case gate <= 0, p.Capped && p.Slope && gate >= Cap:
 		return 0
+	case p.Capped && !p.Slope:
+		return min(v, Cap)
 	default:
 		return v
 	}

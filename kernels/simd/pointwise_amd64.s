@@ -169,6 +169,9 @@ TEXT ·pointwiseAVX2(SB), NOSPLIT, $0-8
 	MOVL         $0xc2b2ae35, CX
 	VMOVD        CX, X10
 	VPBROADCASTD X10, Y10
+	MOVL         $0x40c00000, CX
+	VMOVD        CX, X14
+	VPBROADCASTD X14, Y14
 	VXORPS       Y3, Y3, Y3
 	MOVQ         Pointwise_X+0(AX), CX
 	MOVQ         Pointwise_Y+0(AX), DX
@@ -187,6 +190,24 @@ vector2:
 	VMOVUPS (BX)(R9*4), Y1
 	CMPB    Pointwise_Smooth+0(AX), $0x00
 	JNE     set4
+	CMPB    Pointwise_Capped+0(AX), $0x00
+	JNE     set6
+	JMP     done7
+
+set6:
+	CMPB   Pointwise_Slope+0(AX), $0x00
+	JNE    set8
+	VMINPS Y0, Y14, Y0
+	JMP    done9
+
+set8:
+	VMOVAPS Y14, Y2
+	VCMPPS  $0x06, Y1, Y2, Y2
+	VANDPS  Y0, Y2, Y2
+	VMOVAPS Y2, Y0
+
+done9:
+done7:
 	VCMPPS  $0x06, Y3, Y1, Y1
 	VANDPS  Y0, Y1, Y1
 	VMOVAPS Y1, Y0
@@ -194,7 +215,7 @@ vector2:
 
 set4:
 	CMPB        Pointwise_Slope+0(AX), $0x00
-	JNE         set6
+	JNE         set10
 	VMULPS      silu2<>+0(SB), Y1, Y2
 	VMAXPS      silu3<>+0(SB), Y2, Y2
 	VMINPS      silu4<>+0(SB), Y2, Y2
@@ -212,9 +233,9 @@ set4:
 	VMOVUPS     silu1<>+0(SB), Y12
 	VADDPS      Y12, Y11, Y11
 	VDIVPS      Y11, Y12, Y11
-	JMP         done7
+	JMP         done11
 
-set6:
+set10:
 	VMULPS      silu2<>+0(SB), Y1, Y2
 	VMAXPS      silu3<>+0(SB), Y2, Y2
 	VMINPS      silu4<>+0(SB), Y2, Y2
@@ -237,13 +258,13 @@ set6:
 	VFMADD213PS Y12, Y1, Y2
 	VMULPS      Y2, Y11, Y11
 
-done7:
+done11:
 	VMULPS Y11, Y0, Y0
 
 done5:
 skip3:
 	CMPQ     Pointwise_Index+0(AX), $0x00
-	JEQ      skip8
+	JEQ      skip12
 	VPADDD   (DI)(R9*4), Y7, Y1
 	VXORPS   Y4, Y1, Y1
 	VPSRLD   $0x10, Y1, Y2
@@ -259,12 +280,12 @@ skip3:
 	VANDPS   Y6, Y1, Y1
 	VMULPS   Y1, Y0, Y0
 
-skip8:
+skip12:
 	CMPQ   Pointwise_Add+0(AX), $0x00
-	JEQ    skip9
+	JEQ    skip13
 	VADDPS (SI)(R9*4), Y0, Y0
 
-skip9:
+skip13:
 	VMOVUPS Y0, (DX)(R9*4)
 	ADDQ    $+8, R9
 	CMPQ    R9, Pointwise_Channels+0(AX)
@@ -292,6 +313,8 @@ TEXT ·pointwiseAVX512(SB), NOSPLIT, $0-8
 	VPBROADCASTD CX, Z9
 	MOVL         $0xc2b2ae35, CX
 	VPBROADCASTD CX, Z10
+	MOVL         $0x40c00000, CX
+	VPBROADCASTD CX, Z14
 	VXORPS       Z3, Z3, Z3
 	MOVQ         Pointwise_X+0(AX), CX
 	MOVQ         Pointwise_Y+0(AX), DX
@@ -304,12 +327,30 @@ loop1:
 	XORQ R9, R9
 
 vector2:
-	VMOVUPS   (CX)(R9*4), Z0
-	CMPQ      Pointwise_Gate+0(AX), $0x00
-	JEQ       skip3
-	VMOVUPS   (BX)(R9*4), Z1
-	CMPB      Pointwise_Smooth+0(AX), $0x00
-	JNE       set4
+	VMOVUPS (CX)(R9*4), Z0
+	CMPQ    Pointwise_Gate+0(AX), $0x00
+	JEQ     skip3
+	VMOVUPS (BX)(R9*4), Z1
+	CMPB    Pointwise_Smooth+0(AX), $0x00
+	JNE     set4
+	CMPB    Pointwise_Capped+0(AX), $0x00
+	JNE     set6
+	JMP     done7
+
+set6:
+	CMPB   Pointwise_Slope+0(AX), $0x00
+	JNE    set8
+	VMINPS Z0, Z14, Z0
+	JMP    done9
+
+set8:
+	VMOVAPS   Z14, Z2
+	VCMPPS    $0x06, Z1, Z2, K1
+	VMOVAPS.Z Z0, K1, Z2
+	VMOVAPS   Z2, Z0
+
+done9:
+done7:
 	VCMPPS    $0x06, Z3, Z1, K1
 	VMOVAPS.Z Z0, K1, Z1
 	VMOVAPS   Z1, Z0
@@ -317,7 +358,7 @@ vector2:
 
 set4:
 	CMPB        Pointwise_Slope+0(AX), $0x00
-	JNE         set6
+	JNE         set10
 	VMULPS      silu2<>+0(SB), Z1, Z2
 	VMAXPS      silu3<>+0(SB), Z2, Z2
 	VMINPS      silu4<>+0(SB), Z2, Z2
@@ -335,9 +376,9 @@ set4:
 	VMOVUPS     silu1<>+0(SB), Z12
 	VADDPS      Z12, Z11, Z11
 	VDIVPS      Z11, Z12, Z11
-	JMP         done7
+	JMP         done11
 
-set6:
+set10:
 	VMULPS      silu2<>+0(SB), Z1, Z2
 	VMAXPS      silu3<>+0(SB), Z2, Z2
 	VMINPS      silu4<>+0(SB), Z2, Z2
@@ -360,13 +401,13 @@ set6:
 	VFMADD213PS Z12, Z1, Z2
 	VMULPS      Z2, Z11, Z11
 
-done7:
+done11:
 	VMULPS Z11, Z0, Z0
 
 done5:
 skip3:
 	CMPQ      Pointwise_Index+0(AX), $0x00
-	JEQ       skip8
+	JEQ       skip12
 	VPADDD    (DI)(R9*4), Z7, Z1
 	VXORPS    Z4, Z1, Z1
 	VPSRLD    $0x10, Z1, Z2
@@ -381,12 +422,12 @@ skip3:
 	VMOVAPS.Z Z6, K1, Z1
 	VMULPS    Z1, Z0, Z0
 
-skip8:
+skip12:
 	CMPQ   Pointwise_Add+0(AX), $0x00
-	JEQ    skip9
+	JEQ    skip13
 	VADDPS (SI)(R9*4), Z0, Z0
 
-skip9:
+skip13:
 	VMOVUPS Z0, (DX)(R9*4)
 	ADDQ    $+16, R9
 	CMPQ    R9, Pointwise_Channels+0(AX)
@@ -414,6 +455,8 @@ TEXT ·pointwiseBF16(SB), NOSPLIT, $0-8
 	VPBROADCASTD CX, Z9
 	MOVL         $0xc2b2ae35, CX
 	VPBROADCASTD CX, Z10
+	MOVL         $0x40c00000, CX
+	VPBROADCASTD CX, Z14
 	VXORPS       Z3, Z3, Z3
 	MOVQ         Pointwise_X+0(AX), CX
 	MOVQ         Pointwise_Y+0(AX), DX
@@ -434,6 +477,24 @@ vector2:
 	VPSLLD    $0x10, Z1, Z1
 	CMPB      Pointwise_Smooth+0(AX), $0x00
 	JNE       set4
+	CMPB      Pointwise_Capped+0(AX), $0x00
+	JNE       set6
+	JMP       done7
+
+set6:
+	CMPB   Pointwise_Slope+0(AX), $0x00
+	JNE    set8
+	VMINPS Z0, Z14, Z0
+	JMP    done9
+
+set8:
+	VMOVAPS   Z14, Z2
+	VCMPPS    $0x06, Z1, Z2, K1
+	VMOVAPS.Z Z0, K1, Z2
+	VMOVAPS   Z2, Z0
+
+done9:
+done7:
 	VCMPPS    $0x06, Z3, Z1, K1
 	VMOVAPS.Z Z0, K1, Z1
 	VMOVAPS   Z1, Z0
@@ -441,7 +502,7 @@ vector2:
 
 set4:
 	CMPB        Pointwise_Slope+0(AX), $0x00
-	JNE         set6
+	JNE         set10
 	VMULPS      silu2<>+0(SB), Z1, Z2
 	VRNDSCALEPS $0x00, Z2, Z12
 	VSUBPS      Z12, Z2, Z2
@@ -452,9 +513,9 @@ set4:
 	VSCALEFPS   Z12, Z11, Z11
 	VADDPS      silu1<>+0(SB), Z11, Z11
 	VRCP14PS    Z11, Z11
-	JMP         done7
+	JMP         done11
 
-set6:
+set10:
 	VMULPS      silu2<>+0(SB), Z1, Z2
 	VRNDSCALEPS $0x00, Z2, Z12
 	VSUBPS      Z12, Z2, Z2
@@ -470,13 +531,13 @@ set6:
 	VFMADD213PS Z12, Z1, Z2
 	VMULPS      Z2, Z11, Z11
 
-done7:
+done11:
 	VMULPS Z11, Z0, Z0
 
 done5:
 skip3:
 	CMPQ      Pointwise_Index+0(AX), $0x00
-	JEQ       skip8
+	JEQ       skip12
 	VPADDD    (DI)(R9*4), Z7, Z1
 	VXORPS    Z4, Z1, Z1
 	VPSRLD    $0x10, Z1, Z2
@@ -491,14 +552,14 @@ skip3:
 	VMOVAPS.Z Z6, K1, Z1
 	VMULPS    Z1, Z0, Z0
 
-skip8:
+skip12:
 	CMPQ      Pointwise_Add+0(AX), $0x00
-	JEQ       skip9
+	JEQ       skip13
 	VPMOVZXWD (SI)(R9*2), Z1
 	VPSLLD    $0x10, Z1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip9:
+skip13:
 	VCVTNEPS2BF16(0, 0)
 	VMOVUPS Y0, (DX)(R9*2)
 	ADDQ    $+16, R9

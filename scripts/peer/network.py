@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Shape = tuple[int, int, int]  # height, width, channels
 
@@ -45,6 +45,10 @@ class Dense(nn.Linear):
         return functional.linear(flat, self.weight, self.bias)[:, :, None, None]
 
 
+class Depthwise(nn.Conv2d):
+    """A convolution of each channel alone."""
+
+
 class FrozenNorm(nn.BatchNorm2d):
     """Batch norm that uses its running statistics in training too."""
 
@@ -75,8 +79,15 @@ def make_layer(layer: dict[str, Any], inputs: list[Shape], classes: int) -> tupl
     match layer["op"]:
         case "conv":
             padding = kernel // 2 if padding is None else padding
-            conv = nn.Conv2d(channels, layer["channels"], kernel, stride, padding, bias=False)
-            return conv, (rows, columns, conv.out_channels)
+            filters, groups = layer["channels"], layer.get("groups") or 1
+            conv = nn.Conv2d(channels, filters, kernel, stride, padding, groups=groups, bias=False)
+            return conv, (rows, columns, filters)
+        case "depthwise":
+            padding = kernel // 2 if padding is None else padding
+            each = Depthwise(channels, channels, kernel, stride, padding, 1, channels, bias=False)
+            return each, (rows, columns, channels)
+        case "relu6":
+            return nn.ReLU6(), shape
         case "batchnorm":
             norm = (FrozenNorm if layer.get("frozen") else nn.BatchNorm2d)(channels)
             norm.num_batches_tracked = None  # unused, and a kernel launch in every step

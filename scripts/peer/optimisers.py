@@ -4,13 +4,13 @@ from typing import Any
 
 import torch
 from muon import Muon
-from network import Network
+from network import Depthwise, Network
 from torch import Tensor, nn
 
 FULL_RATE_FAN_IN = 4096
 MAX_GRAM = 1024
 # Adam's rates beside Muon, as shares of Muon's.
-SHIFT_SHARE, OTHER_SHARE = 0.3, 0.05
+FAST_SHARE, OTHER_SHARE = 0.3, 0.05
 
 
 def normalised(network: Network, value: int) -> bool:
@@ -25,6 +25,8 @@ def suits_muon(network: Network, i: int) -> bool:
     layer = network.layers[i]
     return (
         isinstance(layer, nn.Conv2d)
+        and layer.groups == 1
+        and not isinstance(layer, Depthwise)
         and network.sources[i] != [0]
         and min(layer.weight.flatten(1).shape) <= MAX_GRAM
         and normalised(network, i + 1)
@@ -36,7 +38,7 @@ def rate_share(layer: nn.Module, name: str, rule: str) -> float:
     share = 1.0
     if rule == "muon":
         is_shift = isinstance(layer, nn.BatchNorm2d) and name == "bias"
-        share = SHIFT_SHARE if is_shift else OTHER_SHARE
+        share = FAST_SHARE if is_shift or isinstance(layer, Depthwise) else OTHER_SHARE
     if isinstance(layer, nn.Linear) and name == "weight":
         share *= min(1, FULL_RATE_FAN_IN / layer.in_features)
     return share

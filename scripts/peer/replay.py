@@ -9,7 +9,7 @@ import sys
 from typing import Any
 
 import torch
-from network import Network, input_shape
+from network import Depthwise, Network, input_shape
 from optimisers import Optimiser
 from torch import Tensor
 from torch.nn import functional
@@ -24,13 +24,15 @@ ATTRIBUTES = {
 }
 
 
-def channels_last(tensor: Tensor) -> Tensor:
-    """Returns a view in nasgpu's order."""
+def channels_last(tensor: Tensor, layer: torch.nn.Module | None) -> Tensor:
+    """Returns a view of a layer's tensor in nasgpu's order."""
+    if isinstance(layer, Depthwise):
+        return tensor.permute(1, 2, 3, 0)
     return tensor.permute(0, 2, 3, 1) if tensor.dim() == 4 else tensor
 
 
-def flat(tensor: Tensor) -> list[float]:
-    return channels_last(tensor.detach()).flatten().tolist()
+def flat(tensor: Tensor, layer: torch.nn.Module | None = None) -> list[float]:
+    return channels_last(tensor.detach(), layer).flatten().tolist()
 
 
 def example(image: Tensor, pick: dict[str, Any], height: int, width: int) -> Tensor:
@@ -75,10 +77,10 @@ def mean_loss(job: dict[str, Any], picks: list[dict[str, Any]], logits: Tensor) 
 def replay(job: dict[str, Any]) -> dict[str, Any]:
     net = Network(job["architecture"])
     tensors: dict[str, Tensor] = {}
+    layers = {name: net.layer(name.rsplit(".", 1)[0]) for name in job["tensors"]}
     for name, values in job["tensors"].items():
-        layer, role = name.rsplit(".", 1)
-        tensors[name] = getattr(net.layer(layer), ATTRIBUTES[role])
-        view = channels_last(tensors[name].detach())
+        tensors[name] = getattr(layers[name], ATTRIBUTES[name.rsplit(".", 1)[1]])
+        view = channels_last(tensors[name].detach(), layers[name])
         view.copy_(torch.tensor(values).view(view.shape))
 
     logits = flat(net.eval()(examples(job, job["steps"][0]["picks"])))
@@ -87,9 +89,9 @@ def replay(job: dict[str, Any]) -> dict[str, Any]:
     for step in job["steps"]:
         loss = mean_loss(job, step["picks"], net.train()(examples(job, step["picks"])))
         torch.autograd.backward(loss)
-        gradients = {name: flat(t.grad) for name, t in tensors.items() if t.grad is not None}
+        gradients = {n: flat(t.grad, layers[n]) for n, t in tensors.items() if t.grad is not None}
         optimiser.step(step["rate"])
-        after = {name: flat(t) for name, t in tensors.items()}
+        after = {name: flat(t, layers[name]) for name, t in tensors.items()}
         steps.append({"loss": loss.item(), "gradients": gradients, "tensors": after})
     return {"logits": logits, "steps": steps}
 

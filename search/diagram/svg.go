@@ -142,7 +142,7 @@ func xmlRune(r rune) rune {
 func (b *block) fill() string {
 	if b.main != nil {
 		switch b.main.Op {
-		case arch.Conv:
+		case arch.Conv, arch.Depthwise:
 			return "#dbeafe"
 		case arch.MaxPool, arch.AvgPool, arch.GlobalPool, arch.GlobalMax:
 			return "#fef3c7"
@@ -163,6 +163,8 @@ func Describe(n *arch.Node) string {
 		return "norm"
 	case n.Op == arch.Dropout:
 		return fmt.Sprintf("dropout %.2g", n.Rate)
+	case n.Groups > 1:
+		return fmt.Sprintf("conv %dx%[1]d/%d in %d groups", n.Kernel, n.Stride, n.Groups)
 	case n.Stride > 1:
 		return fmt.Sprintf("%s %dx%[2]d/%[3]d", n.Op, n.Kernel, n.Stride)
 	case n.Kernel > 0:

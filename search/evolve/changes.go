@@ -29,24 +29,46 @@ func portfolio(p method.Problem) []change {
 		i.Cut, i.Head, i.Dropout = max(stageCount(i.Input)-1, 1), stages.Hidden, true
 	}}
 	dense := change{"dense layers alone", func(i *individual) { i.Cut, i.Dropout = stages.AllStages, true }}
-	mean, turned := head(stages.Mean), invariance(p, "turned images",
-		func(v *train.Invariance) { v.Turns = max(2*v.Turns, 2) })
+	mean := head(stages.Mean)
+	turned := invariance(p, "turned images", func(v *train.Invariance) { v.Turns = max(2*v.Turns, 2) })
 	still := invariance(p, "no shifts", func(v *train.Invariance) { v.Shift = false })
 
+	coarser := change{"a coarser stem", func(i *individual) { i.Stem = stages.Coarse }}
 	smallest := change{"much smaller images", func(i *individual) { // but with the same stem
 		i.Input = p.Sizes[max(slices.IndexFunc(p.Sizes, arch.IsLarge), 0)]
 	}}
 
 	changes := []change{coarse, shallow, mean, kernels(stages.Early, 5), still, dense}
-	if arch.IsLarge(p.BaselineInput) {
+	if arch.IsLarge(p.Start.Input) {
 		changes = []change{smallest, mean, resize(p, 1), kernels(stages.Early, 5), head(stages.Hidden)}
 	} else if !p.Invariance.Shift { // Position matters.
 		changes = []change{shallow, dense, coarse, head(stages.Flat), kernels(stages.Early, 5)}
+	}
+	if isCompact(p) && p.Invariance.Shift {
+		changes = append([]change{resize(p, -1), resize(p, 1), inverted(stages.Last), coarser, taper(1), taper(-1)}, changes...)
 	}
 	if p.Invariance.Flip && p.Invariance.Turns < 4 {
 		changes = slices.Insert(changes, 2, turned)
 	}
 	return append(changes, strength(method.Strong), strength(method.Gentle), resize(p, -1), depth(stages.Last, 2))
+}
+
+// isCompact reports whether candidates are fitted to cost limits, so that a saving in one place is spent in another.
+func isCompact(p method.Problem) bool {
+	genome, _ := p.Start.Genome.(stages.Genome)
+	return genome.Fit
+}
+
+func taper(sign int) change {
+	name := map[int]string{1: "more channels in the later stages", -1: "more channels in the early stages"}[sign]
+	return change{name, func(i *individual) { i.Taper = min(max(i.Taper+2*sign, -stages.MaxTaper), stages.MaxTaper) }}
+}
+
+// inverted changes the stage at a place or, if that is cut off, the one before.
+func inverted(place int) change {
+	return change{"inverted residual blocks", func(i *individual) {
+		i.Stages[min(place, max(stages.Last-i.Cut, stages.Early))] = stages.Stage{Kind: stages.Inverted, Kernel: 5, Depth: 4, Expand: 2}
+	}}
 }
 
 func stageCount(input arch.Shape) int {
@@ -78,6 +100,10 @@ func mutation(p method.Problem, rng *rand.Rand) change {
 		invariance(p, "shifting changed", func(v *train.Invariance) { v.Shift = !v.Shift }),
 		invariance(p, "turning changed",
 			func(v *train.Invariance) { v.Turns = map[int]int{0: 2, 1: 2, 2: 4}[v.Turns] }),
+	}
+	if isCompact(p) {
+		striding := change{"striding changed", func(i *individual) { i.Strided = !i.Strided }}
+		changes = append(changes, inverted(place), taper(sign), striding)
 	}
 	return changes[rng.IntN(len(changes))]
 }
@@ -115,7 +141,7 @@ func depth(place, more int) change {
 	name := map[bool]string{true: "more layers in ", false: "fewer layers in "}[more > 0] + placeNames[place]
 	return change{name, func(i *individual) {
 		s := i.run(place)
-		if s.Depth = min(max(s.Depth+more, 1), stages.MaxDepth); s.Depth > 2 {
+		if s.Depth = min(max(s.Depth+more, 1), stages.MaxDepth); s.Depth > 2 && s.Kind == stages.Plain {
 			s.Kind = stages.Residual
 		}
 	}}

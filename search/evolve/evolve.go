@@ -64,6 +64,7 @@ func (s *Search) Ask(n int) (batch []method.Candidate) {
 	for misses := 0; len(batch) < n && misses < patience; misses++ {
 		parent, c := s.next()
 		child, _ := individualOf(parent.Candidate)
+		child.Width = 0 // The scheduler fits it afresh.
 		before := child
 		c.apply(&child)
 		child.Candidate.Genome, child.Parent, child.Change = child.Genome, parent.Trial, c.name
@@ -76,7 +77,7 @@ func (s *Search) Ask(n int) (batch []method.Candidate) {
 
 // next returns a change and the result that it is to be made to.
 func (s *Search) next() (parent method.Result, c change) {
-	parent.Candidate = method.Candidate{Genome: stages.Baseline(), Input: s.problem.BaselineInput}
+	parent.Candidate = s.problem.Start
 	if len(s.leaders) > 0 {
 		parent = s.leaders[0]
 	}

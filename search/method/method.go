@@ -39,14 +39,15 @@ type Field struct {
 
 // A Problem is what a method knows of the data and the search.
 type Problem struct {
-	Input         arch.Shape   // what a candidate without a size of its own takes
-	BaselineInput arch.Shape   // what the baseline takes, which suits the time
-	Sizes         []arch.Shape // all that it may take, the smallest first
-	Classes       []string
-	Train, Val    int // images
-	Invariance    train.Invariance
-	Seed          uint64
-	Timed         bool // there is a budget, so the Plan's Protocol will be ignored
+	Input arch.Shape // what a candidate without a size of its own takes
+	// Start is the first candidate: the baseline or, where that is past the limits, a compact network.
+	Start      Candidate
+	Sizes      []arch.Shape // all that it may take, the smallest first
+	Classes    []string
+	Train, Val int // images
+	Invariance train.Invariance
+	Seed       uint64
+	Timed      bool // there is a budget, so the Plan's Protocol will be ignored
 	Limits
 }
 

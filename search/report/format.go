@@ -11,6 +11,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/nasgpu/nasgpu/engine/metrics"
 )
 
 func percent(share float64) string { return fmt.Sprintf("%.2f%%", 100*share) }
@@ -54,6 +56,10 @@ func duration(seconds float64) string {
 }
 
 func pValue(p float64) string { return strconv.FormatFloat(p, 'g', 2, 64) }
+
+func interval(accuracy float64, images int) string {
+	return metrics.Proportion(accuracy, float64(images)).Interval()
+}
 
 // rounded writes a share as 97%.
 func rounded(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }

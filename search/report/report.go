@@ -72,7 +72,7 @@ func write(w io.Writer, s *study.Study, nonce string) error {
 func execute(w io.Writer, name string, content any) error {
 	layout, err := template.New(name).Funcs(template.FuncMap{
 		"percent": percent, "compact": compact, "whole": whole, "duration": duration, "figure": figure, "pValue": pValue,
-		"rounded": rounded, "shellWord": phrase.ShellWord, "script": func() template.JS { return template.JS(script) },
+		"rounded": rounded, "interval": interval, "shellWord": phrase.ShellWord, "script": func() template.JS { return template.JS(script) },
 	}).ParseFS(files, "*.html", "*.css")
 	if err != nil {
 		return err

@@ -1,7 +1,8 @@
 // Package stages is the space of the default search: networks of a stem, stages and a head.
 //
 // A genome says only how a network differs from the baseline, so it suits images of any size. Each stage
-// halves the map, and is a plain or residual run of convolutions, a DNA chain with skips, or an Inception module.
+// halves the map, and is a plain or residual run of convolutions, inverted residual blocks,
+// a DNA chain with skips, or an Inception module.
 package stages
 
 import (
@@ -47,6 +48,7 @@ type Kind string
 const (
 	Plain     Kind = "plain"
 	Residual  Kind = "res"
+	Inverted  Kind = "inv" // MobileNetV2's blocks: a 1x1 convolution widens, a depthwise one filters, and a 1x1 narrows
 	Chain     Kind = "dna"
 	Inception Kind = "pbil"
 )
@@ -55,6 +57,8 @@ const (
 const (
 	MaxDepth  = 6
 	MaxKernel = 11
+	MaxExpand = 6
+	MaxTaper  = 4
 	// AllStages, as Genome.Cut, leaves a network of dense layers alone.
 	AllStages = 9
 )
@@ -63,7 +67,8 @@ const (
 type Stage struct {
 	Kind   Kind
 	Kernel int        // of the first convolution; in a plain or residual stage, of all
-	Depth  int        // convolutions in a plain or residual stage
+	Depth  int        // convolutions in a plain or residual stage, and blocks in an inverted one
+	Expand int        // how many times an inverted block widens its channels
 	Chain  dna.Genome // its kernels and skips are used, but not its pools and channels
 	Module pbil.Bits
 }
@@ -86,6 +91,12 @@ type Genome struct {
 	Cut     int // stages that are left off the end
 	Head    Head
 	Dropout bool // before each dense layer
+
+	Strided bool // a stage's first convolution halves the map, in place of a pool, at a quarter of the cost
+	// Fit lets a network fill a cost limit: its channels follow the width in steps of 1 to 4, not in whole vectors.
+	Fit bool
+	// Taper, from -MaxTaper to MaxTaper, moves channels to the later stages, which trades multiply-adds for parameters.
+	Taper int
 }
 
 // Baseline returns the genome of arch.Baseline.
@@ -100,6 +111,8 @@ func (s Stage) String() string {
 		return s.Chain.String()
 	case Inception:
 		return pbil.Genome{Bits: s.Module}.String()
+	case Inverted:
+		return fmt.Sprintf("%s%dk%dx%d", s.Kind, s.Depth, s.Kernel, s.Expand)
 	default:
 		return fmt.Sprintf("%s%dk%d", s.Kind, s.Depth, s.Kernel)
 	}
@@ -138,6 +151,9 @@ func (g Genome) fields(describe func(Stage) string) (fields []string) {
 	add(g.Cut > 0, "cut", g.Cut)
 	add(g.Head != Max, "head", g.Head)
 	add(g.Dropout, "dropout", "on")
+	add(g.Strided, "strided", "on")
+	add(g.Taper != 0, "taper", g.Taper)
+	add(g.Fit, "fit", "on")
 	return fields
 }
 
@@ -167,17 +183,25 @@ func (g *Genome) set(name, value string) (err error) {
 		g.Head = Head(value)
 	case name == "dropout" && value == "on":
 		g.Dropout = true
+	case name == "strided" && value == "on":
+		g.Strided = true
+	case name == "fit" && value == "on":
+		g.Fit = true
+	case name == "taper" && taperText.MatchString(value):
+		g.Taper, err = strconv.Atoi(value)
 	case name == "cut" && len(value) == 1 && value >= "0" && value <= "9":
 		g.Cut, err = strconv.Atoi(value)
 	default:
-		err = errors.New(
-			"use stem=fine|coarse, early=STAGE, middle=STAGE, last=STAGE, cut=N, head=mean|flat|hidden or dropout=on",
-		)
+		err = errors.New("use stem=fine|coarse, early=STAGE, middle=STAGE, last=STAGE, cut=N, " +
+			"head=mean|flat|hidden, taper=-4..4, dropout=on, strided=on or fit=on")
 	}
 	return err
 }
 
-var runText = regexp.MustCompile(`^(plain|res)([1-6])k(1|3|5|7|9|11)$`)
+var (
+	runText   = regexp.MustCompile(`^(plain|res|inv)([1-6])k(1|3|5|7|9|11)(?:x([1-6]))?$`)
+	taperText = regexp.MustCompile(`^-?[0-4]$`)
+)
 
 func parseStage(text string) (s Stage, err error) {
 	switch match := runText.FindStringSubmatch(text); {
@@ -188,13 +212,14 @@ func parseStage(text string) (s Stage, err error) {
 		var g pbil.Genome
 		g, err = pbil.Parse(text)
 		s = Stage{Kind: Inception, Kernel: 3, Module: g.Bits}
-	case match != nil:
+	case match != nil && (Kind(match[1]) == Inverted) == (match[4] != ""):
 		s.Kind = Kind(match[1])
 		s.Depth, _ = strconv.Atoi(match[2]) // The pattern admits only numbers.
 		s.Kernel, _ = strconv.Atoi(match[3])
+		s.Expand, _ = strconv.Atoi(match[4])
 	default:
 		err = fmt.Errorf(
-			"a stage is a DNA or PBIL genome, or like plain2k3 or res3k5, with up to %d layers and odd kernels up to %d",
+			"a stage is a DNA or PBIL genome, or like plain2k3, res3k5 or inv2k3x4, with up to %d layers and odd kernels up to %d",
 			MaxDepth, MaxKernel,
 		)
 	}

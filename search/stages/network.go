@@ -2,6 +2,7 @@ package stages
 
 import (
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/nasgpu/nasgpu/engine/arch"
@@ -14,23 +15,86 @@ const (
 )
 
 // A builder appends to a network.
-type builder struct{ *arch.Network }
+type builder struct {
+	*arch.Network
+	Genome Genome
+}
 
 // Network decodes g.
 func (g Genome) Network(input arch.Shape, classes int, width float64) *arch.Network {
-	b := builder{arch.New(g.String(), input, classes)}
+	b := builder{arch.New(g.String(), input, classes), g}
 	stem := arch.WhiteningStem(input, g.Stem == Coarse || g.Stem == BySize && arch.IsLarge(input))
 	pools := arch.StagePools(input, stem)
+	if g.Fit { // A stem that is wider than what follows would take much of a small allowance.
+		stem.Channels = min(stem.Channels, max(g.channels(0, len(pools), classes, width)+4, 2*input.C))
+	}
 	if g.Cut < len(pools) {
 		b.Append(stem)
 		b.Append(arch.Layer{Op: arch.SiLU})
 	}
-	for i, pool := range pools[:max(len(pools)-g.Cut, 0)] {
-		place := max(places-(len(pools)-i), Early)
-		b.stage(g.Stages[place], pool, arch.StageChannels(i, len(pools), classes, width))
+	channels, kept := stem.Channels, max(len(pools)-g.Cut, 0)
+	for i, pool := range pools[:kept] {
+		s, before := g.Stages[max(places-(len(pools)-i), Early)], channels
+		if channels = g.channels(i, len(pools), classes, width); s.Kind != Inverted {
+			b.stage(s, pool, channels)
+			continue
+		}
+		b.inverted(s, before, channels)
+		if i == kept-1 { // The head needs more features than the narrow maps between blocks have.
+			b.pointwise(g.rounded(float64(channels * min(s.Expand, 3))))
+			b.activate()
+		}
 	}
 	b.head(g, width)
 	return b.Network
+}
+
+// channels returns those of one of so many stages.
+func (g Genome) channels(stage, stages, classes int, width float64) int {
+	const perTaper = 1.15 // from one stage to the next
+	width *= math.Pow(perTaper, float64(g.Taper*(stage-stages+2)))
+	if g.Fit {
+		return g.rounded(float64(arch.StageChannels(stage, stages, classes, 1)) * width)
+	}
+	return arch.StageChannels(stage, stages, classes, width)
+}
+
+func (g Genome) rounded(channels float64) int {
+	if g.Fit {
+		step := 4.0
+		for step > 1 && channels < 8*step {
+			step /= 2
+		}
+		return max(int(step*math.Round(channels/step)), 2)
+	}
+	return arch.WholeVectors(int(channels))
+}
+
+func (b builder) pointwise(channels int) {
+	b.Append(arch.Layer{Op: arch.Conv, Kernel: 1, Channels: channels})
+}
+
+// inverted appends the blocks of a stage. The first halves the map, and the others have skips.
+func (b builder) inverted(s Stage, in, channels int) {
+	skip := ""
+	for block := range s.Depth {
+		filter := arch.Layer{Op: arch.Depthwise, Kernel: s.Kernel}
+		if block == 0 {
+			filter.Stride = 2
+		}
+		if s.Expand > 1 {
+			b.pointwise(b.Genome.rounded(float64(in * s.Expand)))
+			b.activate()
+		}
+		b.Append(filter)
+		b.activate()
+		b.pointwise(channels)
+		last := b.Append(arch.Layer{Op: arch.BatchNorm})
+		if block > 0 {
+			last = b.Append(arch.Layer{Op: arch.Add}, skip, last)
+		}
+		skip, in = last, channels
+	}
 }
 
 func (b builder) activate() string {
@@ -44,7 +108,11 @@ func (b builder) convolve(kernel, channels int, from ...string) {
 
 func (b builder) stage(s Stage, pool arch.Layer, channels int) {
 	b.convolve(s.Kernel, channels)
-	b.Append(pool) // before batch norm, which then has a quarter of the work
+	if b.Genome.Strided {
+		b.Layers[len(b.Layers)-1].Stride = 2
+	} else {
+		b.Append(pool) // before batch norm, which then has a quarter of the work
+	}
 	last := b.activate()
 	switch s.Kind {
 	case Plain, Residual:
@@ -105,6 +173,9 @@ func (b builder) head(g Genome, width float64) {
 		b.Append(l)
 	}
 	hidden := arch.Layer{Channels: arch.WholeVectors(arch.Scale(hiddenUnits, width))}
+	if g.Fit {
+		hidden.Channels = g.rounded(hiddenUnits * width)
+	}
 	switch {
 	case len(b.Layers) == 0:
 		for range 2 {

@@ -38,12 +38,18 @@ func (w *Writer) Put(name string, content []byte) error {
 	return w.replace(path, content)
 }
 
-// PutModel writes ModelFile, whole or not at all.
-func (w *Writer) PutModel(content []byte) error {
-	if err := os.MkdirAll(filepath.Join(w.dir, checkpointDir), 0o777); err != nil {
-		return w.failed(err)
+// FrontFile names the place'th model of a front, counted from 1.
+func FrontFile(place int) string { return filepath.Join(frontDir, fmt.Sprint(place, ".safetensors")) }
+
+// PutModel writes ModelFile or a FrontFile, whole or not at all.
+func (w *Writer) PutModel(name string, content []byte) error {
+	path := filepath.Join(w.dir, name)
+	for _, dir := range []string{filepath.Join(w.dir, checkpointDir), filepath.Dir(path)} {
+		if err := os.MkdirAll(dir, 0o777); err != nil {
+			return w.failed(err)
+		}
 	}
-	return w.replace(filepath.Join(w.dir, ModelFile), content)
+	return w.replace(path, content)
 }
 
 // replace writes by way of the checkpoints' folder, where Prune clears away what a killed process leaves.

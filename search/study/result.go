@@ -1,6 +1,8 @@
 package study
 
 import (
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/nasgpu/nasgpu/data/phrase"
@@ -24,8 +26,33 @@ type Result struct {
 	Wrong    []int     `json:"wrong"`
 	Mistakes []Mistake `json:"mistakes"` // the most confident first
 	Saved    int       `json:"saved"`    // evaluations that the cache made unnecessary
+	// Front lists the delivered models, the cheapest first, if a cost limit or several were asked for.
+	Front     []FrontModel `json:"front,omitempty"`
+	LatencyOn string       `json:"latency_on,omitempty"` // the runtime and processor that their latencies hold for
 	// Comparison is set when the baseline was trained as a control.
 	Comparison *Comparison `json:"comparison,omitempty"`
+}
+
+// A FrontModel is a finished model with its costs.
+type FrontModel struct {
+	ID        int     `json:"id"` // its trial
+	Params    int64   `json:"params"`
+	MACs      int64   `json:"macs"`
+	Latency   float64 `json:"latency_ms"`
+	PeakBytes int64   `json:"peak_activation_bytes"` // in float32, for one view
+	// ValAccuracy is of ValExamples that it has not learnt from. It is nil if there are none.
+	ValAccuracy *float64 `json:"val_accuracy"`
+	ValExamples int      `json:"val_examples"`
+	Model       string   `json:"model"` // its file, inside the study's folder
+}
+
+// FrontPaths returns a finished study's front, with paths that include its folder.
+func (s *Study) FrontPaths() []FrontModel {
+	front := slices.Clone(s.Result.Front)
+	for i := range front {
+		front[i].Model = filepath.Join(s.Dir, front[i].Model)
+	}
+	return front
 }
 
 // A Mistake is a test image that the delivered model labels wrongly.

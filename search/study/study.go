@@ -21,6 +21,7 @@ const (
 	ModelFile    = container.FileName
 	ReportFile   = "report.html"
 
+	frontDir      = "front"
 	lockFile      = "study.lock"
 	checkpointDir = "checkpoints"
 )

@@ -101,7 +101,7 @@ func (w *Writer) open(describe func(*Study) (Info, error)) error {
 
 // checkUnused refuses a folder in which a new study would replace or delete someone's files.
 func checkUnused(dir string) error {
-	for _, name := range []string{ModelFile, ReportFile, checkpointDir} {
+	for _, name := range []string{ModelFile, ReportFile, frontDir, checkpointDir} {
 		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
 			return fmt.Errorf("%s holds no study but has a %s, which a search would replace; choose another folder",
 				dir, name)

@@ -1,4 +1,4 @@
-"""Saves a ResNet as its library does, and prints its logits for the images on standard input.
+"""Saves a network as its library does, and prints its logits for the images on standard input.
 
 Usage: reference.py LIBRARY NAME DTYPE FOLDER < '{"Shape": "HxWxC", "Pixels": "base64"}'
 

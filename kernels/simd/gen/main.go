@@ -19,6 +19,7 @@ import (
 // Each family becomes NAME_amd64.s, NAME_amd64.go and NAME_other.go.
 var families = map[string]func(*family){
 	"complex":   complexProduct,
+	"depthwise": depthwise,
 	"norm":      norm,
 	"optimizer": optimizer,
 	"pack":      pack,

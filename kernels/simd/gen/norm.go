@@ -16,6 +16,7 @@ func norm(f *family) {
 			a.VFMADD213PS(n.shift, n.scale, n.x)
 			a.either("SiLU", func() {
 				a.VMAXPS(n.x, n.floor, n.x) // gives the first operand if either is NaN
+				a.either("Capped", func() {}, func() { a.VMINPS(n.x, n.cap, n.x) })
 			}, func() {
 				smooth.sigmoid(a, n.x, a.vec(11), a.vec(12), a.vec(13))
 				a.VMULPS(a.vec(11), n.x, n.x)
@@ -40,7 +41,7 @@ func norm(f *family) {
 }
 
 type normVectors struct {
-	x, dy, y, sum, weighted, floor, mean, scale, shift, slope, offset reg.Physical
+	x, dy, y, sum, weighted, floor, mean, scale, shift, slope, offset, cap reg.Physical
 }
 
 // gradient returns DY times the activation's slope, and takes the mean from x.
@@ -48,7 +49,10 @@ func (n normVectors) gradient(a *asm, smooth silu, dy cursor, i reg.Register) re
 	a.load(a.element(dy, i), n.dy)
 	a.VMOVAPS(n.x, n.y)
 	a.VFMADD213PS(n.shift, n.scale, n.y)
-	a.either("SiLU", func() { a.above(n.y, n.floor, n.dy) }, func() {
+	a.either("SiLU", func() {
+		a.either("Capped", func() {}, func() { a.zeroUnlessBelow(n.dy, n.y, n.cap, a.vec(11)) })
+		a.above(n.y, n.floor, n.dy)
+	}, func() {
 		smooth.slope(a, n.y, a.vec(11), a.vec(12), a.vec(13))
 		a.VMULPS(a.vec(11), n.dy, n.y)
 	})
@@ -66,7 +70,7 @@ func (n normVectors) accumulate(a *asm, v reg.Physical) {
 // down emits the loops around body, which finds a vector of the first operand in x.
 func (a *asm) down(operands []string, sums bool, body func(normVectors, []cursor, reg.Register), constants ...string) {
 	v := a.vec
-	n := normVectors{v(0), v(1), v(2), v(3), v(4), a.scalar("Floor", 5), v(6), v(7), v(8), v(9), v(10)}
+	n := normVectors{v(0), v(1), v(2), v(3), v(4), a.scalar("Floor", 5), v(6), v(7), v(8), v(9), v(10), a.constant(six, 14)}
 	named := map[string]reg.Physical{"Mean": n.mean, "Scale": n.scale, "Shift": n.shift, "Slope": n.slope, "Offset": n.offset}
 	a.eachVector("Channels", func(i reg.Register) {
 		for _, field := range constants {

@@ -12,6 +12,7 @@ func pointwise(f *family) {
 		key, threshold, scale := a.scalar("Key", 4), a.scalar("Threshold", 5), a.scalar("Scale", 6)
 		first, span := a.scalar("First", 7), a.scalar("Span", 8)
 		factors := []reg.Physical{a.constant(0x85ebca6b, 9), a.constant(0xc2b2ae35, 10)}
+		limit := a.constant(six, 14)
 		a.zero(zero)
 		x, y, gate, add, index := a.cursor("X"), a.cursor("Y"), a.cursor("Gate"), a.cursor("Add"), a.get(a.field("Index"))
 		a.repeat(a.get(a.field("Rows")), 1, func() {
@@ -20,6 +21,9 @@ func pointwise(f *family) {
 				a.unlessZero("Gate", func() {
 					a.load(a.element(gate, i), w)
 					a.either("Smooth", func() {
+						a.either("Capped", func() {}, func() {
+							a.either("Slope", func() { a.VMINPS(v, limit, v) }, func() { a.zeroUnlessBelow(v, w, limit, spare) })
+						})
 						a.above(w, zero, v)
 						a.VMOVAPS(w, v)
 					}, func() {

@@ -115,6 +115,16 @@ func (a *asm) above(x, y, v reg.Physical) {
 	a.VMOVAPS_Z(v, reg.K1, x)
 }
 
+// six is simd.Cap as a float32's bits.
+const six = 0x40c00000
+
+// zeroUnlessBelow zeroes v in the lanes in which x >= limit.
+func (a *asm) zeroUnlessBelow(v, x, limit, spare reg.Physical) {
+	a.VMOVAPS(limit, spare)
+	a.above(spare, x, v)
+	a.VMOVAPS(spare, v)
+}
+
 // A strip addresses up to twelve evenly spaced rows with few registers.
 type strip struct {
 	bases           []reg.Register // of every fourth row

@@ -1,0 +1,131 @@
+package search
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"sort"
+	"strings"
+	"time"
+
+	"github.com/nasgpu/nasgpu/engine/latency"
+	"github.com/nasgpu/nasgpu/engine/model"
+	"github.com/nasgpu/nasgpu/search/method"
+)
+
+// A ceiling is cost limits on one view of a network, with a limit on the latency of all its views.
+type ceiling struct {
+	method.Limits
+	latency time.Duration
+}
+
+func (s Settings) ceiling() ceiling {
+	views := int64(max(s.Views, 1))
+	limits := method.Limits{MaxParams: s.MaxParams}
+	if s.MaxMACs > 0 {
+		limits.MaxMACs = max(s.MaxMACs/views, 1)
+	}
+	return ceiling{limits, s.MaxLatency}
+}
+
+func (s Settings) limited() bool { return s.ceiling() != ceiling{} }
+
+// boundsViews reports whether a limit would count each view.
+func (s Settings) boundsViews() bool { return s.MaxMACs > 0 || s.MaxLatency > 0 || s.Front > 1 }
+
+func (c ceiling) String() string {
+	var parts []string
+	if c.Limits != (method.Limits{}) {
+		parts = append(parts, c.Limits.String())
+	}
+	if c.latency > 0 {
+		parts = append(parts, fmt.Sprintf("a latency of at most %v", c.latency))
+	}
+	return strings.Join(parts, " and ")
+}
+
+// latencyMargin is the share of a latency limit that a network may take when it is chosen.
+// Timings of one network differ by about the rest.
+const latencyMargin = 0.88
+
+// admits reports whether a candidate keeps to a ceiling.
+func (s *search) admits(c Candidate, top ceiling) bool {
+	if !top.Admit(s.network(c)) {
+		return false
+	}
+	return top.latency == 0 || s.latencyOf(c).Seconds() <= latencyMargin*top.latency.Seconds()
+}
+
+// latencyOf times a candidate, once in a study's life. One that cannot be timed is infinitely slow.
+func (s *search) latencyOf(c Candidate) time.Duration {
+	const slowest = math.MaxInt64
+	const mostMACsPerSecond = 5e11 // of any core; it spares the timing of what is plainly too slow
+	net := s.network(c)
+	nodes, _ := net.Resolve()
+	if _, macs := nodes.Cost(); s.MaxLatency > 0 && float64(macs) > mostMACsPerSecond*max(s.MaxLatency.Seconds(), 1e-4) {
+		return slowest
+	}
+	measure := func() (time.Duration, error) {
+		t, _, err := timeModel(latency.Untrained(net, max(s.Views, 1)), latency.Effort{Runs: 3, MostRuns: 40, Time: 5 * time.Millisecond})
+		if err != nil {
+			return slowest, nil //nolint:nilerr // Its job would fail too, and say why.
+		}
+		return t.Median, nil
+	}
+	if s.w == nil { // The study has not begun.
+		took, _ := measure()
+		return took
+	}
+	layers, _ := json.Marshal([]any{net.Layers, net.Input})
+	took, err := decide(s, fmt.Sprintf("latency %.12x", sha256.Sum256(layers)), measure)
+	if err != nil { // The study's next record will fail alike.
+		return slowest
+	}
+	return took
+}
+
+// timeModel returns a model's timing on one core, and what it holds for. It takes a moment, so needs no context.
+func timeModel(m *model.Model, effort latency.Effort) (_ latency.Timing, on string, err error) {
+	core, err := latency.OneCore()
+	if err != nil {
+		return latency.Timing{}, "", err
+	}
+	defer func() { err = errors.Join(err, core.Close()) }()
+	t, err := latency.Measure(context.Background(), core, m, effort)
+	return t, "nasgpu's own runtime in float32 on " + core.Info().Hardware, err
+}
+
+// narrowest is the least width that a limit can force.
+const narrowest = 1.0 / 64
+
+// narrowed returns the candidate at its width, or else at the widest below that keeps to a ceiling.
+func (s *search) narrowed(c Candidate, top ceiling) (Candidate, bool) {
+	return widest(c, func(c Candidate) bool { return s.admits(c, top) })
+}
+
+// widest returns the candidate at the largest width, up to its own and in steps of 1.5%, that is allowed.
+func widest(c Candidate, allowed func(Candidate) bool) (Candidate, bool) {
+	if allowed(c) {
+		return c, true
+	}
+	const stepsPerHalving = 48
+	at := func(step int) Candidate {
+		narrow := c
+		narrow.Width = math.Round(1000*c.Width*math.Exp2(-float64(step)/stepsPerHalving)) / 1000
+		return narrow
+	}
+	steps := int(stepsPerHalving*math.Log2(c.Width/narrowest)) + 1
+	step := sort.Search(steps, func(step int) bool { return allowed(at(step)) })
+	return at(step), step < steps
+}
+
+// filled returns the candidate as wide as a ceiling allows, and as some work can train.
+// Work alone does not narrow it below the width of ordinary trials.
+func (s *search) filled(c Candidate, top ceiling, work float64) (Candidate, bool) {
+	c.Width = widths[len(widths)-1]
+	c, _ = widest(c, func(c Candidate) bool { return c.Width <= trialWidth || s.affords(c, work) })
+	return s.narrowed(c, top)
+}

@@ -1,0 +1,197 @@
+package search
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/nasgpu/nasgpu/engine/latency"
+	"github.com/nasgpu/nasgpu/engine/model"
+	"github.com/nasgpu/nasgpu/search/pool"
+	"github.com/nasgpu/nasgpu/search/stages"
+	"github.com/nasgpu/nasgpu/search/study"
+)
+
+// This file delivers several models, from small to large.
+
+// frontCandidates returns the winner at its final width, and ever smaller networks like it.
+// Each has a quarter of the last one's cost, or more where the smallest would be under a 64th of the first.
+func (s *search) frontCandidates(best *trial, work float64) []Candidate {
+	const ratio, span = 4, 64
+	top := best.candidate
+	top.Parent, top.Change = best.ID, ""
+	if s.timing.Compact {
+		top, _ = s.filled(top, s.ceiling(), work)
+	} else {
+		top, _ = s.narrowed(s.widened(top, work), s.ceiling())
+	}
+	all := []Candidate{top}
+	step := min(ratio, math.Pow(span, 1/float64(s.Front-1)))
+	for len(all) < s.Front {
+		last := all[len(all)-1]
+		cost := s.costOf(last)
+		for _, limit := range []*int64{&cost.MaxParams, &cost.MaxMACs} {
+			*limit = max(int64(float64(*limit)/step), 1)
+		}
+		like, _ := last.Genome.(stages.Genome)
+		next, fits := s.compact(last, like, ceiling{Limits: cost}, work)
+		if !fits {
+			break
+		}
+		all = append(all, next)
+	}
+	return all
+}
+
+// finishFront trains a front in the time that is left, each model on as many images, and delivers it.
+// Each later extension of the budget adds a leg, in which new trials go on from their weights.
+func (s *search) finishFront(ctx context.Context, best *trial, findings []string) error {
+	const topShare = 0.5 // of the time, about
+	work, err := decide(s, "work for the front", func() (float64, error) {
+		return topShare * max(s.budget()-s.clock(), 0) * s.timing.Alone, nil
+	})
+	if err != nil {
+		return err
+	}
+	candidates := s.frontCandidates(best, work)
+	if len(candidates) < s.Front {
+		s.warn("The front has %d models, as no network is small enough for another.", len(candidates))
+	}
+	// A short trial of each gives its true speed.
+	var front []*trial
+	for _, c := range candidates {
+		front = append(front, s.newTrial(study.Candidate, c, 0))
+	}
+	if err := s.enter(front); err != nil {
+		return err
+	}
+	const gaugeShare = 0.005 // of the budget, for each
+	err = s.train(ctx, stage{"timing the front", 0, 1}, front, func(t *trial) pool.Job {
+		images := min(gaugeShare*s.budget()*s.timing.Speed/s.work(t.candidate), s.timing.Images)
+		job := s.frontJob(t.candidate, work/s.work(candidates[0])) // with about the final batch
+		job.Recipe, job.Keep = seeing(job.Recipe, job.Train, max(images, float64(8*job.Recipe.Batch))), false
+		return job
+	})
+	for leg := 0; err == nil; leg++ {
+		var budget float64
+		if front, budget, err = s.trainFront(ctx, slices.DeleteFunc(front, (*trial).failed), leg); budget >= s.budget() {
+			break
+		}
+	}
+	ranked := s.rank(front)
+	if err != nil || len(ranked) == 0 {
+		return cmp.Or(err, s.allFailed("the final training failed", study.Final))
+	}
+	front = slices.DeleteFunc(front, (*trial).failed)
+	slices.Reverse(front)
+	return s.deliver(ctx, delivery{best: best, members: ranked[:1], views: max(s.Views, 1), findings: findings, front: front})
+}
+
+// frontJob returns a full training that keeps enough images back to compare on.
+func (s *search) frontJob(c Candidate, images float64) pool.Job {
+	job := s.fullJob(c, images, min(s.set.Val.Len(), max(s.set.Val.Len()/2, enoughScored/2), 2*enoughScored))
+	job.Recipe, job.Seed = seeing(job.Recipe, job.Train, images), s.Seed
+	return job
+}
+
+// trainFront runs one leg, after the trials of the last, and returns its trials and the budget that it has used up.
+func (s *search) trainFront(ctx context.Context, before []*trial, leg int) (front []*trial, budget float64, err error) {
+	if len(before) == 0 {
+		return nil, s.budget(), nil
+	}
+	type allowance struct{ Seconds, Images, Budget float64 }
+	a, err := decide(s, fmt.Sprint("leg of the front ", leg), func() (allowance, error) {
+		const margin = 0.93      // so that none is cut short
+		var sum, slowest float64 // seconds for an image
+		for _, t := range before {
+			each := s.work(t.candidate) / s.timing.Alone
+			if s.Budget > 0 && t.last().Speed > 0 {
+				each = 1 / t.last().Speed
+			}
+			sum, slowest = sum+each, max(slowest, each)
+		}
+		reserve := s.single(before[0].candidate, 1/slowest).Reserve + float64(len(before))*(s.timing.Setup+timingSeconds)
+		seconds := max(s.budget()-s.clock()-reserve, leastShare*s.budget())
+		return allowance{seconds, margin * seconds / max(sum/float64(s.timing.Slots), slowest), s.budget()}, nil
+	})
+	if err != nil {
+		return nil, 0, err
+	}
+	for _, t := range before {
+		next := s.newTrial(study.Final, t.candidate, leg)
+		if front = append(front, next); leg > 0 {
+			next.from = t.from
+		}
+	}
+	if err := s.enter(front); err != nil {
+		return nil, 0, err
+	}
+	if err := s.announce(fmt.Sprintf("%d models each train on %.0f images, in %v", len(front), a.Images, duration(a.Seconds))); err != nil {
+		return nil, 0, err
+	}
+	err = s.train(ctx, stage{"final training", 0, 1}, front, func(t *trial) pool.Job {
+		job := s.frontJob(t.candidate, a.Images)
+		if job.From = t.from; leg > 0 { // A short leg at the full rate would undo more than it adds.
+			job.Recipe.Rate *= min(max(a.Images/float64(before[0].last().Images), 0.05), 1)
+		}
+		if s.Budget > 0 {
+			job.Limit = a.Seconds
+		}
+		return job
+	})
+	return front, a.Budget, err
+}
+
+// timingSeconds is about how long the timing of one delivered model takes.
+const timingSeconds = 0.15
+
+// describeFront gives a result the costs of a delivery's models. It saves those of a front, and times each.
+func (s *search) describeFront(result *study.Result, d delivery, delivered *model.Model) error {
+	if len(d.front) == 0 {
+		return s.addToFront(result, d.members[0], delivered, study.ModelFile)
+	}
+	for i, t := range d.front {
+		m := delivered
+		if t != d.members[0] {
+			var err error
+			if m, err = s.assemble(delivery{members: []*trial{t}, views: d.views}); err != nil {
+				return err
+			}
+			m.Seen = delivered.Seen
+		}
+		if err := s.save(study.FrontFile(i+1), m); err != nil {
+			return err
+		}
+		if err := s.addToFront(result, t, m, study.FrontFile(i+1)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *search) addToFront(result *study.Result, t *trial, m *model.Model, file string) error {
+	// A busy moment only ever adds time, so a timing over the limit is repeated.
+	const attempts = 4
+	took := time.Duration(math.MaxInt64)
+	for attempt := 0; attempt == 0 || attempt < attempts && s.MaxLatency > 0 && took > s.MaxLatency; attempt++ {
+		timing, on, err := timeModel(m, latency.Effort{Runs: 5, MostRuns: 1000, Time: 100 * time.Millisecond})
+		if err != nil {
+			return fmt.Errorf("timing the model: %w", err)
+		}
+		took, result.LatencyOn = min(took, timing.Median), on
+	}
+	if s.MaxLatency > 0 && took > s.MaxLatency {
+		s.warn("%s now takes %v, though it kept to %v when it was chosen. Is the processor busy? nasgpu bench times it again.",
+			file, took, s.MaxLatency)
+	}
+	nodes, _ := m.Network.Resolve() // It has been trained.
+	entry := study.FrontModel{ID: t.ID, Latency: latency.Milliseconds(took), PeakBytes: 4 * nodes.PeakValues(), Model: file}
+	if entry.Params, entry.MACs = m.Cost(); m.Training.ValExamples > 0 {
+		entry.ValAccuracy, entry.ValExamples = &m.Training.ValAccuracy, m.Training.ValExamples
+	}
+	result.Front = append(result.Front, entry)
+	return nil
+}
