@@ -32,7 +32,8 @@ def read(path: Path) -> tuple[Split, Split]:
             classes = sorted(folder.name for folder in (path / "train").iterdir())
             files = sorted((path / names[0]).glob("*/*"))
             images = [Image.open(f).convert("RGB").resize((SIDE, SIDE), 2) for f in files]
-            x, y = np.stack(images), np.array([classes.index(f.parent.name) for f in files])
+            x = np.stack([np.asarray(image) for image in images])
+            y = np.array([classes.index(f.parent.name) for f in files])
         else:
             arrays = np.load(path)
             pairs = [(f"x_{n}", f"y_{n}") for n in names]

@@ -17,18 +17,18 @@ for i in range(18):
     clear[..., 3] = np.where(values[..., 3] > 128, values[..., 3], 0)
     if i % 2:
         clear[..., :3] = 255
-    spiked = np.float32(grey) / 100 - 1
+    spiked = grey.astype(np.float32) / 100 - 1
     spiked[i, i] = 1e4 if i % 2 else np.nan
     for kind, (name, pixels) in {
         "grey": ("png", grey),
         "colour": (["jpg", "webp", "png"][i % 3], values[..., :3]),
         "clear": ("png", clear),
-        "deep": (["png", "tif"][i % 2], np.uint16(grey) * 257),
-        "levels": ("png", np.uint16(grey) // 4 + np.uint16(3000 * i)),
+        "deep": (["png", "tif"][i % 2], grey.astype(np.uint16) * 257),
+        "levels": ("png", grey.astype(np.uint16) // 4 + np.uint16(3000 * i)),
         "floats": ("tif", spiked),
     }.items():
         folder = root / kind / str(i % 3)
         folder.mkdir(parents=True, exist_ok=True)
-        options = {"exif": sideways} if kind == "colour" else {}
-        Image.fromarray(pixels).save(folder / f"{i}.{name}", **options)
+        exif = sideways if kind == "colour" else Image.Exif()
+        Image.fromarray(pixels).save(folder / f"{i}.{name}", exif=exif)
 Image.fromarray(grey).save(root / "a.jpg")
