@@ -153,7 +153,8 @@ func (s *source) noteLeaks(k kinship) {
 	for r, name := range [roles]string{valRole: "validation", testRole: "test"} {
 		if leaked[r] > 0 {
 			s.note("the data's own splits leak: %d of %d %s images (%.1f%%) look like copies of training images "+
-				"or share a group with some, which flatters their score", leaked[r], all[r], name, 100*float64(leaked[r])/float64(all[r]))
+				"or share a group with some, which flatters their score", leaked[r], all[r], name,
+				100*float64(leaked[r])/float64(all[r]))
 		}
 	}
 }

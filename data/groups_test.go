@@ -49,7 +49,8 @@ func TestAlteredCopiesStayTogether(t *testing.T) {
 	for i := range 120 {
 		img := scene(i, 48, 48)
 		for k, altered := range []image.Image{
-			img, imaging.AdjustBrightness(img, 10), imaging.AdjustGamma(img, 1.3), imaging.FlipH(img), imaging.Rotate90(img),
+			img, imaging.AdjustBrightness(img, 10), imaging.AdjustGamma(img, 1.3), imaging.FlipH(img),
+			imaging.Rotate90(img),
 			imaging.Transverse(img), imaging.Resize(img, 32, 40, imaging.Linear),
 		} {
 			f[fmt.Sprintf("%d/%d-%d.jpg", i%2, i, k)] = jpegOf(altered, 60+5*k)

@@ -29,7 +29,8 @@ func TestInputsNameImagesAsPredictionsDo(t *testing.T) {
 	pictures := files{}.withImages(10, "inner/a", "inner/b")
 	dir := files{"set.npz": zipOf(arrays), "set.zip": zipOf(pictures), "pixels.csv": []byte(table)}.write(t)
 	for _, path := range []string{
-		pictures.write(t), filepath.Join(dir, "set.npz"), filepath.Join(dir, "set.zip"), filepath.Join(dir, "pixels.csv"),
+		pictures.write(t), filepath.Join(dir, "set.npz"), filepath.Join(dir, "set.zip"),
+		filepath.Join(dir, "pixels.csv"),
 	} {
 		set, predicted := open(t, path, Options{}), map[string][]byte{}
 		for batch, err := range (Reader{Origin: set.Origin}).Batches(t.Context(), path) {

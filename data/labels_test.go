@@ -76,21 +76,25 @@ func TestTablesOfLabels(t *testing.T) {
 		split bool
 		label string
 	}{
-		"storage folders": {files: petFiles("images_{bin}/{id}.png", "labels.csv|file_name,label|images_{bin}/{id}.png,{class}")},
-		"bare numbers":    {files: petFiles("train/000{id}.png", "trainLabels.csv|,id,breed|{id},{id},{class}")},
-		"no header":       {files: petFiles("photos/a/{id}.PNG", "list.tsv||{id}.png\t{class}")},
-		"other machine":   {files: petFiles("x/{id}.png", `l.csv|Path;Width;Class|C:\data\X\{id}.jpg;8;{class}`)},
-		"one-hot":         {files: petFiles("{id}.png", "_classes.csv|filename, cat, dog|{id}.png, {0}, {1}")},
-		"chosen":          {files: petFiles("{id}.png", "l.csv|file,label,kind|{id}.png,{bin},{class}"), label: "kind"},
-		"beside folders":  {files: petFiles("{class}/{id}.png", "l.csv|file,label,author|{id}.png,{1},a{bin}")},
-		"credits":         {files: petFiles("{class}/{id}.png", "credits.csv|file,url|{id}.png,http://a/b{id}x")},
-		"folders chosen":  {files: petFiles("{class}/{id}.png", "l.csv|file,label|{id}.png,{bin}"), label: ByFolder},
-		"split column":    {files: petFiles("all/{id}.png", "l.csv|image,target,Split|{id},{class},{split}"), split: true},
+		"storage folders": {files: petFiles("images_{bin}/{id}.png",
+			"labels.csv|file_name,label|images_{bin}/{id}.png,{class}")},
+		"bare numbers":   {files: petFiles("train/000{id}.png", "trainLabels.csv|,id,breed|{id},{id},{class}")},
+		"no header":      {files: petFiles("photos/a/{id}.PNG", "list.tsv||{id}.png\t{class}")},
+		"other machine":  {files: petFiles("x/{id}.png", `l.csv|Path;Width;Class|C:\data\X\{id}.jpg;8;{class}`)},
+		"one-hot":        {files: petFiles("{id}.png", "_classes.csv|filename, cat, dog|{id}.png, {0}, {1}")},
+		"chosen":         {files: petFiles("{id}.png", "l.csv|file,label,kind|{id}.png,{bin},{class}"), label: "kind"},
+		"beside folders": {files: petFiles("{class}/{id}.png", "l.csv|file,label,author|{id}.png,{1},a{bin}")},
+		"credits":        {files: petFiles("{class}/{id}.png", "credits.csv|file,url|{id}.png,http://a/b{id}x")},
+		"folders chosen": {files: petFiles("{class}/{id}.png", "l.csv|file,label|{id}.png,{bin}"), label: ByFolder},
+		"split column": {files: petFiles("all/{id}.png", "l.csv|image,target,Split|{id},{class},{split}"),
+			split: true},
 		"Hugging Face": {
-			files: petFiles("{split}/{id}.png", `{split}/metadata.jsonl||{"file_name": "{id}.png", "label": "{class}"}`), split: true,
+			files: petFiles("{split}/{id}.png",
+				`{split}/metadata.jsonl||{"file_name": "{id}.png", "label": "{class}"}`), split: true,
 		},
-		"Kaggle": {split: true, files: petFiles("{split}_images/{id}.png", "{split}.csv|image_id,label|{id}.png,{class}",
-			"sample_submission.csv|image_id,label|{id}.png,cat")},
+		"Kaggle": {split: true,
+			files: petFiles("{split}_images/{id}.png", "{split}.csv|image_id,label|{id}.png,{class}",
+				"sample_submission.csv|image_id,label|{id}.png,cat")},
 	} {
 		set, err := Open(t.Context(), c.files.write(t), Options{Label: c.label})
 		if err != nil {
@@ -154,7 +158,8 @@ func TestArchives(t *testing.T) {
 	f := petFiles("./pets/{split}/{class}/{id}.png|__MACOSX/pets/{id}.png")
 	want := open(t, f.write(t), Options{})
 	listed := petFiles(`pets\{split}\{id}.png`, "{split}.csv|id,label|{id},{class}")
-	for name, content := range map[string][]byte{"a.ZIP": zipOf(f), "b.zip": zipOf(listed), "a.tar": tarOf(f), "a.tgz": gzipped(tarOf(f))} {
+	for name, content := range map[string][]byte{"a.ZIP": zipOf(f), "b.zip": zipOf(listed),
+		"a.tar": tarOf(f), "a.tgz": gzipped(tarOf(f))} {
 		path := filepath.Join(files{name: content}.write(t), name)
 		if got := open(t, path, Options{}); !got.Origin.Equal(want.Origin) {
 			t.Errorf("%s gives %+v, want %+v", name, got.Origin, want.Origin)

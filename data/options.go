@@ -43,7 +43,8 @@ type Options struct {
 	// then, whatever the fields above say, so that no example that was trained on is ever tested on.
 	// At the Shape of the first, pixels are encoded as they were for it.
 	Earlier []Origin
-	// Seen, if not nil, is what a model that is to be trained further has seen. It then decides the splits, not Earlier.
+	// Seen, if not nil, is what a model that is to be trained further has seen.
+	// It then decides the splits, not Earlier.
 	// In OpenTest, it leaves out whatever that model has learnt from.
 	Seen *Record
 	// Version, if not zero, selects the rules of an earlier Origin.Version, for a run that began under them.

@@ -169,7 +169,8 @@ func fromPixelTables(ctx context.Context, dir *store.Store, tables []pixelTable,
 			if arrays[r].name == "" {
 				arrays[r] = a
 			} else if arrays[r].name != p.name {
-				return nil, fmt.Errorf("%s and %s are both tables of pixels for %s; name one", arrays[r].name, p.name, r)
+				return nil, fmt.Errorf("%s and %s are both tables of pixels for %s; name one",
+					arrays[r].name, p.name, r)
 			}
 			if labels.of(row) == "" {
 				return nil, fmt.Errorf("%s: line %d has no label", p.name, p.table.Line(row))

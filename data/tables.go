@@ -194,8 +194,8 @@ func findLabels(t *table.Table, columns []*table.Column, wanted string) (*labell
 	for _, c := range columns {
 		// Classes repeat. A lone column of whole numbers may have any number of them.
 		repeats := len(c.Counts()) > 1 && 2*len(c.Counts()) <= max(t.Len(), 4)
-		if repeats &&
-			(c.Categorical() || len(columns) == 1 && !strings.Contains(strings.Join(slices.Collect(maps.Keys(c.Counts())), ""), ".")) {
+		whole := func() bool { return !strings.Contains(strings.Join(slices.Collect(maps.Keys(c.Counts())), ""), ".") }
+		if repeats && (c.Categorical() || len(columns) == 1 && whole()) {
 			candidates, last = append(candidates, c.String()), c
 		}
 	}

@@ -75,7 +75,8 @@ func Decode(r io.Reader) (*Set, error) {
 func (h wireHeader) valid() bool {
 	n := len(h.Labels)
 	unsound := func(s Shape) bool { return checkSize(n, s) != nil }
-	return h.Version == wireVersion && h.Set != nil && !unsound(h.Set.Shape) && !slices.ContainsFunc(h.Set.Smaller, unsound) &&
+	return h.Version == wireVersion && h.Set != nil && !unsound(h.Set.Shape) &&
+		!slices.ContainsFunc(h.Set.Smaller, unsound) &&
 		min(h.Train, h.Val) > 0 && h.Train < n-h.Val &&
 		slices.Min(h.Labels) >= 0 &&
 		int(slices.Max(h.Labels)) < len(h.Set.Classes)

@@ -57,7 +57,8 @@ func TestABudgetScalesWithTheDevices(t *testing.T) {
 				t.Errorf("%q starts with %s, and gives its final training %.1f s", name, slow.Trial(1).Genome, final)
 			}
 			narrow, wide := slow.Trial(slow.Result.Delivered), fast.Trial(fast.Result.Delivered)
-			if wide.Width <= narrow.Width || name == "" && len(fast.Trials) <= len(slow.Trials) || wide.Params > o.MaxParams {
+			if wide.Width <= narrow.Width || name == "" && len(fast.Trials) <= len(slow.Trials) ||
+				wide.Params > o.MaxParams {
 				t.Errorf("%q: a laptop gets %d trials and width %v; a card %d and %v",
 					name, len(slow.Trials), narrow.Width, len(fast.Trials), wide.Width)
 			}
@@ -118,7 +119,8 @@ func TestTheBaselineIsReplacedOnlyOnEvidence(t *testing.T) {
 		challenger   func(steps float64) float64
 		want, saying string
 	}{
-		"better":       {func(float64) float64 { return 0.9 }, "head=mean", "a head that averages helped (trial 4 against 1: accuracy 89."},
+		"better": {func(float64) float64 { return 0.9 }, "head=mean",
+			"a head that averages helped (trial 4 against 1: accuracy 89."},
 		"within noise": {func(float64) float64 { return 0.802 }, "baseline", "No clear difference"},
 		"a fast start": {func(steps float64) float64 {
 			short = cmp.Or(short, steps)
@@ -372,7 +374,8 @@ func TestALimitIsFilledAndNeverPassed(t *testing.T) {
 				used = float64(macs) / float64(limits.MaxMACs)
 			}
 			if front := s.Result.Front; used > 1 || used < 0.7 || len(front) != 1 || front[0].MACs != macs {
-				t.Errorf("%+v: the model has %d parameters and %d multiply-adds, and the front is %+v", limits, params, macs, front)
+				t.Errorf("%+v: the model has %d parameters and %d multiply-adds, and the front is %+v",
+					limits, params, macs, front)
 			}
 		})
 	}
@@ -396,7 +399,8 @@ func TestAFrontIsTrainedEquallyAndGoesOn(t *testing.T) {
 				epochs := s.Trial(entry.ID).Epochs / s.Trial(front[0].ID).Epochs
 				if params != entry.Params || entry.ValAccuracy == nil || math.Abs(epochs-1) > 0.02 ||
 					i > 0 && entry.MACs < 3*front[i-1].MACs {
-					t.Errorf("model %d has %d parameters and %.2f times the first's epochs: %+v", i, params, epochs, entry)
+					t.Errorf("model %d has %d parameters and %.2f times the first's epochs: %+v", i,
+						params, epochs, entry)
 				}
 			}
 		}

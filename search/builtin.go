@@ -79,7 +79,8 @@ func (o Options) checkBuiltIn() error {
 		return errors.New("generations, population, stride and head belong to PBIL")
 	case o.Method == "" && (o.Preset == Paper || o.Sampler != "" || o.Epochs != 0 || o.FinalEpochs != 0):
 		return errors.New("the paper's preset, the sampler and numbers of epochs belong to DNA search and PBIL")
-	case o.Method != "" && o.Budget == 0 && (o.Control || o.All || len(o.Arch) > 0 || o.From != "" || o.MaxLatency > 0 || o.Front > 1):
+	case o.Method != "" && o.Budget == 0 &&
+		(o.Control || o.All || len(o.Arch) > 0 || o.From != "" || o.MaxLatency > 0 || o.Front > 1):
 		return errors.New("with DNA search and PBIL, from, all, control, arch, max-latency and front need a budget")
 	}
 	return pbil.Form{Stride: o.Stride}.Check()

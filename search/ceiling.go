@@ -65,11 +65,13 @@ func (s *search) latencyOf(c Candidate) time.Duration {
 	const mostMACsPerSecond = 5e11 // of any core; it spares the timing of what is plainly too slow
 	net := s.network(c)
 	nodes, _ := net.Resolve()
-	if _, macs := nodes.Cost(); s.MaxLatency > 0 && float64(macs) > mostMACsPerSecond*max(s.MaxLatency.Seconds(), 1e-4) {
+	_, macs := nodes.Cost()
+	if s.MaxLatency > 0 && float64(macs) > mostMACsPerSecond*max(s.MaxLatency.Seconds(), 1e-4) {
 		return slowest
 	}
 	measure := func() (time.Duration, error) {
-		t, _, err := timeModel(latency.Untrained(net, max(s.Views, 1)), latency.Effort{Runs: 3, MostRuns: 40, Time: 5 * time.Millisecond})
+		effort := latency.Effort{Runs: 3, MostRuns: 40, Time: 5 * time.Millisecond}
+		t, _, err := timeModel(latency.Untrained(net, max(s.Views, 1)), effort)
 		if err != nil {
 			return slowest, nil //nolint:nilerr // Its job would fail too, and say why.
 		}

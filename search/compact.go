@@ -30,7 +30,8 @@ func (s *search) compact(from Candidate, like stages.Genome, top ceiling, work f
 		}
 	}
 	const underfitting = 4 // parameters for each example, under which holes and distortion only hurt
-	if fits && best.Recipe.Strength == method.Usual && s.costOf(best).MaxParams < underfitting*int64(s.set.Train.Len()) {
+	usual := best.Recipe.Strength == method.Usual
+	if fits && usual && s.costOf(best).MaxParams < underfitting*int64(s.set.Train.Len()) {
 		best.Recipe.Strength = method.Gentle
 	}
 	return best, fits
@@ -60,7 +61,8 @@ func (s *search) bestForm(c Candidate, like stages.Genome, top ceiling, work flo
 	if promising.Genome == nil {
 		return best, fits
 	}
-	if filled, ok := s.filled(promising, top, work); ok && (!fits || s.expectedError(filled, work) < s.expectedError(best, work)) {
+	filled, ok := s.filled(promising, top, work)
+	if ok && (!fits || s.expectedError(filled, work) < s.expectedError(best, work)) {
 		return filled, true
 	}
 	return best, fits

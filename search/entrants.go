@@ -32,7 +32,8 @@ func readEntrant(name string) (e entrant, err error) {
 		}
 		return e, err
 	case trial.From != "":
-		return e, fmt.Errorf("%s starts from pretrained weights; to search over those, give --from %s", name, trial.From)
+		return e, fmt.Errorf("%s starts from pretrained weights; to search over those, give --from %s",
+			name, trial.From)
 	}
 	e.Input, e.Recipe = trial.Input, trial.Recipe
 	if _, unknown := catalog.Parse(trial.Genome); unknown != nil {

@@ -77,7 +77,8 @@ func (s *search) finishFront(ctx context.Context, best *trial, findings []string
 	})
 	for leg := 0; err == nil; leg++ {
 		var budget float64
-		if front, budget, err = s.trainFront(ctx, slices.DeleteFunc(front, (*trial).failed), leg); budget >= s.budget() {
+		front, budget, err = s.trainFront(ctx, slices.DeleteFunc(front, (*trial).failed), leg)
+		if budget >= s.budget() {
 			break
 		}
 	}
@@ -87,7 +88,8 @@ func (s *search) finishFront(ctx context.Context, best *trial, findings []string
 	}
 	front = slices.DeleteFunc(front, (*trial).failed)
 	slices.Reverse(front)
-	return s.deliver(ctx, delivery{best: best, members: ranked[:1], views: max(s.Views, 1), findings: findings, front: front})
+	d := delivery{best: best, members: ranked[:1], views: max(s.Views, 1), findings: findings, front: front}
+	return s.deliver(ctx, d)
 }
 
 // frontJob returns a full training that keeps enough images back to compare on.
@@ -113,7 +115,8 @@ func (s *search) trainFront(ctx context.Context, before []*trial, leg int) (fron
 			}
 			sum, slowest = sum+each, max(slowest, each)
 		}
-		reserve := s.single(before[0].candidate, 1/slowest).Reserve + float64(len(before))*(s.timing.Setup+timingSeconds)
+		reserve := s.single(before[0].candidate, 1/slowest).Reserve
+		reserve += float64(len(before)) * (s.timing.Setup + timingSeconds)
 		seconds := max(s.budget()-s.clock()-reserve, leastShare*s.budget())
 		return allowance{seconds, margin * seconds / max(sum/float64(s.timing.Slots), slowest), s.budget()}, nil
 	})
@@ -129,7 +132,8 @@ func (s *search) trainFront(ctx context.Context, before []*trial, leg int) (fron
 	if err := s.enter(front); err != nil {
 		return nil, 0, err
 	}
-	if err := s.announce(fmt.Sprintf("%d models each train on %.0f images, in %v", len(front), a.Images, duration(a.Seconds))); err != nil {
+	plan := fmt.Sprintf("%d models each train on %.0f images, in %v", len(front), a.Images, duration(a.Seconds))
+	if err := s.announce(plan); err != nil {
 		return nil, 0, err
 	}
 	err = s.train(ctx, stage{"final training", 0, 1}, front, func(t *trial) pool.Job {
@@ -184,12 +188,14 @@ func (s *search) addToFront(result *study.Result, t *trial, m *model.Model, file
 		took, result.LatencyOn = min(took, timing.Median), on
 	}
 	if s.MaxLatency > 0 && took > s.MaxLatency {
-		s.warn("%s now takes %v, though it kept to %v when it was chosen. Is the processor busy? nasgpu bench times it again.",
-			file, took, s.MaxLatency)
+		s.warn("%s now takes %v, though it kept to %v when it was chosen. "+
+			"Is the processor busy? nasgpu bench times it again.", file, took, s.MaxLatency)
 	}
 	nodes, _ := m.Network.Resolve() // It has been trained.
-	entry := study.FrontModel{ID: t.ID, Latency: latency.Milliseconds(took), PeakBytes: 4 * nodes.PeakValues(), Model: file}
-	if entry.Params, entry.MACs = m.Cost(); m.Training.ValExamples > 0 {
+	entry := study.FrontModel{ID: t.ID, Model: file, Latency: latency.Milliseconds(took)}
+	entry.Params, entry.MACs = m.Cost()
+	entry.PeakBytes = 4 * nodes.PeakValues()
+	if m.Training.ValExamples > 0 {
 		entry.ValAccuracy, entry.ValExamples = &m.Training.ValAccuracy, m.Training.ValExamples
 	}
 	result.Front = append(result.Front, entry)

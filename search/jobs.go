@@ -27,7 +27,8 @@ func (s *search) train(ctx context.Context, st stage, trials []*trial, jobOf fun
 	var jobs []pool.Job
 	owners := map[string]*trial{}
 	// The costliest start first, so that the cheap ones fill the gaps at the end.
-	for _, t := range slices.SortedStableFunc(slices.Values(trials), func(a, b *trial) int { return cmp.Compare(b.MACs, a.MACs) }) {
+	for _, t := range slices.SortedStableFunc(slices.Values(trials),
+		func(a, b *trial) int { return cmp.Compare(b.MACs, a.MACs) }) {
 		if o := s.stored(t); o != nil {
 			t.advance(*o)
 			s.noteFailure(t)

@@ -88,7 +88,8 @@ func TestTheMethodsBeatTheirRandomControls(t *testing.T) {
 func TestTheDefaultSearchCombinesWhatHelps(t *testing.T) {
 	got := leastLoss(t, new(evolve.Search), 1, 12, func(c Candidate) float64 {
 		g, loss := c.Genome.(stages.Genome), 1.0
-		for _, helps := range []bool{g.Head == stages.Flat, g.Stages[stages.Early].Kernel == 5, g.Stages[stages.Last].Kind == stages.Inception} {
+		for _, helps := range []bool{g.Head == stages.Flat, g.Stages[stages.Early].Kernel == 5,
+			g.Stages[stages.Last].Kind == stages.Inception} {
 			if helps {
 				loss /= 2
 			}
@@ -101,7 +102,8 @@ func TestTheDefaultSearchCombinesWhatHelps(t *testing.T) {
 }
 
 func TestEveryShapeHasSoundCandidates(t *testing.T) {
-	for _, shape := range []arch.Shape{{H: 1, W: 1, C: 1}, {H: 3, W: 200, C: 3}, {H: 9, W: 5, C: 13}, {H: 512, W: 512, C: 3}} {
+	for _, shape := range []arch.Shape{{H: 1, W: 1, C: 1}, {H: 3, W: 200, C: 3},
+		{H: 9, W: 5, C: 13}, {H: 512, W: 512, C: 3}} {
 		for _, m := range []Method{new(dna.Search), &dna.Search{Depth: 5}, new(pbil.Search), new(evolve.Search)} {
 			_, err := m.Start(problem(shape, 1))
 			must(t, err)

@@ -46,7 +46,8 @@ func (c *contest) judge(ctx context.Context) (ranked []*trial, verdict string, e
 		if best := challengers[0]; first[best].beyond(2 * plainly) {
 			return []*trial{best, c.baseline}, "", nil
 		}
-		return []*trial{c.baseline, challengers[0]}, "No candidate was shown to beat the baseline, so that was kept.", nil
+		const verdict = "No candidate was shown to beat the baseline, so that was kept."
+		return []*trial{c.baseline, challengers[0]}, verdict, nil
 	}
 	players := append(challengers[:n:n], c.baseline)
 	if p := c.pretrained; p != nil {

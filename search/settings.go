@@ -112,7 +112,8 @@ func checkBounds(bounds ...bound) error {
 
 // Check reports the first option that is out of range or contradicts another.
 func (o Options) Check() error {
-	err := checkBounds(bound{"candidates", float64(o.Candidates), 1, MaxCandidates}, bound{"front", float64(o.Front), 1, MaxFront},
+	err := checkBounds(bound{"candidates", float64(o.Candidates), 1, MaxCandidates},
+		bound{"front", float64(o.Front), 1, MaxFront},
 		bound{"max-latency", o.MaxLatency.Seconds(), 1e-9, 60},
 		bound{"width", o.Width, 0.001, 64},
 		bound{"max-params", float64(o.MaxParams), 1, math.MaxInt64},
@@ -135,7 +136,8 @@ func (o Options) Check() error {
 		return errors.New("the paper's preset fixes the amount of training, so it takes no budget")
 	case o.Budget > 0 && (o.Epochs > 0 || o.FinalEpochs > 0):
 		return errors.New("a budget decides the epochs; give one or the other")
-	case o.Front > 1 && (o.All || o.Control || o.Width > 0 || o.Base != nil || !slices.Contains([]string{"", Auto, Scratch}, o.From)):
+	case o.Front > 1 && (o.All || o.Control || o.Width > 0 || o.Base != nil ||
+		!slices.Contains([]string{"", Auto, Scratch}, o.From)):
 		return errors.New("a front is trained from scratch at several widths, so it goes with none of from, all, control and width")
 	case o.Own != nil:
 		return nil

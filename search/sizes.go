@@ -89,5 +89,6 @@ func (s *search) widened(c Candidate, work float64) Candidate {
 func (s *search) affords(c Candidate, work float64) bool {
 	net := s.network(c)
 	brief := train.Brief{Work: work * train.ImageWork(net) / s.work(c), Invariance: s.invariance(c)}
-	return method.Limits{MaxParams: largestParams}.Admit(net) && brief.Affords(net, c.Width, s.set.Train.Len()+s.set.Val.Len())
+	return method.Limits{MaxParams: largestParams}.Admit(net) &&
+		brief.Affords(net, c.Width, s.set.Train.Len()+s.set.Val.Len())
 }

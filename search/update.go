@@ -34,14 +34,16 @@ func (c *contest) update(ctx context.Context) error {
 	c.files, c.timing.Folds = append(c.files,
 		pool.ModelFile(baseFile)), 1 // It has learnt from most of the training images.
 	var trials []*trial
+	changes := []string{"", "a lower learning rate", "a higher learning rate"}
 	for i, rate := range []float64{1, 1.0 / 3, 3} {
 		candidate := Candidate{
 			Genome: method.Layers{Name: "updated model", Of: base.Network},
 			Width:  1,
 			Input:  base.Network.Input,
 		}
-		if candidate.Recipe.Rate = rate; i > 0 {
-			candidate.Parent, candidate.Change = trials[0].ID, map[bool]string{true: "a lower", false: "a higher"}[rate < 1]+" learning rate"
+		candidate.Recipe.Rate = rate
+		if i > 0 {
+			candidate.Parent, candidate.Change = trials[0].ID, changes[i]
 		}
 		trials = append(trials, c.newTrial(study.Candidate, candidate, 0))
 	}

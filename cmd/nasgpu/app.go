@@ -25,7 +25,8 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 // execute runs the command that args name. Every command gains --log, and has its positional
 // arguments counted against its ArgsUsage. Any error before a command's action is a usage error.
 func execute(ctx context.Context, ui *console, commands []*cli.Command, args []string) error {
-	root := &cli.Command{Usage: "search network architectures for labelled images, and train the best", Subcommands: commands}
+	root := &cli.Command{Usage: "search network architectures for labelled images, and train the best",
+		Subcommands: commands}
 	started := false
 	prepare(root, ui, &started)
 	app := &cli.App{

@@ -24,7 +24,8 @@ type latencyResult struct {
 
 // benchModel times a model at batch 1: on one core, as --max-latency does, and on the devices that predict would use.
 func benchModel(c *cli.Context, ui *console, path string) (err error) {
-	for _, flag := range []string{"arch", "cases", "tasks", "input", "batch", "width", "profile", "candidates", "list"} {
+	for _, flag := range []string{"arch", "cases", "tasks", "input", "batch", "width",
+		"profile", "candidates", "list"} {
 		if c.IsSet(flag) {
 			return usagef("--%s does not go with a MODEL; to time its training, give it as --arch", flag)
 		}
@@ -56,10 +57,12 @@ func benchModel(c *cli.Context, ui *console, path string) (err error) {
 		}
 		info := dev.Info()
 		r := latencyResult{
-			info.Name, info.Hardware, info.Precision, latency.Milliseconds(t.Median), latency.Milliseconds(t.P99), t.Runs,
+			info.Name, info.Hardware, info.Precision, latency.Milliseconds(t.Median),
+			latency.Milliseconds(t.P99), t.Runs,
 		}
 		results = append(results, r)
-		rows = append(rows, []string{r.Device, string(r.Precision), withUnit(r.Median, "ms"), withUnit(r.P99, "ms"), r.Hardware})
+		rows = append(rows, []string{r.Device, string(r.Precision), withUnit(r.Median, "ms"),
+			withUnit(r.P99, "ms"), r.Hardware})
 	}
 	params, macs := m.Cost()
 	result := map[string]any{"model": path, "params": params, "macs": macs, "results": results}

@@ -155,7 +155,8 @@ func (info dataInfo) write(w io.Writer, set *data.Set) {
 	writeTable(
 		w,
 		append(rows,
-			[]string{"(all)", strconv.Itoa(set.Train.Len()), strconv.Itoa(set.Val.Len()), strconv.Itoa(set.Test.Len())}),
+			[]string{"(all)", strconv.Itoa(set.Train.Len()), strconv.Itoa(set.Val.Len()),
+				strconv.Itoa(set.Test.Len())}),
 	)
 	fmt.Fprintf(w, "\nvalidation split: %s\ntest split: %s\n", origin(set.Origin.Val), origin(set.Origin.Test))
 	say(w, "imbalance: the largest class is %.1f times the smallest, and always guessing it scores %s",

@@ -60,7 +60,8 @@ func runAudit(c *cli.Context, ui *console) error {
 	}
 	rows := [][]string{{"input", "label", "suggested", "confidence"}}
 	for _, s := range suspects {
-		rows = append(rows, []string{s.Input, s.Label, s.Suggested, strconv.FormatFloat(float64(s.Confidence), 'f', 3, 32)})
+		rows = append(rows, []string{s.Input, s.Label, s.Suggested,
+			strconv.FormatFloat(float64(s.Confidence), 'f', 3, 32)})
 	}
 	if c.Bool("csv") {
 		return writeCSV(ui.out, rows)
@@ -72,7 +73,8 @@ func writeSuspects(w io.Writer, suspects []audit.Suspect, images int) {
 	const most = 25
 	for _, s := range suspects[:min(len(suspects), most)] {
 		fmt.Fprintln(w, printable(s.Input))
-		writeText(w, "  ", "  ", fmt.Sprintf("is labelled %q, but looks like %q (%.0f%%)", s.Label, s.Suggested, 100*s.Confidence))
+		writeText(w, "  ", "  ",
+			fmt.Sprintf("is labelled %q, but looks like %q (%.0f%%)", s.Label, s.Suggested, 100*s.Confidence))
 	}
 	if len(suspects) > 0 {
 		fmt.Fprintln(w)

@@ -49,6 +49,7 @@ func runExport(c *cli.Context, ui *console, from, to string) error {
 	}
 	in := m.Network.Input
 	return ui.result(map[string]any{"onnx": to, "bytes": len(content), "input": []int{in.C, in.H, in.W}, "labels": m.Labels}, func(w io.Writer) {
-		say(w, `Wrote %s: "image" (N x %d x %d x %d) gives "probabilities" (N x %d).`, to, in.C, in.H, in.W, len(m.Labels))
+		say(w, `Wrote %s: "image" (N x %d x %d x %d) gives "probabilities" (N x %d).`, to,
+			in.C, in.H, in.W, len(m.Labels))
 	})
 }

@@ -21,20 +21,21 @@ var examples = map[string][]string{
 	"trials":      {"trials run", "trials run --csv"},
 	"report":      {"report run", "report run --serve 8080", "report run other-run"},
 	"show":        {"show run:7", "show baseline --input 32x32x3 --svg baseline.svg"},
-	"train":       {"train --arch baseline --data photos/ --out model.safetensors", "train --arch run:7 --budget 5m", "train --from run --data more-photos/"},
-	"eval":        {"eval run --data photos/"},
-	"predict":     {"predict run new-photos/", "predict run new-photos/ --top 3 --min-confidence 0.9"},
-	"export":      {"export run --onnx model.onnx"},
-	"compare":     {"compare baseline residual --data photos/"},
-	"pann":        {"pann train --data table.csv --label species"},
-	"pann train":  {"pann train --data table.csv --label species"},
-	"data":        {"data info photos/", "data audit photos/ --budget 2m"},
-	"data info":   {"data info photos/"},
-	"data audit":  {"data audit photos/ --budget 2m"},
-	"data pull":   {"data pull cifar10"},
-	"bench":       {"bench", "bench run"},
-	"doctor":      {"doctor", "doctor --device cuda"},
-	"completion":  {"completion bash > ~/.bash_completion", "completion fish > ~/.config/fish/completions/nasgpu.fish"},
+	"train": {"train --arch baseline --data photos/ --out model.safetensors",
+		"train --arch run:7 --budget 5m", "train --from run --data more-photos/"},
+	"eval":       {"eval run --data photos/"},
+	"predict":    {"predict run new-photos/", "predict run new-photos/ --top 3 --min-confidence 0.9"},
+	"export":     {"export run --onnx model.onnx"},
+	"compare":    {"compare baseline residual --data photos/"},
+	"pann":       {"pann train --data table.csv --label species"},
+	"pann train": {"pann train --data table.csv --label species"},
+	"data":       {"data info photos/", "data audit photos/ --budget 2m"},
+	"data info":  {"data info photos/"},
+	"data audit": {"data audit photos/ --budget 2m"},
+	"data pull":  {"data pull cifar10"},
+	"bench":      {"bench", "bench run"},
+	"doctor":     {"doctor", "doctor --device cuda"},
+	"completion": {"completion bash > ~/.bash_completion", "completion fish > ~/.config/fish/completions/nasgpu.fish"},
 }
 
 // flagGroups are the headings of help, in order. The first takes every flag that no other lists.
@@ -83,7 +84,8 @@ func writeHelp(w io.Writer, path []string, cmd *cli.Command) {
 		writeEntry(w, sub.Name, 14, sub.Usage)
 	}
 	for _, group := range flagGroups {
-		flags := slices.DeleteFunc(slices.Clone(cmd.Flags), func(f cli.Flag) bool { return headingOf(f) != group.heading })
+		flags := slices.DeleteFunc(slices.Clone(cmd.Flags),
+			func(f cli.Flag) bool { return headingOf(f) != group.heading })
 		if len(flags) > 0 {
 			fmt.Fprintf(w, "\n%s:\n", group.heading)
 		}

@@ -23,7 +23,8 @@ import (
 
 func reportCommand(ui *console) *cli.Command {
 	return &cli.Command{
-		Name: "report", Usage: "show a search, or compare several, as one self-contained HTML page", ArgsUsage: "DIR...",
+		Name: "report", Usage: "show a search, or compare several, as one self-contained HTML page",
+		ArgsUsage: "DIR...",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "out", DefaultText: "DIR/" + study.ReportFile, Usage: "write the page to `FILE`"},
 			&cli.StringFlag{Name: "serve", Usage: "follow the search at `ADDR`: a port on this machine only, or HOST:PORT"},

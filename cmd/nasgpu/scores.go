@@ -14,7 +14,8 @@ import (
 
 // metricFlag is read by metric.
 func metricFlag() cli.Flag {
-	return choiceFlag("metric", "the score to aim for", "accuracy", string(metrics.BalancedAccuracy), string(metrics.MacroF1))
+	return choiceFlag("metric", "the score to aim for", "accuracy", string(metrics.BalancedAccuracy),
+		string(metrics.MacroF1))
 }
 
 func metric(c *cli.Context) metrics.Metric {
@@ -167,7 +168,8 @@ func writeConfusion(w io.Writer, classes []string, c metrics.Confusion) {
 		rows = [][]string{{"errors", "commonest confusions"}}
 		errors := c.Errors()
 		for _, e := range errors[:min(len(errors), mostErrors)] {
-			rows = append(rows, []string{strconv.Itoa(e.Count), classes[e.Label] + " taken for " + classes[e.Predicted]})
+			rows = append(rows, []string{strconv.Itoa(e.Count),
+				classes[e.Label] + " taken for " + classes[e.Predicted]})
 		}
 	}
 	if len(rows) > 1 {

@@ -243,7 +243,8 @@ func commandLine(o search.Options, from source) string {
 			for _, arch := range o.Arch {
 				words = append(words, "--arch", phrase.ShellWord(arch))
 			}
-		case name == "data" || name == "seed" || name == "crop" || value != "" && value != "0" && value != "0s" && value != "0x0":
+		case name == "data" || name == "seed" || name == "crop" ||
+			value != "" && value != "0" && value != "0s" && value != "0x0":
 			words = append(words, "--"+name, phrase.ShellWord(value))
 		}
 	}

@@ -172,7 +172,8 @@ func isHeader(first []string, body []record, o Options) (header, sure bool) {
 		case isNumeric && numeric >= words:
 			numbers = append(numbers, n.value)
 		case noNumber(cell):
-		case numeric > words && isQuantity(cell) && (dates > 0 || !isStamp(cell)): // a date may name a column of numbers
+		// a date may name a column of numbers
+		case numeric > words && isQuantity(cell) && (dates > 0 || !isStamp(cell)):
 			alike++
 		case numeric > words:
 			named++

@@ -40,7 +40,8 @@ func (c *compiler) correlate(kind string, d *depthwise, w *plan.Param) {
 // forwardPass relates X to a map like Y.
 func (c *compiler) forwardPass(s *plan.Conv, y, add plan.View) *depthwise {
 	down, across := slides(s.Window, s.X, s.Y)
-	return &depthwise{newPooling(c.grid(s.X), c.grid(y), c.grid(add), down.forward(), across.forward(), 1, true), s.KW, 1}
+	window := newPooling(c.grid(s.X), c.grid(y), c.grid(add), down.forward(), across.forward(), 1, true)
+	return &depthwise{window, s.KW, 1}
 }
 
 func (c *compiler) depthwise(s *plan.Conv) {

@@ -97,7 +97,8 @@ func (s *session) Init(seed uint32) error {
 		for _, p := range s.plan.Params.List {
 			outs, ins := len(p.Out.Index), len(p.In.Index)
 			tasks = append(tasks, s.launch("init", spread(p.Len()/8), out(s.value(p)), at, at+driver.Ptr(4*outs),
-				outs, p.KH, p.KW, ins, p.H, p.W, p.Span(), p.Out.Real/p.Groups, random.Key(seed, p.Layer), p.Base, p.Spread))
+				outs, p.KH, p.KW, ins, p.H, p.W, p.Span(), p.Out.Real/p.Groups, random.Key(seed, p.Layer),
+				p.Base, p.Spread))
 			at += driver.Ptr(4 * (outs + ins))
 		}
 		return errors.Join(queueAll(tasks), s.round(), s.stream.Free(table))

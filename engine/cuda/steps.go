@@ -165,14 +165,16 @@ func (s *session) phased(kernel string, grid driver.Dim, sums bool, args ...any)
 }
 
 func (s *session) norm(t *plan.Norm) []task {
-	return s.phased("norm", s.device.columnGrid(t.X), t.Training, in(s.view(t.X)), out(s.view(t.Y)), t.Y.Stride, t.X.Rows(), t.X.C, activations[t.Activation],
+	return s.phased("norm", s.device.columnGrid(t.X), t.Training, in(s.view(t.X)),
+		out(s.view(t.Y)), t.Y.Stride, t.X.Rows(), t.X.C, activations[t.Activation],
 		in(s.value(t.Gain)), in(s.value(t.Shift)), out(s.value(t.Mean)), out(s.value(t.Variance)),
 		out(s.buffer(t.Scratch)), out(s.buffer(t.Keep)), arch.NormMomentum, arch.NormEpsilon)
 }
 
 func (s *session) normGrad(t *plan.NormGrad) []task {
 	of := t.Of
-	return s.phased("norm_gradient", s.device.columnGrid(of.X), true, in(s.view(of.X)), in(s.view(t.DY)), t.DY.Stride, in(s.view(t.Add)), out(s.view(t.DX)),
+	return s.phased("norm_gradient", s.device.columnGrid(of.X), true, in(s.view(of.X)),
+		in(s.view(t.DY)), t.DY.Stride, in(s.view(t.Add)), out(s.view(t.DX)),
 		of.X.Rows(), of.X.C, activations[of.Activation], in(s.buffer(of.Keep)), out(s.buffer(t.Scratch)),
 		out(s.gradient(of.Gain)), out(s.gradient(of.Shift)))
 }
@@ -188,7 +190,8 @@ func (s *session) pool(t *plan.Pool) task {
 		team = 32
 	}
 	return s.launch("pool", spread(values(t.Y)/8*team),
-		geometry(t.X, t.Y, t.Window, in(s.view(t.X)), in(s.view(t.Add)), out(s.view(t.Y)), out(s.buffer(t.Keep)), t.Max, team)...)
+		geometry(t.X, t.Y, t.Window, in(s.view(t.X)), in(s.view(t.Add)), out(s.view(t.Y)),
+			out(s.buffer(t.Keep)), t.Max, team)...)
 }
 
 func (s *session) poolGrad(t *plan.PoolGrad) task {
@@ -197,5 +200,6 @@ func (s *session) poolGrad(t *plan.PoolGrad) task {
 		skip = t.Of.Stride // the pixels between keep what they have
 	}
 	return s.launch("pool_gradient", spread(dx.N*ceilDiv(dx.H, skip)*ceilDiv(dx.W, skip)*dx.C/8),
-		geometry(t.Of.X, t.Of.Y, t.Of.Window, in(s.view(t.DY)), in(s.view(t.Add)), out(s.view(dx)), in(s.buffer(t.Of.Keep)), skip)...)
+		geometry(t.Of.X, t.Of.Y, t.Of.Window, in(s.view(t.DY)), in(s.view(t.Add)), out(s.view(dx)),
+			in(s.buffer(t.Of.Keep)), skip)...)
 }

@@ -8,7 +8,8 @@ import (
 )
 
 func designs() []design {
-	return slices.Concat(convolutions(), light(), pools(), paddings(), joins(), ends(), frozen(), []design{dnaLike(), inception(), baselineLike()})
+	return slices.Concat(convolutions(), light(), pools(), paddings(), joins(), ends(),
+		frozen(), []design{dnaLike(), inception(), baselineLike()})
 }
 
 // Each convolution under test has one before it, whose gradient checks the gradient of its input.

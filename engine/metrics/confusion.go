@@ -38,7 +38,8 @@ func Count(answers []Answer, classes int) Confusion {
 		counts[[2]int32{a.Label, a.Predicted}]++
 	}
 	c := Confusion{Classes: classes}
-	for _, at := range slices.SortedFunc(maps.Keys(counts), func(a, b [2]int32) int { return slices.Compare(a[:], b[:]) }) {
+	for _, at := range slices.SortedFunc(maps.Keys(counts),
+		func(a, b [2]int32) int { return slices.Compare(a[:], b[:]) }) {
 		c.Cells = append(c.Cells, Cell{int(at[0]), int(at[1]), counts[at]})
 	}
 	return c

@@ -128,8 +128,10 @@ func TestWarnings(t *testing.T) {
 		{[][]int{{700, 200}, {20, 80}}, ""}, // less accurate than a constant answer, and far more useful
 		{[][]int{{90, 0}, {10, 0}}, `The model does no better than always answering "a", which scores 90.00%. ` +
 			`The model never predicts "b" (10 in the test).`},
-		{[][]int{{27, 23}, {24, 26}}, `Within chance, the model does no better than always answering "a", which scores 50.00%.`},
-		{[][]int{{90, 0, 0}, {0, 90, 0}, {18, 0, 2}}, `The model hardly ever predicts "c" (2 answers for 20 in the test).`},
+		{[][]int{{27, 23}, {24, 26}},
+			`Within chance, the model does no better than always answering "a", which scores 50.00%.`},
+		{[][]int{{90, 0, 0}, {0, 90, 0}, {18, 0, 2}},
+			`The model hardly ever predicts "c" (2 answers for 20 in the test).`},
 		{[][]int{{80, 0, 10}, {0, 90, 0}, {18, 0, 2}}, `The model misses most examples of "c" (2 right of 20).`},
 	} {
 		if got := strings.Join(FromMatrix(c.matrix).Warnings([]string{"a", "b", "c"}), " "); got != c.want {

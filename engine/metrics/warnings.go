@@ -22,7 +22,8 @@ func (c Confusion) Neglected(names []string) (sentences []string) {
 		case class.Predicted == 0:
 			never = append(never, fmt.Sprintf("%s (%d in the test)", name, class.Examples))
 		case hardly*class.Predicted <= class.Examples:
-			seldom = append(seldom, fmt.Sprintf("%s (%d answers for %d in the test)", name, class.Predicted, class.Examples))
+			seldom = append(seldom,
+				fmt.Sprintf("%s (%d answers for %d in the test)", name, class.Predicted, class.Examples))
 		case hardly*class.Recall() < overall:
 			missed = append(missed, fmt.Sprintf("%s (%d right of %d)", name, class.Right, class.Examples))
 		}

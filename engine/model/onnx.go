@@ -83,7 +83,8 @@ func (g onnxGraph) calibrate(logits string, c train.Calibration) string {
 		logits = g.node("Mul", "logits.scaled", []string{logits, g.constant("logits.scale", []float32{c.Scale}, 1)})
 	}
 	if c.Offsets != nil {
-		logits = g.node("Add", "logits.offset", []string{logits, g.constant("logits.offsets", c.Offsets, len(c.Offsets))})
+		logits = g.node("Add", "logits.offset",
+			[]string{logits, g.constant("logits.offsets", c.Offsets, len(c.Offsets))})
 	}
 	return logits
 }

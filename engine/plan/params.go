@@ -16,7 +16,8 @@ const ParamAlignment = 128
 const fullRateFanIn = 4096
 
 // A Param is a tensor as devices store it: (Out, KH, KW, In) with padding channels, and of the
-// tensor's H x W taps only the central KH x KW. A per-channel vector is (1, 1, 1, In), and a depthwise kernel (1, KH, KW, In).
+// tensor's H x W taps only the central KH x KW.
+// A per-channel vector is (1, 1, 1, In), and a depthwise kernel (1, KH, KW, In).
 type Param struct {
 	Tensor       arch.Tensor
 	Layer        int

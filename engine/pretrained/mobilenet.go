@@ -19,7 +19,8 @@ type InvertedBlock struct {
 	Stride   int    `json:"stride"`
 }
 
-// readMobileNet is readDesign for timm's MobileNetV2. Its stages are the runs of blocks at each size of map, as a ResNet's.
+// readMobileNet is readDesign for timm's MobileNetV2.
+// Its stages are the runs of blocks at each size of map, as a ResNet's.
 func readMobileNet(state stateDict, c config) (d Design, channels int) {
 	filters := func(layer string) int { return state.dim(layer+".weight", 0) }
 	d = Design{Name: cmp.Or(c.Architecture, "mobilenetv2"), Stem: []int{filters("conv_stem")}, Stages: make([]Stage, 4)}
@@ -58,7 +59,8 @@ func (b *builder) mobileNet(t Transfer) {
 				activate(name + "act1")
 				narrowing = "conv_pwl"
 			}
-			b.net.Append(arch.Layer{Name: name + "conv_dw", Op: arch.Depthwise, Kernel: 3, Stride: block.Stride, Frozen: b.frozen})
+			b.net.Append(arch.Layer{Name: name + "conv_dw", Op: arch.Depthwise, Kernel: 3,
+				Stride: block.Stride, Frozen: b.frozen})
 			b.net.Append(arch.Layer{Name: nextNorm(), Op: arch.BatchNorm, Frozen: b.frozen})
 			activate(name + "act2")
 			last = b.convNorm(name+narrowing, nextNorm(), 1, 1, block.Channels)

@@ -10,11 +10,14 @@ import (
 func readResNet(state stateDict, c config) (Design, int, error) {
 	design, channels := readDesign(state)
 	if channels == 0 || len(design.Stages) == 0 {
-		return design, 0, fmt.Errorf(`it lacks a ResNet's tensors "conv1.weight" and "layer1.0.conv1.weight"; %w`, ErrFamily)
+		return design, 0, fmt.Errorf(`it lacks a ResNet's tensors "conv1.weight" and "layer1.0.conv1.weight"; %w`,
+			ErrFamily)
 	}
 	depth := strconv.Itoa(design.depth())
-	if named := plainResNet.FindStringSubmatch(c.Architecture); c.Architecture != "" && (named == nil || named[1] != depth) {
-		return design, 0, fmt.Errorf("it holds a ResNet of %s layers, but %s describes a %s", depth, configFile, c.Architecture)
+	named := plainResNet.FindStringSubmatch(c.Architecture)
+	if c.Architecture != "" && (named == nil || named[1] != depth) {
+		return design, 0, fmt.Errorf("it holds a ResNet of %s layers, but %s describes a %s",
+			depth, configFile, c.Architecture)
 	}
 	design.Name = cmp.Or(c.Architecture, "resnet"+depth)
 	return design, channels, nil

@@ -91,7 +91,8 @@ func (s Scorer) Evaluate(ctx context.Context, examples, labels []int32) (Evaluat
 			if int32(best) == label {
 				e.Accuracy++
 			}
-			e.Answers = append(e.Answers, Answer{Example: example, Label: label, Predicted: int32(best), Probability: row[best]})
+			e.Answers = append(e.Answers,
+				Answer{Example: example, Label: label, Predicted: int32(best), Probability: row[best]})
 		}
 	}
 	if !finite(e.Loss) {

@@ -63,7 +63,8 @@ func Run(ctx context.Context, dev engine.Device, d *train.Data, o Options) ([]Su
 	return suspects, nil
 }
 
-// divide deals each class out among the folds in turn. Images of one group stay together, lest a copy vouch for another.
+// divide deals each class out among the folds in turn.
+// Images of one group stay together, lest a copy vouch for another.
 func divide(d *train.Data) [][]int32 {
 	folds, dealt := make([][]int32, Folds), make([]int, len(d.Set.Classes))
 	groups, fold := d.Set.Groups, 0
@@ -123,7 +124,8 @@ func auditFold(
 			if margin := slices.Max(row) - row[label]; margin > 0 {
 				best, _ := train.Softmax(row)
 				suspects = append(suspects, Suspect{
-					Label: classes[label], Suggested: classes[best], Confidence: row[best], example: some[i], margin: margin,
+					Label: classes[label], Suggested: classes[best], Confidence: row[best],
+					example: some[i], margin: margin,
 				})
 			}
 		}

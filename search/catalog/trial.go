@@ -34,7 +34,8 @@ func FindTrial(arg string) (*Trial, error) {
 	}
 	id, err := strconv.Atoi(arg[colon+1:])
 	if err != nil || id < 1 || id > len(s.Trials) {
-		return nil, fmt.Errorf("the study in %s has no trial %q; its trials are 1 to %d", dir, arg[colon+1:], len(s.Trials))
+		return nil, fmt.Errorf("the study in %s has no trial %q; its trials are 1 to %d",
+			dir, arg[colon+1:], len(s.Trials))
 	}
 	t := &Trial{s.Trial(id), s}
 	t.Input = cmp.Or(t.Input, s.Data.Shape)

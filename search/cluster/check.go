@@ -73,7 +73,8 @@ func (t *task) checkOutcome(o study.Outcome) error {
 	case o.State.Failure():
 	case t.Look != (o.Invariance != nil) || t.Look && !slices.Contains([]int{0, 2, 4}, o.Invariance.Turns):
 		return errors.New("its invariance is missing, out of range or was not asked for")
-	case len(o.Blocks) > study.Blocks || (len(o.Blocks) > 0) != (t.Folds > 0) || slices.ContainsFunc(o.Blocks, negative):
+	case len(o.Blocks) > study.Blocks || (len(o.Blocks) > 0) != (t.Folds > 0) ||
+		slices.ContainsFunc(o.Blocks, negative):
 		return errors.New("its calibrated losses are missing, out of range or were not asked for")
 	case (o.Val != nil) != ((t.Val > 0 || t.Folds > 0) && !t.Test):
 		return errors.New("its validation score is missing or was not asked for")

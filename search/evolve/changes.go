@@ -45,7 +45,8 @@ func portfolio(p method.Problem) []change {
 		changes = []change{shallow, dense, coarse, head(stages.Flat), kernels(stages.Early, 5)}
 	}
 	if isCompact(p) && p.Invariance.Shift {
-		changes = append([]change{resize(p, -1), resize(p, 1), inverted(stages.Last), coarser, taper(1), taper(-1)}, changes...)
+		trades := []change{resize(p, -1), resize(p, 1), inverted(stages.Last), coarser, taper(1), taper(-1)}
+		changes = append(trades, changes...)
 	}
 	if p.Invariance.Flip && p.Invariance.Turns < 4 {
 		changes = slices.Insert(changes, 2, turned)
@@ -67,7 +68,8 @@ func taper(sign int) change {
 // inverted changes the stage at a place or, if that is cut off, the one before.
 func inverted(place int) change {
 	return change{"inverted residual blocks", func(i *individual) {
-		i.Stages[min(place, max(stages.Last-i.Cut, stages.Early))] = stages.Stage{Kind: stages.Inverted, Kernel: 5, Depth: 4, Expand: 2}
+		last := max(stages.Last-i.Cut, stages.Early)
+		i.Stages[min(place, last)] = stages.Stage{Kind: stages.Inverted, Kernel: 5, Depth: 4, Expand: 2}
 	}}
 }
 

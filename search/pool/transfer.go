@@ -72,7 +72,8 @@ func (e *execution) probe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	probe, err := pretrained.FitProbe(ctx, features, *e.Probe, folds, e.Recipe.ClassWeights(features.Labels, features.Classes))
+	probe, err := pretrained.FitProbe(ctx, features, *e.Probe, folds,
+		e.Recipe.ClassWeights(features.Labels, features.Classes))
 	if err != nil {
 		return err
 	}

@@ -40,7 +40,8 @@ func browse[T any](t *testing.T, report http.HandlerFunc, probe string, flags ..
 			}</script>`, probe)
 	}))
 	defer server.Close()
-	flags = append(flags, "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
+	flags = append(flags, "--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
+		"--disable-background-networking",
 		"--disable-component-update", "--disable-sync", "--user-data-dir="+t.TempDir(), "--dump-dom")
 	if os.Geteuid() == 0 {
 		flags = append(flags, "--no-sandbox")
@@ -92,7 +93,8 @@ func TestInChromium(t *testing.T) {
 			t.Errorf("names did not stay text: %+v", v)
 		}
 		if v.Pictures != len(classes)+1 || v.Drawings != 6 || v.Overflow != 0 || v.Cut != 0 || v.Fetched != 0 {
-			t.Errorf("want %d pictures and 6 drawings, whole, within the window and with nothing fetched: %+v", len(classes)+1, v)
+			t.Errorf("want %d pictures and 6 drawings, whole, within the window and with nothing fetched: %+v",
+				len(classes)+1, v)
 		}
 		if v.SmallestText < 11 || v.Background != "rgb(11, 17, 32)" {
 			t.Errorf("want text of 11 pixels or more on a dark page: %+v", v)

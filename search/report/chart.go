@@ -29,14 +29,16 @@ type chart struct {
 func newChart(x, y axis) *chart {
 	c := &chart{x: x, y: y}
 	title := html.EscapeString(y.title)
-	c.printf(`<div class="chart"><span>%s</span><svg role="img" aria-label="%[1]s against %s">`, title, html.EscapeString(x.title))
+	c.printf(`<div class="chart"><span>%s</span><svg role="img" aria-label="%[1]s against %s">`,
+		title, html.EscapeString(x.title))
 	for _, v := range y.ticks {
 		c.printf(`<line class="grid" x2="100%%" y1="%.1f%%" y2="%.1[1]f%%"/>`, c.py(v))
 		c.printf(`<text x="-6" y="%.1f%%" dy="4" text-anchor="end">%s</text>`, c.py(v), html.EscapeString(y.label(v)))
 	}
 	for _, v := range x.ticks {
 		c.printf(`<line class="rule" x1="%.1f%%" x2="%.1[1]f%%" y1="100%%" y2="101.5%%"/>`, c.px(v))
-		c.printf(`<text x="%.1f%%" y="100%%" dy="18" text-anchor="middle">%s</text>`, c.px(v), html.EscapeString(x.label(v)))
+		c.printf(`<text x="%.1f%%" y="100%%" dy="18" text-anchor="middle">%s</text>`, c.px(v),
+			html.EscapeString(x.label(v)))
 	}
 	c.printf(`<line class="rule" x2="100%%" y1="100%%" y2="100%%"/>`)
 	return c

@@ -47,7 +47,8 @@ func sameTest(a, b *study.Study) bool {
 	x, errA := search.OriginOf(a)
 	y, errB := search.OriginOf(b)
 	sameSplit := x.Test == y.Test && (x.Test == 0 || x.Seed == y.Seed && x.Version == y.Version)
-	return cmp.Or(errA, errB) == nil && x.Hash == y.Hash && sameSplit && a.Data.Test == b.Data.Test && !x.Updated && !y.Updated
+	return cmp.Or(errA, errB) == nil && x.Hash == y.Hash && sameSplit && a.Data.Test == b.Data.Test &&
+		!x.Updated && !y.Updated
 }
 
 func judge(a, b *study.Study) string {
@@ -55,7 +56,8 @@ func judge(a, b *study.Study) string {
 	case a.Result == nil || b.Result == nil:
 		return fmt.Sprintf("%s and %s cannot be compared until both have delivered a model.", a.Dir, b.Dir)
 	case !sameTest(a, b):
-		return fmt.Sprintf("%s and %s were not tested on the same images, so their scores cannot be compared.", a.Dir, b.Dir)
+		return fmt.Sprintf("%s and %s were not tested on the same images, so their scores cannot be compared.",
+			a.Dir, b.Dir)
 	case a.Result.Wrong == nil || b.Result.Wrong == nil:
 		return fmt.Sprintf("%s or %s is too old to list its wrong answers, so go by the intervals.", a.Dir, b.Dir)
 	}

@@ -18,7 +18,8 @@ func madeUp(method string, n int, classes ...string) *study.Study {
 	rng := rand.New(rand.NewPCG(1, 2))
 	s := &study.Study{Dir: "my run", Info: study.Info{
 		Method: method, Preset: "quick", Command: "nasgpu search " + method,
-		Data:     study.Data{Name: "shapes", Shape: arch.Shape{H: 8, W: 8, C: 3}, Classes: classes, Train: 5000, Val: 1000, Test: 1000},
+		Data: study.Data{Name: "shapes", Shape: arch.Shape{H: 8, W: 8, C: 3}, Classes: classes,
+			Train: 5000, Val: 1000, Test: 1000},
 		Settings: []byte("{}"),
 		Devices:  []study.Device{{Name: "cpu", Hardware: "a processor", Precision: "fp32", Slots: 1}},
 	}}
@@ -60,7 +61,8 @@ func madeUp(method string, n int, classes ...string) *study.Study {
 	for label := range classes {
 		next := (label + 1) % len(classes)
 		r.Confusion.Cells = append(r.Confusion.Cells,
-			metrics.Cell{Label: label, Predicted: label, Count: 97}, metrics.Cell{Label: label, Predicted: next, Count: 3})
+			metrics.Cell{Label: label, Predicted: label, Count: 97},
+			metrics.Cell{Label: label, Predicted: next, Count: 3})
 		pixels := make([]byte, s.Data.Shape.Size())
 		for i := range pixels {
 			pixels[i] = byte(rng.IntN(256))

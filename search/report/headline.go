@@ -62,7 +62,8 @@ func cards(s *study.Study, ranked []study.Trial) []card {
 			fmt.Sprintf("of %s images; 95%% interval %s", whole(images), accuracy.Interval()),
 		}}
 		if r.Confusion.Imbalanced() {
-			all = append(all, card{"Balanced accuracy", percent(balanced.Value), "each class counts alike; 95% interval " + balanced.Interval()})
+			all = append(all, card{"Balanced accuracy", percent(balanced.Value),
+				"each class counts alike; 95% interval " + balanced.Interval()})
 		}
 		params, macs := r.Cost()
 		return append(all,
@@ -71,7 +72,8 @@ func cards(s *study.Study, ranked []study.Trial) []card {
 	}
 	leader := card{"Leading candidate", "-", "none has a score"}
 	if len(ranked) > 0 {
-		leader.Value, leader.Detail = percent(ranked[0].Val.Accuracy), fmt.Sprintf("trial %d, on validation images", ranked[0].ID)
+		leader.Value = percent(ranked[0].Val.Accuracy)
+		leader.Detail = fmt.Sprintf("trial %d, on validation images", ranked[0].ID)
 	}
 	elapsed := card{"Time", duration(s.Seconds), "with no budget"}
 	if s.Budget > 0 {

@@ -71,8 +71,10 @@ func write(w io.Writer, s *study.Study, nonce string) error {
 // execute writes a whole page, or nothing.
 func execute(w io.Writer, name string, content any) error {
 	layout, err := template.New(name).Funcs(template.FuncMap{
-		"percent": percent, "compact": compact, "whole": whole, "duration": duration, "figure": figure, "pValue": pValue,
-		"rounded": rounded, "interval": interval, "shellWord": phrase.ShellWord, "script": func() template.JS { return template.JS(script) },
+		"percent": percent, "compact": compact, "whole": whole, "duration": duration,
+		"figure": figure, "pValue": pValue,
+		"rounded": rounded, "interval": interval, "shellWord": phrase.ShellWord,
+		"script": func() template.JS { return template.JS(script) },
 	}).ParseFS(files, "*.html", "*.css")
 	if err != nil {
 		return err

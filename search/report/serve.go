@@ -30,7 +30,8 @@ func Handler(dir string) http.Handler {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
 		if err != nil {
-			waiting := notice{frame{"Waiting for a study", "waiting", nonce}, "No search has started in " + dir + " yet."}
+			waiting := notice{frame{"Waiting for a study", "waiting", nonce},
+				"No search has started in " + dir + " yet."}
 			if !errors.Is(err, study.ErrNotFound) {
 				waiting.Text = err.Error()
 				w.WriteHeader(http.StatusServiceUnavailable)

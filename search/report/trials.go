@@ -71,7 +71,8 @@ func newBoard(s *study.Study, ranked, front []study.Trial) board {
 		r.Highlighted = i == 0 && s.Result == nil
 		rows = append(rows, r)
 	}
-	return board{Top: append(finals, first(rows, top)...), More: rows[min(top, len(rows)):], Hidden: len(ranked) - len(rows)}
+	return board{Top: append(finals, first(rows, top)...), More: rows[min(top, len(rows)):],
+		Hidden: len(ranked) - len(rows)}
 }
 
 // A network is the delivered model's or, until there is one, the leader's.

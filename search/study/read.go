@@ -46,7 +46,8 @@ func (s *Study) read() error {
 	}
 	defer db.Close()
 	return transact(db, func(tx *sql.Tx) error {
-		for _, part := range []func(*sql.Tx) error{s.readFormat, s.readNotes, s.readTrials, s.readPoints, s.readRuns, s.readGenerations} {
+		for _, part := range []func(*sql.Tx) error{s.readFormat, s.readNotes, s.readTrials,
+			s.readPoints, s.readRuns, s.readGenerations} {
 			if err := part(tx); err != nil {
 				return err
 			}

@@ -98,7 +98,8 @@ func (s *Sketch) products(other *Sketch) (sums [parts]int32) {
 // transposed returns the sketch of the picture with its rows for columns.
 func (s *Sketch) transposed() (t Sketch) {
 	for p, from := range [parts]int{0, 2, 1, 3} {
-		for _, plane := range [...]struct{ at, side int }{{0, lumaSide}, {lumaLen, chromaSide}, {lumaLen + chromaLen, chromaSide}} {
+		for _, plane := range [...]struct{ at, side int }{{0, lumaSide}, {lumaLen, chromaSide},
+			{lumaLen + chromaLen, chromaSide}} {
 			for y := range plane.side {
 				for x := range plane.side {
 					t.parts[p][plane.at+y*plane.side+x] = s.parts[from][plane.at+x*plane.side+y]

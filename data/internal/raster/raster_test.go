@@ -70,8 +70,9 @@ func TestEXIFIsFoundPastPaddingAndFill(t *testing.T) {
 	for name, c := range map[string]struct{ format, file string }{
 		"after an odd chunk": {"webp", "RIFF....WEBPVP8L\x03\x00\x00\x00abc\x00EXIF\x16\x00\x00\x00" + sideways},
 		"with JPEG's mark":   {"webp", "RIFF....WEBPEXIF\x1c\x00\x00\x00" + exifMark + sideways},
-		"after fill and XMP": {"jpeg", "\xff\xd8\xff\xff\xe1\x00\x06http\xff\xff\xff\xe1\x00\x1e" + exifMark + sideways},
-		"after the pixels":   {"png", "\x89PNG....\x00\x00\x00\x01IDATx....\x00\x00\x00\x16eXIf" + sideways},
+		"after fill and XMP": {"jpeg",
+			"\xff\xd8\xff\xff\xe1\x00\x06http\xff\xff\xff\xe1\x00\x1e" + exifMark + sideways},
+		"after the pixels": {"png", "\x89PNG....\x00\x00\x00\x01IDATx....\x00\x00\x00\x16eXIf" + sideways},
 	} {
 		if got := orientation(exifOf([]byte(c.file), c.format)); got != 6 {
 			t.Errorf("%s in %s: orientation %d", name, c.format, got)

@@ -52,7 +52,8 @@ func (p tiffPage) scan() (scan, error) {
 		return p.scanSamples(number)
 	}
 	unread := fmt.Errorf("a TIFF with compression %d, photometric interpretation %d and %d-bit samples is not read; "+
-		"save it with LZW or Deflate and 8, 16 or 32 bits", p.value(tagCompression, 1), p.value(tagPhotometric, 0), p.value(tagBits, 1))
+		"save it with LZW or Deflate and 8, 16 or 32 bits", p.value(tagCompression, 1),
+		p.value(tagPhotometric, 0), p.value(tagBits, 1))
 	if p.word == 8 || p.value(tagPlanar, 1) != 1 && p.value(tagSamples, 1) > 1 {
 		return scan{}, fmt.Errorf("as a BigTIFF or in planes, %w", unread)
 	}

@@ -70,7 +70,8 @@ func (n normVectors) accumulate(a *asm, v reg.Physical) {
 // down emits the loops around body, which finds a vector of the first operand in x.
 func (a *asm) down(operands []string, sums bool, body func(normVectors, []cursor, reg.Register), constants ...string) {
 	v := a.vec
-	n := normVectors{v(0), v(1), v(2), v(3), v(4), a.scalar("Floor", 5), v(6), v(7), v(8), v(9), v(10), a.constant(six, 14)}
+	n := normVectors{v(0), v(1), v(2), v(3), v(4), a.scalar("Floor", 5), v(6), v(7), v(8),
+		v(9), v(10), a.constant(six, 14)}
 	named := map[string]reg.Physical{"Mean": n.mean, "Scale": n.scale, "Shift": n.shift, "Slope": n.slope, "Offset": n.offset}
 	a.eachVector("Channels", func(i reg.Register) {
 		for _, field := range constants {

@@ -22,7 +22,8 @@ func pointwise(f *family) {
 					a.load(a.element(gate, i), w)
 					a.either("Smooth", func() {
 						a.either("Capped", func() {}, func() {
-							a.either("Slope", func() { a.VMINPS(v, limit, v) }, func() { a.zeroUnlessBelow(v, w, limit, spare) })
+							a.either("Slope", func() { a.VMINPS(v, limit, v) },
+								func() { a.zeroUnlessBelow(v, w, limit, spare) })
 						})
 						a.above(w, zero, v)
 						a.VMOVAPS(w, v)
