@@ -114,6 +114,7 @@ func (s *source) labelByTables(
 			s.note("could not be read for labels: %v", err)
 		}
 		if l == nil {
+			s.idle = append(s.idle, name)
 			continue
 		}
 		listings = append(listings, l)

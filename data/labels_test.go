@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math/rand/v2"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -111,6 +112,43 @@ func TestTablesOfLabels(t *testing.T) {
 		"could be the folders or a column")
 	refused(t, petFiles("a/{id}.png|b/{id}.png", "l.csv|file,label|{id}.png,{class}").write(t),
 		"could be a/0.png or b/0.png")
+}
+
+func TestLabelsAsPeopleTypeThem(t *testing.T) {
+	for typed, want := range map[string]string{
+		"cat Cat cat cat. dog DOG DOG":    "DOG cat",
+		"a A Aa aa":                       "A Aa a aa",
+		"1 1.0 1.000e+00 2.000e+00 07 .5": ".5 07 1 2",
+	} {
+		labels, text := strings.Fields(typed), "file,label\n"
+		for _, p := range pets() {
+			text += fmt.Sprintf("%d.png,%s\n", p.id, labels[p.id%len(labels)])
+		}
+		f := petFiles("{id}.png")
+		f["labels.csv"] = []byte(text)
+		if got := slices.Sorted(slices.Values(open(t, f.write(t), Options{}).Classes)); strings.Join(got, " ") != want {
+			t.Errorf("%q gives the classes %q, want %s", typed, got, want)
+		}
+	}
+	f := petFiles("photos/{id}.png")
+	for _, text := range []string{"", "file,label\n", "file,label\nother.png,cat\n"} {
+		f["labels.csv"] = []byte(text)
+		refused(t, f.write(t), "could be read from labels.csv")
+	}
+}
+
+func TestPixelColumnsFollowTheirNames(t *testing.T) {
+	order, text := rand.New(rand.NewPCG(1, 1)).Perm(petShape.Size()), "label"
+	for _, i := range order {
+		text += fmt.Sprint(",pixel", i)
+	}
+	for _, p := range pets() {
+		text += "\n" + p.class
+		for _, i := range order {
+			text += fmt.Sprint(",", p.pixels[i])
+		}
+	}
+	checkPets(t, "shuffled", open(t, files{"pets.csv": []byte(text)}.write(t), Options{}), false)
 }
 
 func TestFoldersThatAreNoClasses(t *testing.T) {

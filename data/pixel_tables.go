@@ -1,6 +1,7 @@
 package data
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -47,7 +48,7 @@ func findPixels(t *table.Table) []*table.Column {
 		return !c.Numeric() || t.Header && !pixelName.MatchString(c.Name)
 	})
 	if isImage(len(pixels)) {
-		return pixels
+		return inNamedOrder(pixels)
 	} else if !isImage(len(pixels) - 1) {
 		return nil
 	}
@@ -64,6 +65,21 @@ func findPixels(t *table.Table) []*table.Column {
 		return pixels[:len(pixels)-1]
 	}
 	return pixels[1:]
+}
+
+// inNamedOrder sorts columns that differ only in a number, since tools that sort names put pixel10 before pixel2.
+func inNamedOrder(columns []*table.Column) []*table.Column {
+	stem := strings.TrimRight(columns[0].Name, "0123456789")
+	numbers := map[*table.Column]int{}
+	for _, c := range columns {
+		n, err := strconv.Atoi(strings.TrimPrefix(c.Name, stem))
+		if err != nil {
+			return columns
+		}
+		numbers[c] = n
+	}
+	slices.SortStableFunc(columns, func(a, b *table.Column) int { return cmp.Compare(numbers[a], numbers[b]) })
+	return columns
 }
 
 // values returns the pixels, row after row, and how many each has.

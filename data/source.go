@@ -85,9 +85,10 @@ type item struct {
 type source struct {
 	items    []item // in order of role
 	classes  []string
-	named    bool // the items have paths
-	testOnly bool // the other splits were not read
-	relaid   bool // version 1 would have found other images, classes or splits
+	named    bool     // the items have paths
+	testOnly bool     // the other splits were not read
+	relaid   bool     // version 1 would have found other images, classes or splits
+	idle     []string // tables that name none of the images
 	where    whereabouts
 	*fitter
 	Findings

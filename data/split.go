@@ -15,8 +15,11 @@ const leastGivenVal = 250
 // split makes a Set, rearranging the source's pixels in place.
 func (s *source) split(name string, o Options) (*Set, error) {
 	if len(s.classes) < 2 {
-		return nil, fmt.Errorf("a classifier needs two classes or more, but there is only %q%s",
-			s.classes[0], s.unreadableHint())
+		hint := s.unreadableHint()
+		if len(s.idle) > 0 {
+			hint += "; no column that names the images could be read from " + phrase.Some(s.idle)
+		}
+		return nil, fmt.Errorf("a classifier needs two classes or more, but there is only %q%s", s.classes[0], hint)
 	}
 	origin := Origin{Version: s.version, Hash: s.hash(), Shape: s.shape(), Label: o.Label, Group: o.Group}
 	seen := o.Seen

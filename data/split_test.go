@@ -166,7 +166,7 @@ func TestEarlierDataIsSplitAsBefore(t *testing.T) {
 
 func TestEncodeAndAll(t *testing.T) {
 	set := open(t, idxFiles().write(t), Options{})
-	set.ids = nil // Only a coordinator needs them.
+	set.ids, set.where = nil, whereabouts{} // Only a coordinator needs them.
 	var wire bytes.Buffer
 	check(t, set.Encode(&wire))
 	got, err := Decode(bytes.NewReader(wire.Bytes()))

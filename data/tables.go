@@ -9,9 +9,12 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/nasgpu/nasgpu/data/internal/store"
 	"github.com/nasgpu/nasgpu/data/table"
@@ -207,16 +210,40 @@ func findLabels(t *table.Table, columns []*table.Column, wanted string) (*labell
 	return of(last, true)
 }
 
-// classNames gives a column's classes one spelling each. Pandas writes 1.0 for 1 once a column has a gap.
+// classNames gives a column's classes one spelling each: of those that differ only in letter case or a closing
+// full stop, the commonest. In the shortest names case may be the meaning, as with "a" and "A".
 func classNames(c *table.Column) func(row int) string {
-	spelling := map[string]string{}
-	for _, value := range slices.Sorted(maps.Keys(c.Counts())) {
-		spelling[value] = value
+	const leastWord = 3 // letters
+	key := func(value string) string {
+		if utf8.RuneCountInString(value) < leastWord {
+			return value
+		}
+		return strings.TrimSuffix(foldClass(value), ".")
+	}
+	counts := c.Counts()
+	commonest, spelling := map[string]string{}, map[string]string{}
+	for _, value := range slices.Sorted(maps.Keys(counts)) {
+		if counts[value] > counts[commonest[key(value)]] {
+			commonest[key(value)] = value
+		}
+	}
+	for value := range counts {
+		spelling[value] = commonest[key(value)]
 		if c.Numeric() {
-			spelling[value] = strings.TrimSuffix(strings.TrimSuffix(value, ".0"), ",0")
+			spelling[value] = plainNumber(value)
 		}
 	}
 	return func(row int) string { return spelling[c.Cell(row)] }
+}
+
+// plainNumber writes a whole number without fraction or exponent. Pandas writes 1.0 for 1 once a column has a gap,
+// and NumPy 1.000e+00. Leading zeros stay.
+func plainNumber(value string) string {
+	n, err := strconv.ParseFloat(strings.TrimSuffix(value, ",0"), 64)
+	if err != nil || n != math.Trunc(n) || !strings.ContainsAny(value, ".,eE") {
+		return value
+	}
+	return strconv.FormatFloat(n, 'f', 0, 64)
 }
 
 // oneHot recognises a column of zeros and ones for each class, with at most one 1 in a row and one in most rows.

@@ -131,7 +131,7 @@ func TestWarnings(t *testing.T) {
 		{[][]int{{27, 23}, {24, 26}},
 			`Within chance, the model does no better than always answering "a", which scores 50.00%.`},
 		{[][]int{{90, 0, 0}, {0, 90, 0}, {18, 0, 2}},
-			`The model hardly ever predicts "c" (2 answers for 20 in the test).`},
+			`The model hardly ever predicts "c" (20 in the test, 2 predicted).`},
 		{[][]int{{80, 0, 10}, {0, 90, 0}, {18, 0, 2}}, `The model misses most examples of "c" (2 right of 20).`},
 	} {
 		if got := strings.Join(FromMatrix(c.matrix).Warnings([]string{"a", "b", "c"}), " "); got != c.want {

@@ -23,7 +23,7 @@ func (c Confusion) Neglected(names []string) (sentences []string) {
 			never = append(never, fmt.Sprintf("%s (%d in the test)", name, class.Examples))
 		case hardly*class.Predicted <= class.Examples:
 			seldom = append(seldom,
-				fmt.Sprintf("%s (%d answers for %d in the test)", name, class.Predicted, class.Examples))
+				fmt.Sprintf("%s (%d in the test, %d predicted)", name, class.Examples, class.Predicted))
 		case hardly*class.Recall() < overall:
 			missed = append(missed, fmt.Sprintf("%s (%d right of %d)", name, class.Right, class.Examples))
 		}
