@@ -3,7 +3,6 @@ package search
 import (
 	"cmp"
 	"math"
-	"slices"
 
 	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/pretrained"
@@ -103,7 +102,7 @@ func (s *search) mostMembers(c Candidate) int {
 
 // chooseViews gives a lineup as many views as can be scored in a small share of the time, and reserves that time.
 func (s *search) chooseViews(l *lineup, c Candidate) {
-	const share, shareForTwo, usual, forward = 0.07, 0.15, 8, 1.0 / 3
+	const share, shareForSecond, usual, forward = 0.07, 0.15, 8, 1.0 / 3
 	each := train.Float32Cost * forward * float64(l.Members*s.set.Test.Len()) / l.Speed
 	if isTransfer(c) { // Its frozen layers make training cheap, but not scoring.
 		each *= pretrained.ForwardWork(s.network(c)) / s.work(c) / forward
@@ -113,10 +112,14 @@ func (s *search) chooseViews(l *lineup, c Candidate) {
 		passes /= 2
 	}
 	most := int(min(share*s.budget()/each, float64(max(passes/l.Members, 2))))
-	if 2*each < shareForTwo*s.budget() {
-		most = max(most, 2)
+	views := 1
+	for i, n := range s.recipe(c, s.set.Train.Len(), math.MaxInt32).ViewCounts(c.Input, usual) {
+		// The first step from one view gains the most: to a mirror image, or to a pair of shifts.
+		if n <= most || i == 1 && n*l.Members <= 2*passes && float64(n)*each < shareForSecond*s.budget() {
+			views = n
+		}
 	}
-	l.Views = cmp.Or(s.Views, slices.Max(s.recipe(c, s.set.Train.Len(), math.MaxInt32).ViewCounts(c.Input, most)))
+	l.Views = cmp.Or(s.Views, views)
 	if s.boundsViews() && s.Views == 0 {
 		l.Views = 1
 	}

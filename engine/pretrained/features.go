@@ -40,8 +40,14 @@ func (b *Backbone) Features(
 		return nil, errors.New("there are no images to take features of")
 	}
 	b.appendPools(net, everyStage)
+	const vector = 16 // channels, to which devices pad each part of a concatenation
+	gaps := false
 	for _, stage := range b.Stages[:cut] {
 		net.Classes += stage.Channels // The features take the place of logits.
+		gaps = gaps || stage.Channels%vector != 0
+	}
+	if gaps { // Logits can have none.
+		net.Append(arch.Layer{Name: "packed", Op: arch.Conv, Kernel: 1, Channels: net.Classes, Init: arch.Identity})
 	}
 	start, err := b.Start(input.C, nil)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/nasgpu/nasgpu/data"
+	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/pretrained"
 	"github.com/nasgpu/nasgpu/engine/pretrained/hub"
 	"github.com/nasgpu/nasgpu/engine/train"
@@ -66,7 +67,26 @@ func TestLogitsMatchPyTorch(t *testing.T) {
 				t.Errorf("it is called %s", b.Name)
 			}
 			checkLogits(t, b, d, want)
+			checkFeatures(t, b, d)
 		})
+	}
+}
+
+// checkFeatures compares the features of all stages, taken in one pass, with those of a pass for each.
+func checkFeatures(t *testing.T, b *pretrained.Backbone, d *train.Data) {
+	all, err := b.Features(t.Context(), openCPU(t), d, d.Images.Shape, len(b.Stages), d.TrainVal())
+	must(t, err)
+	start, err := b.Start(3, nil)
+	must(t, err)
+	for i, stage := range all.Stages {
+		net, err := b.Trunk(d.Images.Shape, stage.Width, pretrained.Transfer{Cut: i + 1})
+		must(t, err)
+		net.Append(arch.Layer{Op: arch.GlobalPool})
+		want, err := start.Outputs(t.Context(), openCPU(t), d, net, d.TrainVal())
+		must(t, err)
+		if difference := furthest(t, stage.Values, want); !(difference <= 1e-4) {
+			t.Errorf("the features of stage %d differ by %g", i+1, difference)
+		}
 	}
 }
 
