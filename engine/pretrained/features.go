@@ -40,18 +40,18 @@ func (b *Backbone) Features(
 		return nil, errors.New("there are no images to take features of")
 	}
 	b.appendPools(net, everyStage)
+	start, err := b.Start(input.C, nil)
+	if err != nil {
+		return nil, err
+	}
 	const vector = 16 // channels, to which devices pad each part of a concatenation
 	gaps := false
 	for _, stage := range b.Stages[:cut] {
 		net.Classes += stage.Channels // The features take the place of logits.
 		gaps = gaps || stage.Channels%vector != 0
 	}
-	if gaps { // Logits can have none.
-		net.Append(arch.Layer{Name: "packed", Op: arch.Conv, Kernel: 1, Channels: net.Classes, Init: arch.Identity})
-	}
-	start, err := b.Start(input.C, nil)
-	if err != nil {
-		return nil, err
+	if gaps {
+		appendIdentity(net, start.Weights)
 	}
 	outputs, err := start.Outputs(ctx, dev, d, net, examples, views...)
 	if err != nil {
@@ -71,6 +71,18 @@ func (b *Backbone) Features(
 		first += stage.Channels
 	}
 	return f, nil
+}
+
+// appendIdentity ends a network with a dense layer that changes no value, but leaves no padding between them.
+func appendIdentity(net *arch.Network, weights arch.Values) {
+	n := net.Classes
+	matrix := make([]float32, n*n)
+	for i := range n {
+		matrix[i*n+i] = 1
+	}
+	name := net.Append(arch.Layer{Name: "identity", Op: arch.Dense})
+	weights[name+"."+string(arch.Weight)] = matrix
+	weights[name+"."+string(arch.Bias)] = make([]float32, n)
 }
 
 // seenBy returns the features that the head of a transfer's network sees.

@@ -67,7 +67,6 @@ func TestLogitsMatchPyTorch(t *testing.T) {
 				t.Errorf("it is called %s", b.Name)
 			}
 			checkLogits(t, b, d, want)
-			checkFeatures(t, b, d)
 		})
 	}
 }
@@ -105,6 +104,7 @@ func TestPublishedLogitsMatchPyTorch(t *testing.T) {
 			must(t, err)
 			architecture, _, _ := strings.Cut(path.Base(name), ".")
 			checkLogits(t, b, d, torchLogits(t, d, "folder", architecture, "float32", filepath.Dir(weights.Path)))
+			checkFeatures(t, b, d) // MobileNetV2's first stage, of 24 channels, leaves a vector half full.
 		})
 	}
 }
