@@ -38,17 +38,15 @@ func (s *search) sources() []string {
 		return []string{s.From}
 	case s.set.Shape.H*s.set.Shape.W < leastAutoSide*leastAutoSide || s.Width > 0 || s.Front > 1:
 		return nil
-	case !s.limited():
-		return []string{pretrained.ResNet18, pretrained.ResNet50}
 	}
-	// These are about the costs of each one's first three stages on 96x96 pixels. None is downloaded in vain.
 	top := s.ceiling()
 	mayFit := func(params, macs int64) bool {
 		return top.Allow(params, macs) && (top.latency == 0 || top.latency > time.Duration(macs/100))
 	}
+	// These are about the costs of each one's first three stages on 96x96 pixels. None is downloaded in vain.
 	switch {
-	case mayFit(2_700_000, 260e6):
-		return []string{pretrained.ResNet18, pretrained.ResNet50}
+	case mayFit(8_500_000, 600e6):
+		return []string{pretrained.MobileNetV2, pretrained.ResNet50}
 	case mayFit(540_000, 38e6):
 		return []string{pretrained.MobileNetV2}
 	}

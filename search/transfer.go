@@ -21,6 +21,8 @@ const (
 	probeShare = 0.05
 	// With less work than this, about 4 seconds of two cores, even the smallest backbone would overrun the budget.
 	leastAutoWork = 1.5e12
+	// A large backbone that is fine-tuned for less does no better than a small one in the same time.
+	fewestLaterEpochs = 8
 )
 
 // tryBackbones probes each backbone while that looks worth it, and leaves the best as the contest's pretrained trial.
@@ -66,7 +68,7 @@ func (c *contest) probe(ctx context.Context, b *backbone) ([]*trial, error) {
 		return nil, err
 	}
 	sized, epochs := c.transferCandidate(transfer{backbone: b, Transfer: cuts[0]}, work)
-	if c.pretrained != nil && (epochs < fewestEpochs || epochs < ampleTuningEpochs && !c.probeOverwhelms()) {
+	if c.pretrained != nil && (epochs < fewestLaterEpochs || epochs < ampleTuningEpochs && !c.probeOverwhelms()) {
 		return nil, nil
 	}
 	var candidates []Candidate
