@@ -38,12 +38,9 @@ func light() (all []design) {
 			wide := b.relu6(b.norm(b.depthwise(b.relu6(b.norm(b.conv(x, 1, 1, 24))), 3, 1)))
 			return b.dense(b.add(x, b.norm(b.conv(wide, 1, 1, 8))), 0)
 		}},
-		design{"ReLU6 at its cap", in, 4, 4, func(b builder, x string) string {
+		design{"ReLU6 at its cap", in, 4, 32, func(b builder, x string) string {
 			x = b.conv(x, 3, 1, 9)
-			peaks := b.relu(b.norm(x))
-			for range 4 { // Each leaves fewer and higher ones.
-				peaks = b.relu(b.norm(peaks))
-			}
-			return b.heads(b.relu6(b.add(slices.Repeat([]string{x}, 4)...)), b.relu6(b.norm(peaks)))
+			peaks := b.Append(arch.Layer{Op: arch.BatchNorm, Init: arch.Steep}, b.relu(x)) // Some are over 6.
+			return b.heads(b.relu6(b.add(slices.Repeat([]string{x}, 4)...)), b.relu6(peaks))
 		}})
 }
