@@ -10,7 +10,7 @@ import (
 	"github.com/nasgpu/nasgpu/data"
 	"github.com/nasgpu/nasgpu/data/phrase"
 	"github.com/nasgpu/nasgpu/data/table"
-	"github.com/nasgpu/nasgpu/engine/model/container"
+	"github.com/nasgpu/nasgpu/internal/container"
 )
 
 // formatVersion is that of the files that Save writes. Version 2 added transforms, dates and

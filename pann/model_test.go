@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/nasgpu/nasgpu/data/table"
-	"github.com/nasgpu/nasgpu/engine/model/container"
+	"github.com/nasgpu/nasgpu/internal/container"
 )
 
 func parse(t *testing.T, text string) *table.Table {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/nasgpu/nasgpu/engine/model/container"
+	"github.com/nasgpu/nasgpu/internal/container"
 )
 
 func exportCommand(ui *console) *cli.Command {

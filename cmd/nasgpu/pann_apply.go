@@ -10,7 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nasgpu/nasgpu/data"
-	"github.com/nasgpu/nasgpu/engine/model/container"
+	"github.com/nasgpu/nasgpu/internal/container"
 	"github.com/nasgpu/nasgpu/pann"
 )
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/nasgpu/nasgpu/engine/arch"
-	"github.com/nasgpu/nasgpu/engine/model/container"
 	"github.com/nasgpu/nasgpu/engine/train"
+	"github.com/nasgpu/nasgpu/internal/container"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/arch"
-	"github.com/nasgpu/nasgpu/engine/model/container"
+	"github.com/nasgpu/nasgpu/internal/container"
 )
 
 const (

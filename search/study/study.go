@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/nasgpu/nasgpu/engine/arch"
-	"github.com/nasgpu/nasgpu/engine/model/container"
 	"github.com/nasgpu/nasgpu/engine/train"
+	"github.com/nasgpu/nasgpu/internal/container"
 	"github.com/nasgpu/nasgpu/search/method"
 )
 
