@@ -31,6 +31,8 @@ func benchCommand(ui *console) *cli.Command {
 		Description: "With a MODEL, it gives the milliseconds that one image takes, in the precision of predict.",
 		Flags: append([]cli.Flag{
 			&cli.StringFlag{Name: "arch", Usage: "time `ARCH` in place of the suite: a genome, JSON or model file, baseline or pbil-paper"},
+			choiceFlag("family", "the suite: the papers' random genomes, or the networks that searches deliver",
+				"random", "delivered"),
 			&cli.StringSliceFlag{Name: "cases", Usage: "time only these `NAMES` of the suite; see --list"},
 			&cli.StringSliceFlag{Name: "tasks", Usage: "time only some `TASKS` of train, predict (batch 256) and predict1 (batch 1)"},
 			inputFlag("each case's own"),
@@ -55,7 +57,10 @@ func benchCommand(ui *console) *cli.Command {
 			if c.NArg() > 0 {
 				return benchModel(c, ui, c.Args().First())
 			}
-			for _, clash := range [][2]string{{"arch", "cases"}, {"candidates", "arch"}, {"candidates", "tasks"}, {"candidates", "profile"}} {
+			for _, clash := range [][2]string{
+				{"arch", "cases"}, {"arch", "family"},
+				{"candidates", "arch"}, {"candidates", "family"}, {"candidates", "tasks"}, {"candidates", "profile"},
+			} {
 				if c.IsSet(clash[0]) && c.IsSet(clash[1]) {
 					return usagef("--%s does not go with --%s", clash[0], clash[1])
 				}
@@ -108,13 +113,18 @@ func pickCases(c *cli.Context, o suite.Options) (cases []bench.Case, withPANN bo
 		}
 		return []bench.Case{suite.CaseOf(c.String("arch"), net, o.Batch)}, false, nil
 	}
-	cases = suite.Cases(o)
-	var names []string
+	var names, others []string
+	if c.String("family") == "random" {
+		cases, others = suite.Cases(o), []string{pannCase}
+	} else if cases, err = suite.Delivered(o); err != nil {
+		return nil, false, err
+	}
 	for _, bc := range cases {
 		names = append(names, bc.Name)
 	}
-	names, err = chosen(c, "cases", append(names, pannCase))
-	return slices.DeleteFunc(cases, func(bc bench.Case) bool { return !slices.Contains(names, bc.Name) }), slices.Contains(names, pannCase), err
+	names, err = chosen(c, "cases", append(names, others...))
+	cases = slices.DeleteFunc(cases, func(bc bench.Case) bool { return !slices.Contains(names, bc.Name) })
+	return cases, slices.Contains(names, pannCase), err
 }
 
 // A benchRun holds the settings of one bench command.

@@ -49,6 +49,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--nasgpu", default="nasgpu", help="the program (default: nasgpu on the PATH)")
     add("--device", default="cpu", help="cpu (default), cuda or cuda:N")
     add("--seed", type=int, default=1, help="draws the networks (default: 1)")
+    add("--family", choices=["random", "delivered"], help="of networks (default: random)")
     add("--cases", help="names from `nasgpu bench --list`, joined by commas (default: all)")
     add("--tasks", help="of train,predict,predict1 (default: all on the CPU, train on a GPU)")
     add("--sides", default="nasgpu,pytorch", help="default: nasgpu,pytorch")

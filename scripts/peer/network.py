@@ -151,8 +151,8 @@ class Network(nn.Module):
             [s for s in sources if last_reader[s] == i] for i, sources in enumerate(self.sources)
         ]
         for i, module in enumerate(self.layers):
-            if isinstance(module, nn.ReLU):
-                module.inplace = isinstance(self.private_source(i), nn.BatchNorm2d)
+            if isinstance(module, nn.ReLU | nn.ReLU6):
+                module.inplace = isinstance(self.private_source(i), nn.BatchNorm2d | Add)
 
     def layer(self, name: str) -> nn.Module:
         """Returns the module of the layer with that name."""
@@ -163,13 +163,13 @@ class Network(nn.Module):
         source = self.sources[i][0]
         return self.layers[source - 1] if source > 0 and self.readers[source] == 1 else None
 
-    def fold_norms(self) -> None:
-        """Switches to prediction for good, folding batch norms into the convolutions before them."""
-        self.eval()
+    def fold_norms(self, kind: type[nn.BatchNorm2d]) -> None:
+        """Folds batch norms of a kind, for good, into the convolutions before them."""
         for i, norm in enumerate(self.layers):
             conv = self.private_source(i)
-            if isinstance(norm, nn.BatchNorm2d) and isinstance(conv, nn.Conv2d):
-                self.layers[self.sources[i][0] - 1] = fuse_conv_bn_eval(conv, norm)
+            if isinstance(norm, kind) and isinstance(conv, nn.Conv2d):
+                folded = fuse_conv_bn_eval(conv.eval(), norm.eval())
+                self.layers[self.sources[i][0] - 1] = folded.requires_grad_(False)
                 self.layers[i] = nn.Identity()
 
     def forward(self, images: Tensor) -> Tensor:

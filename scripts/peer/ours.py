@@ -16,6 +16,8 @@ def bench(o: Namespace, *arguments: str) -> tuple[Record, int]:
     """Returns the command's JSON, or an error, and the peak memory of its process in bytes."""
     command = [o.nasgpu, "bench", "--json", "--seed", str(o.seed), "--device", o.device]
     command += ["--time", f"{o.time}s", "--samples", str(o.samples)]
+    if o.family:
+        command += ["--family", o.family]
     if o.candidates:
         command += ["--candidates", str(o.candidates)]
     if o.avx2:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 
 import torch
 from modes import Mode, Record
-from network import Network, input_shape
+from network import FrozenNorm, Network, input_shape
 from optimisers import Optimiser
 from torch import Tensor
 from torch.nn import functional
@@ -39,13 +39,15 @@ def synthetic(
 
 
 class Feed:
-    """Shuffles, shifts and mirrors images on their device, many batches in one gather."""
+    """Shuffles, shifts, mirrors and blanks images on their device, many batches in one gather."""
 
     def __init__(self, images: Tensor, labels: Tensor, recipe: Record) -> None:
         self.batch, self.flip = recipe["batch"], recipe.get("flip", False)
         self.crop = crop = recipe.get("crop", 0)
-        self.padded = functional.pad(images, (0, 0, crop, crop, crop, crop)).contiguous()
-        self.labels = labels
+        self.cutout, self.labels = recipe.get("cutout", 0), labels
+        border = "reflect" if recipe.get("reflect") else "constant"
+        padded = functional.pad(images.permute(0, 3, 1, 2), [crop] * 4, border)
+        self.padded = padded.permute(0, 2, 3, 1).contiguous()
 
     def epoch(self) -> Iterator[tuple[Tensor, Tensor]]:
         """Yields whole batches. As in nasgpu, the first images come again to fill the last one."""
@@ -54,7 +56,19 @@ class Feed:
         order = torch.randperm(count, device=device)[places]
         for picks in order.split(BATCHES_PER_GATHER * self.batch):
             images, labels = self.gather(picks), self.labels[picks]
+            if self.cutout:
+                self.blank_squares(images)
             yield from zip(images.split(self.batch), labels.split(self.batch), strict=True)
+
+    def blank_squares(self, images: Tensor) -> None:
+        count, height, width, _ = images.shape
+
+        def span(side: int) -> Tensor:
+            first = torch.randint(side, (count, 1), device=images.device) - self.cutout // 2
+            places = torch.arange(side, device=images.device)
+            return (places >= first) & (places < first + self.cutout)
+
+        images.masked_fill_(span(height)[:, :, None, None] & span(width)[:, None, :, None], 0)
 
     def gather(self, picks: Tensor) -> Tensor:
         if not self.crop and not self.flip:
@@ -142,7 +156,9 @@ def trainer(case: Record, mode: Mode, device: torch.device, batches: int) -> Cal
     """Returns a function that takes n steps and waits for them."""
     architecture, recipe = case["network"], case["recipe"]
     feed = Feed(*synthetic(architecture, batches * recipe["batch"], mode, device), recipe)
-    step = training_step(build(architecture, device), recipe, mode, device)
+    network = build(architecture, device)
+    network.fold_norms(FrozenNorm)
+    step = training_step(network, recipe, mode, device)
     stream = (batch for _ in itertools.count() for batch in feed.epoch())
 
     def work(n: int) -> None:
@@ -156,7 +172,7 @@ def trainer(case: Record, mode: Mode, device: torch.device, batches: int) -> Cal
 
 def for_prediction(network: Network, mode: Mode) -> Network:
     """Folds batch norms and stores the weights in the mode's type, which beats autocast."""
-    network.fold_norms()
+    network.eval().fold_norms(torch.nn.BatchNorm2d)
     network.to(dtype=dtype_of(mode), memory_format=torch.channels_last)  # type: ignore[call-overload]
     return network.requires_grad_(False)
 

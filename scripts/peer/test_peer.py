@@ -72,6 +72,11 @@ class PeerTest(unittest.TestCase):
             moves.add(str(move))
         self.assertGreater(len(moves), 12)
 
+    def test_cutout_blanks_one_square_of_each_image(self) -> None:
+        recipe = {"batch": 200, "crop": 2, "reflect": True, "cutout": 3}
+        ((seen, _),) = steps.Feed(torch.rand(200, 8, 8, 2) + 1, torch.arange(200), recipe).epoch()
+        self.assertEqual(set((seen == 0).sum((1, 2, 3)).tolist()), {2 * 4, 2 * 6, 2 * 9})
+
     def test_ratios_take_the_fastest_rival(self) -> None:
         rates = {"nasgpu": (8, 9), "fp32": (1, 1), "bf16": (2, 0.5), "bf16+compile": (4, 0.5)}
         records: list[dict[str, object]] = [

@@ -41,3 +41,28 @@ func TestMoreCandidatesExtendTheSameSearch(t *testing.T) {
 		}
 	}
 }
+
+func TestDeliveredNetworksAreValidForAnySeed(t *testing.T) {
+	sizes := map[arch.Shape]bool{}
+	for seed := range uint64(20) {
+		cases, err := Delivered(Options{Seed: seed})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, c := range cases {
+			nodes, err := c.Network.Resolve()
+			if err != nil || c.Recipe.Check() != nil {
+				t.Fatalf("seed %d: %s is invalid: %v", seed, c.Name, err)
+			}
+			// torchvision's counts, less the 990 classes that these lack.
+			want := map[string]int64{"resnet18": 11_689_512 - 990*513, "resnet50": 25_557_032 - 990*2049}[c.Name]
+			if params, _ := nodes.Cost(); want > 0 && params != want {
+				t.Errorf("%s has %d parameters, want %d", c.Name, params, want)
+			}
+			sizes[c.Network.Input] = true
+		}
+	}
+	if len(sizes) < 40 {
+		t.Errorf("20 seeds drew only %d sizes", len(sizes))
+	}
+}
