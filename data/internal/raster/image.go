@@ -77,7 +77,7 @@ func scanPixels(size image.Point, row func(y int) []byte, stored int, depth Dept
 	s.row = func(y int) []float32 {
 		if depth == Bits8 && s.c == 3 {
 			for from, to := row(y)[:4*s.w], values; len(from) >= 4; from, to = from[4:], to[3:] {
-				to[0], to[1], to[2] = float32(from[0]), float32(from[1]), float32(from[2])
+				to[0], to[1], to[2] = byteValue[from[0]], byteValue[from[1]], byteValue[from[2]]
 			}
 			return values[:3*s.w]
 		}
@@ -88,57 +88,4 @@ func scanPixels(size image.Point, row func(y int) []byte, stored int, depth Dept
 		return values[:s.w*s.c]
 	}
 	return s
-}
-
-// A signalRange says how luma and chroma samples are stretched to 0 to 255.
-type signalRange struct{ black, luma, chroma float32 }
-
-var (
-	jpegRange  = signalRange{0, 1, 1}
-	videoRange = signalRange{16, 255.0 / 219, 255.0 / 224} // WebP's, though its decoder presents it as JPEG's
-)
-
-// fromYCbCr interpolates the chroma planes as libjpeg and libwebp do; package image would repeat their samples.
-// A large picture's planes are reduced first, which spares converting most of its pixels.
-func fromYCbCr(m *image.YCbCr, opacity *image.Gray, signal signalRange, side int) *Raster {
-	full := m.Rect.Size()
-	r := &Raster{C: 3, Full: full}
-	r.H, r.W = reduced(full.Y, full.X, side)
-	per := chromaCell[m.SubsampleRatio]
-	stored := image.Pt((full.X+per.X-1)/per.X, (full.Y+per.Y-1)/per.Y)
-	weigh := filter(bilinear)
-	if r.Reduced() {
-		weigh = box
-	}
-	down := taps(r.H, float64(full.Y)/float64(per.Y), stored.Y, weigh)
-	across := taps(r.W, float64(full.X)/float64(per.X), stored.X, weigh)
-	plane := func(size image.Point, samples []byte, stride int) scan {
-		return scanPixels(size, stripes(samples, stride), 1, Bits8, NoAlpha)
-	}
-	luma := plane(full, m.Y, m.YStride).resize(r.H, r.W, box)
-	blue := plane(stored, m.Cb, m.CStride).resample(down, across)
-	red := plane(stored, m.Cr, m.CStride).resample(down, across)
-	var cover []float32
-	if opacity != nil {
-		r.C, r.Alpha, cover = 4, Straight, scanImage(opacity).resize(r.H, r.W, box)
-	}
-	r.Values = make([]float32, len(luma)*r.C)
-	for i, y := range luma {
-		y = (y - signal.black) * signal.luma
-		cb, cr := (float32(toByte(blue[i]))-128)*signal.chroma, (float32(toByte(red[i]))-128)*signal.chroma
-		p := r.Values[i*r.C:][:r.C]
-		p[0] = float32(toByte(y + 1.402*cr))
-		p[1] = float32(toByte(y - 0.344136*cb - 0.714136*cr))
-		p[2] = float32(toByte(y + 1.772*cb))
-		if cover != nil {
-			p[3] = float32(toByte(cover[i]))
-		}
-	}
-	return r
-}
-
-// chromaCell is the pixels that share a chroma sample.
-var chromaCell = map[image.YCbCrSubsampleRatio]image.Point{
-	image.YCbCrSubsampleRatio444: {1, 1}, image.YCbCrSubsampleRatio422: {2, 1}, image.YCbCrSubsampleRatio420: {2, 2},
-	image.YCbCrSubsampleRatio440: {1, 2}, image.YCbCrSubsampleRatio411: {4, 1}, image.YCbCrSubsampleRatio410: {4, 2},
 }

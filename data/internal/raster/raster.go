@@ -48,10 +48,18 @@ func FromBytes(pixels []byte, h, w, c int) *Raster {
 	return r
 }
 
+// byteValue[b] is float32(b). Looking it up is faster than converting.
+var byteValue = func() (values [256]float32) {
+	for b := range values {
+		values[b] = float32(b)
+	}
+	return values
+}()
+
 func widen(dst []float32, pixels []byte) {
 	dst = dst[:len(pixels)]
 	for i, v := range pixels {
-		dst[i] = float32(v)
+		dst[i] = byteValue[v]
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"image"
 	"image/jpeg"
+	"maps"
 	"math"
 	"os"
 	"os/exec"
@@ -103,6 +104,27 @@ func TestLargePicturesAreReducedByAveraging(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestChromaIsInterpolatedBilinearly(t *testing.T) {
+	rapid.Check(t, func(r *rapid.T) {
+		h, w := rapid.IntRange(1, 13).Draw(r, "h"), rapid.IntRange(1, 13).Draw(r, "w")
+		ratio := rapid.SampledFrom(slices.Sorted(maps.Keys(chromaCell))).Draw(r, "ratio")
+		m := image.NewYCbCr(image.Rect(0, 0, w, h), ratio)
+		m.Cb = rapid.SliceOfN(rapid.Byte(), len(m.Cb), len(m.Cb)).Draw(r, "cb")
+		m.Cr = rapid.SliceOfN(rapid.Byte(), len(m.Cr), len(m.Cr)).Draw(r, "cr")
+		cell, stored := chromaSize(m)
+		down := taps(h, float64(h)/float64(cell.Y), stored.Y, bilinear)
+		across := taps(w, float64(w)/float64(cell.X), stored.X, bilinear)
+		cb := scanPlane(stored, m.Cb, m.CStride).resample(down, across)
+		cr := scanPlane(stored, m.Cr, m.CStride).resample(down, across)
+		row := upsampleChroma(m)
+		for i := range cb {
+			if got, want := row(i / w)[i%w], newChroma(toByte(cb[i]), toByte(cr[i])); got != want {
+				r.Fatalf("pixel %d has chroma %06x, want %06x", i, got, want)
+			}
+		}
+	})
 }
 
 func TestDamagedTIFFsGiveErrorsOrSoundRasters(t *testing.T) {

@@ -3,6 +3,7 @@ package raster
 import (
 	"image"
 	"math"
+	"unsafe"
 
 	"gonum.org/v1/gonum/blas/gonum"
 )
@@ -66,25 +67,52 @@ func (s scan) resample(down, across []tap) []float32 {
 }
 
 func resampleRow(dst, line []float32, across []tap, channels int) {
-	for x, t := range across {
-		from, to := line[t.first*channels:], dst[x*channels:]
-		if channels == 3 { // Three sums at once take little longer than one.
-			var r, g, b float32
-			for i, w := range t.weights {
-				p := from[3*i : 3*i+3]
-				r, g, b = r+w*p[0], g+w*p[1], b+w*p[2]
+	switch channels {
+	case 1:
+		resampleGrey(dst, line, across)
+	case 3:
+		resampleRGB(dst, line, across)
+	default:
+		for x, t := range across {
+			for c := range channels {
+				var sum float32
+				for i, w := range t.weights {
+					sum += w * line[(t.first+i)*channels+c]
+				}
+				dst[x*channels+c] = sum
 			}
-			to[0], to[1], to[2] = r, g, b
-			continue
-		}
-		for c := range channels {
-			var sum float32
-			for i, w := range t.weights {
-				sum += w * from[i*channels+c]
-			}
-			to[c] = sum
 		}
 	}
+}
+
+func resampleGrey(dst, line []float32, across []tap) {
+	dst = dst[:len(across)]
+	for x, t := range across {
+		var sum float32
+		for i, v := range line[t.first:][:len(t.weights)] {
+			sum += t.weights[i] * v
+		}
+		dst[x] = sum
+	}
+}
+
+// resampleRGB takes three sums at once, which takes little longer than one.
+func resampleRGB(dst, line []float32, across []tap) {
+	from, to := rgbPixels(line), rgbPixels(dst)[:len(across)]
+	for x, t := range across {
+		var r, g, b float32
+		window := from[t.first:][:len(t.weights)]
+		for i, w := range t.weights {
+			p := &window[i]
+			r, g, b = r+w*p[0], g+w*p[1], b+w*p[2]
+		}
+		to[x] = [3]float32{r, g, b}
+	}
+}
+
+// rgbPixels views values in threes, so that a loop over them needs no bounds checks.
+func rgbPixels(values []float32) [][3]float32 {
+	return unsafe.Slice((*[3]float32)(values), len(values)/3)
 }
 
 // resize returns the whole picture at a size.
@@ -105,8 +133,11 @@ func (r *Raster) Resize(h, w int) []float32 {
 	if h == r.H && w == r.W {
 		return r.Values
 	}
-	row := func(y int) []float32 { return r.Values[y*r.W*r.C:][:r.W*r.C] }
-	return scan{h: r.H, w: r.W, c: r.C, row: row}.resize(h, w, bilinear)
+	return scan{h: r.H, w: r.W, c: r.C, row: rowsOf(r.Values, r.W*r.C)}.resize(h, w, bilinear)
+}
+
+func rowsOf[T any](values []T, length int) func(y int) []T {
+	return func(y int) []T { return values[y*length:][:length] }
 }
 
 // reduced returns a size divided by the largest whole number that leaves it the area of a square
