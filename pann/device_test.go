@@ -11,7 +11,7 @@ import (
 
 // eachDevice runs a test on each of the processor's instruction sets, and in the GPU build on a card.
 func eachDevice(t *testing.T, test func(*testing.T, Device)) {
-	for isa := simd.Portable; isa <= simd.Best().ISA; isa++ {
+	for _, isa := range simd.Supported() {
 		t.Run(isa.String(), func(t *testing.T) { test(t, cpuDevice{simd.Kernels{ISA: isa}}) })
 	}
 	for _, d := range cards(t) {

@@ -111,7 +111,7 @@ func TestHandExample(t *testing.T) {
 // No value spreads like that, so the test puts the coefficients in the processor's trainer.
 func TestCoefficientExample(t *testing.T) {
 	x := &Examples{Inputs: 2, Values: []float64{0, 0}, Outputs: 1, Labels: []int32{0}}
-	for isa := simd.Portable; isa <= simd.Best().ISA; isa++ {
+	for _, isa := range simd.Supported() {
 		for _, c := range []struct {
 			exact      bool
 			delta, sum float64

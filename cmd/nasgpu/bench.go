@@ -50,7 +50,7 @@ func benchCommand(ui *console) *cli.Command {
 				Action: between("images", 2, 1_000_000),
 			},
 			&cli.BoolFlag{Name: "list", Usage: "list the cases without timing them; with --json, whole architectures", DisableDefaultText: true},
-			choiceFlag("isa", "the CPU's instruction set", "auto", "avx512", "avx2", "go"),
+			choiceFlag("isa", "the CPU's instruction set", "auto", "avx512", "avx2", "neon", "go"),
 			seedFlag(), jsonFlag(),
 		}, deviceFlags()...),
 		Action: func(c *cli.Context) error {

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
@@ -26,7 +27,7 @@ const threadsPerSlot = 8
 // Options configure a Device. The zero value is the fastest.
 type Options struct {
 	Precision engine.Precision
-	ISA       string // avx512, avx2 or go; empty or auto for the best that the processor has
+	ISA       string // avx512, avx2, neon or go; empty or auto for the best that the processor has
 	Threads   int    // 0 for GOMAXPROCS
 }
 
@@ -59,11 +60,13 @@ func Open(o Options) (*Device, error) {
 
 func chooseKernels(o Options) (simd.Kernels, error) {
 	k := simd.Best()
-	for o.ISA != "" && o.ISA != "auto" && o.ISA != k.ISA.String() {
-		if k.ISA == simd.Portable {
-			return k, fmt.Errorf("this processor has no instruction set %q; its best is %v", o.ISA, simd.Best().ISA)
+	if o.ISA != "" && o.ISA != "auto" {
+		supported := simd.Supported()
+		i := slices.IndexFunc(supported, func(isa simd.ISA) bool { return isa.String() == o.ISA })
+		if i < 0 {
+			return k, fmt.Errorf("this processor has no instruction set %q; its best is %v", o.ISA, k.ISA)
 		}
-		k = simd.Kernels{ISA: k.ISA - 1}
+		k = supported[i].Fastest()
 	}
 	switch o.Precision {
 	case "", engine.Auto:

@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/nasgpu/nasgpu/engine"
@@ -21,13 +22,14 @@ func open(t testing.TB, o Options) *Device {
 
 // eachKernels runs test on every instruction set and precision, skipping those that the processor lacks.
 func eachKernels(t *testing.T, test func(*testing.T, Options)) {
-	for _, k := range []simd.Kernels{{}, {ISA: simd.AVX2}, {ISA: simd.AVX512}, {ISA: simd.AVX512, BF16: true}} {
+	all := []simd.Kernels{{}, {ISA: simd.AVX2}, {ISA: simd.AVX512}, {ISA: simd.AVX512, BF16: true}, {ISA: simd.NEON}}
+	for _, k := range all {
 		o := Options{ISA: k.ISA.String(), Precision: engine.FP32, Threads: 3}
 		if k.BF16 {
 			o.Precision = engine.BF16
 		}
 		t.Run(fmt.Sprint(o.ISA, " ", o.Precision), func(t *testing.T) {
-			if best := simd.Best(); k.ISA > best.ISA || k.BF16 && !best.BF16 {
+			if !slices.Contains(simd.Supported(), k.ISA) || k.BF16 && !simd.Best().BF16 {
 				t.Skip("the processor lacks it")
 			}
 			if got := open(t, o).kernels; got != k {

@@ -165,7 +165,7 @@ func TestOptimizers(t *testing.T) {
 }
 
 func TestNaNPassesReLUAndMaximum(t *testing.T) {
-	for isa := range Best().ISA + 1 {
+	for _, isa := range Supported() {
 		k, ones := Kernels{ISA: isa}, slices.Repeat([]float32{1}, 3*16)
 		x, y := slices.Clone(ones), make([]float32, 3*16)
 		x[16+5] = float32(math.NaN())

@@ -72,8 +72,10 @@ func (k Kernels) pairGo(p *Pack) {
 func (k Kernels) Transpose(p *Pack) {
 	if p.Rows%8 != 0 || p.Columns%4 != 0 {
 		k.ISA = Portable
+	} else if k.ISA == AVX512 {
+		k.ISA = AVX2
 	}
-	Kernels{ISA: min(k.ISA, AVX2)}.transpose(p)
+	k.Float().transpose(p)
 }
 
 func (Kernels) transposeGo(p *Pack) {

@@ -32,7 +32,7 @@ func TestPANN(t *testing.T) {
 		k.PANNWiden(bytes[:inputs], bytes[inputs:2*inputs], bytes[2*inputs:])
 		return slices.Concat(w, row.Sum[:], s.Sum[:], s.Into), bytes
 	}
-	for isa := AVX2; isa <= Best().ISA; isa++ {
+	for _, isa := range Supported()[1:] {
 		for _, inputs := range []int{1, 3, 4, 5, 32, 63, 64, 131} {
 			wantFloats, wantBytes := results(Kernels{}, inputs)
 			if floats, bytes := results(Kernels{ISA: isa}, inputs); !slices.Equal(floats, wantFloats) || !slices.Equal(bytes, wantBytes) {

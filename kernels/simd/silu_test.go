@@ -16,7 +16,7 @@ func TestSiLU(t *testing.T) {
 	n := len(x)
 	rows := func(values []float32) Rows { return Rows{At: unsafe.Pointer(&values[0])} }
 	ones, zeros := slices.Repeat([]float32{1}, n), make([]float32, n)
-	for isa := range Best().ISA + 1 {
+	for _, isa := range Supported() {
 		k := Kernels{ISA: isa}
 		fused, fusedSlope, sums, alone, aloneSlope := make([]float32, n), make([]float32, n), make([]float32, n), make([]float32, n), make([]float32, n)
 		norm := Norm{

@@ -3,6 +3,7 @@ package simd
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"unsafe"
 )
@@ -63,9 +64,9 @@ func (b *bench) next() Next {
 
 // againstTwins makes the same random calls with each assembly variant and with the twins, and compares all of memory.
 func againstTwins(t *testing.T, call func(b *bench)) {
-	for _, k := range []Kernels{{AVX2, false}, {AVX512, false}, {AVX512, true}} {
+	for _, k := range []Kernels{{AVX2, false}, {AVX512, false}, {AVX512, true}, {NEON, false}} {
 		t.Run(fmt.Sprint(k), func(t *testing.T) {
-			if k.ISA > Best().ISA || k.BF16 && !Best().BF16 {
+			if !slices.Contains(Supported(), k.ISA) || k.BF16 && !Best().BF16 {
 				t.Skip("the processor lacks it")
 			}
 			for seed := range uint64(60) {
