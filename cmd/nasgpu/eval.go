@@ -15,7 +15,8 @@ func evalCommand(ui *console) *cli.Command {
 		Usage:     "score a model on labelled data",
 		ArgsUsage: "MODEL",
 		Description: "Scores the data's test split. Data without one is scored on the examples that were\n" +
-			"held out if the model was trained on it, and otherwise on all of it.",
+			"held out if the model was trained on it. Otherwise it is scored on all of it, less any\n" +
+			"images that the model records having learnt from.",
 		Flags: slices.Concat([]cli.Flag{dataFlag(""), labelCheckFlag(), groupFlag(), viewsFlag(fromModel), jsonFlag()},
 			tableFlags(), downloadFlags(), inferenceFlags()),
 		Action: func(c *cli.Context) error {

@@ -19,7 +19,8 @@ func showCommand(ui *console) *cli.Command {
 		Name:        "show",
 		Usage:       "list a network's layers, shapes and cost",
 		ArgsUsage:   "ARCH",
-		Description: "ARCH is a genome, an architecture JSON file, a model, a trial as DIR:ID, baseline or pbil-paper.",
+		Description: "ARCH is a genome, an architecture JSON file, a model, a trial as DIR:ID, " +
+			"baseline, residual or pbil-paper.",
 		Flags: []cli.Flag{
 			inputFlag("a file's own, else 28x28x1"),
 			&cli.IntFlag{
