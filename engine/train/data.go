@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/nasgpu/nasgpu/data"
+	"github.com/nasgpu/nasgpu/data/parallel"
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/arch"
 )
@@ -50,7 +51,8 @@ func NewData(set *data.Set) *Data {
 // moments returns each channel's mean and standard deviation. A constant channel gets deviation 1.
 func moments(pixels []byte, channels int) (mean, std []float32) {
 	n := float64(len(pixels) / channels)
-	for c := range channels {
+	mean, std = make([]float32, channels), make([]float32, channels)
+	parallel.For(channels, func(c int) {
 		var sum, squares uint64
 		for i := c; i < len(pixels); i += channels {
 			v := uint64(pixels[i])
@@ -61,8 +63,8 @@ func moments(pixels []byte, channels int) (mean, std []float32) {
 		if variance := float64(squares)/n - m*m; variance > 1e-6 {
 			deviation = math.Sqrt(variance)
 		}
-		mean, std = append(mean, float32(m)), append(std, float32(deviation))
-	}
+		mean[c], std[c] = float32(m), float32(deviation)
+	})
 	return mean, std
 }
 
