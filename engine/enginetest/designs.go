@@ -226,6 +226,21 @@ func fullSize() []design {
 			b.Layers = net.Layers
 			return ""
 		}},
+		{"residual on 96x96x3", shape(96, 96, 3), 10, 16, func(b builder, x string) string {
+			x = b.freeze(b.avgPool(b.silu(b.norm(b.padded(arch.Conv, x, 7, 2, 3, 64))), 3, 2))
+			inner := b.silu(b.norm(b.conv(b.silu(b.norm(b.conv(x, 1, 1, 128))), 3, 2, 128)))
+			x = b.silu(b.add(b.norm(b.conv(inner, 1, 1, 512)), b.norm(b.conv(x, 1, 2, 512))))
+			return b.dense(b.global(x), 0)
+		}},
+		{"inverted residuals on 96x96x3", shape(96, 96, 3), 10, 16, func(b builder, x string) string {
+			block := func(x string, inner, kernel, stride int) string {
+				x = b.silu(b.norm(b.conv(x, 1, 1, inner)))
+				return b.norm(b.conv(b.silu(b.norm(b.depthwise(x, kernel, stride))), 1, 1, 24))
+			}
+			x = block(b.silu(b.norm(b.conv(x, 3, 2, 32))), 96, 3, 2)
+			x = b.add(x, block(x, 144, 5, 1))
+			return b.dense(b.global(b.silu(b.norm(b.grouped(x, 3, 1, 96, 4)))), 0)
+		}},
 		{"inception on 32x32x3", shape(32, 32, 3), 100, 64, func(b builder, x string) string {
 			x = b.unit(x, 3, 70)
 			x = b.concat(b.unit(x, 1, 118), b.unit(b.unit(x, 1, 42), 11, 50), b.unit(b.maxPool(x, 3, 1), 1, 27))

@@ -112,6 +112,54 @@ func TestRealLibraryPlans(t *testing.T) {
 	}
 }
 
+// deliveredLayers are convolutions of the networks that searches deliver, without their batch.
+var deliveredLayers = map[string]Problem{
+	"the baseline's stem":       {H: 32, W: 32, C: 8, K: 16, KH: 2, KW: 2, Stride: 1},
+	"the baseline's large stem": {H: 128, W: 96, C: 8, K: 32, KH: 4, KW: 4, Stride: 2, Top: 1, Left: 1},
+	"the baseline's odd map":    {H: 31, W: 31, C: 16, K: 96, KH: 3, KW: 3, Stride: 1, Top: 1, Left: 1},
+	"a kernel cut to its map":   {H: 1, W: 9, C: 48, K: 48, KH: 1, KW: 5, Stride: 1, Left: 2},
+	"ResNet's stem":             {H: 224, W: 224, C: 8, K: 64, KH: 7, KW: 7, Stride: 2, Top: 3, Left: 3},
+	"ResNet's strided layer":    {H: 56, W: 56, C: 128, K: 128, KH: 3, KW: 3, Stride: 2, Top: 1, Left: 1},
+	"ResNet's widest layer":     {H: 7, W: 7, C: 512, K: 2048, KH: 1, KW: 1, Stride: 1},
+	"MobileNetV2's stem":        {H: 224, W: 224, C: 8, K: 32, KH: 3, KW: 3, Stride: 2, Top: 1, Left: 1},
+	"MobileNetV2's expansion":   {H: 112, W: 112, C: 16, K: 96, KH: 1, KW: 1, Stride: 1},
+	"MobileNetV2's projection":  {H: 56, W: 56, C: 144, K: 24, KH: 1, KW: 1, Stride: 1},
+}
+
+func TestRealLibraryPlansDeliveredNetworks(t *testing.T) {
+	for _, m := range models {
+		t.Run(m.name, func(t *testing.T) {
+			h := m.handle(t)
+			for _, p := range deliveredLayers {
+				for _, p.Pass = range []Pass{Forward, Data, Weights} {
+					p.N, p.BF16 = 64, m.capability >= 800
+					if notes := checkPlan(t, h, p, Heuristic); p.BF16 && !slices.Contains(notes, noteTensorCore) {
+						t.Errorf("%v: no tensor cores", p)
+					}
+				}
+				p.Pass, p.N, p.BF16 = Forward, 512, false // as a trained model is scored
+				checkPlan(t, h, p, Heuristic)
+			}
+		})
+	}
+}
+
+// In fp32, Muon's products are the three passes of a 1x1 convolution of one pixel.
+func TestRealLibraryPlansMuonsProducts(t *testing.T) {
+	for _, m := range models {
+		t.Run(m.name, func(t *testing.T) {
+			h := m.handle(t)
+			for _, bank := range []struct{ filters, weights int }{{48, 144}, {512, 4608}, {2048, 512}, {1024, 1024}} {
+				side := min(bank.filters, bank.weights) // of the Gram matrix
+				p := Problem{N: bank.filters, H: 1, W: 1, C: bank.weights, K: side, KH: 1, KW: 1, Stride: 1}
+				for _, p.Pass = range []Pass{Forward, Data, Weights} {
+					checkPlan(t, h, p, Heuristic)
+				}
+			}
+		})
+	}
+}
+
 // For these, mode A names only engines that cannot run them.
 func TestWideKernelsKeepTensorCoresOnHopper(t *testing.T) {
 	h := models[3].handle(t)
