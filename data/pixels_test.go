@@ -216,9 +216,9 @@ func TestSmallerSizesAreWhatTheirOwnOriginOpens(t *testing.T) {
 	if !slices.Equal(set.Smaller, []Shape{{8, 8, 1}}) {
 		t.Fatalf("the smaller sizes are %v", set.Smaller)
 	}
-	var wire bytes.Buffer
-	check(t, set.Encode(&wire))
-	sent, err := Decode(&wire)
+	segments, err := set.Encode()
+	check(t, err)
+	sent, err := Decode(bytes.NewReader(bytes.Join(segments, nil)))
 	check(t, err)
 	small := sent.At(Shape{8, 8, 1})
 	if again := open(t, dir, small.Origin.Options()); !again.Origin.Equal(small.Origin) ||

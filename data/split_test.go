@@ -167,8 +167,9 @@ func TestEarlierDataIsSplitAsBefore(t *testing.T) {
 func TestEncodeAndAll(t *testing.T) {
 	set := open(t, idxFiles().write(t), Options{})
 	set.ids, set.where = nil, whereabouts{} // Only a coordinator needs them.
-	var wire bytes.Buffer
-	check(t, set.Encode(&wire))
+	segments, err := set.Encode()
+	check(t, err)
+	wire := bytes.NewBuffer(bytes.Join(segments, nil))
 	got, err := Decode(bytes.NewReader(wire.Bytes()))
 	if err != nil || !reflect.DeepEqual(got, set) || &got.All().Pixels[0] != &got.Train.Pixels[0] {
 		t.Errorf("got %+v, %v; want %+v in one array", got, err, set)

@@ -21,22 +21,18 @@ type wireHeader struct {
 	Train, Val int
 }
 
-// Encode writes the set, without Examples.Files, for Decode to read on another machine.
-func (s *Set) Encode(w io.Writer) error {
+// Encode returns the set, without Examples.Files, for Decode to read on another machine.
+// The encoding is the segments one after another. They share the set's pixels.
+func (s *Set) Encode() (segments [][]byte, err error) {
 	all := s.All()
-	if err := json.NewEncoder(w).
-		Encode(wireHeader{wireVersion, s, all.Labels, s.Train.Len(), s.Val.Len()}); err != nil {
-		return err
+	header, err := json.Marshal(wireHeader{wireVersion, s, all.Labels, s.Train.Len(), s.Val.Len()})
+	if err != nil {
+		return nil, err
 	}
-	for _, pixels := range append([][]byte{all.Pixels}, s.smaller...) {
-		if _, err := w.Write(pixels); err != nil {
-			return err
-		}
-	}
-	return nil
+	return append([][]byte{append(header, '\n'), all.Pixels}, s.smaller...), nil
 }
 
-// Decode reads a set that Encode wrote.
+// Decode reads a set that Encode returned.
 func Decode(r io.Reader) (*Set, error) {
 	buffered := bufio.NewReader(r)
 	line, err := buffered.ReadBytes('\n')

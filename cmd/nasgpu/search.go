@@ -19,6 +19,7 @@ import (
 	"github.com/nasgpu/nasgpu/engine/devices"
 	"github.com/nasgpu/nasgpu/engine/train"
 	"github.com/nasgpu/nasgpu/search"
+	"github.com/nasgpu/nasgpu/search/cluster"
 	"github.com/nasgpu/nasgpu/search/pool"
 	"github.com/nasgpu/nasgpu/search/study"
 )
@@ -203,6 +204,9 @@ func runSearch(c *cli.Context, ui *console, o search.Options, from source, dataN
 			err, phrase.ShellWord(o.Dir))
 	} else if err != nil {
 		return err
+	}
+	if coordinator, ok := p.(*cluster.Coordinator); ok {
+		defer coordinator.Finish(c.Context)
 	}
 	return summarize(ui, finished, bar != nil)
 }

@@ -17,6 +17,9 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
+// errNoToken may pass: a coordinator makes the file when it starts, and a copy of it takes a moment to arrive.
+var errNoToken = errors.New("there is no token")
+
 // Access says how to reach a NATS server. No secret in it is ever logged or put in an error.
 type Access struct {
 	// URL names the server, or several with commas between. It may hold a token, or a user and password.
@@ -63,15 +66,17 @@ func (a Access) checkFields() error {
 func (a Access) servers() ([]*url.URL, error) {
 	var servers []*url.URL
 	parts := strings.Split(a.URL, ",")
+	mayBeSplitSecret := len(parts) > 1 && strings.Contains(a.URL, "@") // by a comma in a password
 	for _, part := range parts {
 		part = strings.TrimSpace(part)
-		if !strings.Contains(part, "://") && (len(parts) == 1 || !strings.Contains(a.URL, "@")) {
+		if !strings.Contains(part, "://") && !mayBeSplitSecret {
 			part = "nats://" + part
 		}
 		u, err := url.Parse(part)
 		if err != nil || u.Hostname() == "" || !slices.Contains([]string{"nats", "tls", "ws", "wss"}, u.Scheme) ||
 			strings.Contains(u.Path, "@") || strings.ContainsAny(part, "?#") {
-			return nil, errors.New("--nats takes a URL such as nats://HOST:4222 or tls://HOST:4222; percent-encode any punctuation in a password")
+			return nil, errors.New("--nats takes a URL such as nats://HOST:4222 or tls://HOST:4222; " +
+				"percent-encode any punctuation in a password")
 		}
 		servers = append(servers, u)
 	}
@@ -88,7 +93,7 @@ func (a Access) address() string {
 	return strings.Join(bare, ",")
 }
 
-func loopback(host string) bool {
+func isLoopback(host string) bool {
 	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }
 
@@ -105,7 +110,7 @@ func (a Access) options() ([]nats.Option, error) {
 	options := []nats.Option{nats.Token(token)}
 	switch {
 	case a.Plaintext:
-	case slices.ContainsFunc(servers, func(u *url.URL) bool { return !loopback(u.Hostname()) }):
+	case slices.ContainsFunc(servers, func(u *url.URL) bool { return !isLoopback(u.Hostname()) }):
 		options = append(options, nats.Secure())
 	default: // The servers that this one names may be off loopback.
 		options = append(options, nats.IgnoreDiscoveredServers())
@@ -134,11 +139,15 @@ func (a Access) token() (string, error) {
 		return strings.TrimSpace(a.Token), nil
 	}
 	content, err := os.ReadFile(a.TokenFile)
-	if err != nil {
-		return "", fmt.Errorf("reading the token: %w", err)
-	}
 	words := strings.Fields(strings.TrimPrefix(string(content), "\ufeff"))
-	if len(words) != 1 {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", fmt.Errorf("%w: %s does not exist", errNoToken, a.TokenFile)
+	case err != nil:
+		return "", fmt.Errorf("reading the token: %w", err)
+	case len(words) == 0:
+		return "", fmt.Errorf("%w: %s is empty", errNoToken, a.TokenFile)
+	case len(words) > 1:
 		return "", fmt.Errorf("%s must hold a token and nothing else", a.TokenFile)
 	}
 	return words[0], nil
@@ -156,11 +165,12 @@ func (a *Access) provideToken() error {
 		config, err = os.UserConfigDir()
 		a.TokenFile = filepath.Join(config, "nasgpu", "token")
 	}
-	if _, missing := os.Stat(a.TokenFile); err == nil && missing != nil {
+	if _, statErr := os.Stat(a.TokenFile); err == nil && statErr != nil {
 		err = writeToken(a.TokenFile)
 	}
 	if err != nil {
-		return fmt.Errorf("storing a new token: %w; set NASGPU_TOKEN, or name a place that can be written with --token-file", err)
+		return fmt.Errorf("storing a new token: %w; "+
+			"set NASGPU_TOKEN, or name a place that can be written with --token-file", err)
 	}
 	return nil
 }
@@ -170,16 +180,16 @@ func writeToken(path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	draft, err := os.CreateTemp(filepath.Dir(path), ".token")
+	temp, err := os.CreateTemp(filepath.Dir(path), ".token")
 	if err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name())
-	_, err = fmt.Fprintln(draft, rand.Text())
-	if err = errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+	defer os.Remove(temp.Name())
+	_, err = fmt.Fprintln(temp, rand.Text())
+	if err = errors.Join(err, temp.Sync(), temp.Close()); err != nil {
 		return err
 	}
-	if err := os.Link(draft.Name(), path); !errors.Is(err, fs.ErrExist) {
+	if err := os.Link(temp.Name(), path); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return nil

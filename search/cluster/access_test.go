@@ -30,13 +30,18 @@ func save(t *testing.T, content []byte, err error) string {
 
 func TestOptionsAreChecked(t *testing.T) {
 	tls := Access{CertFile: "c", KeyFile: "k"}
-	for _, o := range []Options{{Listen: "localhost:1"}, {Listen: "[::1]:0"}, {Listen: ":4222", Access: tls}, {Access: Access{URL: "a:1, tls://b"}}} {
+	for _, o := range []Options{
+		{Listen: "localhost:1"}, {Listen: "[::1]:0"}, {Listen: ":4222", Access: tls}, {Access: Access{URL: "a:1, tls://b"}},
+	} {
 		must(t, o.Check())
 	}
 	for _, address := range []string{":4222", "0.0.0.0:4222", "[::]:4222", "192.0.2.1:4222", "localhost.example:4222"} {
 		wantError(t, Options{Listen: address}.Check(), "needs TLS")
 	}
-	for _, url := range []string{"", "http://sesame@h", "nats://u:sesame/x@h", "nats://sesame/x@h", "nats://sesame#x@h", "nats://sesame,x@h", "nats://%sesame@h", "nats://sesame@"} {
+	for _, url := range []string{
+		"", "http://sesame@h", "nats://u:sesame/x@h", "nats://sesame/x@h", "nats://sesame#x@h",
+		"nats://sesame,x@h", "nats://%sesame@h", "nats://sesame@",
+	} {
 		wantError(t, Options{Access: Access{URL: url}}.Check(), "--nats takes a URL")
 	}
 	for want, o := range map[string]Options{
@@ -53,8 +58,11 @@ func TestOptionsAreChecked(t *testing.T) {
 
 func TestClientsInsistOnTLSOffLoopback(t *testing.T) {
 	for a, want := range map[Access]bool{
-		{URL: "nats://sesame@127.0.0.1:1"}: false, {URL: "LOCALHOST,[::1]:1"}: false, {URL: "gpu.example", Plaintext: true}: false,
-		{URL: "nats://sesame@gpu.example"}: true, {URL: "localhost,192.0.2.1"}: true,
+		{URL: "nats://sesame@127.0.0.1:1"}:    false,
+		{URL: "LOCALHOST,[::1]:1"}:            false,
+		{URL: "gpu.example", Plaintext: true}: false,
+		{URL: "nats://sesame@gpu.example"}:    true,
+		{URL: "localhost,192.0.2.1"}:          true,
 	} {
 		options, err := a.options()
 		must(t, err)
@@ -74,10 +82,23 @@ func TestTokenFiles(t *testing.T) {
 			t.Errorf("%q gave %q, %v", text, token, err)
 		}
 	}
-	for _, text := range []string{"", "\n", "token: " + secret} {
+	for text, want := range map[string]string{"": "is empty", "\n": "is empty", "token: " + secret: "nothing else"} {
 		_, err := Access{TokenFile: save(t, []byte(text), nil)}.token()
-		wantError(t, err, "a token and nothing else")
+		wantError(t, err, want)
 	}
+}
+
+func TestWorkerWaitsForTheTokenFile(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Options{})
+	access := Access{URL: r.URL(), TokenFile: filepath.Join(t.TempDir(), "folder", "token")}
+	wantError(t, Work(t.Context(), nil, WorkerOptions{Access: access, Idle: time.Millisecond}), "does not exist")
+
+	r.startWorker(WorkerOptions{Access: access, execute: fakeExecute(succeed)})
+	eventually(t, "the log line", func() bool { return r.logs.count(access.TokenFile+" does not exist") == 1 })
+	must(t, os.Mkdir(filepath.Dir(access.TokenFile), 0o700))
+	must(t, os.WriteFile(access.TokenFile, []byte(secret), 0o600))
+	must(t, r.start(t.Context(), jobs(1))())
 }
 
 func TestGeneratedTokenIsRequiredAndLasts(t *testing.T) {
@@ -88,17 +109,20 @@ func TestGeneratedTokenIsRequiredAndLasts(t *testing.T) {
 	must(t, os.MkdirAll(filepath.Join(temp, "nasgpu-nats-killed", server.JetStreamStoreDir), 0o700))
 	var tokens []string
 	for range 2 {
-		var notes journal
-		c, err := Coordinate(t.Context(), noise(t, 50), Options{Listen: "127.0.0.1:0", Log: notes.log})
+		var logs logBuffer
+		c, err := Coordinate(t.Context(), noise(t, 50), Options{Listen: "127.0.0.1:0", Log: logs.log})
 		must(t, err)
 		token, err := c.o.token()
 		must(t, err)
 		info, err := os.Stat(c.o.TokenFile)
 		must(t, err)
-		if tokens = append(tokens, token); len(token) < 26 || token != tokens[0] || info.Mode().Perm() != 0o600 || notes.count(token) > 0 || notes.count(home) != 1 {
-			t.Errorf("the tokens are %q, with mode %v, and the log is %s", tokens, info.Mode(), &notes)
+		tokens = append(tokens, token)
+		private := info.Mode().Perm() == 0o600 && logs.count(token) == 0
+		if len(token) < 26 || token != tokens[0] || !private || logs.count(home) != 1 {
+			t.Errorf("the tokens are %q, with mode %v, and the log is %s", tokens, info.Mode(), &logs)
 		}
-		for _, a := range []Access{{URL: c.URL()}, {URL: c.URL(), Token: secret}, {URL: secret + "@" + c.server.Addr().String()}} {
+		inURL := secret + "@" + c.server.Addr().String()
+		for _, a := range []Access{{URL: c.URL()}, {URL: c.URL(), Token: secret}, {URL: inURL}} {
 			wantError(t, Work(t.Context(), nil, WorkerOptions{Access: a}), "check the token")
 		}
 		_, err = Coordinate(t.Context(), noise(t, 50), Options{Listen: c.server.Addr().String()})
@@ -127,12 +151,15 @@ func TestTLS(t *testing.T) {
 	key := save(t, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), err)
 
 	r := newRig(t, Options{Access: Access{CertFile: certificate, KeyFile: key}})
-	wantError(t, Work(t.Context(), nil, WorkerOptions{Access: Access{URL: r.server.Addr().String(), Token: secret}}), "--tls-ca")
-	r.hire(WorkerOptions{Access: Access{URL: r.URL(), Token: secret, CAFile: certificate}, execute: pretend(succeed)})
+	untrusting := Access{URL: r.server.Addr().String(), Token: secret}
+	wantError(t, Work(t.Context(), nil, WorkerOptions{Access: untrusting}), "--tls-ca")
+	trusting := Access{URL: r.URL(), Token: secret, CAFile: certificate}
+	r.startWorker(WorkerOptions{Access: trusting, execute: fakeExecute(succeed)})
 	must(t, r.start(t.Context(), jobs(1))())
 
 	plain := newRig(t, Options{})
-	wantError(t, Work(t.Context(), nil, WorkerOptions{Access: Access{URL: "tls://" + secret + "@" + plain.server.Addr().String()}}), "offers no TLS")
+	insisting := Access{URL: "tls://" + secret + "@" + plain.server.Addr().String()}
+	wantError(t, Work(t.Context(), nil, WorkerOptions{Access: insisting}), "offers no TLS")
 }
 
 // operatorServer starts a server that admits users by JWT, and returns it with one's credentials.
@@ -154,11 +181,15 @@ func operatorServer(t *testing.T) (*server.Server, string) {
 	user, userID := pair(nkeys.CreateUser())
 	claims, resolver := jwt.NewAccountClaims(accountID), &server.MemAccResolver{}
 	claims.Limits.DiskStorage, claims.Limits.Streams, claims.Limits.Consumer = jwt.NoLimit, jwt.NoLimit, jwt.NoLimit
-	must(t, errors.Join(resolver.Store(accountID, sign(claims, operator)), resolver.Store(systemID, sign(jwt.NewAccountClaims(systemID), operator))))
+	must(t, resolver.Store(accountID, sign(claims, operator)))
+	must(t, resolver.Store(systemID, sign(jwt.NewAccountClaims(systemID), operator)))
 	seed, err := user.Seed()
 	must(t, err)
 	credentials, err := jwt.FormatUserConfig(sign(jwt.NewUserClaims(userID), account), seed)
-	return startServer(t, server.Options{JetStream: true, TrustedKeys: []string{operatorID}, AccountResolver: resolver, SystemAccount: systemID}), save(t, credentials, err)
+	o := server.Options{
+		JetStream: true, TrustedKeys: []string{operatorID}, AccountResolver: resolver, SystemAccount: systemID,
+	}
+	return startServer(t, o), save(t, credentials, err)
 }
 
 func TestExternalServers(t *testing.T) {
@@ -177,7 +208,7 @@ func TestExternalServers(t *testing.T) {
 		{URL: byJWT.ClientURL(), CredsFile: credentials},
 	} {
 		r := newRig(t, Options{Access: a})
-		r.hire(WorkerOptions{execute: pretend(succeed)})
+		r.startWorker(WorkerOptions{execute: fakeExecute(succeed)})
 		must(t, r.start(t.Context(), jobs(1))())
 	}
 

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -15,53 +14,56 @@ import (
 	"github.com/nasgpu/nasgpu/search/study"
 )
 
-const transferTries = 5
+const maxTransferTries = 5
 
 var errGone = errors.New("the coordinator has taken the job back")
 
 // An attempt is a job's stay on one of a worker's devices, and its pool.Store.
 type attempt struct {
-	*shift
+	*session
 	ticket ticket
 	id     string
 	device engine.Device
 	ctx    context.Context // ends when the attempt no longer counts
 	revoke context.CancelFunc
 
-	sending  sync.Mutex // keeps the points in order
+	sending      sync.Mutex // keeps the points in order
+	transferring sync.Mutex // the coordinator spools one file for each attempt
+
 	mu       sync.Mutex
 	progress float64
 	points   []study.Point // not sent yet
 }
 
-func (s *shift) newAttempt(t ticket, device engine.Device) *attempt {
-	a := &attempt{shift: s, ticket: t, id: rand.Text(), device: device}
-	a.ctx, a.revoke = context.WithCancel(s.talk)
+func (s *session) newAttempt(t ticket, device engine.Device) *attempt {
+	a := &attempt{session: s, ticket: t, id: rand.Text(), device: device}
+	a.ctx, a.revoke = context.WithCancel(s.ctx)
 	return a
 }
 
-// run executes a job that has been claimed, and tells the coordinator how that went. If ctx ends, the job is saved first.
+// run executes a job that has been claimed, and tells the coordinator how that went.
+// If ctx ends, the job is saved first.
 func (a *attempt) run(ctx context.Context, job pool.Job) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	context.AfterFunc(a.ctx, stop)
 	go func() {
-		for pause(a.ctx, a.beat) {
+		for sleep(a.ctx, a.heartbeat) {
 			if r, _ := a.send(message{Kind: kindRenew}); r.Stop {
 				stop()
 			}
 		}
 	}()
-	outcome, err := a.execute(ctx, a.device, a.data, job, a, a.note)
+	outcome, err := a.execute(ctx, a.device, a.data, job, a, a.record)
 	end, how := message{Kind: kindEnd}, "handed back"
 	switch {
 	case err == nil:
-		outcome.Error = clip(outcome.Error)
+		outcome.Error = truncate(outcome.Error)
 		end.Outcome, how = &outcome, fmt.Sprintf("%s in %.2f s", outcome.State, outcome.Seconds)
 	case errors.Is(err, engine.ErrDeviceLost):
-		end.Lost, how = clip(err.Error()), err.Error()
+		end.Lost, how = truncate(err.Error()), err.Error()
 	case ctx.Err() == nil:
-		end.Trouble, how = clip(err.Error()), err.Error()
+		end.TransferError, how = truncate(err.Error()), err.Error()
 	}
 	if _, err := a.send(end); err != nil {
 		how = "abandoned, as it no longer counts"
@@ -71,8 +73,8 @@ func (a *attempt) run(ctx context.Context, job pool.Job) error {
 	return err
 }
 
-// note keeps news for the next renewal, so that training does not wait for the network.
-func (a *attempt) note(e pool.Event) error {
+// record keeps news for the next renewal, so that training does not wait for the network.
+func (a *attempt) record(e pool.Event) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if e.Point != nil {
@@ -83,8 +85,8 @@ func (a *attempt) note(e pool.Event) error {
 	return nil
 }
 
-// ask sends a message about the attempt, once.
-func (a *attempt) ask(m message, timeout time.Duration) (reply, error) {
+// requestOnce sends a message about the attempt, once.
+func (a *attempt) requestOnce(m message, timeout time.Duration) (reply, error) {
 	m.ticket, m.Attempt, m.Device = a.ticket, a.id, a.device.Info().Name
 	r, err := a.request(a.ctx, m, timeout)
 	if r.Gone {
@@ -104,57 +106,66 @@ func (a *attempt) send(m message) (r reply, err error) {
 	points := a.points
 	m.Progress, a.points = a.progress, nil
 	a.mu.Unlock()
-	for ; len(points) > mostPoints; points = points[mostPoints:] {
-		if r, err = a.insist(message{Kind: kindRenew, Points: points[:mostPoints]}); err != nil {
+	for ; len(points) > maxPoints; points = points[maxPoints:] {
+		if r, err = a.requestUntilAnswered(message{Kind: kindRenew, Points: points[:maxPoints]}); err != nil {
 			return r, err
 		}
 	}
 	m.Points = points
-	return a.insist(m)
+	return a.requestUntilAnswered(m)
 }
 
-func (a *attempt) insist(m message) (reply, error) {
+func (a *attempt) requestUntilAnswered(m message) (reply, error) {
 	for {
-		if r, err := a.ask(m, 3*a.beat); err == nil || !pause(a.ctx, min(a.beat, knock)) {
+		r, err := a.requestOnce(m, 3*a.heartbeat)
+		if err == nil || !sleep(a.ctx, min(a.heartbeat, retryInterval)) {
 			return r, err
 		}
 	}
 }
 
-// retry tries a transfer a few times. Time in which the coordinator is out of reach uses up no tries.
-func (a *attempt) retry(transfer func() error) error {
+// retryTransfer repeats a transfer that the coordinator has failed, a few times.
+// Time in which the coordinator is out of reach uses up no tries.
+func (a *attempt) retryTransfer(transfer func() error) error {
+	a.transferring.Lock()
+	defer a.transferring.Unlock()
 	for try := 1; ; try++ {
 		err := transfer()
-		if err == nil || try == transferTries || !pause(a.ctx, time.Duration(try)*a.beat) {
+		if err == nil || try == maxTransferTries || !sleep(a.ctx, time.Duration(try)*a.heartbeat) {
 			return err
 		}
-		if _, err := a.send(message{Kind: kindRenew}); err != nil {
-			return err
+	}
+}
+
+// requestFile sends a message about a whole file, however long the coordinator is away.
+func (a *attempt) requestFile(k kind, f file) (reply, error) {
+	for {
+		r, err := a.requestOnce(message{Kind: k, File: f}, diskTimeout(f.Size))
+		if !errors.Is(err, errNoReply) || !sleep(a.ctx, retryInterval) {
+			return r, err
 		}
 	}
 }
 
 // Get returns a file of the study, from the cache if that has the same content.
 func (a *attempt) Get(name string) (content []byte, err error) {
-	found := false
-	err = a.retry(func() error {
-		r, err := a.ask(message{Kind: kindFind, File: file{Name: name}}, allowance(0))
-		if err != nil || r.File.Hash == "" {
+	var f file
+	err = a.retryTransfer(func() error {
+		r, err := a.requestFile(kindStat, file{Name: name})
+		f = r.File
+		if err != nil || f == (file{}) {
 			return err
 		}
-		if content, found = a.weights.get(r.File); found {
+		var cached bool
+		if content, cached = a.weightsCache.get(f); cached {
 			return nil
 		}
-		if r, err = a.ask(message{Kind: kindFetch, File: r.File}, allowance(r.File.Size)); err != nil {
-			return err
-		}
-		if content, err = a.download(a.ctx, r.File); err != nil {
-			return err
-		}
-		found, _ = true, a.weights.put(r.File, content)
-		return nil
+		content, err = a.download(a.ctx, "fetching "+name, f, a.weightsCache, func(offset, length int64) (reply, error) {
+			return a.requestOnce(message{Kind: kindRead, File: f, Offset: offset, Length: length}, partTimeout)
+		})
+		return err
 	})
-	if err == nil && !found {
+	if err == nil && f == (file{}) {
 		return nil, &fs.PathError{Op: "get", Path: name, Err: fs.ErrNotExist}
 	}
 	return content, err
@@ -170,14 +181,18 @@ func (a *attempt) Put(name string, content []byte) error {
 	}
 	f := describe(name, content)
 	if name == pool.ModelFile(a.ticket.Job) {
-		_ = a.weights.put(f, content) // The next rung, or the test, starts from it.
+		_ = a.weightsCache.put(f, content) // The next rung, or the test, starts from it.
 	}
-	return a.retry(func() error {
-		f.Object = rand.Text()
-		err := a.upload(a.ctx, f, bytes.NewReader(content))
-		if err == nil {
-			_, err = a.ask(message{Kind: kindStore, File: f}, allowance(f.Size))
+	writePart := func(offset, length int64) (int, error) {
+		part := content[offset : offset+length]
+		_, err := a.requestOnce(message{Kind: kindWrite, File: f, Offset: offset, Part: part}, partTimeout)
+		return len(part), err
+	}
+	return a.retryTransfer(func() error {
+		if err := a.transfer(a.ctx, "sending "+name, 0, f.Size, writePart); err != nil {
+			return err
 		}
+		_, err := a.requestFile(kindCommit, f)
 		return err
 	})
 }

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,8 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nasgpu/nasgpu/engine"
-	"github.com/nasgpu/nasgpu/engine/train"
 	"github.com/nasgpu/nasgpu/search/pool"
 	"github.com/nasgpu/nasgpu/search/study"
 )
@@ -26,11 +23,12 @@ func TestEverySlotIsFilled(t *testing.T) {
 	var mu sync.Mutex
 	open, most, all := map[string]int{}, map[string]int{}, make(chan struct{})
 	full := sync.OnceFunc(func() { close(all) })
-	r.hire(WorkerOptions{execute: pretend(func(job trial) (study.Outcome, error) {
+	r.startWorker(WorkerOptions{execute: fakeExecute(func(job trial) (study.Outcome, error) {
 		name := job.device.Info().Name
 		mu.Lock()
 		open[name]++
-		if most[name] = max(most[name], open[name]); open["cuda:0"]+open["cuda:1"] == 5 {
+		most[name] = max(most[name], open[name])
+		if open["cuda:0"]+open["cuda:1"] == 5 {
 			time.AfterFunc(50*time.Millisecond, full)
 		}
 		mu.Unlock()
@@ -39,7 +37,7 @@ func TestEverySlotIsFilled(t *testing.T) {
 		defer mu.Unlock()
 		open[name]--
 		return succeed(job)
-	})}, &card{name: "cuda:0", slots: 3}, &card{name: "cuda:1", slots: 2})
+	})}, &fakeDevice{name: "cuda:0", slots: 3}, &fakeDevice{name: "cuda:1", slots: 2})
 	must(t, r.Ready(t.Context()))
 	if d := r.Devices(); pool.Slots(d) != 5 || !strings.HasSuffix(d[1].Name, "/cuda:1") {
 		t.Errorf("the devices are %+v", d)
@@ -54,14 +52,14 @@ func TestEverySlotIsFilled(t *testing.T) {
 
 func TestCurveArrivesWholeAndInOrder(t *testing.T) {
 	t.Parallel()
-	const epochs = 2*mostPoints + 7
+	const epochs = 2*maxPoints + 7
 	r := newRig(t, Options{Lease: time.Minute})
-	r.hire(WorkerOptions{execute: func(_ context.Context, _ engine.Device, _ *train.Data, _ pool.Job, _ pool.Store, report func(pool.Event) error) (study.Outcome, error) {
+	r.startWorker(WorkerOptions{execute: fakeExecute(func(job trial) (study.Outcome, error) {
 		for i := range epochs {
-			_ = report(pool.Event{Point: &study.Point{Epoch: float64(i + 1)}})
+			_ = job.report(pool.Event{Point: &study.Point{Epoch: float64(i + 1)}})
 		}
-		return succeed(trial{})
-	}})
+		return succeed(job)
+	})})
 	last := 0.0
 	must(t, r.Run(t.Context(), jobs(1), &r.store, func(e pool.Event) error {
 		if e.Point != nil && e.Point.Epoch == last+1 {
@@ -74,40 +72,53 @@ func TestCurveArrivesWholeAndInOrder(t *testing.T) {
 }
 
 func TestFilesTravelAndLeaveNothingBehind(t *testing.T) {
-	t.Parallel()
+	temp := t.TempDir()
+	t.Setenv("TMPDIR", temp)
 	r := newRig(t, Options{Lease: 5 * time.Second})
-	large, cache := checkpoint(window/2), t.TempDir()
-	o := WorkerOptions{Cache: cache, execute: pretend(func(job trial) (study.Outcome, error) {
+	large, cache := checkpoint(1<<20), t.TempDir()
+	link := r.proxy()
+	o := WorkerOptions{Access: link.Access, Cache: cache, execute: fakeExecute(func(job trial) (study.Outcome, error) {
 		_, missing := job.Get(pool.CheckpointFile(job.Name))
 		err := job.Put(pool.CheckpointFile(job.Name), large)
 		back, getErr := job.Get(pool.CheckpointFile(job.Name))
-		if !errors.Is(missing, fs.ErrNotExist) || !bytes.Equal(back, large) || !bytes.Equal(job.data.Images.Pixels, r.data.set.All().Pixels) {
+		if !errors.Is(missing, fs.ErrNotExist) || !bytes.Equal(back, large) {
 			t.Errorf("job %s: at first %v, then %d of %d bytes", job.Name, missing, len(back), len(large))
 		}
-		return study.Outcome{State: study.Done}, errors.Join(err, getErr, job.Put(pool.ModelFile(job.Name), zeroModel(job.Network, job.data)))
+		return study.Outcome{State: study.Done}, errors.Join(err, getErr, job.putModel())
 	})}
 	all := jobs(2)
 	all[0].Keep, all[1].Keep = true, true
 	for i := range all {
-		wait, stop := r.hire(o)
+		wait, stop := r.startWorker(o)
 		must(t, r.start(t.Context(), all[i:i+1])())
 		stop()
 		_ = wait()
 		_, err := pool.Model(&r.store, all[i].Name)
 		must(t, err)
 	}
-	b, err := r.bucketOf(t.Context(), file{})
-	must(t, err)
-	info, err := b.stream.Info(t.Context())
-	must(t, err)
-	// The checkpoint, in chunks of 128 KiB, goes to the coordinator twice and comes back once.
-	if info.State.Msgs > 0 || info.State.LastSeq > uint64(4*len(large)>>17) || r.notes.count("fetching the data set") != 1 {
-		t.Errorf("the store must be empty, and the second worker must fetch nothing: %+v", info.State)
+	// The checkpoint goes to the coordinator twice and comes back once.
+	if carried := link.carried.Load(); carried > int64(4*len(large)) || r.logs.count("fetching the data set") != 1 {
+		t.Errorf("the second worker must fetch nothing, but %d bytes travelled", carried)
+	}
+	eventually(t, "the spools to close", func() bool { return spoolsOpenIn(temp) == 0 })
+	if left, _ := filepath.Glob(filepath.Join(temp, "nasgpu-spool-*")); len(left) > 0 {
+		t.Errorf("left behind: %v", left)
 	}
 }
 
+// spoolsOpenIn counts this process's open spools, on Linux.
+func spoolsOpenIn(dir string) (n int) {
+	descriptors, _ := filepath.Glob("/proc/self/fd/*")
+	for _, descriptor := range descriptors {
+		if path, _ := os.Readlink(descriptor); strings.HasPrefix(path, filepath.Join(dir, "nasgpu-spool-")) {
+			n++
+		}
+	}
+	return n
+}
+
 func TestCacheIsBoundedAndChecked(t *testing.T) {
-	c := cache{dir: t.TempDir(), files: 3, bytes: 100}
+	c := cache{dir: t.TempDir(), maxFiles: 3, maxBytes: 100}
 	put := func(letter string, n int, hours int) file {
 		content := []byte(strings.Repeat(letter, n))
 		f := describe(letter, content)

@@ -4,18 +4,14 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/nasgpu/nasgpu/data"
-	"github.com/nasgpu/nasgpu/search/study"
 )
 
 // The default and the bounds of a lease.
@@ -52,27 +48,22 @@ func (o Options) Check() error {
 
 // A Coordinator is the pool.Pool of the workers that share its server and Name. It serves one Run at a time.
 type Coordinator struct {
-	link
+	connection
 	o       Options
 	session string
-	server  *embedded
+	server  *embeddedServer
 	data    *sharedData
 
-	life      context.Context // ends, with a cause, when the coordinator can do no more
-	loops     sync.WaitGroup
-	transfers chan struct{} // holds a token for each file in memory
-	changed   chan struct{} // wakes Ready or Run
-	unqueued  chan struct{} // wakes tendQueue
+	ctx           context.Context // ends, with a cause, when the coordinator can do no more
+	loops         sync.WaitGroup
+	filesInMemory chan struct{} // a semaphore
+	changed       chan struct{} // wakes await
+	unqueued      chan struct{} // wakes maintainQueue
 
-	mu      sync.Mutex
-	members map[string]*member
-	batch   *batch
-}
-
-// A member is a worker that has been heard from within a lease.
-type member struct {
-	devices []study.Device
-	silent  time.Duration
+	mu       sync.Mutex
+	members  map[string]*member
+	batch    *batch
+	finished bool
 }
 
 // Coordinate connects to a server, or starts one, and offers a data set to the workers there.
@@ -83,44 +74,54 @@ func Coordinate(ctx context.Context, set *data.Set, o Options) (*Coordinator, er
 	}
 	o.Lease, o.Workers = cmp.Or(o.Lease, DefaultLease), max(o.Workers, 1)
 	c := &Coordinator{
-		link: link{name: o.name(), version: fullVersion(o.Version), log: orSilent(o.Log)},
-		o:    o, session: rand.Text(), members: map[string]*member{},
-		transfers: make(chan struct{}, 8), changed: make(chan struct{}, 1), unqueued: make(chan struct{}, 1),
+		connection:    connection{name: o.name(), version: fullVersion(o.Version), log: orSilent(o.Log)},
+		o:             o,
+		session:       rand.Text(),
+		filesInMemory: make(chan struct{}, maxFilesInMemory),
+		changed:       make(chan struct{}, 1),
+		unqueued:      make(chan struct{}, 1),
+		members:       map[string]*member{},
 	}
-	c.life, c.fail = context.WithCancelCause(context.WithoutCancel(ctx))
+	c.ctx, c.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 	if err := c.open(ctx, set); err != nil {
 		c.Close()
 		return nil, err
 	}
-	c.loops.Go(c.tendQueue)
-	c.loops.Go(c.keepTime)
+	c.loops.Go(c.maintainQueue)
+	c.loops.Go(c.watchHeartbeats)
 	return c, nil
 }
 
 func (c *Coordinator) open(ctx context.Context, set *data.Set) (err error) {
-	if c.data, err = share(set); err != nil {
+	if c.data, err = shareData(set); err != nil {
 		return err
 	}
 	if c.o.Listen == "" {
 		err = c.connect(c.o.Access)
 	} else {
-		err = c.embed()
+		err = c.startServer()
 	}
 	if err != nil {
 		return err
 	}
 	// A coordinator that does not answer is replaced, and finds that out from the queue if it wakes.
-	if _, err := c.request(ctx, message{Kind: kindPing}, patience); err == nil || errors.As(err, new(refusal)) {
-		return fmt.Errorf("another search is coordinating the cluster %q at %s; wait for it, or give this one and its workers another --cluster", c.name, c.URL())
+	if _, err := c.request(ctx, message{Kind: kindPing}, requestTimeout); !errors.Is(err, errNoReply) {
+		return fmt.Errorf("another search is coordinating the cluster %q at %s; "+
+			"wait for it, or give this one and its workers another --cluster", c.name, c.URL())
 	}
-	if err := c.rebuild(ctx); err != nil {
-		return cmp.Or(context.Cause(c.life), fmt.Errorf("making the queue at %s, which needs JetStream with file storage: %w", c.URL(), err))
+	if err := c.createQueue(ctx); err != nil {
+		err = fmt.Errorf("making the queue at %s, which needs JetStream with %d MiB of file storage: %w",
+			c.URL(), queueBytes>>20, err)
+		return cmp.Or(context.Cause(c.ctx), err)
 	}
-	_, err = c.nc.Subscribe(c.subject("coordinator"), c.receive)
-	return err
+	subscription, err := c.nc.Subscribe(c.subject("coordinator"), c.receive)
+	if err != nil {
+		return err
+	}
+	return subscription.SetPendingLimits(-1, -1) // Each attempt waits for its reply, and that bounds the backlog.
 }
 
-func (c *Coordinator) embed() error {
+func (c *Coordinator) startServer() error {
 	if err := c.o.provideToken(); err != nil {
 		return err
 	}
@@ -143,14 +144,14 @@ func (c *Coordinator) embed() error {
 // URL returns the server's address, without credentials.
 func (c *Coordinator) URL() string { return c.o.address() }
 
-// Close removes the queue and the object store, and stops an embedded server. The workers wait for the next search.
+// Close removes the queue, and stops an embedded server. The workers wait for the next search.
 func (c *Coordinator) Close() {
 	c.fail(errors.New("the coordinator is closed"))
 	c.loops.Wait()
 	if c.js != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
-		if _, err := c.queued(ctx); err == nil {
-			_ = c.demolish(ctx) // or else the next search does
+		if _, err := c.countTickets(ctx); err == nil { // The queue is still ours.
+			_ = c.js.DeleteStream(ctx, c.stream()) // or else the next search does
 		}
 		cancel()
 		c.nc.Close()
@@ -158,12 +159,6 @@ func (c *Coordinator) Close() {
 	if c.server != nil {
 		c.server.close()
 	}
-}
-
-// Ready waits until enough workers have joined and hold the data set.
-func (c *Coordinator) Ready(ctx context.Context) error {
-	c.log(fmt.Sprintf("waiting for workers at %s (%d needed to start)", c.URL(), c.o.Workers))
-	return c.await(ctx, func() bool { return len(c.members) >= c.o.Workers })
 }
 
 // await waits for a condition on what c.mu guards.
@@ -179,30 +174,16 @@ func (c *Coordinator) await(ctx context.Context, condition func() bool) error {
 		case <-c.changed:
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-c.life.Done():
-			return context.Cause(c.life)
+		case <-c.ctx.Done():
+			return context.Cause(c.ctx)
 		}
 	}
 }
 
-// Devices lists the devices of the workers that are there now, as WORKER/DEVICE.
-func (c *Coordinator) Devices() []study.Device {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	var devices []study.Device
-	for _, worker := range slices.Sorted(maps.Keys(c.members)) {
-		for _, d := range c.members[worker].devices {
-			d.Name = worker + "/" + d.Name
-			devices = append(devices, d)
-		}
-	}
-	return devices
-}
-
-// receive hears each message in turn. Those that move a file are answered later.
+// receive handles each message in turn. Those that move a file are answered later.
 func (c *Coordinator) receive(msg *nats.Msg) {
 	answer := func(r reply) {
-		if out, err := c.encode(msg.Reply, r); err == nil {
+		if out, err := c.newMsg(msg.Reply, r, r.Part); err == nil {
 			_ = c.nc.PublishMsg(out) // The worker asks again.
 		}
 	}
@@ -212,61 +193,39 @@ func (c *Coordinator) receive(msg *nats.Msg) {
 		return
 	}
 	var m message
-	err := json.Unmarshal(msg.Data, &m)
+	part, err := decode(msg.Data, &m)
+	m.Part = part
+	err = cmp.Or(err, m.check())
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
 	case m.Kind == kindPing:
 		answer(reply{})
-	case cmp.Or(err, m.check()) != nil:
-		answer(c.refuse(m, cmp.Or(err, m.check())))
+	case err != nil:
+		answer(c.refuse(m, err))
 	case m.Kind == kindHello:
-		answer(c.greet(m))
+		answer(c.handleHello(m))
 	case m.Session != c.session: // The worker's next hello tells it so.
+	case m.Kind == kindData && m.File != c.data.file:
+		answer(c.refuse(m, errors.New("it asks for another data set")))
 	case m.Kind == kindData:
-		go func() { answer(c.sendData()) }()
+		go answer(reply{Part: c.data.part(m.Offset, min(m.Length, c.partLimit()))})
 	default:
-		c.attend(m, answer)
+		c.handleAttempt(m, answer)
 	}
 }
 
-func (c *Coordinator) greet(m message) reply {
-	switch known := c.members[m.Worker] != nil; {
-	case m.Session == c.session && len(m.Devices) > 0:
-		if c.members[m.Worker] = (&member{devices: m.Devices}); !known {
-			c.log(fmt.Sprintf("worker %s joined with %d × %s", m.Worker, len(m.Devices), m.Devices[0].Hardware), "worker", m.Worker)
-			nudge(c.changed)
-		}
-	case known:
-		c.part(m.Worker, "left")
-	}
-	return reply{Session: c.session, Lease: c.o.Lease, File: c.data.file}
-}
-
-func (c *Coordinator) part(worker, how string) {
-	delete(c.members, worker)
-	text := fmt.Sprintf("worker %s %s", worker, how)
-	if len(c.members) == 0 {
-		text += "; the search waits for another"
-	}
-	c.log(text, "worker", worker)
-}
-
-// keepTime ends the leases of the silent. It counts beats and does not read the clock,
+// watchHeartbeats ends the leases of the silent. It counts heartbeats and does not read the clock,
 // so that time in which this process is frozen or cut off is held against nobody.
-func (c *Coordinator) keepTime() {
-	step := beat(c.o.Lease)
-	for pause(c.life, step) {
+func (c *Coordinator) watchHeartbeats() {
+	heartbeat := heartbeatOf(c.o.Lease)
+	for sleep(c.ctx, heartbeat) {
 		if !c.nc.IsConnected() {
 			continue
 		}
 		c.mu.Lock()
-		for worker, m := range c.members {
-			if m.silent += step; m.silent > c.o.Lease {
-				c.part(worker, fmt.Sprintf("has been silent for %v", c.o.Lease))
-			}
-		}
-		c.expire(step)
+		c.expireMembers(heartbeat)
+		c.expireLeases(heartbeat)
 		c.mu.Unlock()
 	}
 }

@@ -20,7 +20,8 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	coordinator, err := cluster.Coordinate(ctx, set, cluster.Options{Listen: "127.0.0.1:0", Access: cluster.Access{Token: "a-long-secret"}})
+	access := cluster.Access{Token: "a-long-secret"}
+	coordinator, err := cluster.Coordinate(ctx, set, cluster.Options{Listen: "127.0.0.1:0", Access: access})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -31,9 +32,10 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
+	access.URL = coordinator.URL()
 	go func() {
 		defer device.Close()
-		_ = cluster.Work(ctx, []engine.Device{device}, cluster.WorkerOptions{Access: cluster.Access{URL: coordinator.URL(), Token: "a-long-secret"}})
+		_ = cluster.Work(ctx, []engine.Device{device}, cluster.WorkerOptions{Access: access})
 	}()
 
 	dir, err := os.MkdirTemp("", "study")
@@ -46,6 +48,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
+	coordinator.Finish(ctx)
 	fmt.Println(len(study.Candidates()), "candidates on", len(study.Devices), "device")
 	// Output: 3 candidates on 1 device
 }

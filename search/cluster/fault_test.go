@@ -4,7 +4,8 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
+	"net"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -20,9 +21,9 @@ import (
 func TestLateResultDoesNotCount(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, Options{})
-	line, frozen, woken := r.relay(), make(chan struct{}), make(chan struct{})
-	r.hire(WorkerOptions{Access: line.Access, execute: pretend(func(job trial) (study.Outcome, error) {
-		line.frozen.Lock()
+	proxy, frozen, woken := r.proxy(), make(chan struct{}), make(chan struct{})
+	r.startWorker(WorkerOptions{Access: proxy.Access, execute: fakeExecute(func(job trial) (study.Outcome, error) {
+		proxy.frozen.Lock()
 		close(frozen)
 		<-woken
 		_ = job.Put(pool.CheckpointFile(job.Name), checkpoint(1))
@@ -30,10 +31,10 @@ func TestLateResultDoesNotCount(t *testing.T) {
 	})})
 	wait := r.start(t.Context(), jobs(1))
 	<-frozen
-	r.hire(WorkerOptions{execute: pretend(func(trial) (study.Outcome, error) {
+	r.startWorker(WorkerOptions{execute: fakeExecute(func(trial) (study.Outcome, error) {
 		close(woken)
-		line.frozen.Unlock()
-		eventually(t, "the late result", func() bool { return r.notes.count("abandoned") == 1 })
+		proxy.frozen.Unlock()
+		eventually(t, "the late result", func() bool { return r.logs.count("abandoned") == 1 })
 		return study.Outcome{State: study.Done, Images: 2}, nil
 	})})
 	must(t, wait())
@@ -47,7 +48,8 @@ func TestRepeatedMessagesCountOnce(t *testing.T) {
 	r := newRig(t, Options{Lease: time.Minute})
 	wait := r.start(t.Context(), jobs(2))
 	send := func(k kind, job, attempt string) reply {
-		m := message{Kind: k, Worker: "w", ticket: ticket{Session: r.session, Job: job}, Attempt: attempt, Outcome: &study.Outcome{State: study.Done}}
+		m := message{Kind: k, Worker: "w", ticket: ticket{Session: r.session, Job: job}, Attempt: attempt}
+		m.Outcome = &study.Outcome{State: study.Done}
 		answer, err := r.request(t.Context(), m, time.Minute)
 		must(t, err)
 		return answer
@@ -69,30 +71,32 @@ func TestJobThatKillsWorkersIsGivenUpAlone(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, Options{})
 	wait := r.start(t.Context(), jobs(3))
-	for try := range tries + 1 {
-		line := r.relay()
+	for try := range maxAttempts + 1 {
+		proxy := r.proxy()
 		var started atomic.Int64
 		var dead atomic.Bool
-		r.hire(WorkerOptions{Access: line.Access, execute: pretend(func(job trial) (study.Outcome, error) {
-			if started.Add(1); try < tries-1 {
+		r.startWorker(WorkerOptions{Access: proxy.Access, execute: fakeExecute(func(job trial) (study.Outcome, error) {
+			started.Add(1)
+			if try < maxAttempts-1 {
 				eventually(t, "company", func() bool { return started.Load() == 3 })
 			}
 			if job.Name == "0" {
-				line.frozen.Lock()
-				context.AfterFunc(t.Context(), line.frozen.Unlock)
+				proxy.frozen.Lock()
+				context.AfterFunc(t.Context(), proxy.frozen.Unlock)
 				dead.Store(true)
 			}
-			if try < tries-1 || job.Name == "0" {
+			if try < maxAttempts-1 || job.Name == "0" {
 				<-t.Context().Done()
 			}
-			pause(job.ctx, 100*time.Millisecond)
+			sleep(job.ctx, 100*time.Millisecond)
 			return succeed(job)
-		})}, &card{name: "cuda:0", slots: 3})
-		eventually(t, "the worker's death", func() bool { return try == tries || dead.Load() })
+		})}, &fakeDevice{name: "cuda:0", slots: 3})
+		eventually(t, "the worker's death", func() bool { return try == maxAttempts || dead.Load() })
 	}
 	must(t, wait())
 	killer := r.ends["0"].Outcome
-	if killer.State != study.Failed || !strings.Contains(killer.Error, "given up after 3") || r.ends["1"].Outcome.State != study.Done || r.ends["2"].Outcome.State != study.Done {
+	othersDone := r.ends["1"].Outcome.State == study.Done && r.ends["2"].Outcome.State == study.Done
+	if killer.State != study.Failed || !strings.Contains(killer.Error, "given up after 3") || !othersDone {
 		t.Errorf("the outcomes are %+v, %+v and %+v", killer, r.ends["1"].Outcome, r.ends["2"].Outcome)
 	}
 }
@@ -103,20 +107,22 @@ func TestJobThatAdvancesOutlastsAnyNumberOfLosses(t *testing.T) {
 	all := jobs(1)
 	all[0].Limit = 100
 	wait, limit := r.start(t.Context(), all), 101.0
-	for range tries + 1 {
-		lost, _ := r.hire(WorkerOptions{execute: pretend(func(job trial) (study.Outcome, error) {
+	for range maxAttempts + 1 {
+		lost, _ := r.startWorker(WorkerOptions{execute: fakeExecute(func(job trial) (study.Outcome, error) {
 			if job.Limit >= limit || job.Limit < 40 {
 				t.Errorf("a limit of %v s follows one of %v s", job.Limit, limit)
 			}
 			limit = job.Limit
-			return study.Outcome{}, errors.Join(job.Put(pool.CheckpointFile(job.Name), checkpoint(1)), engine.ErrDeviceLost)
+			err := job.Put(pool.CheckpointFile(job.Name), checkpoint(1))
+			return study.Outcome{}, errors.Join(err, engine.ErrDeviceLost)
 		})})
 		if err := lost(); !errors.Is(err, pool.ErrNoDevice) {
 			t.Fatalf("a worker without devices ended with %v", err)
 		}
 	}
-	r.hire(WorkerOptions{execute: pretend(succeed)})
-	if must(t, wait()); r.ends["0"].Outcome.State != study.Done || len(r.lost) > 0 {
+	r.startWorker(WorkerOptions{execute: fakeExecute(succeed)})
+	must(t, wait())
+	if r.ends["0"].Outcome.State != study.Done || len(r.lost) > 0 {
 		t.Errorf("got %+v after the faults %v", r.ends["0"].Outcome, r.lost)
 	}
 }
@@ -125,9 +131,10 @@ func TestOneWorkersFailuresDoNotSpoilTheSearch(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, Options{Workers: 2, Lease: 2 * time.Second})
 	tooLarge := study.Outcome{State: study.TooLarge}
-	r.hire(WorkerOptions{execute: pretend(func(trial) (study.Outcome, error) { return tooLarge, nil })})
-	r.hire(WorkerOptions{execute: pretend(func(job trial) (study.Outcome, error) {
-		if time.Sleep(10 * time.Millisecond); job.Name == "3" {
+	r.startWorker(WorkerOptions{execute: fakeExecute(func(trial) (study.Outcome, error) { return tooLarge, nil })})
+	r.startWorker(WorkerOptions{execute: fakeExecute(func(job trial) (study.Outcome, error) {
+		time.Sleep(10 * time.Millisecond)
+		if job.Name == "3" {
 			return tooLarge, nil
 		}
 		return succeed(job)
@@ -146,7 +153,7 @@ func TestStoppingSavesJobs(t *testing.T) {
 	r := newRig(t, Options{Lease: 2 * time.Second})
 	found := make(chan []byte)
 	saver := func(n int) WorkerOptions {
-		return WorkerOptions{execute: pretend(func(job trial) (study.Outcome, error) {
+		return WorkerOptions{execute: fakeExecute(func(job trial) (study.Outcome, error) {
 			content, _ := job.Get(pool.CheckpointFile(job.Name))
 			found <- content
 			<-job.ctx.Done()
@@ -155,19 +162,20 @@ func TestStoppingSavesJobs(t *testing.T) {
 	}
 	ctx, stopSearch := context.WithCancel(t.Context())
 	wait := r.start(ctx, jobs(1))
-	left, stopWorker := r.hire(saver(1))
+	left, stopWorker := r.startWorker(saver(1))
 	<-found
 	stopWorker()
 	if err := left(); !errors.Is(err, context.Canceled) || len(r.Devices()) > 0 {
 		t.Errorf("the worker ended with %v, leaving %v", err, r.Devices())
 	}
-	r.hire(saver(2))
+	r.startWorker(saver(2))
 	if !bytes.Equal(<-found, checkpoint(1)) {
 		t.Error("the second worker did not get the first one's checkpoint")
 	}
 	stopSearch()
 	err := wait()
-	if saved, _ := r.store.Get(pool.CheckpointFile("0")); !errors.Is(err, context.Canceled) || !bytes.Equal(saved, checkpoint(2)) || len(r.lost)+len(r.ends) > 0 {
+	saved, _ := r.store.Get(pool.CheckpointFile("0"))
+	if !errors.Is(err, context.Canceled) || !bytes.Equal(saved, checkpoint(2)) || len(r.lost)+len(r.ends) > 0 {
 		t.Errorf("the search ended with %v, %d bytes saved, faults %v and outcomes %v", err, len(saved), r.lost, r.ends)
 	}
 }
@@ -177,12 +185,12 @@ func TestQueueIsRebuilt(t *testing.T) {
 	s := startServer(t, server.Options{JetStream: true})
 	r := newRig(t, Options{Access: Access{URL: s.ClientURL()}, Lease: 2 * time.Second})
 	started, proceed := make(chan struct{}), make(chan struct{})
-	left, stop := r.hire(WorkerOptions{execute: pretend(func(job trial) (study.Outcome, error) {
+	left, stop := r.startWorker(WorkerOptions{execute: fakeExecute(func(job trial) (study.Outcome, error) {
 		started <- struct{}{}
 		<-proceed
 		return study.Outcome{State: study.Done}, job.Put(pool.CheckpointFile(job.Name), checkpoint(1))
 	})})
-	mishaps := []func(){
+	faults := []func(){
 		func() {
 			stream, err := r.js.Stream(t.Context(), r.stream())
 			must(t, err)
@@ -190,22 +198,21 @@ func TestQueueIsRebuilt(t *testing.T) {
 		},
 		func() { must(t, r.js.DeleteConsumer(t.Context(), r.stream(), consumerName)) },
 		func() { // for longer than a lease, and its disk is lost
-			var port int
-			_, err := fmt.Sscanf(s.Addr().String(), "127.0.0.1:%d", &port)
-			must(t, err)
+			port := s.Addr().(*net.TCPAddr).Port
 			s.Shutdown()
 			time.Sleep(r.o.Lease + r.o.Lease/4)
 			startServer(t, server.Options{JetStream: true, Port: port})
 		},
 		func() {},
 	}
-	wait := r.start(t.Context(), jobs(len(mishaps)))
-	for _, mishap := range mishaps {
+	wait := r.start(t.Context(), jobs(len(faults)))
+	for _, fault := range faults {
 		<-started
-		mishap()
+		fault()
 		proceed <- struct{}{}
 	}
-	if must(t, wait()); len(r.lost) > 0 {
+	must(t, wait())
+	if len(r.lost) > 0 {
 		t.Errorf("jobs were blamed: %v", r.lost)
 	}
 	stop()
@@ -217,9 +224,10 @@ func TestWorkerServesOneSearchAfterAnother(t *testing.T) {
 	s := startServer(t, server.Options{JetStream: true})
 	a := Access{URL: s.ClientURL()}
 	r := newRig(t, Options{Access: a})
-	left, _ := r.hire(WorkerOptions{Idle: 2 * time.Second, execute: pretend(func(job trial) (study.Outcome, error) {
+	countImages := fakeExecute(func(job trial) (study.Outcome, error) {
 		return study.Outcome{State: study.Done, Images: int64(len(job.data.Images.Labels))}, nil
-	})})
+	})
+	left, _ := r.startWorker(WorkerOptions{Idle: 2 * time.Second, execute: countImages})
 	must(t, r.start(t.Context(), jobs(1))())
 	_, err := Coordinate(t.Context(), noise(t, 50), Options{Access: a})
 	wantError(t, err, "another search is coordinating")
@@ -236,8 +244,10 @@ func TestWorkerServesOneSearchAfterAnother(t *testing.T) {
 		}
 		return nil
 	}))
+	next.Finish(t.Context())
 	next.Close()
-	if must(t, left()); s.GlobalAccount().JetStreamUsage().Streams != 0 {
+	must(t, left())
+	if s.GlobalAccount().JetStreamUsage().Streams != 0 {
 		t.Error("streams are left on the server")
 	}
 }
@@ -248,7 +258,7 @@ func (*fullDisk) Put(string, []byte) error { return study.ErrWrite }
 
 func TestFailuresOutsideAJobEndTheRun(t *testing.T) {
 	t.Parallel()
-	save := WorkerOptions{execute: pretend(func(job trial) (study.Outcome, error) {
+	save := WorkerOptions{execute: fakeExecute(func(job trial) (study.Outcome, error) {
 		return study.Outcome{State: study.Done}, job.Put(pool.CheckpointFile(job.Name), checkpoint(1<<18))
 	})}
 	noOutcome := func(e pool.Event) error {
@@ -258,12 +268,30 @@ func TestFailuresOutsideAJobEndTheRun(t *testing.T) {
 		return nil
 	}
 	r := newRig(t, Options{})
-	r.hire(save)
+	r.startWorker(save)
 	wantError(t, r.Run(t.Context(), jobs(1), &fullDisk{}, noOutcome), study.ErrWrite.Error())
-	wantError(t, r.Run(t.Context(), jobs(1), &r.store, func(pool.Event) error { return study.ErrWrite }), study.ErrWrite.Error())
+	cannotRecord := func(pool.Event) error { return study.ErrWrite }
+	wantError(t, r.Run(t.Context(), jobs(1), &r.store, cannotRecord), study.ErrWrite.Error())
+}
 
-	small := startServer(t, server.Options{JetStream: true, JetStreamMaxStore: 500_000, JetStreamMaxMemory: 1 << 20})
-	r = newRig(t, Options{Access: Access{URL: small.ClientURL()}, Lease: 500 * time.Millisecond})
-	r.hire(save)
-	wantError(t, r.Run(t.Context(), jobs(1), &r.store, noOutcome), "could not move a file")
+func TestUnusableTempFolderEndsTheRun(t *testing.T) {
+	r := newRig(t, Options{Lease: 500 * time.Millisecond})
+	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "missing"))
+	r.startWorker(WorkerOptions{execute: fakeExecute(func(job trial) (study.Outcome, error) {
+		return study.Outcome{State: study.Done}, job.Put(pool.CheckpointFile(job.Name), checkpoint(1))
+	})})
+	wantError(t, r.start(t.Context(), jobs(1))(), "set the coordinator's TMPDIR")
+	if len(r.ends) > 0 {
+		t.Errorf("the job was blamed: %+v", r.ends)
+	}
+}
+
+// A scheduler replaces only the workers that fail.
+func TestIdleWorkerFailsIfItsSearchIsUnfinished(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Options{})
+	left, _ := r.startWorker(WorkerOptions{Idle: 2 * time.Second, execute: fakeExecute(succeed)})
+	must(t, r.start(t.Context(), jobs(1))())
+	r.Close()
+	wantError(t, left(), "the search is unfinished")
 }

@@ -1,136 +1,168 @@
 package cluster
 
 import (
-	"bytes"
-	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"sync"
-	"sync/atomic"
-	"time"
 
-	"github.com/nasgpu/nasgpu/data"
 	"github.com/nasgpu/nasgpu/search/pool"
 )
 
-// sharedData is the data set as workers get it. It enters the object store only if one lacks it.
-type sharedData struct {
-	set    data.Set
-	file   file
-	builds atomic.Int64 // of the object store
+// maxFilesInMemory bounds the whole files that the coordinator reads or checks at once.
+const maxFilesInMemory = 8
 
-	mu       sync.Mutex
-	build    int64 // that has the data
-	stored   file
-	uploaded time.Time
+// A fileRequest is a message about a file of the study. Its methods are called without the coordinator's mutex.
+type fileRequest struct {
+	message
+	c     *Coordinator
+	batch *batch
+	task  *task
+	lease *lease
 }
 
-func share(set *data.Set) (*sharedData, error) {
-	d := &sharedData{set: *set}
-	d.set.Name, d.set.Findings = "", data.Findings{} // so that the hash is of the content, wherever it lay
-	hash, content := sha256.New(), d.open()
-	size, err := io.Copy(hash, content)
-	d.file = file{Name: dataFile, Hash: hex.EncodeToString(hash.Sum(nil)), Size: size}
-	return d, err
-}
-
-func (d *sharedData) open() io.ReadCloser {
-	r, w := io.Pipe()
-	go func() { w.CloseWithError(d.set.Encode(w)) }()
-	return r
-}
-
-func (c *Coordinator) sendData() reply {
-	d := c.data
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if build := d.builds.Load(); build != d.build || time.Since(d.uploaded) > objectAge-longestTransfer {
-		content, f, start := d.open(), d.file, time.Now()
-		defer content.Close()
-		f.Object = rand.Text()
-		if err := c.upload(c.life, f, content); err != nil {
-			text := fmt.Sprintf("cannot put the data set, of %d MB, in the NATS server's object store: %v", d.file.Size/1e6+1, err)
-			c.log(text)
-			return reply{Failed: text}
-		}
-		d.build, d.stored, d.uploaded = build, f, start
-	}
-	return reply{File: d.stored}
-}
-
-// moveFile answers a message about a file of the study. It is called without c.mu.
-func (c *Coordinator) moveFile(b *batch, t *task, m message) reply {
-	select {
-	case c.transfers <- struct{}{}:
-		defer func() { <-c.transfers }()
-	case <-b.ctx.Done():
+func (r fileRequest) serve() reply {
+	r.lease.spool.Lock()
+	defer r.lease.spool.Unlock()
+	if r.lease.ctx.Err() != nil {
 		return reply{Gone: true}
 	}
-	if m.Kind == kindStore {
-		return c.receiveFile(b, t, m)
+	switch r.Kind {
+	case kindRead:
+		return r.read()
+	case kindWrite:
+		return r.write()
+	case kindCommit:
+		return r.commit()
+	default:
+		return r.load()
 	}
-	name := m.File.Name
-	if name != pool.CheckpointFile(t.Name) && (t.From == "" || name != pool.ModelFile(t.From)) {
-		return c.locked(func() reply { return c.refuse(m, fmt.Errorf("job %s does not read %q", t.Name, name)) })
+}
+
+// load answers with the description of a file. For a read, it also fills the spool.
+func (r fileRequest) load() reply {
+	name := r.File.Name
+	isCheckpoint := name == pool.CheckpointFile(r.task.Name)
+	isParentModel := r.task.From != "" && name == pool.ModelFile(r.task.From)
+	if !isCheckpoint && !isParentModel {
+		return r.refuse(fmt.Errorf("job %s does not read %q", r.task.Name, name))
 	}
-	content, err := b.store.Get(name)
-	if errors.Is(err, fs.ErrNotExist) && name == pool.CheckpointFile(t.Name) {
+	defer r.c.acquireMemory()()
+	content, err := r.batch.store.Get(name)
+	if isCheckpoint && errors.Is(err, fs.ErrNotExist) {
 		return reply{}
 	} else if err != nil {
-		return c.locked(func() reply { c.abort(b, err); return reply{Gone: true} })
+		return r.abort(err)
 	}
 	f := describe(name, content)
-	if m.Kind == kindFetch {
-		f.Object = rand.Text()
-		if err := c.upload(b.ctx, f, bytes.NewReader(content)); err != nil {
-			return reply{Failed: err.Error()}
+	if r.Kind == kindRead {
+		if err := r.lease.spool.reset(f); err != nil {
+			return spoolFailure(err)
+		}
+		if err := r.lease.spool.write(content, 0); err != nil {
+			return spoolFailure(err)
 		}
 	}
 	return reply{File: f}
 }
 
-func (c *Coordinator) locked(f func() reply) reply {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return f()
+func (r fileRequest) read() reply {
+	spool := &r.lease.spool
+	if !spool.holds(r.File) {
+		loaded := r.load()
+		if loaded.Gone || loaded.Refused != "" || loaded.Failed != "" {
+			return loaded
+		}
+		if loaded.File != r.File {
+			return reply{Failed: r.File.Name + " has changed"}
+		}
+	}
+	part, err := spool.read(r.Offset, min(r.Length, r.c.partLimit()))
+	if err != nil {
+		return spoolFailure(err)
+	}
+	return reply{Part: part}
 }
 
-// receiveFile checks a worker's file, and stores it if its attempt still counts.
-func (c *Coordinator) receiveFile(b *batch, t *task, m message) reply {
-	var content []byte
-	largest, check := t.expect(m.File.Name, &c.data.set)
-	fault := fmt.Errorf("job %s does not write %q of %d bytes", t.Name, m.File.Name, m.File.Size)
-	if m.File.Size > 0 && m.File.Size <= largest {
-		var err error
-		if content, err = c.download(b.ctx, m.File); err != nil {
-			return reply{Failed: err.Error()}
+func (r fileRequest) write() reply {
+	spool := &r.lease.spool
+	if r.Offset == 0 {
+		if _, err := r.task.expect(r.File, &r.c.data.set); err != nil {
+			return r.refuse(err)
 		}
-		if fault = check(content); fault != nil {
-			fault = fmt.Errorf("%s: %w", m.File.Name, fault)
+		if err := spool.reset(r.File); err != nil {
+			return spoolFailure(err)
 		}
 	}
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if fault != nil {
-		return c.refuse(m, fault)
+	if !spool.holds(r.File) {
+		return reply{Failed: "the start of " + r.File.Name + " is missing"}
 	}
-	if c.leased(m) != t {
-		return reply{Gone: true}
+	if err := spool.write(r.Part, r.Offset); err != nil {
+		return spoolFailure(err)
 	}
-	t.lease.writing++
-	c.mu.Unlock()
-	err := b.store.Put(m.File.Name, content)
-	c.mu.Lock()
-	t.lease.writing--
-	if c.abort(b, err); err != nil {
-		return reply{Gone: true}
-	}
-	t.lease.stored[m.File.Name] = true
-	t.saved = t.saved || m.File.Name == pool.CheckpointFile(t.Name)
 	return reply{}
+}
+
+// commit checks the file that a worker has written, and stores it.
+func (r fileRequest) commit() reply {
+	check, err := r.task.expect(r.File, &r.c.data.set)
+	if err != nil {
+		return r.refuse(err)
+	}
+	if !r.lease.spool.holds(r.File) {
+		return reply{Failed: r.File.Name + " has not been sent"}
+	}
+	defer r.c.acquireMemory()()
+	content, err := r.lease.spool.read(0, r.File.Size)
+	if err != nil {
+		return spoolFailure(err)
+	}
+	if !r.File.matches(content) {
+		return reply{Failed: r.File.Name + " does not match its checksum"}
+	}
+	if err := check(content); err != nil {
+		return r.refuse(fmt.Errorf("%s: %w", r.File.Name, err))
+	}
+	return r.store(content)
+}
+
+// store puts a file in the study if its attempt still counts.
+func (r fileRequest) store(content []byte) reply {
+	r.c.mu.Lock()
+	defer r.c.mu.Unlock()
+	if r.c.leasedTask(r.message) != r.task {
+		return reply{Gone: true}
+	}
+	r.lease.writing = true
+	r.c.mu.Unlock()
+	err := r.batch.store.Put(r.File.Name, content)
+	r.c.mu.Lock()
+	r.lease.writing = false
+	if err != nil {
+		r.c.abort(r.batch, err)
+		return reply{Gone: true}
+	}
+	r.lease.stored[r.File.Name] = true
+	if r.File.Name == pool.CheckpointFile(r.task.Name) {
+		r.task.checkpointed = true
+	}
+	return reply{}
+}
+
+func (r fileRequest) refuse(fault error) reply {
+	r.c.mu.Lock()
+	defer r.c.mu.Unlock()
+	return r.c.refuse(r.message, fault)
+}
+
+func (r fileRequest) abort(err error) reply {
+	r.c.mu.Lock()
+	defer r.c.mu.Unlock()
+	r.c.abort(r.batch, err)
+	return reply{Gone: true}
+}
+
+// acquireMemory waits until one more whole file may be in memory.
+func (c *Coordinator) acquireMemory() (release func()) {
+	c.filesInMemory <- struct{}{}
+	return func() { <-c.filesInMemory }
 }

@@ -19,31 +19,31 @@ import (
 
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/cpu"
-	"github.com/nasgpu/nasgpu/engine/train"
 	"github.com/nasgpu/nasgpu/search/pool"
 	"github.com/nasgpu/nasgpu/search/study"
 )
 
 var program = flag.String("nasgpu", "", "the built program, for BenchmarkCoordinator")
 
-// simulate gives each candidate a point and a score at once, and a model if the job keeps one. Only the final training and its test are real.
+// simulate gives each candidate a point and a score at once, and a model if the job keeps one.
+// Only the final training and its test are real.
 func simulate(real engine.Device) executeFunc {
-	return func(ctx context.Context, _ engine.Device, d *train.Data, job pool.Job, store pool.Store, report func(pool.Event) error) (study.Outcome, error) {
+	return fakeExecute(func(job trial) (study.Outcome, error) {
 		if job.Val == 0 {
-			return pool.Execute(ctx, real, d, job, store, report)
+			return pool.Execute(job.ctx, real, job.data, job.Job, job.Store, job.report)
 		}
-		_, _ = store.Get(pool.CheckpointFile(job.Name))
+		_, _ = job.Get(pool.CheckpointFile(job.Name))
 		var err error
 		if job.From != "" {
-			_, err = store.Get(pool.ModelFile(job.From))
+			_, err = job.Get(pool.ModelFile(job.From))
 		}
 		if job.Keep && err == nil {
-			err = store.Put(pool.ModelFile(job.Name), zeroModel(job.Network, d))
+			err = job.putModel()
 		}
 		score := &study.Score{Accuracy: float64(crc32.ChecksumIEEE([]byte(job.Network.Genome))) / (1 << 32), Loss: 1}
-		_ = report(pool.Event{Point: &study.Point{Epoch: 1, Train: *score, Val: score}})
+		_ = job.report(pool.Event{Point: &study.Point{Epoch: 1, Train: *score, Val: score}})
 		return study.Outcome{State: study.Done, Epochs: 1, Val: score, Seconds: 0.001}, err
-	}
+	})
 }
 
 func residentMiB(pid int) float64 {
@@ -79,7 +79,8 @@ func load(b *testing.B, preset, version string, workers, candidates int) {
 	must(b, err)
 	b.Cleanup(func() { device.Close() })
 	dir := b.TempDir()
-	search := exec.CommandContext(ctx, *program, "search", "dna", "--preset", preset, "--data", "mnist-sample", "--out", dir,
+	search := exec.CommandContext(ctx, *program, "search", "dna", "--preset", preset,
+		"--data", "mnist-sample", "--out", dir,
 		"--size", "8", "--width", "0.05", "--depth", "10", "--final-epochs", "1", "--candidates", strconv.Itoa(candidates),
 		"--listen", "127.0.0.1:0", "--token", secret, "--workers", strconv.Itoa(workers))
 	stderr, err := search.StderrPipe()
@@ -94,12 +95,13 @@ func load(b *testing.B, preset, version string, workers, candidates int) {
 		if found := listening.FindStringSubmatch(last); found != nil {
 			o := WorkerOptions{Access: Access{URL: found[1], Token: secret}, Version: version, execute: simulate(device)}
 			for range workers {
-				working.Go(func() { _ = Work(ctx, []engine.Device{&card{name: "cpu", slots: 1}}, o) })
+				working.Go(func() { _ = Work(ctx, []engine.Device{&fakeDevice{name: "cpu", slots: 1}}, o) })
 			}
 		} else if strings.HasPrefix(last, "plan:") && results == 0 {
 			start = time.Now()
 		} else if strings.HasPrefix(last, "candidate ") {
-			if results++; results%(candidates/5) == 0 && results <= candidates {
+			results++
+			if results%(candidates/5) == 0 && results <= candidates {
 				b.ReportMetric(residentMiB(search.Process.Pid), fmt.Sprintf("MiB@%05d", results))
 				b.ReportMetric(float64(results)/time.Since(start).Seconds(), "results/s")
 			}

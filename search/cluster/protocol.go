@@ -1,17 +1,10 @@
-// Package cluster spreads the jobs of one search over many machines, through NATS JetStream.
-//
-// A Coordinator is the search's pool.Pool, and Work runs a worker. The coordinator puts a ticket
-// for each job in a work queue. A worker takes a ticket, claims its job, and renews that lease
-// until it reports the outcome. Data, checkpoints and models pass through an object store.
-//
-// The server holds nothing that matters. The coordinator alone decides which attempt at a job
-// counts, and makes the queue and the object store anew whenever it doubts them.
 package cluster
 
 import (
-	"context"
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"time"
 
@@ -22,12 +15,10 @@ import (
 const (
 	// protocol changes with the messages below. It travels with the program's version in
 	// versionHeader, so that it can be read whatever becomes of them.
-	protocol      = 3
+	protocol      = 4
 	versionHeader = "Nasgpu-Version"
 
-	patience = 5 * time.Second // for a request that moves no file
-	grace    = 7 * time.Second // for jobs to save their state after a signal
-	tries    = 3               // that a job gets without storing a checkpoint
+	maxAttempts = 3 // that a job gets without storing a checkpoint
 
 	dataFile = "data" // the name under which a worker asks for the data set
 )
@@ -36,30 +27,28 @@ func fullVersion(release string) string {
 	return fmt.Sprintf("nasgpu %s (protocol %d)", release, protocol)
 }
 
-// beat returns how often a lease is renewed.
-func beat(lease time.Duration) time.Duration { return min(lease/5, time.Second) }
-
 // A ticket in the queue says that a job waits. One that is out of date or repeated does no harm.
 type ticket struct {
 	Session string `json:"session"` // one start of a coordinator
 	Job     string `json:"job"`
-	// Alone marks a last try. Nothing may share its worker, so that a crash shows which job is at fault.
-	Alone bool `json:"alone,omitempty"`
+	// Exclusive marks a last attempt. Nothing may share its worker, so that a crash shows which job is at fault.
+	Exclusive bool `json:"exclusive,omitempty"`
 }
 
 type kind string
 
 // The kinds of message. All but the first three are about an attempt, and renew its lease.
 const (
-	kindPing  kind = "ping"  // is there a coordinator?
-	kindHello kind = "hello" // a worker is there, with these devices
-	kindData  kind = "data"  // put the data set in the object store
-	kindClaim kind = "claim"
-	kindRenew kind = "renew"
-	kindFind  kind = "find"  // describe a file of the study
-	kindFetch kind = "fetch" // put it in the object store
-	kindStore kind = "store" // take a file from there
-	kindEnd   kind = "end"
+	kindPing   kind = "ping"  // is there a coordinator?
+	kindHello  kind = "hello" // a worker is there, with these devices
+	kindData   kind = "data"  // send a part of the data set
+	kindClaim  kind = "claim"
+	kindRenew  kind = "renew"
+	kindStat   kind = "stat"   // describe a file of the study
+	kindRead   kind = "read"   // send a part of it
+	kindWrite  kind = "write"  // take a part of a file
+	kindCommit kind = "commit" // all parts are there: put the file in the study
+	kindEnd    kind = "end"
 )
 
 // A message is a worker's request to the coordinator. Each may be sent again if its reply is lost.
@@ -73,33 +62,49 @@ type message struct {
 	Device   string        `json:"device,omitempty"`
 	Progress float64       `json:"progress,omitempty"`
 	Points   []study.Point `json:"points,omitempty"`
-	File     file          `json:"file,omitzero"`
+
+	File   file   `json:"file,omitzero"`
+	Offset int64  `json:"offset,omitempty"` // of the part in the file
+	Length int64  `json:"length,omitempty"` // of the part to read, at most
+	Part   []byte `json:"-"`                // to write
 
 	// An attempt that ends with none of these was stopped on purpose.
-	Outcome *study.Outcome `json:"outcome,omitempty"`
-	Lost    string         `json:"lost,omitempty"`    // why the device was lost
-	Trouble string         `json:"trouble,omitempty"` // why a file could not be moved
+	Outcome       *study.Outcome `json:"outcome,omitempty"`
+	Lost          string         `json:"lost,omitempty"`           // why the device was lost
+	TransferError string         `json:"transfer_error,omitempty"` // why a file could not be moved
 }
 
 type reply struct {
-	Refused string `json:"refused,omitempty"` // why this worker must leave
-	Failed  string `json:"failed,omitempty"`  // why the request should be made again
-	Gone    bool   `json:"gone,omitempty"`    // the attempt does not count
-	Pass    bool   `json:"pass,omitempty"`    // leave the ticket to another worker
-	Stop    bool   `json:"stop,omitempty"`    // save the job's state and end the attempt
+	Refused  string `json:"refused,omitempty"`  // why this worker must leave
+	Failed   string `json:"failed,omitempty"`   // why the request should be made again
+	Gone     bool   `json:"gone,omitempty"`     // the attempt does not count
+	Pass     bool   `json:"pass,omitempty"`     // leave the ticket to another worker
+	Stop     bool   `json:"stop,omitempty"`     // save the job's state and end the attempt
+	Finished bool   `json:"finished,omitempty"` // the search is complete
 
 	Session string        `json:"session,omitempty"`
 	Lease   time.Duration `json:"lease,omitempty"`
 	Job     *pool.Job     `json:"job,omitempty"`
 	File    file          `json:"file,omitzero"`
+	Part    []byte        `json:"-"` // that was read
 }
 
-// A file describes bytes that travel through the object store.
+// encode returns a message or a reply as it travels: a line of JSON, and then the bytes of its part.
+func encode(value any, part []byte) ([]byte, error) {
+	line, err := json.Marshal(value)
+	return append(append(line, '\n'), part...), err
+}
+
+func decode(payload []byte, value any) (part []byte, err error) {
+	line, part, _ := bytes.Cut(payload, []byte{'\n'})
+	return part, json.Unmarshal(line, value)
+}
+
+// A file describes bytes that travel in parts.
 type file struct {
-	Name   string `json:"name"`
-	Hash   string `json:"hash,omitempty"` // SHA-256
-	Size   int64  `json:"size,omitempty"`
-	Object string `json:"object,omitempty"` // its name there
+	Name string `json:"name"`
+	Hash string `json:"hash,omitempty"` // SHA-256
+	Size int64  `json:"size,omitempty"`
 }
 
 func describe(name string, content []byte) file {
@@ -107,19 +112,4 @@ func describe(name string, content []byte) file {
 	return file{Name: name, Hash: hex.EncodeToString(sum[:]), Size: int64(len(content))}
 }
 
-// pause waits for a while, and reports whether ctx has outlasted that.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
-}
-
-// nudge wakes the reader of a channel of capacity 1.
-func nudge(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
+func (f file) matches(content []byte) bool { return describe(f.Name, content) == f }

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,52 +8,121 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-var errReplaced = errors.New("another search has taken over this cluster's name on the NATS server; give each its own --cluster")
+const (
+	consumerName = "workers"
 
-// tendQueue issues tickets, and rebuilds the queue if it has lost any or the server may have restarted.
-func (c *Coordinator) tendQueue() {
-	ticker := time.NewTicker(beat(c.o.Lease))
-	defer ticker.Stop()
-	var failure error
-	for reconnects := uint64(0); ; {
-		var err error
-		select {
-		case <-c.life.Done():
-			return
-		case <-c.unqueued:
-			if failure != nil {
-				continue
-			}
-		case <-ticker.C:
-			now := c.nc.Stats().Reconnects
-			var tickets int
-			if tickets, err = c.queued(c.life); errors.Is(err, errReplaced) {
-				c.fail(err)
-				return
-			}
-			switch {
-			case err != nil && !errors.Is(err, jetstream.ErrStreamNotFound): // A slow answer is no sign of damage.
-				continue
-			case err != nil || failure != nil || now != reconnects || tickets < c.ticketed():
-				err, reconnects = c.rebuild(c.life), now
-			}
+	// Some accounts require a stream to declare its size, and reserve that much. Jobs beyond
+	// maxTickets wait in the coordinator.
+	maxTickets = 4096
+	queueBytes = 512 * maxTickets
+
+	ticketsPerAck = 250         // published before the server's acknowledgement is awaited
+	queueTimeout  = time.Minute // for a NATS cluster to elect a leader and make the first queue
+)
+
+var errReplaced = errors.New(
+	"another search has taken over this cluster's name on the NATS server; give each its own --cluster")
+
+// createQueue makes the first queue, and waits for a NATS cluster that has just lost a node.
+func (c *Coordinator) createQueue(ctx context.Context) error {
+	deadline := time.Now().Add(queueTimeout)
+	for first := true; ; first = false {
+		err := c.rebuildQueue(ctx)
+		if err == nil || !transient(err) || ctx.Err() != nil || c.ctx.Err() != nil || time.Now().After(deadline) {
+			return err
 		}
-		if err == nil {
-			err = c.issue()
+		if first {
+			c.log(fmt.Sprintf("cannot make the queue on the NATS server yet (%v); trying for %v", err, queueTimeout))
 		}
-		if err != nil && failure == nil && c.life.Err() == nil && c.nc.IsConnected() {
-			c.log(fmt.Sprintf("the queue on the NATS server has failed (%v); making it anew", err))
-		}
-		failure = err
+		sleep(ctx, retryInterval)
 	}
 }
 
-// queued returns the number of tickets in the queue.
-func (c *Coordinator) queued(ctx context.Context) (int, error) {
-	ctx, cancel := c.within(ctx, patience)
+// transient reports whether an error of JetStream may pass once its cluster has settled.
+func transient(err error) bool {
+	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
+		return slices.Contains([]server.ErrorIdentifier{
+			server.JSClusterNotAvailErr, server.JSClusterNotLeaderErr, server.JSStreamOfflineErr,
+			server.JSStreamNameExistErr, server.JSStreamNotFoundErr,
+		}, server.ErrorIdentifier(api.ErrorCode))
+	}
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
+}
+
+// maintainQueue issues tickets, and rebuilds the queue if it has lost any, if its node
+// no longer answers, or if the server may have restarted.
+func (c *Coordinator) maintainQueue() {
+	ticker := time.NewTicker(heartbeatOf(c.o.Lease))
+	defer ticker.Stop()
+	var health queueHealth
+	for {
+		select {
+		case <-c.ctx.Done():
+			return
+		case <-c.unqueued:
+		case <-ticker.C:
+			if c.nc.IsConnected() {
+				c.repairQueue(&health)
+			}
+		}
+		if !health.failed {
+			c.noteQueueFailure(&health, c.issueTickets())
+		}
+	}
+}
+
+// queueHealth is what maintainQueue knows of the queue.
+type queueHealth struct {
+	failed     bool   // it must be rebuilt
+	unanswered int    // checks in a row
+	reconnects uint64 // of the connection, when the queue was built
+}
+
+// repairQueue checks the queue, and rebuilds it if need be.
+func (c *Coordinator) repairQueue(health *queueHealth) {
+	reconnects := c.nc.Stats().Reconnects
+	tickets, err := c.countTickets(c.ctx)
+	switch {
+	case errors.Is(err, errReplaced):
+		c.fail(err)
+		return
+	case err == nil:
+		health.unanswered = 0
+	case !errors.Is(err, jetstream.ErrStreamNotFound):
+		health.unanswered++
+		if health.unanswered == 1 { // One slow answer is no sign of damage.
+			return
+		}
+	}
+	c.noteQueueFailure(health, err)
+	if !health.failed && reconnects == health.reconnects && tickets >= c.expectedTickets() {
+		return
+	}
+	if err := c.rebuildQueue(c.ctx); err != nil {
+		c.noteQueueFailure(health, err)
+		return
+	}
+	if health.failed {
+		c.log("the queue works again")
+	}
+	*health = queueHealth{reconnects: reconnects}
+}
+
+func (c *Coordinator) noteQueueFailure(health *queueHealth, err error) {
+	if err == nil || health.failed || c.ctx.Err() != nil {
+		return
+	}
+	health.failed = true
+	c.log(fmt.Sprintf("the queue on the NATS server has failed (%v); rebuilding it", err))
+}
+
+// countTickets returns the number of tickets in the queue.
+func (c *Coordinator) countTickets(ctx context.Context) (int, error) {
+	ctx, cancel := c.withTimeout(ctx, requestTimeout)
 	defer cancel()
 	stream, err := c.js.Stream(ctx, c.stream())
 	if err != nil {
@@ -70,44 +138,40 @@ func (c *Coordinator) queued(ctx context.Context) (int, error) {
 	}
 }
 
-// ticketed returns how many tickets the queue must hold at least. A worker removes one only after its claim.
-func (c *Coordinator) ticketed() (n int) {
+// expectedTickets returns how many tickets the queue must hold at least. A worker removes one only after its claim.
+func (c *Coordinator) expectedTickets() int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.batch == nil {
 		return 0
 	}
-	for _, t := range c.batch.tasks {
-		if t.lease == nil {
-			n++
-		}
-	}
-	return n - len(c.batch.unqueued)
+	return c.batch.queued()
 }
 
-// issue publishes a ticket for each job that lacks one.
-func (c *Coordinator) issue() error {
+// issueTickets publishes a ticket for each job that lacks one, as far as the queue has room.
+func (c *Coordinator) issueTickets() error {
 	var tickets []ticket
 	c.mu.Lock()
-	if b := c.batch; b != nil {
+	if b := c.batch; b != nil && len(b.unqueued) > 0 {
 		slices.SortFunc(b.unqueued, func(a, b *task) int { return a.order - b.order })
-		for _, t := range b.unqueued {
-			tickets = append(tickets, ticket{Session: c.session, Job: t.Name, Alone: t.alone()})
+		n := min(len(b.unqueued), max(maxTickets-b.queued(), 0))
+		for _, t := range b.unqueued[:n] {
+			tickets = append(tickets, ticket{Session: c.session, Job: t.Name, Exclusive: t.exclusive()})
 		}
-		b.unqueued = nil
+		b.unqueued = b.unqueued[n:]
 	}
 	c.mu.Unlock()
-	for some := range slices.Chunk(tickets, 250) {
-		if err := c.publish(some); err != nil {
+	for chunk := range slices.Chunk(tickets, ticketsPerAck) {
+		if err := c.publish(chunk); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// publish waits only for the last ticket to be stored. tendQueue notices the loss of another.
+// publish waits only for the last ticket to be stored. repairQueue notices the loss of another.
 func (c *Coordinator) publish(tickets []ticket) error {
-	ctx, cancel := c.within(c.life, patience)
+	ctx, cancel := c.withTimeout(c.ctx, requestTimeout)
 	defer cancel()
 	for i, t := range tickets {
 		content, err := json.Marshal(t)
@@ -126,32 +190,29 @@ func (c *Coordinator) publish(tickets []ticket) error {
 	return nil
 }
 
-// rebuild replaces the queue and the object store with empty ones. Leases are not affected.
-func (c *Coordinator) rebuild(ctx context.Context) error {
-	ctx, cancel := c.within(ctx, 4*patience)
-	defer cancel()
-	defer context.AfterFunc(c.life, cancel)()
+// rebuildQueue replaces the queue with an empty one, which a NATS cluster puts on a node that is up.
+// Leases are not affected.
+func (c *Coordinator) rebuildQueue(ctx context.Context) error {
 	c.mu.Lock()
-	if b := c.batch; b != nil {
-		b.unqueued = nil
-		for _, t := range b.tasks {
-			if t.lease == nil {
-				b.unqueued = append(b.unqueued, t)
-			}
-		}
+	if c.batch != nil {
+		c.batch.unqueued = c.batch.waiting()
 	}
 	c.mu.Unlock()
-	if err := c.demolish(ctx); err != nil {
+
+	// It is the queue's own node that confirms a deletion. If that is lost, the deletion happens
+	// all the same. Should it not have happened, the queue's name is still in use below.
+	if err := c.deleteQueue(ctx); err != nil && !transient(err) {
 		return err
 	}
-	c.data.builds.Add(1)
-	for _, name := range c.bucketNames() {
-		if _, err := c.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: name, TTL: objectAge}); err != nil {
-			return err
-		}
-	}
+	ctx, cancel := c.withTimeout(ctx, requestTimeout)
+	defer cancel()
+	defer context.AfterFunc(c.ctx, cancel)()
 	stream, err := c.js.CreateStream(ctx, jetstream.StreamConfig{
-		Name: c.stream(), Description: c.session, Subjects: []string{c.subject("queue")}, Retention: jetstream.WorkQueuePolicy,
+		Name:        c.stream(),
+		Description: c.session,
+		Subjects:    []string{c.subject("queue")},
+		Retention:   jetstream.WorkQueuePolicy,
+		MaxBytes:    queueBytes,
 	})
 	if err != nil {
 		return err
@@ -159,15 +220,18 @@ func (c *Coordinator) rebuild(ctx context.Context) error {
 	// JetStream's own lease on a message covers just the way from the queue to the claim. It would not do for
 	// the job: any earlier holder can renew or end it, and it runs out unnoticed while the server is down.
 	_, err = stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
-		Durable: consumerName, AckPolicy: jetstream.AckExplicitPolicy, AckWait: 3 * beat(c.o.Lease), MaxWaiting: 1 << 16, MaxAckPending: -1,
+		Durable:       consumerName,
+		AckPolicy:     jetstream.AckExplicitPolicy,
+		AckWait:       3 * heartbeatOf(c.o.Lease),
+		MaxWaiting:    1 << 16,
+		MaxAckPending: -1,
 	})
 	return err
 }
 
-func (c *Coordinator) demolish(ctx context.Context) error {
-	errs := []error{c.js.DeleteStream(ctx, c.stream())}
-	for _, name := range c.bucketNames() {
-		errs = append(errs, c.js.DeleteObjectStore(ctx, name))
-	}
-	return cmp.Or(slices.DeleteFunc(errs, func(err error) bool { return errors.Is(err, jetstream.ErrStreamNotFound) })...)
+func (c *Coordinator) deleteQueue(ctx context.Context) error {
+	ctx, cancel := c.withTimeout(ctx, requestTimeout)
+	defer cancel()
+	defer context.AfterFunc(c.ctx, cancel)()
+	return c.js.DeleteStream(ctx, c.stream())
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net"
 	"strings"
@@ -49,41 +48,55 @@ func eventually(t testing.TB, what string, condition func() bool) {
 	}
 }
 
-func noise(t testing.TB, n int) *data.Set {
-	shape := data.Shape{H: 8, W: 8, C: 1}
+// noise returns a data set of n small images.
+func noise(t testing.TB, n int) *data.Set { return noiseOfShape(t, n, data.Shape{H: 8, W: 8, C: 1}) }
+
+// bulkyNoise returns a data set of so many megabytes.
+func bulkyNoise(t testing.TB, megabytes int) *data.Set {
+	return noiseOfShape(t, 100*megabytes, data.Shape{H: 100, W: 100, C: 1})
+}
+
+func noiseOfShape(t testing.TB, n int, shape data.Shape) *data.Set {
 	e := data.Examples{Pixels: make([]byte, n*shape.Size())}
 	_, _ = rand.NewChaCha8([32]byte{}).Read(e.Pixels)
 	for i := range n {
 		e.Labels = append(e.Labels, int32(i%2))
 	}
-	set, err := data.New(t.Context(), "noise", shape, []string{"a", "b"}, e, data.Options{})
+	set, err := data.New(t.Context(), "noise", shape, []string{"a", "b"}, e, data.Options{Shape: shape})
 	must(t, err)
 	return set
 }
 
-// A card is a device in name only.
-type card struct {
+// A fakeDevice is a device in name only.
+type fakeDevice struct {
 	engine.Device
 	name  string
 	slots int
 }
 
-func (c *card) Info() engine.Info {
+func (c *fakeDevice) Info() engine.Info {
 	return engine.Info{Name: c.name, Hardware: "pretend", Precision: engine.FP32, Slots: c.slots}
 }
 
-// A trial is what a pretend job is given.
+// A trial is what a fake job is given.
 type trial struct {
 	ctx    context.Context
 	device engine.Device
 	data   *train.Data
 	pool.Job
 	pool.Store
+	report func(pool.Event) error
 }
 
-func pretend(f func(trial) (study.Outcome, error)) executeFunc {
-	return func(ctx context.Context, d engine.Device, data *train.Data, job pool.Job, store pool.Store, _ func(pool.Event) error) (study.Outcome, error) {
-		return f(trial{ctx, d, data, job, store})
+func (job trial) putModel() error {
+	return job.Put(pool.ModelFile(job.Name), zeroModel(job.Network, job.data))
+}
+
+func fakeExecute(f func(trial) (study.Outcome, error)) executeFunc {
+	return func(
+		ctx context.Context, d engine.Device, data *train.Data, job pool.Job, store pool.Store, report func(pool.Event) error,
+	) (study.Outcome, error) {
+		return f(trial{ctx, d, data, job, store, report})
 	}
 }
 
@@ -102,7 +115,8 @@ func checkpoint(n int) []byte {
 	for i := range values {
 		values[i] = float32(i)
 	}
-	f := container.File{Kind: container.Checkpoint, Version: 1, Header: struct{}{}, Tensors: map[string]container.Tensor{"w": {Dims: []int{n}, Values: values}}}
+	tensors := map[string]container.Tensor{"w": {Dims: []int{n}, Values: values}}
+	f := container.File{Kind: container.Checkpoint, Version: 1, Header: struct{}{}, Tensors: tensors}
 	content, _ := f.Encode()
 	return content
 }
@@ -117,31 +131,32 @@ func zeroModel(net *arch.Network, d *train.Data) []byte {
 	return content
 }
 
-// A journal collects log lines.
-type journal struct {
+// A logBuffer collects log lines.
+type logBuffer struct {
 	mu   sync.Mutex
 	text strings.Builder
 }
 
-func (j *journal) log(text string, fields ...any) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	fmt.Fprintln(&j.text, text, fields)
+func (b *logBuffer) log(text string, fields ...any) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	fmt.Fprintln(&b.text, text, fields)
 }
 
-func (j *journal) String() string {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.text.String()
+func (b *logBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
 }
 
-func (j *journal) count(part string) int { return strings.Count(j.String(), part) }
+func (b *logBuffer) count(part string) int { return strings.Count(b.String(), part) }
 
-// A rig is a coordinator on loopback, with the journal of it and its workers.
+// A rig is a coordinator on loopback, with the logBuffer of it and its workers.
 type rig struct {
 	*Coordinator
 	t     *testing.T
-	notes *journal
+	set   *data.Set
+	logs  *logBuffer
 	store pool.Memory
 	ends  map[string]pool.Event
 	lost  map[string]int
@@ -149,29 +164,36 @@ type rig struct {
 
 func newRig(t *testing.T, o Options) *rig {
 	t.Helper()
-	r := &rig{t: t, notes: &journal{}, ends: map[string]pool.Event{}, lost: map[string]int{}}
+	return newRigWithData(t, noise(t, 100), o)
+}
+
+func newRigWithData(t *testing.T, set *data.Set, o Options) *rig {
+	t.Helper()
+	r := &rig{t: t, set: set, logs: &logBuffer{}, ends: map[string]pool.Event{}, lost: map[string]int{}}
 	if o.URL == "" {
 		o.Listen, o.Token = "127.0.0.1:0", secret
 	}
-	o.Log, o.Lease = r.notes.log, cmp.Or(o.Lease, time.Second)
+	o.Log, o.Lease = r.logs.log, cmp.Or(o.Lease, time.Second)
 	var err error
-	r.Coordinator, err = Coordinate(t.Context(), noise(t, 100), o)
+	r.Coordinator, err = Coordinate(t.Context(), set, o)
 	must(t, err)
 	t.Cleanup(func() {
-		if r.Close(); t.Failed() || r.notes.count("sesame") > 0 {
-			t.Errorf("the log, which must hold no secret:\n%s", r.notes)
+		r.Close()
+		if t.Failed() || r.logs.count("sesame") > 0 {
+			t.Errorf("the log, which must hold no secret:\n%s", r.logs)
 		}
 	})
 	return r
 }
 
-// hire starts a worker, and returns a function that waits for it to end, and one that tells it to.
-func (r *rig) hire(o WorkerOptions, devices ...engine.Device) (wait func() error, stop func()) {
+// startWorker starts a worker, and returns a function that waits for it to end, and one that tells it to.
+func (r *rig) startWorker(o WorkerOptions, devices ...engine.Device) (wait func() error, stop func()) {
 	if o.URL == "" {
 		o.Access = r.o.Access
 	}
-	if o.Log = r.notes.log; devices == nil {
-		devices = []engine.Device{&card{name: "cpu", slots: 1}}
+	o.Log = r.logs.log
+	if devices == nil {
+		devices = []engine.Device{&fakeDevice{name: "cpu", slots: 1}}
 	}
 	ctx, stop := context.WithCancel(r.t.Context())
 	result := make(chan error, 1)
@@ -219,33 +241,10 @@ func startServer(t *testing.T, o server.Options) *server.Server {
 	return s
 }
 
-// A relay carries a worker's connection to the rig's server, unless it is frozen.
-type relay struct {
-	Access
-	frozen sync.RWMutex
-}
-
-func (r *rig) relay() *relay {
+// freeAddress returns an address on loopback where nothing listens.
+func freeAddress(t *testing.T) *net.TCPAddr {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(r.t, err)
-	r.t.Cleanup(func() { listener.Close() })
-	p := &relay{Access: Access{URL: listener.Addr().String(), Token: secret}}
-	carry := func(to, from net.Conn) {
-		defer to.Close()
-		_, _ = io.Copy(to, readFunc(func(b []byte) (int, error) {
-			n, err := from.Read(b)
-			p.frozen.RLock()
-			defer p.frozen.RUnlock()
-			return n, err
-		}))
-	}
-	go func() {
-		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
-			if far, err := net.Dial("tcp", r.server.Addr().String()); err == nil {
-				go carry(near, far)
-				go carry(far, near)
-			}
-		}
-	}()
-	return p
+	must(t, err)
+	defer listener.Close()
+	return listener.Addr().(*net.TCPAddr)
 }

@@ -17,8 +17,8 @@ import (
 
 const storePattern = "nasgpu-nats-*"
 
-// An embedded server keeps its streams in a temporary folder, which it holds locked.
-type embedded struct {
+// An embeddedServer keeps the queue in a temporary folder, which it holds locked.
+type embeddedServer struct {
 	*server.Server
 	url  string
 	dir  string
@@ -37,20 +37,24 @@ func (a Access) listenAddress(address string) (host string, port uint64, err err
 	case a.URL != "":
 		return "", 0, errors.New("give --nats or --listen, not both")
 	case a.CredsFile != "" || a.NKeyFile != "" || a.Plaintext:
-		return "", 0, errors.New("--creds, --nkey and --plaintext are for --nats; --listen takes a token, and TLS off loopback")
-	case !loopback(host) && a.CertFile == "":
-		return "", 0, fmt.Errorf("other machines can reach %s, so it needs TLS: add --tls-cert and --tls-key, or listen on 127.0.0.1:%d", address, port)
+		return "", 0, errors.New("--creds, --nkey and --plaintext are for --nats; " +
+			"--listen takes a token, and TLS off loopback")
+	case !isLoopback(host) && a.CertFile == "":
+		return "", 0, fmt.Errorf("other machines can reach %s, so it needs TLS: "+
+			"add --tls-cert and --tls-key, or listen on 127.0.0.1:%d", address, port)
 	}
 	return host, port, a.checkFields()
 }
 
 // listen starts a server that admits only the holders of token.
-func listen(address, token string, a Access) (*embedded, error) {
+func listen(address, token string, a Access) (*embeddedServer, error) {
 	host, port, err := a.listenAddress(address)
 	if err != nil {
 		return nil, err
 	}
-	options := &server.Options{Host: host, Port: int(port), Authorization: token, AuthTimeout: 20, JetStream: true, NoSigs: true}
+	options := &server.Options{
+		Host: host, Port: int(port), Authorization: token, AuthTimeout: 20, JetStream: true, NoSigs: true,
+	}
 	if port == 0 {
 		options.Port = server.RANDOM_PORT
 	}
@@ -60,9 +64,11 @@ func listen(address, token string, a Access) (*embedded, error) {
 		if err != nil {
 			return nil, fmt.Errorf("reading the server's certificate: %w", err)
 		}
-		scheme, options.TLSTimeout, options.TLSConfig = "tls://", 10, &tls.Config{Certificates: []tls.Certificate{certificate}}
+		scheme = "tls://"
+		options.TLSTimeout = 10
+		options.TLSConfig = &tls.Config{Certificates: []tls.Certificate{certificate}}
 	}
-	e := &embedded{}
+	e := &embeddedServer{}
 	if err = e.makeStore(); err == nil {
 		options.StoreDir = e.dir
 		err = e.start(options)
@@ -76,33 +82,34 @@ func listen(address, token string, a Access) (*embedded, error) {
 }
 
 // makeStore makes the server's folder, and removes those that killed processes have left.
-func (e *embedded) makeStore() (err error) {
+func (e *embeddedServer) makeStore() (err error) {
 	lockOf := func(dir string) *flock.Flock { return flock.New(dir, flock.SetFlag(os.O_RDONLY)) }
 	// A server makes this subfolder only once it has the lock.
 	used, _ := filepath.Glob(filepath.Join(os.TempDir(), storePattern, server.JetStreamStoreDir))
 	for _, path := range used {
 		lock := lockOf(filepath.Dir(path))
 		if free, _ := lock.TryLock(); free {
-			_, _ = os.RemoveAll(lock.Path()), lock.Close()
+			os.RemoveAll(lock.Path())
+			lock.Close()
 		}
 	}
 	if e.dir, err = os.MkdirTemp("", storePattern); err != nil {
-		return fmt.Errorf("%w; set TMPDIR to a folder with room for the data set", err)
+		return fmt.Errorf("%w; set TMPDIR to a folder that can be written", err)
 	}
 	e.lock = lockOf(e.dir)
 	return e.lock.Lock()
 }
 
-func (e *embedded) start(options *server.Options) (err error) {
+func (e *embeddedServer) start(options *server.Options) (err error) {
 	if e.Server, err = server.NewServer(options); err != nil {
 		return err
 	}
-	heard := serverLog{fatal: make(chan error, 1)}
-	e.SetLogger(heard, false, false)
+	logger := serverLog{fatal: make(chan error, 1)}
+	e.SetLogger(logger, false, false)
 	e.Start()
 	for !e.ReadyForConnections(50 * time.Millisecond) {
 		select {
-		case err := <-heard.fatal:
+		case err := <-logger.fatal:
 			return err
 		default:
 		}
@@ -110,13 +117,14 @@ func (e *embedded) start(options *server.Options) (err error) {
 	return nil
 }
 
-func (e *embedded) close() {
+func (e *embeddedServer) close() {
 	if e.Server != nil {
 		e.Shutdown()
 		e.WaitForShutdown()
 	}
 	if e.lock != nil {
-		_, _ = os.RemoveAll(e.dir), e.lock.Close()
+		os.RemoveAll(e.dir)
+		e.lock.Close()
 	}
 }
 

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -19,7 +18,8 @@ import (
 	"github.com/nasgpu/nasgpu/search/study"
 )
 
-const knock = 250 * time.Millisecond // between tries to reach a server or a coordinator
+// minIdle outlasts the longest heartbeat, so that a worker never counts as idle during a search.
+const minIdle = 2 * time.Second
 
 var errIdle = errors.New("no search has been running")
 
@@ -34,89 +34,113 @@ type WorkerOptions struct {
 	execute executeFunc // in place of pool.Execute
 }
 
-type executeFunc func(context.Context, engine.Device, *train.Data, pool.Job, pool.Store, func(pool.Event) error) (study.Outcome, error)
+type executeFunc func(
+	context.Context, engine.Device, *train.Data, pool.Job, pool.Store, func(pool.Event) error,
+) (study.Outcome, error)
 
 type worker struct {
-	link
-	id            string
-	execute       executeFunc
-	devices       []engine.Device
-	sets, weights cache
-	heard         func() // from a coordinator
+	connection
+	id                      string
+	execute                 executeFunc
+	devices                 []engine.Device
+	dataCache, weightsCache cache
+	resetIdle               func()
+	unfinished              bool // the latest search was, when its coordinator last answered
 
 	dataHash string
 	data     *train.Data // of the latest search
 }
 
-// Work runs jobs on devices, as many at once as each has slots, for one search after another. It waits for the
-// server and for a coordinator whenever either is away. If ctx ends, it hands its jobs back with their checkpoints
-// within seconds. It fails if it is refused or has lost every device, and returns nil only after o.Idle.
+// Work runs jobs on devices, as many at once as each has slots, for one search after another. It waits for the token
+// file, the server and a coordinator whenever one is away. If ctx ends, it hands its jobs back with their checkpoints
+// within seconds. It fails if it is refused or has lost every device. After o.Idle it returns nil,
+// unless it never reached the server or its last search went away unfinished.
 func Work(ctx context.Context, devices []engine.Device, o WorkerOptions) error {
 	if err := o.Check(); err != nil {
 		return err
 	}
-	host, _ := os.Hostname()
-	host, _, _ = strings.Cut(host, ".")
-	w := &worker{
-		link: link{name: o.name(), version: fullVersion(o.Version), log: orSilent(o.Log)},
-		id:   cmp.Or(host, "worker") + "-" + strings.ToLower(rand.Text()[:6]), execute: o.execute, devices: devices, heard: func() {},
-	}
-	if w.execute == nil {
-		w.execute = pool.Execute
-	}
-	if o.Cache != "" {
-		w.sets = cache{dir: filepath.Join(o.Cache, "data"), files: 8, bytes: data.MaxBytes}
-		w.weights = cache{dir: filepath.Join(o.Cache, "weights"), files: 32, bytes: 2 << 30}
-	}
+	w := newWorker(devices, o)
 	ctx, w.fail = context.WithCancelCause(ctx)
 	defer w.fail(nil)
 	if o.Idle > 0 {
 		idle := time.AfterFunc(o.Idle, func() { w.fail(errIdle) })
 		defer idle.Stop()
-		w.heard = func() { idle.Reset(max(o.Idle, 2*time.Second)) }
+		w.resetIdle = func() { idle.Reset(max(o.Idle, minIdle)) }
 	}
 	if err := w.dial(ctx, o.Access); err != nil {
 		return err
 	}
 	defer w.nc.Close()
-	defer w.unload()
+	defer w.unloadData()
 	w.log(fmt.Sprintf("worker %s is waiting for a search at %s", w.id, o.address()), "worker", w.id)
 	for ctx.Err() == nil {
-		if r, err := w.hello(ctx, "", nil); err == nil {
-			w.serve(ctx, r)
+		if r, err := w.hello(ctx, "", nil); err == nil && !r.Finished {
+			w.runSession(ctx, r)
 		} else {
-			pause(ctx, knock)
+			sleep(ctx, retryInterval)
 		}
 	}
 	if err := context.Cause(ctx); !errors.Is(err, errIdle) {
 		return err
 	}
+	if w.unfinished { // Failing makes a scheduler replace the worker, so that the search finds one when it is back.
+		return fmt.Errorf("the search is unfinished, and its coordinator has been away for %v; "+
+			"start this worker again when the search goes on", o.Idle)
+	}
 	w.log(fmt.Sprintf("%v for %v; leaving", errIdle, o.Idle))
 	return nil
 }
 
-// dial connects, waiting for a server that is not there yet.
+func newWorker(devices []engine.Device, o WorkerOptions) *worker {
+	host, _ := os.Hostname()
+	host, _, _ = strings.Cut(host, ".")
+	w := &worker{
+		connection: connection{name: o.name(), version: fullVersion(o.Version), log: orSilent(o.Log)},
+		id:         cmp.Or(host, "worker") + "-" + strings.ToLower(rand.Text()[:6]),
+		execute:    o.execute,
+		devices:    devices,
+		resetIdle:  func() {},
+	}
+	if w.execute == nil {
+		w.execute = pool.Execute
+	}
+	if o.Cache != "" {
+		w.dataCache = cache{dir: filepath.Join(o.Cache, "data"), maxFiles: 8, maxBytes: data.MaxBytes}
+		w.weightsCache = cache{dir: filepath.Join(o.Cache, "weights"), maxFiles: 32, maxBytes: 2 << 30}
+	}
+	return w
+}
+
+// dial connects, waiting for a token file or a server that is not there yet.
 func (w *worker) dial(ctx context.Context, a Access) error {
-	for first := true; ; first = false {
+	var logged error
+	for {
 		err := w.connect(a)
-		if !errors.Is(err, errUnreachable) {
+		cause := errUnreachable
+		if errors.Is(err, errNoToken) {
+			cause = errNoToken
+		}
+		if !errors.Is(err, cause) {
 			return err
 		}
-		if first {
+		if !errors.Is(logged, cause) {
 			w.log(fmt.Sprintf("%v; trying again", err))
+			logged = err
 		}
-		if !pause(ctx, knock) && errors.Is(context.Cause(ctx), errIdle) {
+		if sleep(ctx, retryInterval) {
+			continue
+		}
+		if errors.Is(context.Cause(ctx), errIdle) {
 			return err
-		} else if ctx.Err() != nil {
-			return context.Cause(ctx)
 		}
+		return context.Cause(ctx)
 	}
 }
 
 // request sends a message once. A refusal ends the worker.
 func (w *worker) request(ctx context.Context, m message, timeout time.Duration) (reply, error) {
 	m.Worker = w.id
-	r, err := w.link.request(ctx, m, timeout)
+	r, err := w.connection.request(ctx, m, timeout)
 	if errors.As(err, new(refusal)) {
 		w.fail(err)
 	}
@@ -124,49 +148,18 @@ func (w *worker) request(ctx context.Context, m message, timeout time.Duration) 
 }
 
 func (w *worker) hello(ctx context.Context, session string, devices []study.Device) (reply, error) {
-	r, err := w.request(ctx, message{Kind: kindHello, ticket: ticket{Session: session}, Devices: devices}, patience)
+	m := message{Kind: kindHello, ticket: ticket{Session: session}, Devices: devices}
+	r, err := w.request(ctx, m, requestTimeout)
 	if err == nil {
-		w.heard()
+		w.resetIdle()
+		w.unfinished = !r.Finished
 	}
 	return r, err
 }
 
-// load makes w.data the set that f describes, from memory, the cache or the coordinator.
-func (w *worker) load(ctx context.Context, session string, f file) (err error) {
-	if w.dataHash == f.Hash {
-		return nil
-	}
-	w.unload()
-	content, cached := w.sets.get(f)
-	if !cached {
-		w.log(fmt.Sprintf("fetching the data set (%d MB)", f.Size/1e6+1))
-		r, err := w.request(ctx, message{Kind: kindData, ticket: ticket{Session: session}}, allowance(f.Size))
-		if err != nil {
-			return err
-		}
-		f.Object = r.File.Object
-		if content, err = w.download(ctx, f); err != nil {
-			return err
-		}
-		if err := w.sets.put(f, content); err != nil {
-			w.log(fmt.Sprintf("the data set is not cached: %v", err))
-		}
-	}
-	set, err := data.Decode(bytes.NewReader(content))
-	if err != nil {
-		w.fail(err)
-		return err
-	}
-	w.data, w.dataHash = train.NewData(set), f.Hash
-	return nil
-}
-
-func (w *worker) unload() {
+func (w *worker) unloadData() {
 	if w.data != nil {
 		_ = w.data.Close() // fails only on a device whose loss has been reported
 	}
 	w.data, w.dataHash = nil, ""
 }
-
-// allowance is how long the coordinator may take to move a file, at a megabyte a second.
-func allowance(bytes int64) time.Duration { return 2*stall + time.Duration(bytes)*time.Microsecond }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/train"
-	"github.com/nasgpu/nasgpu/search/pool"
 	"github.com/nasgpu/nasgpu/search/study"
 )
 
@@ -18,7 +17,7 @@ func TestFaultyWorkerIsRefused(t *testing.T) {
 	good := study.Outcome{State: study.Done, Val: score}
 	ending := func(o study.Outcome) func(trial) (study.Outcome, error) {
 		return func(job trial) (study.Outcome, error) {
-			return o, job.Put(pool.ModelFile(job.Name), zeroModel(job.Network, job.data))
+			return o, job.putModel()
 		}
 	}
 	writing := func(name string, content func(trial) []byte) func(trial) (study.Outcome, error) {
@@ -31,7 +30,9 @@ func TestFaultyWorkerIsRefused(t *testing.T) {
 		"without the file": func(trial) (study.Outcome, error) { return good, nil },
 		"does not write":   writing("1.model", func(job trial) []byte { return zeroModel(job.Network, job.data) }),
 		"truncated":        writing("0.checkpoint", func(trial) []byte { return checkpoint(100)[:300] }),
-		"another network":  writing("0.model", func(job trial) []byte { return zeroModel(arch.Baseline(job.Network.Input, 2, 0.3), job.data) }),
+		"another network": writing("0.model", func(job trial) []byte {
+			return zeroModel(arch.Baseline(job.Network.Input, 2, 0.3), job.data)
+		}),
 		"does not read": func(job trial) (study.Outcome, error) {
 			_, err := job.Get("../study.db")
 			return good, err
@@ -42,15 +43,16 @@ func TestFaultyWorkerIsRefused(t *testing.T) {
 			all := jobs(1)
 			all[0].Keep, all[0].Val = true, 10
 			wait := r.start(t.Context(), all)
-			refused, _ := r.hire(WorkerOptions{execute: pretend(fault)})
+			refused, _ := r.startWorker(WorkerOptions{execute: fakeExecute(fault)})
 			wantError(t, refused(), want)
 			for _, name := range []string{"1.model", "0.checkpoint"} {
 				if _, err := r.store.Get(name); err == nil {
 					t.Errorf("%s was stored", name)
 				}
 			}
-			r.hire(WorkerOptions{execute: pretend(ending(good))})
-			if must(t, wait()); *r.ends["0"].Outcome.Val != *score {
+			r.startWorker(WorkerOptions{execute: fakeExecute(ending(good))})
+			must(t, wait())
+			if *r.ends["0"].Outcome.Val != *score {
 				t.Errorf("the outcome is %+v", r.ends["0"].Outcome)
 			}
 		})
@@ -60,25 +62,33 @@ func TestFaultyWorkerIsRefused(t *testing.T) {
 func TestOtherVersionIsRefused(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, Options{Version: "1.2.0"})
-	refused, _ := r.hire(WorkerOptions{Version: "1.1.0"})
-	wantError(t, refused(), "this is nasgpu 1.1.0 (protocol 3), but the search runs nasgpu 1.2.0 (protocol 3)")
-	if r.notes.count(`refused a worker that runs "nasgpu 1.1.0`) != 1 {
+	refused, _ := r.startWorker(WorkerOptions{Version: "1.1.0"})
+	wantError(t, refused(), "this is nasgpu 1.1.0 (protocol 4), but the search runs nasgpu 1.2.0 (protocol 4)")
+	if r.logs.count(`refused a worker that runs "nasgpu 1.1.0`) != 1 {
 		t.Error("the coordinator did not say so")
 	}
 }
 
 func TestMessageLimits(t *testing.T) {
 	for name, change := range map[string]func(*message){
-		"":         func(*message) {},
-		"kind":     func(m *message) { m.Kind = "dance" },
-		"name":     func(m *message) { m.Worker = "a\nb" },
-		"text":     func(m *message) { m.Lost = strings.Repeat("x", longestText+1) },
-		"slots":    func(m *message) { m.Devices[0].Slots = 0 },
-		"progress": func(m *message) { m.Progress = 1.5 },
-		"point":    func(m *message) { m.Points[0].Train.Loss = -1 },
+		"":           func(*message) {},
+		"kind":       func(m *message) { m.Kind = "dance" },
+		"name":       func(m *message) { m.Worker = "a\nb" },
+		"text":       func(m *message) { m.Lost = strings.Repeat("x", maxTextLength+1) },
+		"slots":      func(m *message) { m.Devices[0].Slots = 0 },
+		"offset":     func(m *message) { m.Offset = -1 },
+		"no length":  func(m *message) { m.Length = 0 },
+		"long read":  func(m *message) { m.Length = 7 },
+		"long write": func(m *message) { m.Kind, m.Part = kindWrite, make([]byte, 7) },
+		"progress":   func(m *message) { m.Progress = 1.5 },
+		"point":      func(m *message) { m.Points[0].Train.Loss = -1 },
 	} {
-		m := message{Kind: kindRenew, Worker: "w", Devices: []study.Device{{Name: "cpu", Slots: 1}}, Points: []study.Point{{Epoch: 1}}}
-		if change(&m); (m.check() == nil) != (name == "") {
+		m := message{
+			Kind: kindRead, Worker: "w", Devices: []study.Device{{Name: "cpu", Slots: 1}}, Points: []study.Point{{Epoch: 1}},
+			File: file{Size: 10}, Offset: 4, Length: 6,
+		}
+		change(&m)
+		if (m.check() == nil) != (name == "") {
 			t.Errorf("%q: got %v", name, m.check())
 		}
 	}
