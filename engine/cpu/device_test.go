@@ -115,7 +115,7 @@ func TestOpenWaitsForMemoryOrRefuses(t *testing.T) {
 func TestBadOptionsAreRefused(t *testing.T) {
 	second := func(_ any, err error) error { return err }
 	for want, err := range map[string]error{
-		"no instruction set": second(Open(Options{ISA: "neon"})),
+		"no instruction set": second(Open(Options{ISA: "sve"})),
 		"use precision fp32": second(Open(Options{ISA: "go", Precision: engine.BF16})),
 		"unknown precision":  second(Open(Options{Precision: "fp8"})),
 		"-1 threads":         second(Open(Options{Threads: -1})),
