@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -40,10 +41,20 @@ const SpeedMoment = 150 * time.Millisecond
 
 // MeasureSpeed trains the baseline for a moment on blank images, and returns the device's work per second.
 func MeasureSpeed(ctx context.Context, dev engine.Device) (speed float64, err error) {
-	shape, batch, width := data.Shape{H: 32, W: 32, C: 3}, 256, 1.0
 	if dev.Info().Wide {
-		batch, width = 1024, 2
+		return timeBaseline(ctx, dev, 1024, 2, math.Inf(1))
 	}
+	// Below this speed one full step takes seconds, so small steps have to tell it.
+	const slow = 1e10
+	if speed, err = timeBaseline(ctx, dev, 32, 0.5, slow); err != nil || speed < slow {
+		return speed, err
+	}
+	return timeBaseline(ctx, dev, 256, 1, math.Inf(1))
+}
+
+// timeBaseline returns the best speed within a SpeedMoment, or the first that reaches enough.
+func timeBaseline(ctx context.Context, dev engine.Device, batch int, width, enough float64) (speed float64, err error) {
+	shape := data.Shape{H: 32, W: 32, C: 3}
 	images := data.Examples{Pixels: make([]byte, batch*shape.Size()), Labels: make([]int32, batch)}
 	d := NewData(&data.Set{Classes: []string{"a", "b"}, Shape: shape, Train: images})
 	defer func() { err = errors.Join(err, d.Close()) }()
@@ -53,16 +64,20 @@ func MeasureSpeed(ctx context.Context, dev engine.Device) (speed float64, err er
 	if err != nil {
 		return 0, err
 	}
+	work := ImageWork(job.Network)
 	var warm time.Time // when the first step ended
 	err = run.Train(ctx, Control{Progress: func(p Progress) error {
 		if p.Step == 1 {
 			warm = time.Now()
-		} else if speed = max(speed, p.ImagesPerSecond); time.Since(warm) > SpeedMoment {
+			return nil
+		}
+		speed = max(speed, p.ImagesPerSecond*work)
+		if speed >= enough || time.Since(warm) > SpeedMoment {
 			return Stop
 		}
 		return nil
 	}})
-	return speed * ImageWork(job.Network), errors.Join(err, run.Close())
+	return speed, errors.Join(err, run.Close())
 }
 
 const (

@@ -22,6 +22,9 @@ const (
 	probeEpochs = 20   // at most
 	probeVal    = 1000 // at most
 	probeShare  = 0.02 // of a budget, at most
+	// A probe that the budget cuts to under this share of its steps is not scored: that would take
+	// longer than its training, and it has not yet learnt what a change could spoil.
+	leastTrained = 0.1
 )
 
 // A drop is a probe's rise in error on altered images, as a share of its room to move: see marks.drop.
@@ -90,14 +93,14 @@ func (l *looker) turns(turned marks, wider Invariance) bool {
 // If so, it becomes the best.
 func (l *looker) trainsAsWell(v Invariance, harm float64) bool {
 	rival := l.probe(v)
-	if l.err != nil || rival.plain.loss > harm*l.best.plain.loss {
+	if l.err != nil || rival.plain.errors == nil || rival.plain.loss > harm*l.best.plain.loss {
 		return false
 	}
 	l.best = rival
 	return true
 }
 
-// A probe is a trained network's marks on plain validation images, and under each change.
+// A probe is a trained network's marks on plain validation images, and under each change. It is zero if unscored.
 type probe struct{ plain, flipped, shifted, halfTurned, quarterTurned marks }
 
 func (l *looker) probe(v Invariance) (p probe) {
@@ -123,6 +126,10 @@ func (l *looker) probe(v Invariance) (p probe) {
 		control.Deadline, control.Reserve = time.Now().Add(l.limit), len(l.val)
 	}
 	l.err = run.Train(l.ctx, control)
+	if float64(run.state.Steps) < leastTrained*float64(job.Recipe.Steps) {
+		l.err = errors.Join(l.err, run.Close())
+		return p
+	}
 	p = probe{
 		plain: l.mark(run, View{}), flipped: l.mark(run, View{Flip: true}), shifted: l.mark(run, View{DY: 1, DX: -1}),
 		halfTurned:    l.mark(run, View{Flip: true, Upend: true}),

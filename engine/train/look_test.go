@@ -4,6 +4,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/nasgpu/nasgpu/data"
 	"github.com/nasgpu/nasgpu/engine/arch"
@@ -71,6 +73,22 @@ func TestLookFindsWhatKeepsTheLabels(t *testing.T) {
 		if err != nil || got != c.want {
 			t.Errorf("%s: got %+v, %v; want %+v", name, got, err, c.want)
 		}
+	}
+}
+
+// The recorder answers rightly under every change, so a probe that is scored allows them all.
+func TestLookTrustsNoProbeThatHardlyTrained(t *testing.T) {
+	d := drawn(t, 2, anywhere(nil, nil))
+	for budget, want := range map[time.Duration]train.Invariance{
+		10 * time.Second: {Shift: true},
+		10 * time.Minute: {Flip: true, Turns: 4, Shift: true},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			got, err := train.Look(t.Context(), &recorder{stepTime: 100 * time.Millisecond}, d, 1, budget)
+			if err != nil || got != want {
+				t.Errorf("in %v: got %+v, %v; want %+v", budget, got, err, want)
+			}
+		})
 	}
 }
 
