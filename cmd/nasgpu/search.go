@@ -178,6 +178,11 @@ func runSearch(c *cli.Context, ui *console, o search.Options, from source, dataN
 		return err
 	}
 	defer release()
+	if isDemo(c, o) {
+		if o.Budget, err = search.DemoBudget(c.Context, p, o.Dir, ui.note); err != nil {
+			return err
+		}
+	}
 	if o.Dir == "" {
 		if o.Dir, err = newRunDir(cmp.Or(o.Method, "search")); err != nil {
 			return err
@@ -209,6 +214,11 @@ func runSearch(c *cli.Context, ui *console, o search.Options, from source, dataN
 		defer coordinator.Finish(c.Context)
 	}
 	return summarize(ui, finished, bar != nil)
+}
+
+// isDemo reports whether the command is the default search with neither data nor a budget, which should end soon.
+func isDemo(c *cli.Context, o search.Options) bool {
+	return c.Command.Name == "search" && !c.IsSet("data") && o.Budget == 0 && !clustered(c)
 }
 
 // openPool returns the pool that runs a search's trials.
