@@ -7,6 +7,7 @@
 #                                          scripts/build-gpu.sh golangci-lint run ./...
 #
 # CUDA_HOME names the toolkit or conda prefix if it is not in a usual place.
+# To build for arm64 on x86-64, set GOARCH=arm64 and CC=aarch64-linux-gnu-gcc.
 set -euo pipefail
 shopt -s nullglob
 
@@ -29,7 +30,7 @@ find_headers() {
 	local prefixes=(${CONDA_PREFIX:+"$CONDA_PREFIX"} /usr/local/cuda /usr/local/cuda-1[32]* /opt/cuda /usr) prefix dir
 	[[ -z ${CUDA_HOME:-} ]] || prefixes=("$CUDA_HOME")
 	for prefix in "${prefixes[@]}"; do
-		for dir in "$prefix/targets/x86_64-linux/include" "$prefix/include"; do
+		for dir in "$prefix"/targets/{x86_64,sbsa,aarch64}-linux/include "$prefix/include"; do
 			if [[ -f $dir/cuda.h ]]; then
 				realpath "$dir"
 				return
@@ -57,8 +58,10 @@ case ${1:-} in -h | --help)
 	exit
 	;;
 esac
-[[ $(uname -sm) == "Linux x86_64" ]] || fail "the GPU build needs Linux on x86-64; 'go build ./cmd/nasgpu' builds for the CPU anywhere"
 command -v go >/dev/null || fail "Go is not installed: see https://go.dev/doc/install"
+target=$(go env GOOS)/$(go env GOARCH)
+[[ $target == linux/amd64 || $target == linux/arm64 ]] ||
+	fail "the GPU build needs Linux on x86-64 or arm64; 'go build ./cmd/nasgpu' builds for the CPU anywhere"
 command -v "${cc[0]}" >/dev/null || fail "no C compiler '${cc[0]}': install one (sudo apt install build-essential) or set CC"
 
 headers=$(find_headers)
@@ -67,7 +70,8 @@ version=$(sed -nE 's/^#define CUDA_VERSION +([0-9]+).*/\1/p' "$headers/cuda.h")
 
 # Go's build cache is keyed on the cgo flags. A folder named after its contents, outside
 # the checkout, keeps the cache warm in every clone and makes any change rebuild.
-key=$(declare -f make_loader | cat - "$loader/cuda.h" "$loader/loader.c" "$headers/cuda.h" | sha256sum | cut -c1-16)
+key=$(cat <(declare -f make_loader) <("${cc[@]}" -dumpmachine) "$loader"/{cuda.h,loader.c} "$headers/cuda.h" |
+	sha256sum | cut -c1-16)
 generated=${XDG_CACHE_HOME:-$HOME/.cache}/nasgpu/loader-$key
 [[ -d $generated ]] || make_loader "$generated"
 

@@ -9,13 +9,22 @@
 
 static int missing(void) { return 500; } // CUDA_ERROR_NOT_FOUND
 
+#if defined(__x86_64__)
+#define JUMP(slot) "jmp *" #slot "(%rip)\n"
+#elif defined(__aarch64__) // x16 is the register that the calling convention leaves to such stubs.
+#define JUMP(slot) "adrp x16, " #slot "\nldr x16, [x16, :lo12:" #slot "]\nbr x16\n"
+#else
+#error "the GPU build needs x86-64 or arm64"
+#endif
+
 #define CALL(name)                                     \
     HIDDEN void *nasgpu_slot_##name = (void *)missing; \
     __asm__(".pushsection .text\n"                     \
+            ".balign 4\n"                              \
             ".globl " #name "\n"                       \
             ".hidden " #name "\n"                      \
-            ".type " #name ", @function\n"             \
-            #name ": jmp *nasgpu_slot_" #name "(%rip)\n" \
+            ".type " #name ", %function\n"             \
+            #name ": " JUMP(nasgpu_slot_##name)        \
             ".popsection");
 #include "calls.h"
 #undef CALL
