@@ -33,6 +33,7 @@ type compiler struct {
 	own                  space // the first worker's private memory
 	replaces             bool
 	phases               []phase
+	previous, offered    *epilogue // of the step before, and of this one; either may be nil
 }
 
 func newCompiler(s *session, step plan.Step) *compiler {
@@ -51,15 +52,21 @@ func (d *Device) privateBytes(p *plan.Plan) (most int) {
 }
 
 func (s *session) compile(steps []plan.Step) (program []phase, err error) {
+	var open *epilogue
 	for _, step := range steps {
 		c := newCompiler(s, step)
+		c.previous = open
 		if err := c.compile(step); err != nil {
 			return nil, err
 		}
 		if w := step.Workspace(); !c.scratch.fits(w.Scratch) || !c.keep.fits(w.Keep) || !c.fixed.fits(w.Fixed) {
 			return nil, fmt.Errorf("layer %q was planned for another device", w.Layer)
 		}
-		program = append(program, c.phases...)
+		at := len(program)
+		if open != nil && c.offered == open {
+			at-- // The step has joined the last phase, so what it prepares comes before that.
+		}
+		program, open = slices.Insert(program, at, c.phases...), c.offered
 	}
 	return program, nil
 }

@@ -30,10 +30,12 @@ func (d *depthwise) each(n, band int, weights unsafe.Pointer, kernel func(simd.D
 	})
 }
 
-func (c *compiler) correlate(kind string, d *depthwise, w *plan.Param) {
-	weights := address(c.values(engine.Weights, w))
+func (c *compiler) correlate(kind string, d *depthwise, w *plan.Param, result plan.View) {
+	weights, after := address(c.values(engine.Weights, w)), c.offer(result)
 	c.add(kind, func() int { return c.batch() * len(d.bands) }, func(_, i int) {
-		d.each(i/len(d.bands), i%len(d.bands), weights, func(arg simd.Depthwise) { c.kernels.Correlate(&arg) })
+		n, band := i/len(d.bands), i%len(d.bands)
+		d.each(n, band, weights, func(arg simd.Depthwise) { c.kernels.Correlate(&arg) })
+		after.apply(d.patch(n, band))
 	})
 }
 
@@ -45,7 +47,7 @@ func (c *compiler) forwardPass(s *plan.Conv, y, add plan.View) *depthwise {
 }
 
 func (c *compiler) depthwise(s *plan.Conv) {
-	c.correlate("depthwise convolution", c.forwardPass(s, s.Y, s.Add), s.W)
+	c.correlate("depthwise convolution", c.forwardPass(s, s.Y, s.Add), s.W, s.Y)
 }
 
 // depthwiseGrad sums the weights' gradient over parts of the batch, and then adds those up.
@@ -70,7 +72,7 @@ func (c *compiler) depthwiseGrad(g *plan.ConvGrad) {
 	if g.DX.Present() {
 		down, across := slides(s.Window, s.X, s.Y)
 		p := newPooling(c.grid(g.DY), c.grid(g.DX), c.grid(g.Add), down.backward(), across.backward(), s.Stride, true)
-		c.correlate(kind, &depthwise{p, s.KW, -s.Stride}, s.W)
+		c.correlate(kind, &depthwise{p, s.KW, -s.Stride}, s.W, g.DX)
 	}
 }
 

@@ -97,7 +97,10 @@ func (d *Device) Info() engine.Info {
 
 // Layout implements plan.Target. Channels fill whole vectors, and the image's fill whole words.
 func (d *Device) Layout() plan.Layout {
-	return plan.Layout{ElementBytes: d.kernels.ElementBytes(), Channels: d.kernels.ISA.Lanes(), ImageChannels: perWord(d.kernels)}
+	return plan.Layout{
+		ElementBytes: d.kernels.ElementBytes(), Channels: d.kernels.ISA.Lanes(), ImageChannels: perWord(d.kernels),
+		InPlace: true,
+	}
 }
 
 // Needs implements plan.Target. It compiles the step without memory, and sees how much it takes.

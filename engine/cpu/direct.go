@@ -47,7 +47,7 @@ func (d direct) forward() {
 	})
 	d.sweep(d.kind, sweep{
 		source: d.grid(s.X), result: d.grid(s.Y), add: d.grid(s.Add), weights: packed,
-		rows: d.down.forward(), runs: runsOf(d.across.forward(), 1, true), tapStep: 1,
+		rows: d.down.forward(), runs: runsOf(d.across.forward(), 1, true), tapStep: 1, after: d.offer(s.Y),
 	})
 }
 
@@ -77,7 +77,7 @@ func (d direct) backward(g *plan.ConvGrad) {
 	}
 	d.sweep(d.kind, sweep{
 		source: d.grid(g.DY), result: d.grid(g.DX), add: d.grid(g.Add), weights: packed,
-		rows: d.down.backward(), runs: runs, tapStep: -s.Stride,
+		rows: d.down.backward(), runs: runs, tapStep: -s.Stride, after: d.offer(g.DX),
 	})
 }
 
@@ -88,6 +88,7 @@ type sweep struct {
 	rows                []reach
 	runs                []run
 	tapStep             int // from one row of the source to the next
+	after               *epilogue
 }
 
 // sweep's task is one row of a block of images. Each product runs along the row or across the images, whichever is longer.
@@ -123,6 +124,13 @@ func (d direct) sweep(kind string, s sweep) {
 			for x := range r.cells {
 				multiply(first, r.first+x*r.period, r.from+x*r.fromShift)
 			}
+		}
+		if len(s.rows) == 1 {
+			s.after.apply(patch{first * s.result.w, images * s.result.w, 0, s.result.c})
+			return
+		}
+		for n := first; n < first+images; n++ {
+			s.after.apply(patch{(n*s.result.h + y) * s.result.w, s.result.w, 0, s.result.c})
 		}
 	})
 }

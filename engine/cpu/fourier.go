@@ -1,8 +1,6 @@
 package cpu
 
 import (
-	"unsafe"
-
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/plan"
 	"github.com/nasgpu/nasgpu/kernels/simd"
@@ -31,23 +29,6 @@ func (a axis) window(input bool) int {
 		return a.tile + 2*a.halo
 	}
 	return a.tile
-}
-
-// cachedBytes is the largest spectrum that is written through the cache. Threads write a spectrum by images and
-// read it by frequencies, and writing a line that another core holds can be ten times slower than writing to memory.
-const cachedBytes = 256 << 10
-
-// A spectrum holds a complex matrix for each frequency, with a row for each tile or kernel. Distances are in bytes.
-type spectrum struct {
-	at                   unsafe.Pointer
-	frequency, row, imag int
-	stream               bool // its stores bypass the cache
-}
-
-func (s spectrum) of(frequency int) unsafe.Pointer { return unsafe.Add(s.at, frequency*s.frequency) }
-
-func (s spectrum) soon(frequency int) simd.Region {
-	return simd.Rows{At: s.at, Stride: s.frequency}.Soon(frequency, 1, s.frequency)
 }
 
 // A fourier is a convolution computed as one complex matrix product per frequency.
@@ -101,23 +82,51 @@ const (
 
 // forward is Y = X times the conjugate of W. It keeps X's spectrum for the backward pass.
 func (f fourier) forward() {
-	s, k, kept := f.of, f.kernels, &f.scratch
+	s, kept := f.of, &f.scratch
 	if s.Training {
 		kept, f.replaces = &f.keep, true
 	}
-	in, out, lanes := s.X.C, s.Y.C, k.ISA.Lanes()
+	in, out := s.X.C, s.Y.C
 	x, y := f.mapSpectrum(kept, s.X), f.mapSpectrum(&f.scratch, s.Y)
+	var w spectrum
+	if f.keepsWeights() {
+		w = f.spectrum(kept, f.frequencies, out, in)
+		f.add(f.turned(engine.Weights, w).analysis(weightsKind))
+	} else {
+		w = f.transposedWeights()
+	}
+	product := f.product(y, x, w, s.X.N*f.tiles, out, in)
+	product.adjoint = f.keepsWeights()
+	f.add(f.maps(s.X, plan.View{}, x, true).analysis(mapsKind))
+	f.add(productsKind, exactly(f.frequencies), func(worker, i int) {
+		product.multiply(worker, i, y.of(i), f.batch()*f.tiles, simd.Next{x.soon(i + 1), w.soon(i + 1)})
+	})
+	f.add(f.maps(s.Y, s.Add, y, false).synthesis(mapsKind, f.offer(s.Y)))
+}
+
+// keepsWeights reports whether both passes share one spectrum of the kernels, in the backward pass's form.
+func (f fourier) keepsWeights() bool {
+	s := f.of
+	return s.Training && threeProductsPay(f.kernels, s.X.N*f.tiles, s.Y.C, s.X.C)
+}
+
+// turned returns the transform of a region's kernels, turned half round, as (output, input channel).
+func (f fourier) turned(r engine.Region, w spectrum) *transform {
+	m, in := f.matrix(r, f.of.W), f.of.X.C
+	return f.weights(grid{at: simd.Offset(m.At, m.Stride-4*in), c: in, image: m.Stride, pixel: -4 * in}, f.of.Y.C, w)
+}
+
+// transposedWeights appends the phases that make the kernels' spectrum as (input, output channel).
+func (f fourier) transposedWeights() spectrum {
+	s, k := f.of, f.kernels
+	in, out, lanes := s.X.C, s.Y.C, k.ISA.Lanes()
 	w := f.spectrum(f.derived(s.Training), f.frequencies, in, out)
 	weights, transposed := f.matrix(engine.Weights, s.W), f.scratch.rows(s.KH*s.KW*in, 4*out)
 	f.prepare(weightsKind, exactly(s.KH*s.KW*in/lanes), func(_, i int) {
 		k.Transpose(&simd.Pack{From: shifted(weights, 4*i*lanes), To: transposed.From(i * lanes), Rows: out, Columns: lanes})
 	})
 	f.prepare(f.weights(grid{at: transposed.At, c: out, image: transposed.Stride, pixel: in * transposed.Stride}, in, w).analysis(weightsKind))
-	f.add(f.maps(s.X, plan.View{}, x, true).analysis(mapsKind))
-	f.add(productsKind, exactly(f.frequencies), func(_, i int) {
-		f.multiply(y.of(i), y, x, w, i, f.batch()*f.tiles, out, in, false, simd.Next{x.soon(i + 1), w.soon(i + 1)})
-	})
-	f.add(f.maps(s.Y, s.Add, y, false).synthesis(mapsKind))
+	return w
 }
 
 // backward is DX = DY times W, and DW = X times the conjugate of DY. Turning the kernels half round
@@ -127,38 +136,34 @@ func (f fourier) backward(g *plan.ConvGrad) {
 	s, kept := f.of, f.space(f.of.Keep)
 	in, out, rows := s.X.C, s.Y.C, s.X.N*f.tiles
 	x, dy := f.mapSpectrum(&kept, s.X), f.mapSpectrum(&f.scratch, g.DY)
-	w := f.spectrum(&f.scratch, f.frequencies, out, in)
-	spare, dw := f.private(w.frequency), w
-	dw.stream = false
-	turned := func(r engine.Region) *transform {
-		m := f.matrix(r, s.W)
-		return f.weights(grid{at: simd.Offset(m.At, m.Stride-4*in), c: in, image: m.Stride, pixel: -4 * in}, out, w)
-	}
-	if g.DX.Present() {
-		f.add(turned(engine.Weights).analysis(weightsKind))
+	var w spectrum
+	if f.keepsWeights() {
+		w = f.spectrum(&kept, f.frequencies, out, in)
+	} else if w = f.spectrum(&f.scratch, f.frequencies, out, in); g.DX.Present() {
+		f.add(f.turned(engine.Weights, w).analysis(weightsKind))
 	}
 	f.add(f.maps(g.DY, plan.View{}, dy, false).analysis(mapsKind))
-	f.add(productsKind, exactly(f.frequencies), func(worker, i int) {
-		f.multiply(spare.Row(worker), dw, dy, x, i, out, in, rows, true, simd.Next{w.soon(i), x.soon(i + 1)})
-		if g.DX.Present() {
-			f.multiply(x.of(i), x, dy, w, i, rows, in, out, false, simd.Next{dy.soon(i + 1)})
-		}
-		copy(slice[byte](w.of(i), w.frequency), slice[byte](spare.Row(worker), w.frequency))
-	})
-	f.add(turned(engine.Gradients).synthesis(weightsKind))
-	if g.DX.Present() {
-		f.add(f.maps(g.DX, g.Add, x, true).synthesis(mapsKind))
-	}
-}
 
-// multiply writes one frequency's product of a (m, depth) or its transpose and b (depth, n), laid out like c.
-func (f fourier) multiply(to unsafe.Pointer, c, a, b spectrum, frequency, m, n, depth int, transpose bool, next simd.Next) {
-	p := simd.Complex{
-		A: a.of(frequency), B: b.of(frequency), C: to, M: m, N: n, K: depth, Next: next, Stream: c.stream,
-		ARow: a.row, AStep: 4, BStep: b.row, CRow: c.row, AImag: a.imag, BImag: b.imag, CImag: c.imag,
+	// Each product reads what the other overwrites, so the smaller result waits in private memory.
+	first, second := f.product(x, dy, w, rows, in, out), f.product(w, dy, x, out, in, rows)
+	second.transposed = true
+	if g.DX.Present() && out < rows {
+		first, second = second, first
 	}
-	if transpose {
-		p.ARow, p.AStep = p.AStep, p.ARow
+	first.c.stream = false
+	waiting := f.private(first.c.frequency)
+	f.add(productsKind, exactly(f.frequencies), func(worker, i int) {
+		ahead := simd.Next{dy.soon(i + 1), first.b.soon(i + 1)}
+		if !g.DX.Present() {
+			second.multiply(worker, i, w.of(i), out, simd.Next{dy.soon(i + 1), x.soon(i + 1), w.soon(i + 1)})
+			return
+		}
+		first.multiply(worker, i, waiting.Row(worker), first.m, simd.Next{second.b.soon(i)})
+		second.multiply(worker, i, second.c.of(i), second.m, ahead)
+		copy(slice[byte](first.c.of(i), first.c.frequency), slice[byte](waiting.Row(worker), first.c.frequency))
+	})
+	f.add(f.turned(engine.Gradients, w).synthesis(weightsKind, &epilogue{}))
+	if g.DX.Present() {
+		f.add(f.maps(g.DX, g.Add, x, true).synthesis(mapsKind, f.offer(g.DX)))
 	}
-	f.kernels.MultiplyComplex(&p)
 }

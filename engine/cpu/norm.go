@@ -41,12 +41,15 @@ const (
 	gradient
 )
 
-// sweep runs a pass over some pixels, a block that fits the first-level cache at a time.
-func (n *norm) sweep(pass normPass, args *simd.Norm, first, end int) {
+// sweep runs a pass over a patch, a block that fits the first-level cache at a time.
+func (n *norm) sweep(pass normPass, args *simd.Norm, p patch) {
 	const blockValues = 2048
-	for size := max(8, blockValues/n.Channels); first < end; first += size {
-		args.X, args.Y, args.DY, args.Add = n.X.From(first), n.Y.From(first), n.DY.From(first), n.Add.From(first)
-		switch args.Rows = min(size, end-first); pass {
+	k, end := n.kernels, p.pixel+p.pixels
+	args.Channels = p.channels
+	for size := max(8, blockValues/p.channels); p.pixel < end; p.pixel += size {
+		args.X, args.Y, args.DY, args.Add = p.of(n.X, k), p.of(n.Y, k), p.of(n.DY, k), p.of(n.Add, k)
+		args.Rows = min(size, end-p.pixel)
+		switch pass {
 		case moments:
 			n.kernels.Moments(args)
 		case normalise:
@@ -59,11 +62,12 @@ func (n *norm) sweep(pass normPass, args *simd.Norm, first, end int) {
 	}
 }
 
-// apply appends a phase that writes a map.
-func (n *norm) apply(kind string, pass normPass) {
-	n.eachPixels(kind, n.x, func(first, count int) {
+// apply appends the pass that writes the map y. Only the forward pass can be part of an epilogue, and so see some channels.
+func (n *norm) apply(kind string, pass normPass, y plan.View) {
+	n.elementwise(kind, y, func(p patch) {
 		args := n.Norm
-		n.sweep(pass, &args, first, first+count)
+		args.Scale, args.Shift = n.Scale[p.channel:], n.Shift[p.channel:]
+		n.sweep(pass, &args, p)
 	})
 }
 
@@ -77,7 +81,7 @@ func (n *norm) reduce(kind string, pass normPass, finish func(channel int, sum, 
 		clear(both)
 		args.Sum, args.Weighted = both[:channels], both[channels:]
 		first, end := share(rows, parts, i)
-		n.sweep(pass, &args, first, end)
+		n.sweep(pass, &args, patch{first, end - first, 0, channels})
 	})
 	n.add(kind, exactly(channels/lanes), func(_, i int) {
 		for c := i * lanes; c < (i+1)*lanes; c++ {
@@ -112,7 +116,7 @@ func (c *compiler) norm(s *plan.Norm) {
 				set(i, float64(means[i]), float64(variances[i]))
 			}
 		})
-		n.apply(kind, normalise)
+		n.apply(kind, normalise, s.Y)
 		return
 	}
 	// Moments about a typical value do not cancel as moments about zero can.
@@ -128,7 +132,7 @@ func (c *compiler) norm(s *plan.Norm) {
 		means[i] += arch.NormMomentum * (float32(mean) - means[i])
 		variances[i] += arch.NormMomentum * (float32(variance*rows/max(1, rows-1)) - variances[i])
 	})
-	n.apply(kind, normalise)
+	n.apply(kind, normalise, s.Y)
 }
 
 func (c *compiler) normGrad(s *plan.NormGrad) {
@@ -144,6 +148,6 @@ func (c *compiler) normGrad(s *plan.NormGrad) {
 		n.Slope[i], n.Offset[i] = float32(-scale*weighted*inverse*inverse/rows), float32(-scale*sum/rows)
 	})
 	if s.DX.Present() {
-		n.apply(kind, gradient)
+		n.apply(kind, gradient, s.DX)
 	}
 }

@@ -9,12 +9,6 @@ import (
 // taskValues is the size of a task that only streams through a map.
 const taskValues = 1 << 14
 
-// eachPixels appends a phase that cuts the pixels of the batch in hand, shaped like v, into runs.
-func (c *compiler) eachPixels(kind string, v plan.View, do func(first, n int)) {
-	size, area := ceilDiv(taskValues, v.C), v.H*v.W
-	c.add(kind, func() int { return ceilDiv(c.batch()*area, size) }, func(_, i int) { do(piece(c.batch()*area, size, i)) })
-}
-
 func (c *compiler) pointwise(s *plan.Pointwise) {
 	all := simd.Pointwise{X: c.pixels(s.X), Y: c.pixels(s.Y), Gate: c.pixels(s.Gate), Add: c.pixels(s.Add), Channels: s.Y.C}
 	all.Smooth = s.Gating == plan.Sigmoid || s.Gating == plan.SiLUSlope
@@ -24,11 +18,12 @@ func (c *compiler) pointwise(s *plan.Pointwise) {
 		all.Index, all.Span = d.Channels.Index, uint32(d.Channels.Real)
 		all.Threshold, all.Scale = random.Threshold(d.Rate), float32(1/(1-d.Rate))
 	}
-	c.eachPixels("pointwise", s.Y, func(first, n int) {
-		p := all
-		p.X, p.Y, p.Gate, p.Add, p.Rows = p.X.From(first), p.Y.From(first), p.Gate.From(first), p.Add.From(first), n
+	c.elementwise("pointwise", s.Y, func(at patch) {
+		p, k := all, c.kernels
+		p.X, p.Y, p.Gate, p.Add = at.of(p.X, k), at.of(p.Y, k), at.of(p.Gate, k), at.of(p.Add, k)
+		p.Rows, p.Channels = at.pixels, at.channels
 		if s.Drop != nil {
-			p.Key, p.First = random.Key(c.step.Seed, s.Drop.Layer), uint32(first)*p.Span
+			p.Key, p.First, p.Index = random.Key(c.step.Seed, s.Drop.Layer), uint32(at.pixel)*p.Span, p.Index[at.channel:]
 		}
 		c.kernels.Pointwise(&p)
 	})

@@ -11,6 +11,7 @@ import (
 type pooling struct {
 	source, result, add grid
 	bands               [][]run // the runs down each band of rows that fits the cache
+	bandRows            int
 	across              []run
 }
 
@@ -18,6 +19,7 @@ type pooling struct {
 func newPooling(source, result, add grid, down, across []reach, period int, taps bool) pooling {
 	p := pooling{source: source, result: result, add: add, across: runsOf(across, period, taps)}
 	rows := period * ceilDiv(2*taskValues, period*max(source.w, result.w)*result.c)
+	p.bandRows = rows
 	for first := 0; first < len(down); first += rows {
 		runs := runsOf(down[first:min(first+rows, len(down))], period, taps)
 		for i := range runs {
@@ -26,6 +28,12 @@ func newPooling(source, result, add grid, down, across []reach, period int, taps
 		p.bands = append(p.bands, runs)
 	}
 	return p
+}
+
+// patch returns the part of the result that a band of image n covers.
+func (p *pooling) patch(n, band int) patch {
+	top, rows := piece(p.result.h, p.bandRows, band)
+	return patch{(n*p.result.h + top) * p.result.w, rows * p.result.w, 0, p.result.c}
 }
 
 // window sets the kernels' argument for the cells of image n where two runs cross.
@@ -61,7 +69,7 @@ func (c *compiler) winners(s *plan.Pool, kept *space) grid {
 func (c *compiler) pool(s *plan.Pool) {
 	down, across := slides(s.Window, s.X, s.Y)
 	p := newPooling(c.grid(s.X), c.grid(s.Y), c.grid(s.Add), down.forward(), across.forward(), 1, false)
-	winners, width := c.winners(s, &c.keep), s.X.W
+	winners, width, after := c.winners(s, &c.keep), s.X.W, c.offer(s.Y)
 	c.add("pool", func() int { return c.batch() * len(p.bands) }, func(_, i int) {
 		n, w := i/len(p.bands), simd.Window{NameDown: uint32(width)}
 		p.crossings(i%len(p.bands), func(y, x *run) {
@@ -74,6 +82,7 @@ func (c *compiler) pool(s *plan.Pool) {
 			w.Name, w.NameLine, w.NameStep = uint32(y.from*width+x.from), uint32(y.fromShift*width), uint32(x.fromShift)
 			c.kernels.WindowMax(&w)
 		})
+		after.apply(p.patch(n, i%len(p.bands)))
 	})
 }
 

@@ -162,7 +162,7 @@ func (t *transform) analysis(kind string) (string, func() int, task) {
 }
 
 // synthesis adds tiles up where their halos overlap, so then one task does all of an image's.
-func (t *transform) synthesis(kind string) (string, func() int, task) {
+func (t *transform) synthesis(kind string, after *epilogue) (string, func() int, task) {
 	blocks, together, add := t.setUp(true), 1, t.addend
 	if t.y.halo+t.x.halo > 0 {
 		together, add = t.y.tiles*t.x.tiles, t.maps
@@ -180,12 +180,27 @@ func (t *transform) synthesis(kind string) (string, func() int, task) {
 			}
 			if p.staging.at == nil {
 				t.synthesise(&p, &next, to, t.window(add, &p).at)
-				continue
+			} else {
+				t.synthesise(&p, &next, p.staging, nil)
+				inside := t.inside(&p)
+				t.copy(to, inside, t.window(add, &p), inside.h, inside.w, p.channels)
 			}
-			t.synthesise(&p, &next, p.staging, nil)
-			inside := t.inside(&p)
-			t.copy(to, inside, t.window(add, &p), inside.h, inside.w, p.channels)
+			if j == together-1 {
+				t.finish(&p, together == t.y.tiles*t.x.tiles, after)
+			}
 		}
+	}
+}
+
+// finish applies an epilogue to a tile's channels, in the tile or in its whole image.
+func (t *transform) finish(p *tile, wholeImage bool, after *epilogue) {
+	first, width := p.image*t.maps.h*t.maps.w, t.maps.w
+	if wholeImage {
+		after.apply(patch{first, t.maps.h * width, p.channel, p.channels})
+		return
+	}
+	for y := p.top; y < min(p.top+t.h, t.maps.h); y++ {
+		after.apply(patch{first + y*width + p.left, min(t.w, width-p.left), p.channel, p.channels})
 	}
 }
 

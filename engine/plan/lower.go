@@ -217,6 +217,8 @@ func (p *program) mask(n *arch.Node, from View, to *G.Node) {
 		s.Gating = map[arch.Op]Gating{arch.SiLU: SiLUSlope, arch.ReLU6: CappedSlope}[n.Op]
 		if to == p.Outputs[n] {
 			s.Gating = map[arch.Op]Gating{arch.SiLU: Sigmoid, arch.ReLU6: Capped}[n.Op]
+		} else if output, kept := p.views[p.Outputs[n]]; kept && n.Op != arch.SiLU {
+			s.Gate = output // It has the same slope, and the input need not be kept.
 		}
 	case n.Op == arch.Dropout && p.Training:
 		s.Drop = &Drop{Layer: n.ID, Rate: n.Rate, Channels: p.channels[n]}

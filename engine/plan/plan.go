@@ -30,6 +30,8 @@ type Layout struct {
 	ImageChannels int
 	// Overlap is how many steps a buffer rests before reuse, so that steps can run side by side.
 	Overlap int
+	// InPlace lets Pointwise, Norm and NormGrad write over an operand that no later step reads.
+	InPlace bool
 }
 
 // Needs gives the sizes, in bytes, of a step's Work.

@@ -35,6 +35,44 @@ func TestMultiplyComplex(t *testing.T) {
 	})
 }
 
+// Small whole numbers make the three products exact, so they must give the bits of the four.
+func TestKaratsubaEqualsFourProducts(t *testing.T) {
+	againstTwins(t, func(b *bench) {
+		if !b.BF16 {
+			return
+		}
+		c := Karatsuba{Complex: Complex{M: b.between(1, 40), N: b.channels(), K: 16 * b.between(2, 4), Next: b.next()}}
+		if b.IntN(8) == 0 { // several blocks
+			c.M, c.N, c.K = 48, 48, 1040
+		}
+		c.ARow, c.AStep, c.BStep, c.CRow, c.Stream = 4*c.K, 4, 4*c.N, 4*c.N, b.IntN(2) == 0
+		if c.Adjoint = b.IntN(2) == 0; !c.Adjoint && b.IntN(2) == 0 {
+			c.M, c.K = 16*ceilDiv(c.M, 16), c.K-2*b.IntN(16)
+			c.ARow, c.AStep = 4, 4*c.M
+		}
+		c.A, c.B, c.C = b.values(b.Kernels, 2*c.M*c.K), b.values(b.Kernels, 2*c.K*c.N), b.values(b.Kernels, 2*c.M*c.N)
+		if b.ISA == Portable && c.M%2 == 0 { // The rest check the twins of its own kernels.
+			b.MultiplyComplex(&c.Complex)
+			return
+		}
+		if c.Adjoint {
+			adjoint := unsafe.Pointer(&make([]uint32, c.K*c.N)[0])
+			for i := range c.K * c.N {
+				re, im := b.loadComplex(c.B, 0, i)
+				b.storeComplex(adjoint, 0, i%c.N*c.K+i/c.N, re, -im)
+			}
+			c.B, c.BStep = adjoint, 4*c.K
+		}
+		size := KaratsubaBytes(c.M, c.N, c.K)
+		work := make([]byte, size+4096)
+		c.Work = unsafe.Pointer(&work[0])
+		b.MultiplyKaratsuba(&c)
+		if slices.Max(work[size:]) != 0 {
+			t.Errorf("a product of %d x %d x %d overran its working memory", c.M, c.N, c.K)
+		}
+	})
+}
+
 func TestTransform(t *testing.T) {
 	// quads lays out (sequence, twin, sample, channel). With fewer than 2n samples the middle one is its own mate.
 	quads := func(b *bench, format Kernels, size, count, samples, channels int) Quads {

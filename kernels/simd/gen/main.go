@@ -22,6 +22,7 @@ import (
 var families = map[string]func(*family){
 	"complex":   complexProduct,
 	"depthwise": depthwise,
+	"karatsuba": karatsuba,
 	"norm":      norm,
 	"optimizer": optimizer,
 	"pack":      pack,
