@@ -13,6 +13,8 @@ func (c *compiler) conv(s *plan.Conv) {
 		c.depthwise(s)
 	} else if t := c.choose(c.kernels, s); t != (tiling{}) {
 		c.fourier(s, t).forward()
+	} else if unfolds(s) {
+		c.unfolded(s)
 	} else {
 		c.direct(s).forward()
 	}
@@ -64,6 +66,9 @@ func directCycles(k simd.Kernels, s *plan.Conv) float64 {
 	vectors := float64(s.X.C/perWord(k)) * float64(s.Y.C/k.ISA.Lanes())  // of weights, per tap
 	images := float64(s.X.N) + 4*float64(s.KW)/float64(max(s.KW, s.X.W)) // products at the edges have a row per image, and may be too short
 	product, weights := images*taps(down)*taps(across)*vectors/2, float64(s.KH*s.KW)*vectors*moveCycles
+	if unfolds(s) {
+		product = float64(s.Y.Rows()*s.KH*s.KW) * vectors / 2
+	}
 	if s.Training {
 		return 3.7*product + 8*weights
 	}
@@ -72,22 +77,25 @@ func directCycles(k simd.Kernels, s *plan.Conv) float64 {
 
 func fourierCycles(k simd.Kernels, s *plan.Conv, t tiling) float64 {
 	y, x, lanes := newAxis(s.X.H, s.KH, t.down), newAxis(s.X.W, s.KW, t.across), float64(k.ISA.Lanes())
-	tiles, frequencies := float64(s.X.N*y.tiles*x.tiles), float64(y.period*x.period/2)
+	tiles, frequencies := float64(s.X.N*y.tiles*x.tiles), float64(2*y.frequencies()*x.frequencies())
 	in, out := float64(s.X.C), float64(s.Y.C)
 	traffic := frequencies * moveCycles * 2 / float64(perWord(k)) * lanes / 16 // of one vector's spectrum
 	transform := func(h, w, copies int) float64 {
-		return max(float64(x.period/2*h*(w+y.period+8))/2, traffic) + float64(h*w*copies*copyCycles) + callCycles
+		return max(float64(x.frequencies()*h*(w+2*y.frequencies()+8))/2, traffic) + float64(h*w*copies*copyCycles) + callCycles
 	}
-	multiplications, copies := 4.0, min(1, y.tiles*x.tiles-1)
-	if k.BF16 {
+	multiplications, weightTransforms, copies := 4.0, 3.0, min(1, y.tiles*x.tiles-1)
+	if threeProductsPay(k, int(tiles), s.Y.C, s.X.C) {
+		multiplications, weightTransforms = 1.6, 2
+	} else if k.BF16 {
 		multiplications = 2
 	} else if k.ISA == simd.AVX512 {
 		multiplications = 3
 	}
-	product := max(1.15*frequencies*in*out/lanes*multiplications/2, (in+out)/lanes*traffic)*tiles + frequencies*callCycles + phaseCycles
+	arithmetic := 1.15 * float64((y.period*x.period+1)/2) * in * out / lanes * multiplications / 2
+	product := max(arithmetic, (in+out)/lanes*traffic)*tiles + frequencies*callCycles + phaseCycles
 	maps := tiles / lanes * (in*transform(y.window(true), x.window(true), 2*copies) + out*transform(y.tile, x.tile, copies))
 	if s.Training {
-		return 3*product + 2*maps + 3*in*out/lanes*transform(s.KH, s.KW, 0)
+		return 3*product + 2*maps + weightTransforms*in*out/lanes*transform(s.KH, s.KW, 0)
 	}
 	return product + maps + in*out/lanes*traffic
 }

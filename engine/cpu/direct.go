@@ -1,8 +1,6 @@
 package cpu
 
 import (
-	"unsafe"
-
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/plan"
 	"github.com/nasgpu/nasgpu/kernels/simd"
@@ -23,7 +21,8 @@ type direct struct {
 
 func (c *compiler) direct(s *plan.Conv) direct {
 	d := direct{compiler: c, of: s, area: 1, kind: "direct convolution"}
-	if d.down, d.across = slides(s.Window, s.X, s.Y); s.KH*s.KW*s.Stride == 1 {
+	d.down, d.across = slides(s.Window, s.X, s.Y)
+	if mixesOnly(s) {
 		d.down = slide{in: 1, out: 1, size: 1, stride: 1}
 		d.across, d.area, d.kind = d.down, s.X.H*s.X.W, "1x1 convolution"
 	}
@@ -53,7 +52,11 @@ func (d direct) forward() {
 
 func (d direct) backward(g *plan.ConvGrad) {
 	d.kind += " gradient"
-	d.weightGradient(g)
+	if mixesOnly(d.of) && d.of.X.C%d.kernels.ISA.Lanes() == 0 {
+		d.mixingGradient(g)
+	} else {
+		d.weightGradient(g)
+	}
 	if !g.DX.Present() {
 		return
 	}
@@ -132,59 +135,5 @@ func (d direct) sweep(kind string, s sweep) {
 		for n := first; n < first+images; n++ {
 			s.after.apply(patch{(n*s.result.h + y) * s.result.w, s.result.w, 0, s.result.c})
 		}
-	})
-}
-
-// weightGradient sums over the batch in parts, each with its own transposed gradient, and then adds those up.
-// The operands are copied into words a row at a time, which pairs neighbouring images and pads the input.
-func (d direct) weightGradient(g *plan.ConvGrad) {
-	const depth, partPixels, stripRows = 128, 512, 32
-	s, k := d.of, d.kernels
-	x, dy, images, rows := d.grid(s.X), d.grid(g.DY), s.X.N*d.area, d.down.forward()
-	words := min(ceilDiv(depth, dy.w), ceilDiv(images, perWord(k)))
-	block, taps := words*perWord(k), s.KW*x.c
-	units := ceilDiv(images, block) * dy.h
-	parts := min(maxParts/2, units, ceilDiv(g.DY.Rows(), partPixels))
-	splits := min(s.KH, ceilDiv(maxParts/4, parts)) // of the kernel's rows
-	sums := d.scratch.rows(parts, 4*s.KH*taps*dy.c)
-	xRow, dyRow := 4*(x.w+2*s.Left)*x.c, 4*dy.w*dy.c
-	xWords, dyWords := d.private(words*xRow), d.private(words*dyRow)
-	d.add(d.kind, exactly(parts*splits), func(worker, i int) {
-		sum := simd.Rows{At: sums.Row(i / splits), Stride: 4 * taps * dy.c}
-		top, bottom := share(s.KH, splits, i%splits)
-		zero(sum.Row(top), (bottom-top)*sum.Stride)
-		a, b := simd.Rows{At: xWords.Row(worker), Stride: xRow}, simd.Rows{At: dyWords.Row(worker), Stride: dyRow}
-		if s.Left > 0 {
-			zero(a.At, words*xRow)
-		}
-		for unit, end := share(units, parts, i/splits); unit < end; unit++ {
-			first, n := piece(images, block, unit/dy.h)
-			down := rows[unit%dy.h]
-			k.Words(&simd.Pack{From: simd.Rows{At: dy.cell(first, unit%dy.h, 0), Stride: dy.image}, To: b, Rows: n, Columns: dy.w * dy.c})
-			p := simd.Product{
-				A: a.At, B: b.At, M: taps, N: dy.c, ARow: 4, CRow: 4 * dy.c, Float: true,
-				K: dy.w, AStep: 4 * s.Stride * x.c, BStep: 4 * dy.c,
-				Segments: ceilDiv(n, perWord(k)), ASegment: xRow, BSegment: dyRow,
-			}
-			if p.Segments > p.K {
-				p.K, p.AStep, p.BStep, p.Segments, p.ASegment, p.BSegment = p.Segments, p.ASegment, p.BSegment, p.K, p.AStep, p.BStep
-			}
-			if d.area > 1 {
-				p.Next = simd.Next{x.soon(first+n, n), dy.soon(first+n, n)}
-			}
-			for tap := max(top, down.tap); tap < min(bottom, down.tap+down.count); tap++ {
-				from := simd.Rows{At: x.cell(first, down.from+tap-down.tap, 0), Stride: x.image}
-				k.Words(&simd.Pack{From: from, To: shifted(a, 4*s.Left*x.c), Rows: n, Columns: x.w * x.c})
-				p.C, p.Add = sum.Row(tap), sum.Row(tap)
-				k.Multiply(&p)
-			}
-		}
-	})
-	gradients := d.matrix(engine.Gradients, s.W)
-	d.add(d.kind, exactly(ceilDiv(s.KH*taps, stripRows)), func(_, i int) {
-		first, n := piece(s.KH*taps, stripRows, i)
-		strip := simd.Rows{At: unsafe.Add(sums.At, 4*first*dy.c), Stride: 4 * dy.c}
-		sumParts(k, strip, n, dy.c, parts, sums.Stride)
-		k.Transpose(&simd.Pack{From: strip, To: shifted(gradients, 4*first), Rows: n, Columns: dy.c})
 	})
 }

@@ -10,7 +10,7 @@ import (
 type axis struct {
 	tiles, tile int // tile is the outputs in each
 	halo        int // further inputs that a tile needs on each side
-	period      int // of the transform; even
+	period      int // of the transform
 }
 
 // newAxis cuts a side into at most the given number of tiles. A single tile needs no halo,
@@ -18,10 +18,13 @@ type axis struct {
 func newAxis(side, kernel, tiles int) axis {
 	tile := ceilDiv(side, tiles)
 	if tile == side {
-		return axis{1, side, 0, roundUp(side+kernel/2, 2)}
+		return axis{1, side, 0, side + kernel/2}
 	}
-	return axis{ceilDiv(side, tile), tile, kernel / 2, roundUp(tile+kernel-1, 2)}
+	return axis{ceilDiv(side, tile), tile, kernel / 2, tile + kernel - 1}
 }
+
+// frequencies returns how many positive frequencies the axis has. With an odd period, the last is pi.
+func (a axis) frequencies() int { return (a.period + 1) / 2 }
 
 // window returns the length of a tile of the input, or of the output.
 func (a axis) window(input bool) int {
@@ -41,7 +44,7 @@ type fourier struct {
 
 func (c *compiler) fourier(s *plan.Conv, t tiling) fourier {
 	y, x := newAxis(s.X.H, s.KH, t.down), newAxis(s.X.W, s.KW, t.across)
-	return fourier{c, s, y, x, y.tiles * x.tiles, y.period * x.period / 2}
+	return fourier{c, s, y, x, y.tiles * x.tiles, 2 * y.frequencies() * x.frequencies()}
 }
 
 // spectrum takes memory for some matrices. They lie an odd number of cache lines apart, and so in different sets.

@@ -26,6 +26,7 @@ func (s spectrum) soon(frequency int) simd.Region {
 // A spectralProduct is, at each frequency, c (m, n) = a (m, depth) times the conjugate of b (depth, n).
 type spectralProduct struct {
 	kernels     simd.Kernels
+	y, x        axis
 	c, a, b     spectrum
 	m, n, depth int
 	transposed  bool      // a is stored as its transpose
@@ -41,7 +42,7 @@ func threeProductsPay(k simd.Kernels, m, n, depth int) bool {
 }
 
 func (f fourier) product(c, a, b spectrum, m, n, depth int) spectralProduct {
-	p := spectralProduct{kernels: f.kernels, c: c, a: a, b: b, m: m, n: n, depth: depth}
+	p := spectralProduct{kernels: f.kernels, y: f.y, x: f.x, c: c, a: a, b: b, m: m, n: n, depth: depth}
 	if p.three = threeProductsPay(f.kernels, m, n, depth); p.three {
 		p.work = f.private(simd.KaratsubaBytes(m, n, depth))
 	}
@@ -50,6 +51,11 @@ func (f fourier) product(c, a, b spectrum, m, n, depth int) spectralProduct {
 
 // multiply writes the first rows of one frequency's product, laid out like c.
 func (p *spectralProduct) multiply(worker, frequency int, to unsafe.Pointer, rows int, next simd.Next) {
+	weight := p.weight(frequency)
+	if weight == 0 {
+		zero(to, rows*p.c.row)
+		return
+	}
 	args := simd.Complex{
 		A: p.a.of(frequency), B: p.b.of(frequency), C: to, M: rows, N: p.n, K: p.depth, Next: next, Stream: p.c.stream,
 		ARow: p.a.row, AStep: 4, BStep: p.b.row, CRow: p.c.row, AImag: p.a.imag, BImag: p.b.imag, CImag: p.c.imag,
@@ -61,5 +67,24 @@ func (p *spectralProduct) multiply(worker, frequency int, to unsafe.Pointer, row
 		p.kernels.MultiplyKaratsuba(&simd.Karatsuba{Complex: args, Adjoint: p.adjoint, Work: p.work.Row(worker)})
 	} else {
 		p.kernels.MultiplyComplex(&args)
+	}
+	if weight != 1 {
+		p.kernels.Blend(&simd.Blend{A: to, B: to, Y: to, Count: 2 * rows * p.n, ScaleA: weight})
+	}
+}
+
+// weight returns how much a frequency counts in the inverse transform. A spectrum holds each (u, v) and (u, -v) for
+// positive u and v. An odd period has the frequency pi, which is also -pi: there, the second only repeats the first
+// and needs no product. The frequency (pi, pi) is its own conjugate, and so counts half.
+func (p *spectralProduct) weight(frequency int) float32 {
+	u, v, mate := frequency/2/p.y.frequencies(), frequency/2%p.y.frequencies(), frequency%2 == 1
+	uIsPi, vIsPi := 2*u+1 == p.x.period, 2*v+1 == p.y.period
+	switch {
+	case mate && (uIsPi || vIsPi):
+		return 0
+	case uIsPi && vIsPi:
+		return 0.5
+	default:
+		return 1
 	}
 }

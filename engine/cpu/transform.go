@@ -12,8 +12,8 @@ const termBytes = 320 << 10
 
 // A transform takes maps to their spectra, or back, a tile and a block of channels at a time.
 //
-// Its frequencies are the odd multiples of pi/period. Those come in conjugate pairs with none left over, so a
-// real tile has exactly half as many complex numbers as a period has cells. Positions count from a
+// Its frequencies are the odd multiples of pi/period. Those come in conjugate pairs, so a
+// real tile needs half as many complex numbers as a period has cells. Positions count from a
 // tile's centre, which its input, output and kernel share.
 type transform struct {
 	*compiler
@@ -31,7 +31,7 @@ type transform struct {
 
 // table returns the weights of one axis's pass: (sample, frequency) for analysis, (frequency, sample) for synthesis.
 func table(samples, period int, synthesis bool) []float32 {
-	pairs, frequencies := (samples+1)/2, period/2
+	pairs, frequencies := (samples+1)/2, (period+1)/2
 	weights := make([]float32, 2*pairs*frequencies)
 	for i := range pairs {
 		for u := range frequencies {
@@ -55,7 +55,7 @@ func (t *transform) setUp(synthesis bool) (blocks int) {
 		t.yTable, t.xTable = table(t.h, t.y.period, synthesis), table(t.w, t.x.period, synthesis)
 	}
 	lanes := t.kernels.ISA.Lanes()
-	vectors, vectorBytes := t.maps.c/lanes, t.x.period/2*t.termRow()
+	vectors, vectorBytes := t.maps.c/lanes, t.x.frequencies()*t.termRow()
 	blocks = ceilDiv(vectors, max(1, termBytes/vectorBytes))
 	t.block = ceilDiv(vectors, blocks) * lanes
 	t.terms = t.private(t.block / lanes * vectorBytes)
@@ -125,19 +125,19 @@ func (t *transform) copy(to, from, add grid, h, w, channels int) {
 func (t *transform) passes(p *tile, g grid) (rows, columns simd.Transform) {
 	lanes, s := t.kernels.ISA.Lanes(), t.spectrum
 	v, row := 4*lanes, t.termRow()
-	plane := t.x.period / 2 * row
+	plane := t.x.frequencies() * row
 	rows = simd.Transform{
 		From:  simd.Quads{At: g.at, Mate: (t.w - 1) * g.pixel, Twin: g.row, Step: g.pixel, MateStep: -g.pixel, Vector: lanes * t.format.ElementBytes(), Next: 2 * g.row},
 		To:    simd.Quads{At: p.terms, Mate: v, Twin: 2 * v, Step: row, MateStep: row, Vector: plane, Next: 4 * v},
-		Table: &t.xTable[0], In: (t.w + 1) / 2, Out: t.x.period / 2, Count: t.h, Vectors: p.channels / lanes,
+		Table: &t.xTable[0], In: (t.w + 1) / 2, Out: t.x.frequencies(), Count: t.h, Vectors: p.channels / lanes,
 	}
 	columns = simd.Transform{
 		From: simd.Quads{At: p.terms, Mate: (t.h - 1) * 2 * v, Twin: v, Step: 2 * v, MateStep: -2 * v, Vector: plane, Next: row},
 		To: simd.Quads{
 			At: unsafe.Add(s.at, p.index*s.row+4*p.channel), Mate: s.frequency, Twin: s.imag,
-			Step: 2 * s.frequency, MateStep: 2 * s.frequency, Vector: v, Next: t.y.period * s.frequency,
+			Step: 2 * s.frequency, MateStep: 2 * s.frequency, Vector: v, Next: 2 * t.y.frequencies() * s.frequency,
 		},
-		Table: &t.yTable[0], In: (t.h + 1) / 2, Out: t.y.period / 2, Count: t.x.period / 2, Vectors: rows.Vectors, Stream: s.stream,
+		Table: &t.yTable[0], In: (t.h + 1) / 2, Out: t.y.frequencies(), Count: t.x.frequencies(), Vectors: rows.Vectors, Stream: s.stream,
 	}
 	return rows, columns
 }
@@ -206,7 +206,7 @@ func (t *transform) finish(p *tile, wholeImage bool, after *epilogue) {
 
 func (t *transform) synthesise(p, next *tile, to grid, add unsafe.Pointer) {
 	rows, columns := t.passes(p, to)
-	s, frequencies := t.spectrum, t.y.period*t.x.period/2
+	s, frequencies := t.spectrum, 2*t.y.frequencies()*t.x.frequencies()
 	source := simd.Rows{At: unsafe.Add(s.at, next.index*s.row+4*next.channel), Stride: s.frequency}
 	early := frequencies * t.y.period / (t.y.period + t.w) // in proportion to the first pass's work
 	bytes := 4 * next.channels

@@ -18,6 +18,9 @@ type Product struct {
 	Next              Next
 }
 
+// PanelColumns returns how many columns of a Product a kernel takes at a time.
+func (k Kernels) PanelColumns() int { return (2 + k.ISA.Lanes()/8) * k.ISA.Lanes() }
+
 // Multiply computes p. It is slow unless N is a multiple of Lanes.
 func (k Kernels) Multiply(p *Product) {
 	k, panel := k.fitting(p.N), *p
@@ -30,7 +33,7 @@ func (k Kernels) Multiply(p *Product) {
 	lanes, size := k.ISA.Lanes(), k.format(p.Float).ElementBytes()
 	panel.Next.pace(p.M*p.N/(24*lanes)+1, p.K*p.Segments)
 	for n := 0; n < p.N; n += panel.N {
-		panel.N = min(p.N-n, (2+lanes/8)*lanes)
+		panel.N = min(p.N-n, k.PanelColumns())
 		if p.N-n-panel.N == lanes { // a panel of one vector is short of work
 			panel.N -= lanes
 		}
