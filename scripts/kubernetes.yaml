@@ -9,7 +9,7 @@
 #   kubectl apply -f scripts/kubernetes.yaml
 #   kubectl logs -f job/nasgpu-search
 #
-# The model and the report are left in study/ on the volume.
+# The model and the report are left on the volume. scripts/kubernetes-results.yaml copies them to your machine.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
@@ -74,17 +74,22 @@ spec:
         - name: secret
           secret: {secretName: nasgpu}
 ---
-# The workers give up their GPUs a quarter of an hour after the search ends.
+# The workers give up their GPUs after a quarter of an hour without the coordinator. They succeed only if it had
+# finished the search, so until then the Job replaces them.
 apiVersion: batch/v1
 kind: Job
 metadata:
   name: nasgpu-workers
 spec:
   parallelism: 4
-  backoffLimit: 1000 # Each pre-emption counts.
+  backoffLimit: 100 # Four workers wait for a missing coordinator for over six hours.
+  podFailurePolicy:
+    rules:
+      - action: Ignore # A pre-emption does not count.
+        onPodConditions: [{type: DisruptionTarget, status: "True"}]
   template:
     spec:
-      restartPolicy: OnFailure
+      restartPolicy: Never # Once one worker has seen the search finish, no other is started again.
       automountServiceAccountToken: false
       enableServiceLinks: false
       securityContext: {runAsNonRoot: true, runAsUser: 10001, fsGroup: 10001}
