@@ -13,7 +13,7 @@ type Baseline struct {
 
 // NewBaseline takes its answer from train and scores it on test. Both must have the same kind of answers.
 func NewBaseline(train, test *Examples) Baseline {
-	b := Baseline{distinct: findRepeats(test).groups}
+	b := Baseline{distinct: findDuplicates(test).groups}
 	if means := scales(train); means != nil {
 		for i, want := range test.Targets {
 			b.RMSE = math.Hypot(b.RMSE, means[i%test.Outputs].Mean-want)
@@ -25,7 +25,7 @@ func NewBaseline(train, test *Examples) Baseline {
 	for _, label := range train.Labels {
 		counts[label]++
 	}
-	b.Class = greatest(counts)
+	b.Class = argmax(counts)
 	for _, label := range test.Labels {
 		if int(label) == b.Class {
 			b.Accuracy++

@@ -33,11 +33,12 @@ var loadMNIST = sync.OnceValues(func() ([2]*Examples, error) {
 
 func everyDevice(b *testing.B) []Device { return append(cards(b), CPU()) }
 
-// benchmarkEpoch times s.Epochs epochs, one by default, with their shuffling, on examples whose intervals are looked up.
+// benchmarkEpoch times s.Epochs epochs, one by default, with their shuffling,
+// on examples whose intervals are looked up.
 func benchmarkEpoch(b *testing.B, d Device, x *Examples, s Settings) {
 	s.Epochs = max(s.Epochs, 1)
-	n, rows := must(newNetwork(x, ranges(x), s))(b), [][]int32{firstRows(x.Len())}
-	err := n.on(d, x, n.truth(x), func(t trainer) error {
+	n, rows := must(newNetwork(x, ranges(x), s))(b), [][]int32{rowRange(x.Len())}
+	err := n.withTrainer(d, x, n.truth(x), func(t trainer) error {
 		train := func() { must(n.runEpochs(b.Context(), t, rows, func() (bool, error) { return false, nil }))(b) }
 		for train(); b.Loop(); { // the first call grows the memory pools
 			train()
@@ -73,7 +74,9 @@ func BenchmarkMNISTEpoch(b *testing.B) {
 	train, _ := mnist(b)
 	for _, d := range everyDevice(b) {
 		b.Run(d.Name()+"/sequential", func(b *testing.B) { benchmarkEpoch(b, d, train, Settings{Rate: 0.1}) })
-		b.Run(d.Name()+"/variant2", func(b *testing.B) { benchmarkEpoch(b, d, train, Settings{Rate: 0.1, Variant: Multiplicative}) })
+		b.Run(d.Name()+"/variant2", func(b *testing.B) {
+			benchmarkEpoch(b, d, train, Settings{Rate: 0.1, Variant: Multiplicative})
+		})
 		b.Run(d.Name()+"/batch", func(b *testing.B) { benchmarkEpoch(b, d, train, Settings{Batch: true}) })
 		b.Run(d.Name()+"/spread", func(b *testing.B) { benchmarkEpoch(b, d, train, Settings{Rate: 0.1, Spread: true}) })
 	}

@@ -31,30 +31,31 @@ type cpuData struct {
 
 func (*cpuData) close() error { return nil }
 
-// keptBells is the most values whose coefficients are worked out once, not in every epoch. Each takes 32 bytes.
-const keptBells = 1 << 20
+// maxCachedGaussians is the most values whose coefficients are worked out once, not in every epoch.
+// Each takes 32 bytes.
+const maxCachedGaussians = 1 << 20
 
 type cpuTrainer struct {
 	*cpuData
-	net    *Network
-	runs   []run
-	slots  []byte       // (row, input); nil with spread, whose coefficients need the values themselves
-	tables []*[256]bell // with spread on bytes: by input and value
-	bells  []bell       // with spread on few values: (row, input)
-	count  int          // of panels in a run
-	panels [][]float32  // (run, panel), each (slot, input, lane)
+	net       *Network
+	runs      []run
+	slots     []byte           // (row, input); nil with spread, whose coefficients need the values themselves
+	tables    []*[256]gaussian // with spread on bytes: by input and value
+	gaussians []gaussian       // with spread on few values: (row, input)
+	count     int              // of panels in a run
+	panels    [][]float32      // (run, panel), each (slot, input, lane)
 }
 
 func (d *cpuData) open(n *Network, runs []run) (trainer, error) {
 	t := &cpuTrainer{cpuData: d, net: n, runs: runs, count: (n.Outputs + lanes - 1) / lanes}
 	if !n.Settings.Spread {
 		t.slots = encode(d.x, n.Inputs)
-	} else if d.x.worthTabulating() {
-		t.tables = tabulate(n.Inputs, (*Input).spread)
-	} else if values := d.x.Len() * d.x.Inputs; values <= keptBells {
-		t.bells = make([]bell, values)
-		for i := range t.bells {
-			n.Inputs[i%d.x.Inputs].spread(d.x.value(i/d.x.Inputs, i%d.x.Inputs), &t.bells[i])
+	} else if d.x.worthLookupTables() {
+		t.tables = lookupTables(n.Inputs, (*Input).spread)
+	} else if values := d.x.Len() * d.x.Inputs; values <= maxCachedGaussians {
+		t.gaussians = make([]gaussian, values)
+		for i := range t.gaussians {
+			n.Inputs[i%d.x.Inputs].spread(d.x.value(i/d.x.Inputs, i%d.x.Inputs), &t.gaussians[i])
 		}
 	}
 	cells, initial := n.slots()*len(n.Inputs), n.initialWeight()
@@ -86,7 +87,7 @@ func (t *cpuTrainer) epoch(rows [][]int32) error { return t.epochUntil(context.B
 
 // epochUntil is epoch, but starts no more panels once ctx has ended.
 func (t *cpuTrainer) epochUntil(ctx context.Context, rows [][]int32) error {
-	inParallel(len(t.panels), len(t.panels)*len(rows[0])*t.x.Inputs, func(i int) {
+	parallelFor(len(t.panels), len(t.panels)*len(rows[0])*t.x.Inputs, func(i int) {
 		if ctx.Err() != nil {
 			return
 		}
@@ -100,8 +101,8 @@ func (t *cpuTrainer) epochUntil(ctx context.Context, rows [][]int32) error {
 	return ctx.Err()
 }
 
-// ahead is how many rows before its turn a row is fetched into the cache, as they come in random order.
-const ahead = 4
+// prefetchDistance is how many rows before its turn a row is fetched into the cache, as they come in random order.
+const prefetchDistance = 4
 
 func (t *cpuTrainer) plainEpoch(w []float32, panel int, rate float32, rows []int32) {
 	first, width := t.outputs(panel)
@@ -119,12 +120,16 @@ func (t *cpuTrainer) plainEpoch(w []float32, panel int, rate float32, rows []int
 		for k, row := range some {
 			if t.net.Scales != nil {
 				copy(truth[k][:], t.truth[int(row)*t.net.Outputs+first:][:width])
-			} else if start[k] = lanes - (int(t.truth[row]) - first); uint(start[k]) > lanes {
+				continue
+			}
+			start[k] = lanes - (int(t.truth[row]) - first)
+			if uint(start[k]) > lanes { // The class is in another panel.
 				start[k] = 0
 			}
 		}
 		for k, row := range some {
-			r.Slots, r.Next, r.Target = t.row(row), &t.row(rows[min(from+k+ahead, len(rows)-1)])[0], &truth[k]
+			upcoming := rows[min(from+k+prefetchDistance, len(rows)-1)]
+			r.Slots, r.Next, r.Target = t.row(row), &t.row(upcoming)[0], &truth[k]
 			if t.net.Scales == nil {
 				r.Target = (*simd.PANNVector)(hot[start[k]:])
 			}
@@ -135,12 +140,12 @@ func (t *cpuTrainer) plainEpoch(w []float32, panel int, rate float32, rows []int
 
 func (t *cpuTrainer) runSums(run int, rows []int32) []float32 {
 	sums := make([]float32, len(rows)*t.net.Outputs)
-	inChunks(len(rows), t.x.Inputs*t.count, func(from, to int) {
+	parallelChunks(len(rows), t.x.Inputs*t.count, func(from, to int) {
 		var r simd.PANNRow
 		var s simd.PANNSelection
 		for k := from; k < to; k++ {
 			if t.slots == nil {
-				t.choose(&s, rows[k])
+				t.selectCells(&s, rows[k])
 			}
 			for panel, w := range t.panels[run*t.count:][:t.count] {
 				sum := &r.Sum
@@ -148,7 +153,7 @@ func (t *cpuTrainer) runSums(run int, rows []int32) []float32 {
 					s.Weights, sum = w, &s.Sum
 					t.kernels.PANNGather(&s)
 				} else {
-					r.Weights, r.Slots, r.Next = w, t.row(rows[k]), &t.row(rows[min(k+ahead, to-1)])[0]
+					r.Weights, r.Slots, r.Next = w, t.row(rows[k]), &t.row(rows[min(k+prefetchDistance, to-1)])[0]
 					t.kernels.PANNSum(&r)
 				}
 				first, width := t.outputs(panel)

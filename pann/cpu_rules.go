@@ -6,11 +6,11 @@ import (
 	"github.com/nasgpu/nasgpu/kernels/simd"
 )
 
-// tiny is the sum below which variant 2 cannot scale weights, and steps as variant 1 does.
-const tiny = 1e-12
+// minScalableSum is the sum below which variant 2 cannot scale weights, and steps as variant 1 does.
+const minScalableSum = 1e-12
 
-// choose lists in s the cells (slot*inputs + input) that a row selects, with their coefficients.
-func (t *cpuTrainer) choose(s *simd.PANNSelection, row int32) {
+// selectCells lists in s the cells (slot*inputs + input) that a row selects, with their coefficients.
+func (t *cpuTrainer) selectCells(s *simd.PANNSelection, row int32) {
 	inputs := t.net.Inputs
 	most := len(inputs) * taps
 	if s.Cells == nil {
@@ -24,12 +24,12 @@ func (t *cpuTrainer) choose(s *simd.PANNSelection, row int32) {
 		}
 		n = len(inputs)
 	} else {
-		var computed bell
+		var computed gaussian
 		step := int32(len(inputs))
 		for i := range inputs {
 			b := &computed
-			if t.bells != nil {
-				b = &t.bells[int(row)*len(inputs)+i]
+			if t.gaussians != nil {
+				b = &t.gaussians[int(row)*len(inputs)+i]
 			} else if t.tables != nil {
 				b = &t.tables[i][t.x.Bytes[int(row)*len(inputs)+i]]
 			} else {
@@ -37,7 +37,8 @@ func (t *cpuTrainer) choose(s *simd.PANNSelection, row int32) {
 			}
 			// Writing all taps, to be overwritten past the count, leaves no branch to mispredict.
 			c, to, cell := &b.coefficients, (*[taps]int32)(cells[n:]), int32(b.first)*step+int32(i)
-			to[0], to[1], to[2], to[3], to[4], to[5], to[6] = cell, cell+step, cell+2*step, cell+3*step, cell+4*step, cell+5*step, cell+6*step
+			to[0], to[1], to[2], to[3] = cell, cell+step, cell+2*step, cell+3*step
+			to[4], to[5], to[6] = cell+4*step, cell+5*step, cell+6*step
 			into := (*[taps]float32)(coefficients[n:])
 			into[0], into[1], into[2], into[3], into[4], into[5], into[6] = c[0], c[1], c[2], c[3], c[4], c[5], c[6]
 			n += int(b.count)
@@ -46,10 +47,10 @@ func (t *cpuTrainer) choose(s *simd.PANNSelection, row int32) {
 	s.Cells, s.Coefficients = cells[:n], coefficients[:n]
 }
 
-const warmRows = 32
+const prefetchRows = 32
 
-// warm touches the ends of some rows, which come in random order, so that their cache misses overlap.
-func (t *cpuTrainer) warm(rows []int32) {
+// prefetch touches the ends of some rows, which come in random order, so that their cache misses overlap.
+func (t *cpuTrainer) prefetch(rows []int32) {
 	total, width := 0.0, len(t.truth)/t.x.Len()
 	for _, row := range rows {
 		total += t.x.value(int(row), 0) + t.x.value(int(row), t.x.Inputs-1) + float64(t.truth[int(row)*width])
@@ -67,10 +68,10 @@ func (t *cpuTrainer) generalEpoch(w []float32, panel int, rate float32, rows []i
 		s.Into, counts = make([]float32, len(w)), make([]int32, len(w)/lanes)
 	}
 	for k, row := range rows {
-		if k%warmRows == 0 {
-			t.warm(rows[k:min(k+warmRows, len(rows))])
+		if k%prefetchRows == 0 {
+			t.prefetch(rows[k:min(k+prefetchRows, len(rows))])
 		}
-		t.choose(&s, row)
+		t.selectCells(&s, row)
 		t.kernels.PANNGather(&s)
 		divisor, norm := float32(t.x.Inputs), &s.Sum // norm is the total of C²·W
 		if rule.Spread && rule.Exact {
@@ -87,11 +88,11 @@ func (t *cpuTrainer) generalEpoch(w []float32, panel int, rate float32, rows []i
 			t.kernels.PANNGather(&squared)
 		}
 		for o := range width {
-			miss := rate * (t.net.target(t.truth, int(row), first+o) + base - s.Sum[o])
-			if rule.Variant == Multiplicative && (norm[o] >= tiny || norm[o] <= -tiny) {
-				s.Add[o], s.Scale[o] = 0, miss/norm[o]
+			residual := rate * (t.net.target(t.truth, int(row), first+o) + base - s.Sum[o])
+			if rule.Variant == Multiplicative && (norm[o] >= minScalableSum || norm[o] <= -minScalableSum) {
+				s.Add[o], s.Scale[o] = 0, residual/norm[o]
 			} else {
-				s.Add[o], s.Scale[o] = miss/divisor, 0
+				s.Add[o], s.Scale[o] = residual/divisor, 0
 			}
 		}
 		t.kernels.PANNScatter(&s)

@@ -98,7 +98,8 @@ func (q *queue) zeros(bytes int) driver.Ptr {
 	return p
 }
 
-// upload copies values to new memory. One thread cannot fill the bus from pageable memory, so several share a large copy.
+// upload copies values to new memory.
+// One thread cannot fill the bus from pageable memory, so several share a large copy.
 func upload[T any](q *queue, values []T) driver.Ptr {
 	const mostParts, leastPart = 6, 4 << 20
 	size := int(unsafe.Sizeof(values[0]))

@@ -52,7 +52,7 @@ func TestCUDAEveryKernel(t *testing.T) {
 }
 
 func TestCUDALargeCopy(t *testing.T) {
-	values := firstRows(3<<20 + 1)
+	values := rowRange(3<<20 + 1)
 	q := &queue{device: cards(t)[0].(*cudaDevice)}
 	var back []int32
 	err := q.do(false, func() { back = download[int32](q, upload(q, values), len(values)) })
@@ -70,7 +70,8 @@ func TestCUDAWithoutSharedMemory(t *testing.T) {
 func TestCUDACancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := Tune(ctx, cards(t)[0], sample{rows: 20, inputs: 3, outputs: 2}.make(1), Tuning{}); !errors.Is(err, context.Canceled) {
+	_, err := Tune(ctx, cards(t)[0], sample{rows: 20, inputs: 3, outputs: 2}.make(1), Tuning{})
+	if !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -79,7 +80,7 @@ func TestCUDACancelled(t *testing.T) {
 func BenchmarkStages(b *testing.B) {
 	d := cards(b)[0]
 	x, _ := mnist(b)
-	n, rows := must(newNetwork(x, ranges(x), Settings{}))(b), [][]int32{firstRows(12_000)}
+	n, rows := must(newNetwork(x, ranges(x), Settings{}))(b), [][]int32{rowRange(12_000)}
 	data := must(d.load(x, n.truth(x)))(b)
 	t := must(data.open(n, make([]run, 64)))(b)
 	for name, stage := range map[string]func() error{
@@ -106,8 +107,8 @@ func BenchmarkAgreement(b *testing.B) {
 	var misses, size float64
 	for b.Loop() {
 		for i, w := range must(Fit(b.Context(), d, train, s))(b).weights {
-			miss := float64(w - want.weights[i])
-			misses, size = misses+miss*miss, size+float64(w)*float64(w)
+			residual := float64(w - want.weights[i])
+			misses, size = misses+residual*residual, size+float64(w)*float64(w)
 		}
 	}
 	difference := math.Sqrt(misses / size)

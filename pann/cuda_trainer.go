@@ -67,7 +67,8 @@ func (d *cudaData) open(n *Network, runs []run) (trainer, error) {
 	}
 	job := cudaJob{
 		values: d.values, truth: d.truth, base: n.base(),
-		rows: int32(x.Len()), inputs: int32(x.Inputs), outputs: int32(n.Outputs), width: int32(t.width), cells: int32(t.cells),
+		rows: int32(x.Len()), inputs: int32(x.Inputs), outputs: int32(n.Outputs),
+		width: int32(t.width), cells: int32(t.cells),
 		bytes: flag(x.Bytes != nil), classes: flag(n.Scales == nil),
 		multiply: flag(rule.Variant == Multiplicative), spread: flag(rule.Spread), exact: flag(rule.Exact),
 	}
@@ -172,7 +173,8 @@ func (t *cudaTrainer) launchSums(rows [][]int32) (lists, sums driver.Ptr, most i
 	if t.net.Settings.Spread || shared > t.device.shared {
 		shared = 0
 	}
-	t.launch("sums", driver.Dim{X: t.blocks(), Y: t.parts(most, 256, 4)}, 512, shared, t.job, lists, sums, most, shared > 0)
+	grid := driver.Dim{X: t.blocks(), Y: t.parts(most, 256, 4)}
+	t.launch("sums", grid, 512, shared, t.job, lists, sums, most, shared > 0)
 	return lists, sums, most
 }
 

@@ -149,7 +149,7 @@ func TestSweepMatchesSeparateFits(t *testing.T) {
 			for i := range candidates {
 				candidates[i].Epochs, candidates[i].InOrder = 2, true
 			}
-			f := cutFolds(x, 0)
+			f := makeFolds(x, 0)
 			train, test := f.train, f.test
 			for _, trial := range must(Sweep(t.Context(), d, x, candidates))(t) {
 				var correct, squares float64
@@ -164,8 +164,10 @@ func TestSweepMatchesSeparateFits(t *testing.T) {
 					squares += r.meanSquare(held) * float64(held.Len())
 					correct += must(n.Evaluate(CPU(), held))(t).Accuracy * float64(held.Len())
 				}
-				if rows := float64(x.Len()); !within(trial.Accuracy, correct/rows, 1e-9) || !within(trial.Error, squares/rows, 1e-5) {
-					t.Errorf("%v: accuracy %v and error %v, want %v and %v", trial.Settings, trial.Accuracy, trial.Error, correct/rows, squares/rows)
+				rows := float64(x.Len())
+				if !within(trial.Accuracy, correct/rows, 1e-9) || !within(trial.Error, squares/rows, 1e-5) {
+					t.Errorf("%v: accuracy %v and error %v, want %v and %v",
+						trial.Settings, trial.Accuracy, trial.Error, correct/rows, squares/rows)
 				}
 			}
 		}

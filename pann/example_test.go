@@ -36,7 +36,8 @@ func Example() {
 	check(err)
 	fmt.Printf("%.0f%% of %d\n", 100*score.Accuracy, score.Examples)
 
-	found, err := table.Read(strings.NewReader("Petal length,Petal width,Sepal length,Sepal width\n5.9,2.2,6.9,3.1\n"), table.Options{})
+	const flower = "Petal length,Petal width,Sepal length,Sepal width\n5.9,2.2,6.9,3.1\n"
+	found, err := table.Read(strings.NewReader(flower), table.Options{})
 	check(err)
 	x, _, err := model.FromTable(found, pann.ToPredict)
 	check(err)
@@ -68,7 +69,8 @@ func ExampleFit() {
 // Go on training with rows that bring a third class.
 func ExampleNetwork_Train() {
 	ctx, cpu := context.Background(), pann.CPU()
-	network, err := pann.Fit(ctx, cpu, &pann.Examples{Inputs: 1, Values: []float64{0, 10}, Outputs: 2, Labels: []int32{0, 1}}, pann.Settings{})
+	examples := &pann.Examples{Inputs: 1, Values: []float64{0, 10}, Outputs: 2, Labels: []int32{0, 1}}
+	network, err := pann.Fit(ctx, cpu, examples, pann.Settings{})
 	check(err)
 	check(network.Train(ctx, cpu, &pann.Examples{Inputs: 1, Values: []float64{5}, Outputs: 3, Labels: []int32{2}}))
 	answers, err := network.Predict(cpu, &pann.Examples{Inputs: 1, Values: []float64{0, 5, 10}})

@@ -105,8 +105,8 @@ func (x *Examples) check() error {
 
 func finite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }
 
-// firstRows returns 0, 1, ..., n-1.
-func firstRows(n int) []int32 {
+// rowRange returns 0, 1, ..., n-1.
+func rowRange(n int) []int32 {
 	rows := make([]int32, n)
 	for i := range rows {
 		rows[i] = int32(i)

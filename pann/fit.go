@@ -61,11 +61,11 @@ func (n *Network) Train(ctx context.Context, d Device, x *Examples) error {
 	if err := n.Settings.Check(); err != nil {
 		return err
 	}
-	next, err := n.grown(x)
+	next, err := n.extendedFor(x)
 	if err != nil {
 		return err
 	}
-	next.Settings = n.Settings.complete(x.Len())
+	next.Settings = n.Settings.withDefaults(x.Len())
 	if err := next.train(ctx, d, transformed(x, n.Transforms)); err != nil {
 		return err
 	}
@@ -76,8 +76,8 @@ func (n *Network) Train(ctx context.Context, d Device, x *Examples) error {
 // train runs the epochs on x, which has been through n's transforms.
 func (n *Network) train(ctx context.Context, d Device, x *Examples) error {
 	truth := n.truth(x)
-	return n.on(d, x, truth, func(t trainer) error {
-		rows := firstRows(x.Len())
+	return n.withTrainer(d, x, truth, func(t trainer) error {
+		rows := rowRange(x.Len())
 		epochs, err := n.runEpochs(ctx, t, [][]int32{rows}, func() (bool, error) {
 			if n.Settings.ErrorTarget == 0 {
 				return false, nil
@@ -114,8 +114,8 @@ func (n *Network) train(ctx context.Context, d Device, x *Examples) error {
 	})
 }
 
-// on calls do with a trainer that holds one run of n.
-func (n *Network) on(d Device, x *Examples, truth []float32, do func(trainer) error) (err error) {
+// withTrainer calls do with a trainer that holds one run of n.
+func (n *Network) withTrainer(d Device, x *Examples, truth []float32, do func(trainer) error) (err error) {
 	data, err := d.load(x, truth)
 	if err != nil {
 		return err
@@ -162,10 +162,10 @@ func (n *Network) tally(sums, truth []float32, rows []int32) (t tally) {
 	for k, row := range rows {
 		got := sums[k*n.Outputs:][:n.Outputs]
 		for o, sum := range got {
-			miss := float64(n.target(truth, int(row), o) + base - sum)
-			t.squares += miss * miss
+			residual := float64(n.target(truth, int(row), o) + base - sum)
+			t.squares += residual * residual
 		}
-		if n.Scales == nil && greatest(got) == int(truth[row]) {
+		if n.Scales == nil && argmax(got) == int(truth[row]) {
 			t.correct++
 		}
 	}
@@ -183,8 +183,8 @@ func (n *Network) target(truth []float32, row, output int) float32 {
 	return 0
 }
 
-// greatest returns the lowest index of the greatest value.
-func greatest[T float32 | float64](values []T) int {
+// argmax returns the lowest index of the greatest value.
+func argmax[T float32 | float64](values []T) int {
 	best := 0
 	for i, v := range values {
 		if v > values[best] {

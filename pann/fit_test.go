@@ -35,7 +35,8 @@ func TestErrorTargetStopsAtTheFirstEpochBelowIt(t *testing.T) {
 
 func TestRanges(t *testing.T) {
 	x := &Examples{Inputs: 3, Values: []float64{math.NaN(), 5, math.Inf(1), 2, 5, -1, 4, 5, 3}}
-	if got, want := ranges(x), []Input{{Min: 2, Max: 4}, {Max: 1, Intervals: 1}, {Min: -1, Max: 3}}; !slices.Equal(got, want) {
+	got, want := ranges(x), []Input{{Min: 2, Max: 4}, {Max: 1, Intervals: 1}, {Min: -1, Max: 3}}
+	if !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 	x = &Examples{Inputs: 70, Bytes: slices.Repeat([]byte{100}, 70*4000)} // enough rows to be shared out
@@ -70,7 +71,8 @@ func TestFewNewRowsKeepTheCalibration(t *testing.T) {
 	x := iris(t)
 	n := must(Fit(t.Context(), CPU(), x, Settings{Rate: 0.1}))(t)
 	before := n.Sharpness
-	if err := n.Train(t.Context(), CPU(), x.Subset([]int32{0, 1})); err != nil || !within(n.Sharpness, before, 0.02*before) {
+	err := n.Train(t.Context(), CPU(), x.Subset([]int32{0, 1}))
+	if err != nil || !within(n.Sharpness, before, 0.02*before) {
 		t.Errorf("sharpness went from %v to %v (%v)", before, n.Sharpness, err)
 	}
 }
@@ -91,7 +93,8 @@ func TestRealValuesKeepTheirPrecision(t *testing.T) {
 
 func TestTuneKeepsWhatIsFixed(t *testing.T) {
 	var shares []float64
-	o := Tuning{Fixed: Settings{Intervals: 7, Epochs: 50, ErrorTarget: 0.5}, NoSpread: true, Progress: func(s float64) { shares = append(shares, s) }}
+	o := Tuning{Fixed: Settings{Intervals: 7, Epochs: 50, ErrorTarget: 0.5}, NoSpread: true}
+	o.Progress = func(s float64) { shares = append(shares, s) }
 	trials := must(Tune(t.Context(), CPU(), iris(t), o))(t)
 	for _, trial := range trials {
 		if s := trial.Settings; s.Intervals != 7 || s.Spread || s.Epochs != 50 || s.ErrorTarget != 0.5 {
@@ -122,7 +125,7 @@ func TestRank(t *testing.T) {
 func TestSplit(t *testing.T) {
 	x := iris(t)
 	x.Labels[149], x.Outputs = 3, 4
-	backwards := firstRows(150)
+	backwards := rowRange(150)
 	slices.Reverse(backwards)
 	train, test, err := Split(x, 30, 1)
 	_, again, _ := Split(x.Subset(backwards), 30, 1)
@@ -141,7 +144,7 @@ func TestSplit(t *testing.T) {
 
 func TestSplitOfAGrownTable(t *testing.T) {
 	x := sample{rows: 1100, inputs: 4, outputs: 2}.make(1)
-	before, _, _ := Split(x.Subset(firstRows(1000)), 200, 1)
+	before, _, _ := Split(x.Subset(rowRange(1000)), 200, 1)
 	_, after, _ := Split(x, 220, 1)
 	trained, leaked := map[uint64]bool{}, 0
 	for row := range before.Len() {
@@ -222,8 +225,8 @@ func TestAStoppedEpochDoesNoMoreWork(t *testing.T) {
 	cancel()
 	x := iris(t)
 	n := must(newNetwork(x, ranges(x), Settings{}))(t)
-	err := n.on(CPU(), x, n.truth(x), func(tr trainer) error {
-		err := tr.(*cpuTrainer).epochUntil(ctx, [][]int32{firstRows(x.Len())})
+	err := n.withTrainer(CPU(), x, n.truth(x), func(tr trainer) error {
+		err := tr.(*cpuTrainer).epochUntil(ctx, [][]int32{rowRange(x.Len())})
 		if w := must(tr.weights())(t); slices.Max(w) != 0 {
 			t.Errorf("weights were trained: %v", w)
 		}

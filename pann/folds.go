@@ -12,13 +12,13 @@ const (
 // folds are the rows that each fold of a cross-validation trains and is tested on.
 type folds struct{ train, test [][]int32 }
 
-// cutFolds keeps equal rows in one part, as [Split] does. x has at least two rows.
-func cutFolds(x *Examples, seed uint64) (f folds) {
-	r := findRepeats(x)
+// makeFolds keeps equal rows in one part, as [Split] does. x has at least two rows.
+func makeFolds(x *Examples, seed uint64) (f folds) {
+	r := findDuplicates(x)
 	if r.groups == 1 {
-		r = noRepeats(x.Len())
+		r = noDuplicates(x.Len())
 	}
-	firsts := firstRows(x.Len())
+	firsts := rowRange(x.Len())
 	shuffle(stream(seed, forFolds, 0), firsts)
 	firsts = slices.DeleteFunc(firsts, func(row int32) bool { return r.first[row] != row })
 	part := make([]int, x.Len())

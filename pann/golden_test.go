@@ -62,7 +62,9 @@ func TestIrisGolden(t *testing.T) {
 			for _, want := range c.want {
 				c.s.Epochs, c.s.InOrder = int(want.epochs), true
 				n := must(Fit(t.Context(), d, train, c.s))(t)
-				got := result{float64(n.Epochs), n.Error, math.Round(120 * must(n.Evaluate(d, train))(t).Accuracy), math.Round(30 * must(n.Evaluate(d, test))(t).Accuracy)}
+				trainCorrect := math.Round(120 * must(n.Evaluate(d, train))(t).Accuracy)
+				testCorrect := math.Round(30 * must(n.Evaluate(d, test))(t).Accuracy)
+				got := result{float64(n.Epochs), n.Error, trainCorrect, testCorrect}
 				if within(got.mse, want.mse, 1e-5*want.mse) {
 					got.mse = want.mse
 				}
@@ -94,7 +96,8 @@ func TestHandExample(t *testing.T) {
 			}
 			n.Scales[0].Mean = float64(n.base()) // so that targets are learnt as they are
 			for step, want := range c.want {
-				if err := n.Train(t.Context(), d, &Examples{Inputs: 2, Values: rows[step], Outputs: 1, Targets: []float64{float64(step + 1)}}); err != nil {
+				row := &Examples{Inputs: 2, Values: rows[step], Outputs: 1, Targets: []float64{float64(step + 1)}}
+				if err := n.Train(t.Context(), d, row); err != nil {
 					t.Fatal(err)
 				}
 				for i, w := range want {
@@ -116,12 +119,14 @@ func TestCoefficientExample(t *testing.T) {
 			exact      bool
 			delta, sum float64
 		}{{false, 0.5, 0.8125}, {true, 0.6153846153846154, 1}} {
-			n := must(newNetwork(x, slices.Repeat([]Input{{Max: 1, Intervals: 2}}, 2), Settings{Spread: true, Exact: c.exact}))(t)
-			err := n.on(cpuDevice{simd.Kernels{ISA: isa}}, x, n.truth(x), func(tr trainer) error {
-				tr.(*cpuTrainer).bells = []bell{{[taps]float32{0.25, 0.75}, 1, 2}, {[taps]float32{1}, 1, 1}}
+			inputs := slices.Repeat([]Input{{Max: 1, Intervals: 2}}, 2)
+			n := must(newNetwork(x, inputs, Settings{Spread: true, Exact: c.exact}))(t)
+			err := n.withTrainer(cpuDevice{simd.Kernels{ISA: isa}}, x, n.truth(x), func(tr trainer) error {
+				tr.(*cpuTrainer).gaussians = []gaussian{{[taps]float32{0.25, 0.75}, 1, 2}, {[taps]float32{1}, 1, 1}}
 				err := tr.epoch([][]int32{{0}})
 				n.weights = must(tr.weights())(t)
-				got := []float32{n.Weight(0, 0, 0), n.Weight(0, 1, 0), n.Weight(1, 0, 0), n.Weight(1, 1, 0), must(tr.sums([]int32{0}))(t)[0]}
+				sum := must(tr.sums([]int32{0}))(t)[0]
+				got := []float32{n.Weight(0, 0, 0), n.Weight(0, 1, 0), n.Weight(1, 0, 0), n.Weight(1, 1, 0), sum}
 				want := []float64{0.25 * c.delta, 0.75 * c.delta, c.delta, 0, c.sum}
 				if !slices.EqualFunc(got, want, func(g float32, w float64) bool { return within(float64(g), w, 1e-6) }) {
 					t.Errorf("%v, %v: the weights and their sum are %v, want %v", isa, n.Settings, got, want)
@@ -136,11 +141,15 @@ func TestCoefficientExample(t *testing.T) {
 }
 
 func TestGaussianExample(t *testing.T) {
-	want := []float64{0.010443834060984392, 0.09425574338623402, 0.312940088681749, 0.3822258874547765, 0.17174516206884047, 0.02838928434741553}
-	var b bell
+	want := []float64{
+		0.010443834060984392, 0.09425574338623402, 0.312940088681749,
+		0.3822258874547765, 0.17174516206884047, 0.02838928434741553,
+	}
+	var b gaussian
 	(&Input{Max: 1, Intervals: 10}).spread(0.42, &b)
 	got, first, count := b.coefficients, b.first, b.count
-	if first != 2 || !slices.EqualFunc(got[:count], want, func(g float32, w float64) bool { return within(float64(g), w, 1e-7) }) {
+	near := func(g float32, w float64) bool { return within(float64(g), w, 1e-7) }
+	if first != 2 || !slices.EqualFunc(got[:count], want, near) {
 		t.Errorf("got %v from interval %d, want %v from interval 1", got[:count], first-1, want)
 	}
 }

@@ -26,7 +26,8 @@ type Input struct {
 func (in *Input) locate(x float64) (slot int, offset float32) {
 	position := x
 	if !in.Text {
-		position = float64((x - in.Min) / (in.Max - in.Min) * float64(in.Intervals)) // the conversion forbids a fused multiply-add
+		// The conversion forbids a fused multiply-add.
+		position = float64((x - in.Min) / (in.Max - in.Min) * float64(in.Intervals))
 	}
 	switch {
 	case math.IsNaN(x):
@@ -46,14 +47,15 @@ const reach = 3
 // taps is the most intervals that a value selects.
 const taps = 2*reach + 1
 
-// A bell is the slots that a value selects, from first on, with their coefficients.
-type bell struct {
+// A gaussian is the slots that a value selects, from first on, with their coefficients.
+type gaussian struct {
 	coefficients [taps]float32
 	first, count uint8
 }
 
-// spread sets b for x. The coefficients follow a Gaussian of one interval's width at the intervals' midpoints, and sum to 1.
-func (in *Input) spread(x float64, b *bell) {
+// spread sets b for x.
+// The coefficients follow a Gaussian of one interval's width at the intervals' midpoints, and sum to 1.
+func (in *Input) spread(x float64, b *gaussian) {
 	slot, f := in.locate(x)
 	if slot == 0 || in.Text {
 		b.coefficients[0], b.first, b.count = 1, uint8(slot), 1
@@ -87,11 +89,13 @@ func (in *Input) spread(x float64, b *bell) {
 	b.first, b.count = uint8(slot-below), uint8(len(kept))
 }
 
-// tabulate returns for each input what fill makes of every byte. Inputs with the same range share a table, to spare the cache.
-func tabulate[T any](inputs []Input, fill func(in *Input, x float64, entry *T)) []*[256]T {
+// lookupTables returns for each input what fill makes of every byte.
+// Inputs with the same range share a table, to spare the cache.
+func lookupTables[T any](inputs []Input, fill func(in *Input, x float64, entry *T)) []*[256]T {
 	tables, made := make([]*[256]T, len(inputs)), map[Input]*[256]T{}
 	for i, in := range inputs {
-		if tables[i] = made[in]; tables[i] == nil {
+		tables[i] = made[in]
+		if tables[i] == nil {
 			tables[i] = new([256]T)
 			for v := range 256 {
 				fill(&inputs[i], float64(v), &tables[i][v])
@@ -102,8 +106,8 @@ func tabulate[T any](inputs []Input, fill func(in *Input, x float64, entry *T)) 
 	return tables
 }
 
-// worthTabulating reports whether x is bytes, and more rows than a table has entries.
-func (x *Examples) worthTabulating() bool { return x.Bytes != nil && x.Len() > 256 }
+// worthLookupTables reports whether x is bytes, and more rows than a table has entries.
+func (x *Examples) worthLookupTables() bool { return x.Bytes != nil && x.Len() > 256 }
 
 // ranges returns each input's range over the rows of x. The intervals of numeric inputs are left at 0.
 func ranges(x *Examples) []Input {
@@ -138,10 +142,12 @@ func widen(low, high, row []float64) {
 }
 
 // extremes returns the least and greatest value in each column, starting from top and bottom.
-func extremes[T byte | float64](values []T, columns int, top, bottom T, widen func(low, high, row []T)) (low, high []T) {
+func extremes[T byte | float64](
+	values []T, columns int, top, bottom T, widen func(low, high, row []T),
+) (low, high []T) {
 	low, high = slices.Repeat([]T{top}, columns), slices.Repeat([]T{bottom}, columns)
 	var mu sync.Mutex
-	inChunks(len(values)/columns, columns, func(from, to int) {
+	parallelChunks(len(values)/columns, columns, func(from, to int) {
 		mu.Lock()
 		lo, hi := slices.Clone(low), slices.Clone(high)
 		mu.Unlock()
@@ -161,8 +167,8 @@ func extremes[T byte | float64](values []T, columns int, top, bottom T, widen fu
 func encode(x *Examples, inputs []Input) []byte {
 	n := x.Inputs
 	slots := make([]byte, x.Len()*n)
-	if !x.worthTabulating() {
-		inChunks(x.Len(), n, func(from, to int) {
+	if !x.worthLookupTables() {
+		parallelChunks(x.Len(), n, func(from, to int) {
 			for row := from; row < to; row++ {
 				for i := range inputs {
 					slot, _ := inputs[i].locate(x.value(row, i))
@@ -172,11 +178,11 @@ func encode(x *Examples, inputs []Input) []byte {
 		})
 		return slots
 	}
-	tables := tabulate(inputs, func(in *Input, x float64, entry *byte) {
+	tables := lookupTables(inputs, func(in *Input, x float64, entry *byte) {
 		slot, _ := in.locate(x)
 		*entry = byte(slot)
 	})
-	inChunks(x.Len(), n, func(from, to int) {
+	parallelChunks(x.Len(), n, func(from, to int) {
 		for row := from; row < to; row++ {
 			src, dst := x.Bytes[row*n:][:len(tables)], slots[row*n:][:len(tables)]
 			for i := range tables {

@@ -207,7 +207,7 @@ func TestEqualRowsStayTogether(t *testing.T) {
 	for range 1000 {
 		x.Values, x.Labels = append(x.Values, float64(random.IntN(200))), append(x.Labels, random.Int32N(2))
 	}
-	apart := func(what string, train, test *Examples) {
+	ungrouped := func(what string, train, test *Examples) {
 		shared := slices.ContainsFunc(test.Values, func(v float64) bool { return slices.Contains(train.Values, v) })
 		if shared || test.Len() < 150 || test.Len() > 250 {
 			t.Errorf("%s holds out %d rows; some are trained on too: %v", what, test.Len(), shared)
@@ -215,12 +215,12 @@ func TestEqualRowsStayTogether(t *testing.T) {
 	}
 	train, test, err := Split(x, 200, 1)
 	must(0, err)(t)
-	apart("the split", train, test)
-	f := cutFolds(x, 1)
+	ungrouped("the split", train, test)
+	f := makeFolds(x, 1)
 	for fold := range f.test {
-		apart("a fold", x.Subset(f.train[fold]), x.Subset(f.test[fold]))
+		ungrouped("a fold", x.Subset(f.train[fold]), x.Subset(f.test[fold]))
 	}
-	backwards := firstRows(x.Len())
+	backwards := rowRange(x.Len())
 	slices.Reverse(backwards)
 	if _, again, _ := Split(x.Subset(backwards), 200, 1); again.hash() != test.hash() {
 		t.Error("the split depends on the order of the rows")

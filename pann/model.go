@@ -71,7 +71,7 @@ func (m *Model) check() error {
 	switch {
 	case slices.ContainsFunc(n.Inputs, func(in Input) bool { return in.Intervals < 1 || in.Intervals > MaxIntervals }):
 		return fmt.Errorf("an input does not have 1 to %d intervals", MaxIntervals)
-	case slices.ContainsFunc(n.Transforms, func(t Transform) bool { return !t.suits(n.Inputs) }):
+	case slices.ContainsFunc(n.Transforms, func(t Transform) bool { return !t.validFor(n.Inputs) }):
 		return errors.New("a transform does not suit its inputs")
 	case n.Scales != nil && (len(n.Scales) != n.Outputs || m.Classes != nil), n.Scales == nil && len(m.Classes) != n.Outputs:
 		return fmt.Errorf("it has %d outputs for %d classes and %d real values", n.Outputs, len(m.Classes), len(n.Scales))

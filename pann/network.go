@@ -44,7 +44,7 @@ func newNetwork(x *Examples, ranges []Input, s Settings) (*Network, error) {
 	if err := s.Check(); err != nil {
 		return nil, err
 	}
-	n := &Network{Settings: s.complete(x.Len()), Inputs: slices.Clone(ranges), Outputs: x.Outputs, Scales: scales(x)}
+	n := &Network{Settings: s.withDefaults(x.Len()), Inputs: slices.Clone(ranges), Outputs: x.Outputs, Scales: scales(x)}
 	for i, intervals := range s.PerInput {
 		if i < 0 || i >= len(ranges) {
 			return nil, fmt.Errorf("intervals are given for input %d, but inputs run from 0 to %d", i, len(ranges)-1)
@@ -160,8 +160,8 @@ func (n *Network) accepts(x *Examples, answers bool) error {
 	return nil
 }
 
-// grown returns a copy of n with untrained weights for any classes and text values that x adds.
-func (n *Network) grown(x *Examples) (*Network, error) {
+// extendedFor returns a copy of n with untrained weights for any classes and text values that x adds.
+func (n *Network) extendedFor(x *Examples) (*Network, error) {
 	g := *n
 	g.Inputs = slices.Clone(n.Inputs)
 	if n.Scales == nil {

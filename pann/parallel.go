@@ -9,8 +9,8 @@ import (
 // grain is about the number of values whose work repays starting a goroutine.
 const grain = 1 << 16
 
-// inParallel calls do for 0 to n-1, on all processors if the work, in values, is worth it.
-func inParallel(n, work int, do func(i int)) {
+// parallelFor calls do for 0 to n-1, on all processors if the work, in values, is worth it.
+func parallelFor(n, work int, do func(i int)) {
 	if n == 1 || work < grain {
 		for i := range n {
 			do(i)
@@ -20,12 +20,12 @@ func inParallel(n, work int, do func(i int)) {
 	parallel.For(n, do)
 }
 
-// inChunks shares rows of the given width among the processors.
-func inChunks(rows, width int, do func(from, to int)) {
+// parallelChunks shares rows of the given width among the processors.
+func parallelChunks(rows, width int, do func(from, to int)) {
 	if rows*width < 2*grain {
 		do(0, rows)
 		return
 	}
 	n := min(runtime.GOMAXPROCS(0), rows*width/grain)
-	inParallel(n, rows*width, func(i int) { do(rows*i/n, rows*(i+1)/n) })
+	parallelFor(n, rows*width, func(i int) { do(rows*i/n, rows*(i+1)/n) })
 }

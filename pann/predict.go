@@ -16,7 +16,7 @@ type Predictions struct {
 func (p Predictions) Row(row int) []float64 { return p.Values[row*p.Outputs:][:p.Outputs] }
 
 // Class returns the most probable class of a row.
-func (p Predictions) Class(row int) int { return greatest(p.Row(row)) }
+func (p Predictions) Class(row int) int { return argmax(p.Row(row)) }
 
 // Predict answers every row of x.
 func (n *Network) Predict(d Device, x *Examples) (Predictions, error) {
@@ -24,15 +24,15 @@ func (n *Network) Predict(d Device, x *Examples) (Predictions, error) {
 		return Predictions{}, err
 	}
 	var sums []float32
-	err := n.on(d, transformed(x, n.Transforms), nil, func(t trainer) (err error) {
-		sums, err = t.sums(firstRows(x.Len()))
+	err := n.withTrainer(d, transformed(x, n.Transforms), nil, func(t trainer) (err error) {
+		sums, err = t.sums(rowRange(x.Len()))
 		return err
 	})
 	if err != nil {
 		return Predictions{}, err
 	}
 	p := Predictions{n.Outputs, make([]float64, len(sums))}
-	inChunks(x.Len(), n.Outputs, func(from, to int) {
+	parallelChunks(x.Len(), n.Outputs, func(from, to int) {
 		for row := from; row < to; row++ {
 			got := sums[row*n.Outputs:][:n.Outputs]
 			if n.Scales == nil {
@@ -88,7 +88,7 @@ func (n *Network) Evaluate(d Device, x *Examples) (Score, error) {
 }
 
 func softmax(p []float64, sums []float32, sharpness float64) {
-	top, total := sums[greatest(sums)], 0.0
+	top, total := sums[argmax(sums)], 0.0
 	for o, sum := range sums {
 		p[o] = 1
 		if sum != top {
@@ -106,13 +106,13 @@ func softmax(p []float64, sums []float32, sharpness float64) {
 // so that a perfect fit does not claim certainty.
 func calibrate(sums []float32, labels []int32, outputs int) float64 {
 	const least, most = 1e-3, 1e4
-	doubt := 1 / float64(len(labels)+2)
+	smoothing := 1 / float64(len(labels)+2)
 	var wanted float64 // the sums' total under the labels, which the probabilities must match
 	for row, label := range labels {
 		got := sums[row*outputs:][:outputs]
-		wanted += (1 - doubt) * float64(got[label])
+		wanted += (1 - smoothing) * float64(got[label])
 		for _, sum := range got {
-			wanted += doubt / float64(outputs) * float64(sum)
+			wanted += smoothing / float64(outputs) * float64(sum)
 		}
 	}
 	p := make([]float64, outputs)

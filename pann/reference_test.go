@@ -93,13 +93,13 @@ func (r *reference) epoch(x *Examples) {
 				squares += t.c * t.c
 				weighted += t.c * t.c * r.w[t.input][t.slot][o]
 			}
-			miss := s.Rate * (r.target(x, row, o) - sum)
+			residual := s.Rate * (r.target(x, row, o) - sum)
 			for _, t := range taps {
-				step := miss / float64(x.Inputs)
+				step := residual / float64(x.Inputs)
 				if s.Variant == Multiplicative && math.Abs(weighted) >= 1e-12 {
-					step = r.w[t.input][t.slot][o] * miss / weighted
+					step = r.w[t.input][t.slot][o] * residual / weighted
 				} else if s.Exact {
-					step = miss / squares
+					step = residual / squares
 				}
 				into[t.input][t.slot][o] += t.c * step
 				counts[t.input][t.slot][o]++
@@ -122,11 +122,11 @@ func (r *reference) meanSquare(x *Examples) (total float64) {
 	for row := range x.Len() {
 		taps := r.taps(x, row)
 		for o := range x.Outputs {
-			miss := r.target(x, row, o)
+			residual := r.target(x, row, o)
 			for _, t := range taps {
-				miss -= t.c * r.w[t.input][t.slot][o]
+				residual -= t.c * r.w[t.input][t.slot][o]
 			}
-			total += miss * miss
+			total += residual * residual
 		}
 	}
 	return total / float64(x.Len()*x.Outputs)

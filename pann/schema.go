@@ -56,8 +56,9 @@ type Roles struct {
 func NewModel(t *table.Table, r Roles) (m *Model, notes []string, err error) {
 	find := func(specs []string) (found []*table.Column) {
 		for _, spec := range specs {
-			c, bad := t.Find(spec)
-			if err = cmp.Or(err, bad); !slices.Contains(found, c) {
+			c, findErr := t.Find(spec)
+			err = cmp.Or(err, findErr)
+			if !slices.Contains(found, c) {
 				found = append(found, c)
 			}
 		}
@@ -87,7 +88,8 @@ func NewModel(t *table.Table, r Roles) (m *Model, notes []string, err error) {
 	}
 	var constant []string
 	for _, c := range t.Columns {
-		column, kept := Column{Name: c.Name, Position: c.Position}, slices.Contains(keep, c) || slices.Contains(text, c)
+		column := Column{Name: c.Name, Position: c.Position}
+		kept := slices.Contains(keep, c) || slices.Contains(text, c)
 		switch {
 		case slices.Contains(labels, c):
 			continue
@@ -182,11 +184,13 @@ func (s *Schema) matchByPosition(t *table.Table, wanted []Column, labelled bool)
 		}
 		matches = append(matches, these)
 	}
-	if matches = slices.CompactFunc(matches, slices.Equal); len(matches) > 1 {
+	matches = slices.CompactFunc(matches, slices.Equal)
+	if len(matches) > 1 {
 		matches = slices.DeleteFunc(matches, s.textForNumbers)
 	}
 	if len(matches) != 1 {
-		return nil, fmt.Errorf("without names, its %d columns cannot be matched to the model's; give %s, in their order", len(t.Columns), needed)
+		return nil, fmt.Errorf("without names, its %d columns cannot be matched to the model's; give %s, in their order",
+			len(t.Columns), needed)
 	}
 	return matches[0], nil
 }

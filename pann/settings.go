@@ -40,8 +40,8 @@ type Settings struct {
 	InOrder     bool    `json:"in_order,omitempty"` // do not shuffle the examples before each epoch
 }
 
-// complete fills in the defaults for training on so many rows.
-func (s Settings) complete(rows int) Settings {
+// withDefaults fills in the defaults for training on so many rows.
+func (s Settings) withDefaults(rows int) Settings {
 	s.Intervals = cmp.Or(s.Intervals, 10)
 	s.Variant = cmp.Or(s.Variant, Additive)
 	s.Rate = cmp.Or(s.Rate, 1)
@@ -49,7 +49,9 @@ func (s Settings) complete(rows int) Settings {
 	if s.ErrorTarget > 0 {
 		s.Epochs = cmp.Or(s.Epochs, 100)
 	}
-	s.Epochs = cmp.Or(s.Epochs, min(max((200_000+rows-1)/rows, 3), 10))
+	const updates, minEpochs, maxEpochs = 200_000, 3, 10
+	needed := (updates + rows - 1) / rows
+	s.Epochs = cmp.Or(s.Epochs, min(max(needed, minEpochs), maxEpochs))
 	return s
 }
 
@@ -77,7 +79,7 @@ func (s Settings) Check() error {
 
 // String names the settings that shape the rule.
 func (s Settings) String() string {
-	s = s.complete(1)
+	s = s.withDefaults(1)
 	parts := []string{fmt.Sprintf("%d intervals, rate %g", s.Intervals, s.Rate)}
 	if s.Quantiles {
 		parts = append(parts, "quantiles")

@@ -7,8 +7,8 @@ import (
 	"slices"
 )
 
-// mix is a bijection in which each input bit affects every output bit, with the constants of SplitMix64.
-func mix(h uint64) uint64 {
+// splitMix is a bijection in which each input bit affects every output bit, with the constants of SplitMix64.
+func splitMix(h uint64) uint64 {
 	h = (h ^ h>>30) * 0xbf58476d1ce4e5b9
 	h = (h ^ h>>27) * 0x94d049bb133111eb
 	return h ^ h>>31
@@ -20,7 +20,7 @@ func (x *Examples) digest(row int) (h uint64) {
 		if math.IsNaN(v) {
 			v = math.Inf(-1)
 		}
-		h = mix(h + 1 + math.Float64bits(v))
+		h = splitMix(h + 1 + math.Float64bits(v))
 	}
 	for i := range x.Inputs {
 		add(x.value(row, i))
@@ -45,14 +45,15 @@ func (x *Examples) hash() string {
 
 // byContent returns the first row of each group, in a random order in which a group's place follows from its
 // values. It also returns for each of those rows the group's class, which does not depend on their order either.
-func byContent(x *Examples, r repeats, seed uint64) (rows, classes []int32) {
+func byContent(x *Examples, r duplicates, seed uint64) (rows, classes []int32) {
 	type keyed struct {
 		key uint64
 		row int32
 	}
 	digests, classes := make([]uint64, x.Len()), make([]int32, x.Len())
 	for row, first := range r.first {
-		if digest := x.digest(row); int(first) == row || digest < digests[first] {
+		digest := x.digest(row)
+		if int(first) == row || digest < digests[first] {
 			digests[first], classes[first] = digest, x.class(int32(row))
 		}
 	}
@@ -62,11 +63,11 @@ func byContent(x *Examples, r repeats, seed uint64) (rows, classes []int32) {
 			continue
 		}
 		digest, nth := digests[row], uint64(1)
-		if r.apart {
+		if r.ungrouped {
 			copies[digest]++ // so that equal rows fall independently
 			nth = copies[digest]
 		}
-		keys = append(keys, keyed{mix(mix(digest+nth) + seed), first})
+		keys = append(keys, keyed{splitMix(splitMix(digest+nth) + seed), first})
 	}
 	slices.SortFunc(keys, func(a, b keyed) int { return cmp.Compare(a.key, b.key) })
 	rows = make([]int32, len(keys))
@@ -113,9 +114,9 @@ func (h HoldOut) split(x *Examples) (train, test *Examples, groups int, err erro
 	if h.Test < 0 || h.Test >= x.Len() {
 		return nil, nil, 0, fmt.Errorf("cannot hold out %d of %d rows", h.Test, x.Len())
 	}
-	r := noRepeats(x.Len())
+	r := noDuplicates(x.Len())
 	if h.Grouped {
-		r = findRepeats(x)
+		r = findDuplicates(x)
 	}
 	trainRows, testRows := partition(holdOut(x, r, h.Test, h.Seed))
 	if len(testRows) == 0 {
@@ -125,13 +126,14 @@ func (h HoldOut) split(x *Examples) (train, test *Examples, groups int, err erro
 }
 
 // holdOut marks whole groups, of at most count rows in all. Saved models depend on which they are.
-func holdOut(x *Examples, r repeats, count int, seed uint64) (held []bool) {
+func holdOut(x *Examples, r duplicates, count int, seed uint64) (held []bool) {
 	order, classOf := byContent(x, r, seed)
 	groups := make([][]int32, x.Outputs) // by class, the first row of each
 	for _, first := range order {
 		groups[classOf[first]] = append(groups[classOf[first]], first)
 	}
-	shares, left := make([]int, x.Outputs), make([]int, x.Outputs) // rows by their group's class, and by their own
+	shares := make([]int, x.Outputs) // rows, by their group's class
+	left := make([]int, x.Outputs)   // rows to train on, by their own class
 	for row, first := range r.first {
 		shares[classOf[first]]++
 		left[x.class(int32(row))]++
@@ -147,7 +149,7 @@ func holdOut(x *Examples, r repeats, count int, seed uint64) (held []bool) {
 			for row := next[firsts[i]]; row != 0; row = next[row] {
 				members = append(members, row)
 			}
-			if taken+len(members) > quota || !spare(x, members, left) {
+			if taken+len(members) > quota || !takeIfSpare(x, members, left) {
 				continue
 			}
 			for _, row := range members {
@@ -159,8 +161,8 @@ func holdOut(x *Examples, r repeats, count int, seed uint64) (held []bool) {
 	return held
 }
 
-// spare takes rows off the numbers that each class has left to train on, unless one would have none.
-func spare(x *Examples, rows []int32, left []int) bool {
+// takeIfSpare takes rows off the numbers that each class has left to train on, unless one would have none.
+func takeIfSpare(x *Examples, rows []int32, left []int) bool {
 	for _, row := range rows {
 		left[x.class(row)]--
 	}

@@ -21,8 +21,8 @@ type Trial struct {
 }
 
 const (
-	// together is how many networks a sweep holds at once, each with all its rates and folds.
-	together = 8
+	// maxParallelNetworks is how many networks a sweep holds at once, each with all its rates and folds.
+	maxParallelNetworks = 8
 	// sweepWeights lowers that number, and the rates held with a network, where networks are large.
 	sweepWeights = 64 << 20
 )
@@ -39,7 +39,7 @@ func Sweep(ctx context.Context, d Device, x *Examples, candidates []Settings) ([
 	if x.Len() < 2 || len(candidates) == 0 {
 		return nil, errTooFew
 	}
-	f, trials := cutFolds(x, candidates[0].Seed), make([]Trial, len(candidates))
+	f, trials := makeFolds(x, candidates[0].Seed), make([]Trial, len(candidates))
 	for _, quantiles := range []bool{false, true} {
 		some := slices.DeleteFunc(slices.Clone(candidates), func(s Settings) bool { return s.Quantiles != quantiles })
 		if len(some) == 0 {
@@ -82,7 +82,7 @@ func sweep(
 
 	trials = make([]Trial, len(candidates))
 	for i, s := range candidates {
-		trials[i].Settings = s.complete(x.Len())
+		trials[i].Settings = s.withDefaults(x.Len())
 	}
 	work, ctx := errgroup.WithContext(ctx)
 	var mu sync.Mutex
@@ -92,12 +92,13 @@ func sweep(
 		total += g.cost() * float64(g.net.Settings.Epochs)
 		largest = max(largest, g.weights(len(train)))
 	}
-	work.SetLimit(min(max(sweepWeights/largest, 1), together))
+	work.SetLimit(min(max(sweepWeights/largest, 1), maxParallelNetworks))
 	for _, g := range groups {
 		g.afterEpoch = func() {
 			mu.Lock()
 			defer mu.Unlock()
-			if done += g.cost(); progress != nil {
+			done += g.cost()
+			if progress != nil {
 				progress(done / total)
 			}
 		}
@@ -137,9 +138,9 @@ func groupByRate(x *Examples, candidates []Settings, folds int) ([]group, error)
 			return nil, fmt.Errorf("candidate %v: %w", s, err)
 		}
 		s.Rate = 1
-		s = s.complete(x.Len())
+		s = s.withDefaults(x.Len())
 		at := slices.IndexFunc(groups, func(g group) bool {
-			return reflect.DeepEqual(g.net.Settings, s) && g.weights(folds) < sweepWeights/together
+			return reflect.DeepEqual(g.net.Settings, s) && g.weights(folds) < sweepWeights/maxParallelNetworks
 		})
 		if at < 0 {
 			n, err := newNetwork(x, inputs, s)
@@ -174,7 +175,11 @@ func (g group) validate(ctx context.Context, data loaded, train, test [][]int32,
 		orders[fold] = slices.Clone(train[fold])
 		tested += float64(len(test[fold]))
 	}
-	if _, err := g.net.runEpochs(ctx, t, orders, func() (bool, error) { g.afterEpoch(); return false, nil }); err != nil {
+	neverEnough := func() (bool, error) {
+		g.afterEpoch()
+		return false, nil
+	}
+	if _, err := g.net.runEpochs(ctx, t, orders, neverEnough); err != nil {
 		return err
 	}
 	tallies, err := t.score(test)
@@ -188,7 +193,8 @@ func (g group) validate(ctx context.Context, data loaded, train, test [][]int32,
 			trial.Error += part.squares
 		}
 		trial.Tested, trial.Accuracy = int(tested), trial.Accuracy/tested
-		if trial.Error /= tested * float64(g.net.Outputs); !finite(trial.Error) {
+		trial.Error /= tested * float64(g.net.Outputs)
+		if !finite(trial.Error) {
 			trial.Accuracy, trial.Error = 0, math.Inf(1)
 		}
 	}

@@ -22,7 +22,7 @@ type Tuning struct {
 	Fixed       Settings // kept in every candidate, as are its Intervals, Rate, Spread and Quantiles if set
 	NoSpread    bool
 	NoQuantiles bool
-	// Progress, if set, hears what share of the work is done. Calls do not overlap.
+	// Progress, if set, is told what share of the work is done. Calls do not overlap.
 	Progress func(share float64)
 }
 
@@ -38,7 +38,7 @@ func Tune(ctx context.Context, d Device, x *Examples, o Tuning) ([]Trial, error)
 	}
 	sampled := x.Len() > tuneRows
 	if sampled {
-		rows := firstRows(x.Len())
+		rows := rowRange(x.Len())
 		shuffle(stream(o.Fixed.Seed, forSample, 0), rows)
 		x = x.Subset(rows[:tuneRows])
 	}
@@ -53,10 +53,10 @@ func Tune(ctx context.Context, d Device, x *Examples, o Tuning) ([]Trial, error)
 	if base.Rate != 0 {
 		rates = []float64{base.Rate}
 	}
-	f := cutFolds(x, base.Seed)
+	f := makeFolds(x, base.Seed)
 	// Spread takes some ten times as long, so on much data it is only tried near the best settings without it.
 	trySpread := !base.Spread && !o.NoSpread
-	later := trySpread && len(f.test)*x.Len()*x.Inputs > spreadValues
+	spreadLater := trySpread && len(f.test)*x.Len()*x.Inputs > spreadValues
 	var transforms []Transform
 	if base.Quantiles || !o.NoQuantiles {
 		transforms = fitTransforms(x)
@@ -65,7 +65,7 @@ func Tune(ctx context.Context, d Device, x *Examples, o Tuning) ([]Trial, error)
 	seen := transformed(x, transforms)
 	if len(transforms) > 0 && !o.Fixed.Quantiles {
 		probe := base
-		probe.Spread = base.Spread || trySpread && !later
+		probe.Spread = base.Spread || trySpread && !spreadLater
 		better, err := transformsHelp(ctx, d, x, seen, f, probe, transforms)
 		if err != nil {
 			return nil, err
@@ -79,14 +79,15 @@ func Tune(ctx context.Context, d Device, x *Examples, o Tuning) ([]Trial, error)
 		for _, rate := range rates {
 			c := base
 			c.Intervals, c.Rate = count, rate
-			if candidates = append(candidates, c); trySpread && !later {
+			candidates = append(candidates, c)
+			if trySpread && !spreadLater {
 				c.Spread = true
 				candidates = append(candidates, c)
 			}
 		}
 	}
 	first := 1.0 // the share of the work in the first sweep
-	if later {
+	if spreadLater {
 		first = 0.6
 	}
 	trials, err := sweep(ctx, d, seen, f, candidates, o.progress(0, first))
@@ -94,12 +95,16 @@ func Tune(ctx context.Context, d Device, x *Examples, o Tuning) ([]Trial, error)
 		return nil, err
 	}
 	rank(trials)
-	if later {
+	if spreadLater {
 		best := trials[0].Settings
 		best.Spread = true
 		finer := best
-		finer.Intervals = intervals[min(slices.Index(intervals, best.Intervals)+2, len(intervals)-1)]
-		candidates = slices.CompactFunc([]Settings{best, finer}, func(a, b Settings) bool { return a.Intervals == b.Intervals })
+		twoStepsUp := slices.Index(intervals, best.Intervals) + 2
+		finer.Intervals = intervals[min(twoStepsUp, len(intervals)-1)]
+		candidates = []Settings{best}
+		if finer.Intervals != best.Intervals {
+			candidates = append(candidates, finer)
+		}
 		more, err := sweep(ctx, d, seen, f, candidates, o.progress(first, 1))
 		if err != nil {
 			return nil, err
@@ -133,6 +138,10 @@ func rank(trials []Trial) {
 		return 0
 	}
 	slices.SortStableFunc(trials, func(a, b Trial) int {
-		return cmp.Or(cmp.Compare(min(b.Accuracy, tied), min(a.Accuracy, tied)), smoothness(b)-smoothness(a), cmp.Compare(a.Error, b.Error))
+		return cmp.Or(
+			cmp.Compare(min(b.Accuracy, tied), min(a.Accuracy, tied)),
+			smoothness(b)-smoothness(a),
+			cmp.Compare(a.Error, b.Error),
+		)
 	})
 }

@@ -32,7 +32,8 @@ func browse[T any](t *testing.T, report http.HandlerFunc, probe string, flags ..
 			report(w, r)
 			return
 		}
-		fmt.Fprintf(w, `<iframe src="/desktop" width="1240" height="800"></iframe><iframe src="/phone" width="390" height="800"></iframe>
+		fmt.Fprintf(w, `<iframe src="/desktop" width="1240" height="800"></iframe>
+			<iframe src="/phone" width="390" height="800"></iframe>
 			<pre></pre><script>onload = async () => {
 				const results = [];
 				for (const frame of [frames[0], frames[1]]) results.push(await (%s)(frame));
@@ -84,12 +85,14 @@ func TestInChromium(t *testing.T) {
 			Drawings: all(".chart, .drawing svg").filter(e => e.getBoundingClientRect().height > 50).length,
 			Overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
 			Cut: all(".name, figcaption *").filter(e => e.scrollWidth > e.clientWidth + 1).length,
-			SmallestText: Math.min(...all("svg text").map(e => parseFloat(window.getComputedStyle(e).fontSize) * e.getScreenCTM().a)),
+			SmallestText: Math.min(...all("svg text").map(
+				e => parseFloat(window.getComputedStyle(e).fontSize) * e.getScreenCTM().a)),
 			Fetched: window.performance.getEntriesByType("resource").length,
 		};
 	}`, "--blink-settings=preferredColorScheme=0") // dark
 	for _, v := range views {
-		if v.Title != "PBIL search on "+markup || v.Command != markup || !slices.Equal(v.Classes, classes) || v.Injected != 0 {
+		literal := v.Title == "PBIL search on "+markup && v.Command == markup && slices.Equal(v.Classes, classes)
+		if !literal || v.Injected != 0 {
 			t.Errorf("names did not stay text: %+v", v)
 		}
 		if v.Pictures != len(classes)+1 || v.Drawings != 6 || v.Overflow != 0 || v.Cut != 0 || v.Fetched != 0 {
@@ -120,7 +123,8 @@ func TestAServedPageUpdatesInPlace(t *testing.T) {
 		Open            bool
 		Selected        string
 	}](t, serve, `async window => {
-		const find = selector => window.document.querySelector(selector), top = () => find("#cost").getBoundingClientRect().top;
+		const find = selector => window.document.querySelector(selector);
+		const top = () => find("#cost").getBoundingClientRect().top;
 		find("#leaderboard details").open = true;
 		window.getSelection().selectAllChildren(find("#reproduce pre"));
 		window.scrollBy(0, top() + 30);

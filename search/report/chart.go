@@ -49,34 +49,34 @@ func (c *chart) printf(format string, args ...any) { fmt.Fprintf(&c.svg, format,
 func (c *chart) px(x float64) float64 { return 100 * c.x.at(x) }
 func (c *chart) py(y float64) float64 { return 100 - 100*c.y.at(y) }
 
-// stretched starts an element for shapes that take no percentages.
-const stretched = `<svg viewBox="0 0 100 100" preserveAspectRatio="none">`
+// scaledSVG starts an element for shapes that take no percentages.
+const scaledSVG = `<svg viewBox="0 0 100 100" preserveAspectRatio="none">`
 
-// line joins points. Its tip shows when the pointer rests on it.
-func (c *chart) line(points []point, class, tip string) {
-	c.printf(`%s<polyline class="line %s" points="`, stretched, class)
+// line joins points. Its tooltip shows when the pointer rests on it.
+func (c *chart) line(points []point, class, tooltip string) {
+	c.printf(`%s<polyline class="line %s" points="`, scaledSVG, class)
 	for _, p := range points {
 		c.printf("%.1f,%.1f ", c.px(p.x), c.py(p.y))
 	}
-	c.printf(`"><title>%s</title></polyline></svg>`, html.EscapeString(tip))
+	c.printf(`"><title>%s</title></polyline></svg>`, html.EscapeString(tooltip))
 }
 
-// stairs draws a level that holds from each point to the next.
-func (c *chart) stairs(points []point, class, tip string) {
+// stepLine draws a level that holds from each point to the next.
+func (c *chart) stepLine(points []point, class, tooltip string) {
 	var corners []point
-	for i, p := range spread(points, 300) {
+	for i, p := range subsample(points, 300) {
 		if i > 0 {
 			corners = append(corners, point{p.x, corners[len(corners)-1].y})
 		}
 		corners = append(corners, p)
 	}
-	c.line(corners, class, tip)
+	c.line(corners, class, tooltip)
 }
 
-// A dot is a point with a style and a tip.
+// A dot is a point with a style and a tooltip.
 type dot struct {
 	point
-	class, tip string
+	class, tooltip string
 }
 
 // dots draws the earlier dots on top. Of very many, it leaves out those that others would mostly hide.
@@ -89,21 +89,23 @@ func (c *chart) dots(dots []dot) {
 	var kept []dot
 	taken := map[point]bool{}
 	for _, d := range dots {
-		if at := (point{math.Round(c.px(d.x) / cell), math.Round(c.py(d.y) / cell)}); !taken[at] {
-			taken[at], kept = true, append(kept, d)
+		at := point{math.Round(c.px(d.x) / cell), math.Round(c.py(d.y) / cell)}
+		if !taken[at] {
+			taken[at] = true
+			kept = append(kept, d)
 		}
 	}
 	for i := len(kept) - 1; i >= 0; i-- {
 		d := kept[i]
 		c.printf(`<circle class="%s" cx="%.1f%%" cy="%.1f%%" r="%g">`, d.class, c.px(d.x), c.py(d.y), radius)
 		if i < many {
-			c.printf(`<title>%s</title>`, html.EscapeString(d.tip))
+			c.printf(`<title>%s</title>`, html.EscapeString(d.tooltip))
 		}
 		c.printf(`</circle>`)
 	}
 }
 
-func places(dots []dot) []point {
+func pointsOf(dots []dot) []point {
 	points := make([]point, len(dots))
 	for i, d := range dots {
 		points[i] = d.point

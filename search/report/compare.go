@@ -35,7 +35,7 @@ func Compare(w io.Writer, studies ...*study.Study) error {
 	for i, s := range studies {
 		c.Studies = append(c.Studies, compared{s, colours[i%len(colours)], newDelivery(s), cards(s, rank(s))})
 		if i > 0 {
-			c.Verdicts = append(c.Verdicts, judge(studies[0], s))
+			c.Verdicts = append(c.Verdicts, compareVerdict(studies[0], s))
 		}
 	}
 	c.Chart = intervalChart(c.Studies)
@@ -51,7 +51,7 @@ func sameTest(a, b *study.Study) bool {
 		!x.Updated && !y.Updated
 }
 
-func judge(a, b *study.Study) string {
+func compareVerdict(a, b *study.Study) string {
 	switch {
 	case a.Result == nil || b.Result == nil:
 		return fmt.Sprintf("%s and %s cannot be compared until both have delivered a model.", a.Dir, b.Dir)

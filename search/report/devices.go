@@ -10,35 +10,37 @@ import (
 	"github.com/nasgpu/nasgpu/search/study"
 )
 
-// useBins is the number of steps in which a device's load is drawn.
-const useBins = 120
+// loadBins is the number of steps in which a device's load is drawn.
+const loadBins = 120
 
-// A deviceUse is the work that one device did.
-type deviceUse struct {
+// A deviceUsage is the work that one device did.
+type deviceUsage struct {
 	study.Device
-	Runs int
-	// Busy is the share of the study's time with at least one trial running, and Setup the share of trials' time before training.
-	Busy, Setup float64
-	Speed       float64 // training images a second while busy
-	Load        string  // an SVG path in a box of useBins by 100: trials running, up to Slots
+	Runs  int
+	Busy  float64 // the share of the study's time with at least one trial running
+	Setup float64 // the share of trials' time before training
+	Speed float64 // training images a second while busy
+	Load  string  // an SVG path in a box of loadBins by 100: trials running, up to Slots
 }
 
-func deviceUses(s *study.Study) []deviceUse {
-	var uses []deviceUse
+func deviceUsages(s *study.Study) []deviceUsage {
+	var uses []deviceUsage
 	runs := map[string][]study.Run{}
 	for _, d := range s.Devices {
-		uses, runs[d.Name] = append(uses, deviceUse{Device: d}), nil
+		uses = append(uses, deviceUsage{Device: d})
+		runs[d.Name] = nil
 	}
 	span := s.Seconds
 	for _, t := range s.Trials {
 		for _, r := range t.Runs {
 			if _, known := runs[r.Device]; !known { // of an earlier start
-				uses = append(uses, deviceUse{Device: study.Device{Name: r.Device}})
+				uses = append(uses, deviceUsage{Device: study.Device{Name: r.Device}})
 			}
 			if r.Outcome == nil && t.State == study.Running {
 				r.Ended = max(r.Ended, s.Seconds)
 			}
-			runs[r.Device], span = append(runs[r.Device], r), max(span, r.Ended)
+			runs[r.Device] = append(runs[r.Device], r)
+			span = max(span, r.Ended)
 		}
 	}
 	for i := range uses {
@@ -49,18 +51,20 @@ func deviceUses(s *study.Study) []deviceUse {
 	return uses
 }
 
-func (u *deviceUse) measure(runs []study.Run, span float64) {
+func (u *deviceUsage) measure(runs []study.Run, span float64) {
 	slices.SortFunc(runs, func(a, b study.Run) int { return cmp.Compare(a.Started, b.Started) })
 	var busy, until, seconds, setup, images float64
-	load := make([]float64, useBins)
+	load := make([]float64, loadBins)
 	for _, r := range runs {
 		busy += max(0, r.Ended-max(r.Started, until))
 		until = max(until, r.Ended)
 		if o := r.Outcome; o != nil {
-			seconds, setup, images = seconds+o.Seconds, setup+o.Setup, images+float64(o.Images)
+			seconds += o.Seconds
+			setup += o.Setup
+			images += float64(o.Images)
 		}
-		from, to := max(0, r.Started)/span*useBins, r.Ended/span*useBins
-		for bin := int(from); bin < useBins && float64(bin) < to; bin++ {
+		from, to := max(0, r.Started)/span*loadBins, r.Ended/span*loadBins
+		for bin := int(from); bin < loadBins && float64(bin) < to; bin++ {
 			load[bin] += min(to, float64(bin+1)) - max(from, float64(bin))
 		}
 	}

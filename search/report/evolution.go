@@ -14,8 +14,8 @@ import (
 	"github.com/nasgpu/nasgpu/search/study"
 )
 
-// mostBoxes is how many generations are drawn and compared in pairs.
-const mostBoxes = 30
+// maxBoxes is how many generations are drawn and compared in pairs.
+const maxBoxes = 30
 
 // An evolution shows how a method's generations differ.
 type evolution struct {
@@ -58,7 +58,7 @@ func newEvolution(s *study.Study) *evolution {
 		}
 	}
 	if len(samples) > 0 {
-		e.Boxes = boxChart(spread(samples, mostBoxes))
+		e.Boxes = boxChart(subsample(samples, maxBoxes))
 	}
 	if len(samples) > 1 {
 		e.test(samples)
@@ -86,7 +86,7 @@ func (e *evolution) test(samples []sample) {
 	e.Trend = trend(samples)
 	overall := stats.KruskalWallis(losses(samples)...)
 	e.Overall, e.Differ = &overall, overall.P < stats.Level
-	samples = spread(samples, mostBoxes)
+	samples = subsample(samples, maxBoxes)
 	pairs := stats.Pairwise(losses(samples)...)
 	for i, p := range pairs {
 		pairs[i].A, pairs[i].B = samples[p.A].number, samples[p.B].number
@@ -116,7 +116,7 @@ func trend(samples []sample) string {
 		verdict = "The generations got worse"
 	}
 	return fmt.Sprintf("%s: the median loss went from %s in the first %d to %s in the last %[3]d (p = %[5]s).",
-		verdict, figure(before), n, figure(after), pValue(p))
+		verdict, significant(before), n, significant(after), pValue(p))
 }
 
 // quantile interpolates in sorted values, as NumPy does by default.
@@ -130,10 +130,10 @@ func boxChart(samples []sample) template.HTML {
 	all := slices.Concat(losses(samples)...)
 	from, to := float64(samples[0].number), float64(samples[len(samples)-1].number)
 	pitch := (to - from + 1) / float64(len(samples))
-	x := linearAxis("generation", from-pitch/2, to+pitch/2, plain)
+	x := linearAxis("generation", from-pitch/2, to+pitch/2, tickLabel)
 	x.ticks = slices.DeleteFunc(x.ticks,
 		func(v float64) bool { return v < from || v > to || math.Abs(v-math.Round(v)) > 1e-9 })
-	c := newChart(x, logAxis("validation loss", slices.Min(all), slices.Max(all), plain))
+	c := newChart(x, logAxis("validation loss", slices.Min(all), slices.Max(all), tickLabel))
 	half := min(4, 0.3*(c.px(from+pitch/2)-c.px(from-pitch/2)))
 	var outliers []dot
 	for _, s := range samples {
@@ -142,28 +142,30 @@ func boxChart(samples []sample) template.HTML {
 		bottom, top := low, high
 		for _, v := range sorted {
 			if reach := 1.5 * (high - low); v < low-reach || v > high+reach {
-				outliers = append(outliers, dot{point{float64(s.number), v}, "stopped", "loss " + figure(v)})
+				outliers = append(outliers, dot{point{float64(s.number), v}, "stopped", "loss " + significant(v)})
 			} else {
 				bottom, top = min(bottom, v), max(top, v)
 			}
 		}
 		at := c.px(float64(s.number))
-		c.printf(stretched+`<g class="box"><title>%s</title><path d="M%.1f %.1fV%.1f"/><path d="M%.1f %.1fH%.1fV%.1fH%.1[5]fz"/>`+
-			`<path class="median" d="M%.1[5]f %.1[9]fH%.1[7]f"/></g></svg>`,
-			fmt.Sprintf("generation %d: median %s of %d", s.number, figure(median), len(sorted)),
-			at, c.py(bottom), c.py(top), at-half, c.py(low), at+half, c.py(high), c.py(median))
+		left, right := at-half, at+half
+		c.printf(`%s<g class="box"><title>generation %d: median %s of %d</title>`,
+			scaledSVG, s.number, significant(median), len(sorted))
+		c.printf(`<path d="M%.1f %.1fV%.1f"/>`, at, c.py(bottom), c.py(top))
+		c.printf(`<path d="M%.1f %.1fH%.1fV%.1fH%.1fz"/>`, left, c.py(low), right, c.py(high), left)
+		c.printf(`<path class="median" d="M%.1f %.1fH%.1f"/></g></svg>`, left, c.py(median), right)
 	}
 	c.dots(outliers)
 	return c.html()
 }
 
 func probabilityMap(generations []study.Generation) template.URL {
-	generations = spread(generations, 400)
+	generations = subsample(generations, 400)
 	img := image.NewNRGBA(image.Rect(0, 0, len(generations), len(generations[0].Probabilities)))
 	for x, g := range generations {
 		for y, p := range g.Probabilities {
-			img.SetNRGBA(x, y, tint(2*p-1))
+			img.SetNRGBA(x, y, divergingColour(2*p-1))
 		}
 	}
-	return inline(img)
+	return dataURL(img)
 }

@@ -17,10 +17,10 @@ import (
 
 func percent(share float64) string { return fmt.Sprintf("%.2f%%", 100*share) }
 
-// figure writes a number to three significant figures, or as a whole number if it has more before the point.
-func figure(v float64) string {
+// significant writes a number to three significant figures, or as a whole number if it has more before the point.
+func significant(v float64) string {
 	if math.Abs(v) >= 999.5 && math.Abs(v) < 1e9 {
-		return whole(int(math.Round(v)))
+		return withCommas(int(math.Round(v)))
 	}
 	return strconv.FormatFloat(v, 'g', 3, 64)
 }
@@ -31,15 +31,15 @@ func compact(n int64) string {
 	for ; v >= 999.5; unit++ {
 		v /= 1000
 	}
-	return figure(v) + strings.TrimSpace(" kMGTPE"[unit:unit+1])
+	return significant(v) + strings.TrimSpace(" kMGTPE"[unit:unit+1])
 }
 
-// whole writes a count as 10,000.
-func whole(n int) string {
+// withCommas writes a count as 10,000.
+func withCommas(n int) string {
 	if n < 1000 {
 		return strconv.Itoa(n)
 	}
-	return fmt.Sprintf("%s,%03d", whole(n/1000), n%1000)
+	return fmt.Sprintf("%s,%03d", withCommas(n/1000), n%1000)
 }
 
 func duration(seconds float64) string {
@@ -61,11 +61,11 @@ func interval(accuracy float64, images int) string {
 	return metrics.Proportion(accuracy, float64(images)).Interval()
 }
 
-// rounded writes a share as 97%.
-func rounded(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
+// wholePercent writes a share as 97%.
+func wholePercent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
 
-// spread returns at most n of the items, evenly spaced and with both ends.
-func spread[T any](items []T, n int) []T {
+// subsample returns at most n of the items, evenly spaced and with both ends.
+func subsample[T any](items []T, n int) []T {
 	if len(items) <= n {
 		return items
 	}
@@ -80,15 +80,16 @@ func first[T any](items []T, n int) []T { return items[:min(n, len(items))] }
 
 func finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }
 
-// inline returns an address that holds the picture itself.
-func inline(img image.Image) template.URL {
+// dataURL returns an address that holds the picture itself.
+func dataURL(img image.Image) template.URL {
 	var file bytes.Buffer
 	_ = png.Encode(&file, img) // an empty picture fails, and shows as one
 	return template.URL("data:image/png;base64," + base64.StdEncoding.EncodeToString(file.Bytes()))
 }
 
-// tint is clear at 0, and grows blue up to 1 and orange down to -1. Text stays readable on it, light or dark.
-func tint(t float64) color.NRGBA {
+// divergingColour is clear at 0, and grows blue up to 1 and orange down to -1.
+// Text stays readable on it, light or dark.
+func divergingColour(t float64) color.NRGBA {
 	opacity := uint8(math.Round(170 * min(math.Abs(t), 1)))
 	if t < 0 {
 		return color.NRGBA{0xea, 0x58, 0x0c, opacity}

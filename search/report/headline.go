@@ -59,7 +59,7 @@ func cards(s *study.Study, ranked []study.Trial) []card {
 		accuracy, balanced := r.Confusion.Accuracy(), r.Confusion.BalancedAccuracy()
 		all := []card{{
 			"Test accuracy", percent(accuracy.Value),
-			fmt.Sprintf("of %s images; 95%% interval %s", whole(images), accuracy.Interval()),
+			fmt.Sprintf("of %s images; 95%% interval %s", withCommas(images), accuracy.Interval()),
 		}}
 		if r.Confusion.Imbalanced() {
 			all = append(all, card{"Balanced accuracy", percent(balanced.Value),
@@ -79,7 +79,7 @@ func cards(s *study.Study, ranked []study.Trial) []card {
 	if s.Budget > 0 {
 		elapsed.Detail = "of a budget of " + duration(s.Budget)
 	}
-	return []card{leader, {"Candidates", whole(len(s.Candidates())), describeStates(s.Candidates())}, elapsed}
+	return []card{leader, {"Candidates", withCommas(len(s.Candidates())), describeStates(s.Candidates())}, elapsed}
 }
 
 func describeStates(trials []study.Trial) string {
@@ -90,7 +90,7 @@ func describeStates(trials []study.Trial) string {
 	var parts []string
 	for _, k := range []string{"done", "running", "waiting", "stopped", "failed"} {
 		if states[k] > 0 {
-			parts = append(parts, whole(states[k])+" "+k)
+			parts = append(parts, withCommas(states[k])+" "+k)
 		}
 	}
 	return cmp.Or(strings.Join(parts, ", "), "none yet")

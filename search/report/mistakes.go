@@ -45,18 +45,18 @@ type mistake struct {
 }
 
 func newTestErrors(s *study.Study) *testErrors {
-	const mostInMatrix, mostWeakest, mostPairs, longestHeading = 20, 15, 15, 3
+	const maxInMatrix, maxWeakest, maxPairs, maxHeading = 20, 15, 15, 3
 	if s.Result == nil {
 		return nil
 	}
 	c, names := s.Result.Confusion, s.Data.Classes
 	images, right := c.Totals()
-	e := &testErrors{Weakest: c.Classes > mostInMatrix, Wrong: images - right, Mistakes: mistakes(s)}
+	e := &testErrors{Weakest: c.Classes > maxInMatrix, Wrong: images - right, Mistakes: mistakes(s)}
 	if e.Weakest {
-		for _, class := range c.Weakest(mostWeakest) {
+		for _, class := range c.Weakest(maxWeakest) {
 			e.Classes = append(e.Classes, classRow{Class: class, Name: names[class.Label]})
 		}
-		for _, cell := range first(c.Errors(), mostPairs) {
+		for _, cell := range first(c.Errors(), maxPairs) {
 			e.Pairs = append(e.Pairs, confusedPair{names[cell.Label], names[cell.Predicted], cell.Count})
 		}
 		return e
@@ -72,13 +72,14 @@ func newTestErrors(s *study.Study) *testErrors {
 			}
 			row.Cells = append(row.Cells, confusionCell{count, cellStyle(strength)})
 		}
-		e.Classes, e.Numbered = append(e.Classes, row), e.Numbered || len([]rune(row.Name)) > longestHeading
+		e.Classes = append(e.Classes, row)
+		e.Numbered = e.Numbered || len([]rune(row.Name)) > maxHeading
 	}
 	return e
 }
 
 func mistakes(s *study.Study) (shown []mistake) {
-	const most, mostSide = 24, 128
+	const most, maxSide = 24, 128
 	name := func(label int) string {
 		if label < 0 || label >= len(s.Data.Classes) {
 			return fmt.Sprint(label)
@@ -90,21 +91,21 @@ func mistakes(s *study.Study) (shown []mistake) {
 	if shape.C < 3 {
 		small.C = 1
 	}
-	if long := max(shape.H, shape.W); long > mostSide {
-		small.H, small.W = max(1, shape.H*mostSide/long), max(1, shape.W*mostSide/long)
+	if long := max(shape.H, shape.W); long > maxSide {
+		small.H, small.W = max(1, shape.H*maxSide/long), max(1, shape.W*maxSide/long)
 	}
 	for _, m := range first(s.Result.Mistakes, most) {
 		if len(m.Pixels) == shape.Size() && shape.C > 0 {
 			pixels := make([]byte, small.Size())
 			data.Fit(pixels, data.ToImage(m.Pixels, shape), small)
 			m.Input = cmp.Or(m.Input, fmt.Sprint("test image ", m.Index))
-			shown = append(shown, mistake{m, name(m.Label), name(m.Predicted), inline(data.ToImage(pixels, small))})
+			shown = append(shown, mistake{m, name(m.Label), name(m.Predicted), dataURL(data.ToImage(pixels, small))})
 		}
 	}
 	return shown
 }
 
 func cellStyle(strength float64) template.CSS {
-	c := tint(strength)
+	c := divergingColour(strength)
 	return template.CSS(fmt.Sprintf("background:#%02x%02x%02x%02x", c.R, c.G, c.B, c.A))
 }

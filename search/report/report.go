@@ -32,14 +32,14 @@ type page struct {
 	frame
 	Delivery              *delivery
 	Cards                 []card
-	Time                  []spending
+	Time                  []timeShare
 	Progress, Cost        template.HTML
 	Curves, FinalCurves   template.HTML
-	Board                 board
+	Board                 leaderboard
 	Network               *network
 	Evolution             *evolution
 	Errors                *testErrors
-	Use                   []deviceUse
+	Use                   []deviceUsage
 	Failures              []failure
 	Failed, OtherFailures int // trials in all, and those whose message is not shown
 }
@@ -58,11 +58,11 @@ func write(w io.Writer, s *study.Study, nonce string) error {
 	front := paretoFront(ranked)
 	p := page{
 		Study: s, frame: frame{title(s), status(s), nonce},
-		Delivery: newDelivery(s), Cards: cards(s, ranked), Time: spendings(s),
+		Delivery: newDelivery(s), Cards: cards(s, ranked), Time: timeBreakdown(s),
 		Progress: progressChart(s, ranked), Cost: costChart(s, ranked, front),
 		Curves: curvesChart(s, ranked), FinalCurves: finalChart(s),
-		Board: newBoard(s, ranked, front), Network: newNetwork(s, ranked),
-		Evolution: newEvolution(s), Errors: newTestErrors(s), Use: deviceUses(s),
+		Board: newLeaderboard(s, ranked, front), Network: newNetwork(s, ranked),
+		Evolution: newEvolution(s), Errors: newTestErrors(s), Use: deviceUsages(s),
 	}
 	p.Failures, p.Failed, p.OtherFailures = failures(s)
 	return execute(w, "page.html", p)
@@ -71,9 +71,9 @@ func write(w io.Writer, s *study.Study, nonce string) error {
 // execute writes a whole page, or nothing.
 func execute(w io.Writer, name string, content any) error {
 	layout, err := template.New(name).Funcs(template.FuncMap{
-		"percent": percent, "compact": compact, "whole": whole, "duration": duration,
-		"figure": figure, "pValue": pValue,
-		"rounded": rounded, "interval": interval, "shellWord": phrase.ShellWord,
+		"percent": percent, "compact": compact, "withCommas": withCommas, "duration": duration,
+		"significant": significant, "pValue": pValue,
+		"wholePercent": wholePercent, "interval": interval, "shellWord": phrase.ShellWord,
 		"script": func() template.JS { return template.JS(script) },
 	}).ParseFS(files, "*.html", "*.css")
 	if err != nil {

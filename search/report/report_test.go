@@ -27,7 +27,8 @@ func render(t *testing.T, s *study.Study) string {
 	if err := Write(&page, s); err != nil {
 		t.Fatal(err)
 	}
-	if bad := regexp.MustCompile(`.{0,40}(["M ,V]NaN[",. ]\d|"NaN"|Inf"|%!|ZgotmplZ).{0,40}`).FindString(page.String()); bad != "" {
+	garbled := regexp.MustCompile(`.{0,40}(["M ,V]NaN[",. ]\d|"NaN"|Inf"|%!|ZgotmplZ).{0,40}`)
+	if bad := garbled.FindString(page.String()); bad != "" {
 		t.Errorf("a value was not rendered: %s", bad)
 	}
 	return page.String()
@@ -68,7 +69,8 @@ func TestEveryStageOfAStudy(t *testing.T) {
 		}, "time probabilities devices failures reproduce", "1, 2, 3, 4, 5, 6, 7, 8 and 22 more"},
 		"empty": {"dna", func(s *study.Study) { *s = study.Study{} }, "failures reproduce", "none has a score"},
 		"baseline wins": {"dna", func(s *study.Study) {
-			s.Trials[30].Role, s.Result.Comparison = study.Baseline, &study.Comparison{Verdict: "The baseline is better.", P: 0.012}
+			s.Trials[30].Role = study.Baseline
+			s.Result.Comparison = &study.Comparison{Verdict: "The baseline is better.", P: 0.012}
 		}, finished + rest, "The baseline is better."},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -123,7 +125,8 @@ func TestGenerationsAreComparedOnEqualTraining(t *testing.T) {
 	want := newEvolution(s)
 	finalist := &s.Trials[0]
 	finalist.Val = &study.Score{Accuracy: 1, Loss: 1e-3}
-	finalist.Runs = append(finalist.Runs, study.Run{Rung: 1, Outcome: &study.Outcome{State: study.Done, Val: finalist.Val}})
+	outcome := &study.Outcome{State: study.Done, Val: finalist.Val}
+	finalist.Runs = append(finalist.Runs, study.Run{Rung: 1, Outcome: outcome})
 	if got := newEvolution(s); !reflect.DeepEqual(got, want) {
 		t.Errorf("a finalist's later score changed H from %v to %v, or the boxes", want.Overall, got.Overall)
 	}
@@ -144,9 +147,10 @@ func TestParetoFrontIsTheUnbeaten(t *testing.T) {
 
 func TestDeviceUseCountsOverlapOnce(t *testing.T) {
 	run := func(from, to float64) study.Trial {
-		return study.Trial{Runs: []study.Run{{Device: "cuda:0", Started: from, Ended: to, Outcome: &study.Outcome{Images: 100, Seconds: to - from, Setup: 1}}}}
+		outcome := &study.Outcome{Images: 100, Seconds: to - from, Setup: 1}
+		return study.Trial{Runs: []study.Run{{Device: "cuda:0", Started: from, Ended: to, Outcome: outcome}}}
 	}
-	got := deviceUses(&study.Study{Seconds: 10, Trials: []study.Trial{run(2, 5), run(0, 4), run(9, 10)}})[0]
+	got := deviceUsages(&study.Study{Seconds: 10, Trials: []study.Trial{run(2, 5), run(0, 4), run(9, 10)}})[0]
 	if want := []float64{0.6, 3.0 / 8, 50}; !reflect.DeepEqual([]float64{got.Busy, got.Setup, got.Speed}, want) {
 		t.Errorf("busy, set-up and speed of %+v, want %v", got, want)
 	}
@@ -166,7 +170,9 @@ func TestAxesCanBeRead(t *testing.T) {
 		low := rapid.IntRange(0, n).Draw(t, "low")
 		high := rapid.IntRange(low, n).Draw(t, "high")
 		from, to := float64(low)/float64(n), float64(high)/float64(n)
-		for _, a := range []axis{accuracyAxis("", from, to, n), logAxis("", from, to, plain), linearAxis("", from, to, plain)} {
+		for _, a := range []axis{
+			accuracyAxis("", from, to, n), logAxis("", from, to, tickLabel), linearAxis("", from, to, tickLabel),
+		} {
 			if len(a.ticks) < 2 || !finite(a.at(from)) || low < high && a.at(from) >= a.at(to) {
 				t.Fatalf("%v to %v lie at %v and %v, with ticks %v", from, to, a.at(from), a.at(to), a.ticks)
 			}
@@ -194,13 +200,16 @@ func TestHandlerFollowsAStudy(t *testing.T) {
 		}
 	}
 	get("/", "", http.StatusOK, "No search has started")
-	w, err := study.Open(dir, time.Now(), func(*study.Study) (study.Info, error) { return madeUp("dna", 1, "a", "b").Info, nil })
+	w, err := study.Open(dir, time.Now(), func(*study.Study) (study.Info, error) {
+		return madeUp("dna", 1, "a", "b").Info, nil
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer w.Close()
 	get("/", "", http.StatusOK, "none has a score")
-	if err := errors.Join(w.AddTrials(study.Trial{ID: 1, Role: study.Candidate}), w.AddPoint(1, study.Point{Epoch: 1, Val: &study.Score{Accuracy: 0.8125}})); err != nil {
+	epoch := study.Point{Epoch: 1, Val: &study.Score{Accuracy: 0.8125}}
+	if err := errors.Join(w.AddTrials(study.Trial{ID: 1, Role: study.Candidate}), w.AddPoint(1, epoch)); err != nil {
 		t.Fatal(err)
 	}
 	get("/", "localhost:80", http.StatusOK, "81.25%")
@@ -236,7 +245,7 @@ func TestTimeAddsUp(t *testing.T) {
 		trial(study.Final, study.Run{Started: 9, Ended: 18}),
 	}}
 	var got []float64
-	for _, p := range spendings(s) {
+	for _, p := range timeBreakdown(s) {
 		got = append(got, p.Seconds)
 	}
 	if want := []float64{2, 4, 2, 9, 3}; !slices.Equal(got, want) {
@@ -257,7 +266,8 @@ func TestTrend(t *testing.T) {
 }
 
 func TestComparedStudiesAreJudgedOnlyOnTheSameImages(t *testing.T) {
-	a, b, other, running := madeUp("dna", 3, "x", "y"), madeUp("dna", 3, "x", "y"), madeUp("dna", 3, "x", "y"), madeUp("dna", 3, "x", "y")
+	a, b := madeUp("dna", 3, "x", "y"), madeUp("dna", 3, "x", "y")
+	other, running := madeUp("dna", 3, "x", "y"), madeUp("dna", 3, "x", "y")
 	a.Dir, a.Result.Wrong = "a", []int{1, 2, 3, 4, 5, 6, 7, 8, 9}
 	b.Dir, b.Result.Wrong = "b", []int{9}
 	other.Dir, other.Settings, running.Result = "other", []byte(`{"data": {"hash": "1"}}`), nil
@@ -266,7 +276,8 @@ func TestComparedStudiesAreJudgedOnlyOnTheSameImages(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, want := range []string{
-		"b beats a by more than noise: only the first is right on 8 test images, and only the second on 0 (McNemar p = 0.0078)",
+		"b beats a by more than noise: only the first is right on 8 test images, " +
+			"and only the second on 0 (McNemar p = 0.0078)",
 		"a and other were not tested on the same images", "until both have delivered",
 	} {
 		if !strings.Contains(page.String(), want) {

@@ -17,7 +17,7 @@ import (
 func Handler(dir string) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) {
-		if rebound(r) {
+		if isDNSRebinding(r) {
 			http.Error(w, "open this page as localhost or by its IP address", http.StatusForbidden)
 			return
 		}
@@ -49,9 +49,9 @@ type notice struct {
 	Text string
 }
 
-// rebound reports whether a request reached a loopback address under some other
+// isDNSRebinding reports whether a request reached a loopback address under some other
 // site's name, which is how a foreign page would read the study and its pictures.
-func rebound(r *http.Request) bool {
+func isDNSRebinding(r *http.Request) bool {
 	local, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
 	host := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
 	return ok && local.IP.IsLoopback() && host != "localhost" && net.ParseIP(host) == nil

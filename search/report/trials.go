@@ -20,14 +20,15 @@ func rank(s *study.Study) []study.Trial {
 	ranked := slices.DeleteFunc(s.Candidates(), func(t study.Trial) bool { return !scored(t) })
 	slices.SortFunc(ranked, func(a, b study.Trial) int { return study.Compare(s.RankBy, a, b) })
 	// If the leader failed its final training, a later candidate has won.
-	if i := slices.IndexFunc(ranked, func(t study.Trial) bool { return s.Result != nil && t.ID == s.Result.Best }); i > 0 {
+	won := func(t study.Trial) bool { return s.Result != nil && t.ID == s.Result.Best }
+	if i := slices.IndexFunc(ranked, won); i > 0 {
 		ranked = slices.Concat(ranked[i:i+1], ranked[:i], ranked[i+1:])
 	}
 	return ranked
 }
 
-// A board is the table of trials: rows that show at once, and rows that unfold.
-type board struct {
+// A leaderboard is the table of trials: rows that show at once, and rows that unfold.
+type leaderboard struct {
 	Top, More []row
 	Hidden    int
 }
@@ -42,8 +43,8 @@ type row struct {
 // Layers describes the network in a few words.
 func (r row) Layers() string { return catalog.Describe(r.Trial) }
 
-// newBoard lists the full-length trainings, those of the delivered model first, and then the candidates.
-func newBoard(s *study.Study, ranked, front []study.Trial) board {
+// newLeaderboard lists the full-length trainings, those of the delivered model first, and then the candidates.
+func newLeaderboard(s *study.Study, ranked, front []study.Trial) leaderboard {
 	const top, most = 10, 100
 	newRow := func(t study.Trial, place string) row {
 		command := "nasgpu train --arch " + phrase.ShellWord(fmt.Sprintf("%s:%d", filepath.Clean(s.Dir), t.ID))
@@ -71,7 +72,7 @@ func newBoard(s *study.Study, ranked, front []study.Trial) board {
 		r.Highlighted = i == 0 && s.Result == nil
 		rows = append(rows, r)
 	}
-	return board{Top: append(finals, first(rows, top)...), More: rows[min(top, len(rows)):],
+	return leaderboard{Top: append(finals, first(rows, top)...), More: rows[min(top, len(rows)):],
 		Hidden: len(ranked) - len(rows)}
 }
 
@@ -122,7 +123,8 @@ func failures(s *study.Study) (shown []failure, failed, others int) {
 		key := [2]string{string(t.State), t.Error}
 		i, seen := index[key]
 		if !seen {
-			i, index[key] = len(shown), len(shown)
+			i = len(shown)
+			index[key] = i
 			shown = append(shown, failure{State: t.State, Message: t.Error})
 		}
 		shown[i].IDs = append(shown[i].IDs, strconv.Itoa(t.ID))

@@ -20,7 +20,7 @@ type dictionary struct{ exact, folded map[string]int }
 func newDictionary(words []string) dictionary {
 	d := dictionary{map[string]int{}, map[string]int{}}
 	for i, word := range words {
-		d.exact[whole(word)] = i
+		d.exact[trimZeroDecimals(word)] = i
 		if _, taken := d.folded[strings.ToLower(word)]; taken {
 			i = -1
 		}
@@ -30,22 +30,28 @@ func newDictionary(words []string) dictionary {
 }
 
 func (d dictionary) find(word string) (index int, ok bool) {
-	if index, ok = d.exact[whole(word)]; !ok {
+	if index, ok = d.exact[trimZeroDecimals(word)]; !ok {
 		index, ok = d.folded[strings.ToLower(word)]
 	}
 	return index, ok && index >= 0
 }
 
-// whole returns a whole number without the zero decimals that some programs add, and other words as they are.
-func whole(word string) string {
-	if at := strings.IndexAny(word, ".,"); at > 0 && (word[at+1:] == "0" || word[at+1:] == "00") && strings.Trim(word[:at], "-0123456789") == "" {
-		return word[:at]
+// trimZeroDecimals returns a whole number without the decimals that some programs add, and other words as they are.
+func trimZeroDecimals(word string) string {
+	separator := strings.IndexAny(word, ".,")
+	if separator <= 0 {
+		return word
+	}
+	integer, decimals := word[:separator], word[separator+1:]
+	if (decimals == "0" || decimals == "00") && strings.Trim(integer, "-0123456789") == "" {
+		return integer
 	}
 	return word
 }
 
-// unknown returns the words of counts that are not among known: numbers in their order, then the rest alphabetically.
-func unknown(known []string, counts map[string]int) []string {
+// newWords returns the words of counts that are not among known:
+// numbers in their order, then the rest alphabetically.
+func newWords(known []string, counts map[string]int) []string {
 	d := newDictionary(known)
 	words := slices.DeleteFunc(slices.Collect(maps.Keys(counts)), func(word string) bool {
 		_, ok := d.find(word)
@@ -54,14 +60,18 @@ func unknown(known []string, counts map[string]int) []string {
 	numbers := make(map[string]float64, len(words))
 	for _, word := range words {
 		var err error
-		if numbers[word], err = strconv.ParseFloat(whole(word), 64); err != nil {
+		if numbers[word], err = strconv.ParseFloat(trimZeroDecimals(word), 64); err != nil {
 			numbers[word] = math.Inf(1)
 		}
 	}
 	slices.SortFunc(words, func(a, b string) int {
-		return cmp.Or(cmp.Compare(numbers[a], numbers[b]), strings.Compare(whole(a), whole(b)), strings.Compare(a, b))
+		return cmp.Or(
+			cmp.Compare(numbers[a], numbers[b]),
+			strings.Compare(trimZeroDecimals(a), trimZeroDecimals(b)),
+			strings.Compare(a, b),
+		)
 	})
-	return slices.CompactFunc(words, func(a, b string) bool { return whole(a) == whole(b) })
+	return slices.CompactFunc(words, func(a, b string) bool { return trimZeroDecimals(a) == trimZeroDecimals(b) })
 }
 
 // lookalikes returns a note if two of a column's values may be one word typed in two ways.

@@ -29,15 +29,16 @@ type Transform struct {
 	Knots []float64 `json:"knots,omitempty"`
 }
 
-func (t *Transform) suits(inputs []Input) bool {
+func (t *Transform) validFor(inputs []Input) bool {
 	return t.Input >= 0 && t.Input < len(inputs) && !inputs[t.Input].Text && slices.IsSorted(t.Knots)
 }
 
-// bounded replaces an infinity by the nearest finite value.
-func bounded(v float64) float64 { return max(-math.MaxFloat64, min(v, math.MaxFloat64)) }
+// clampFinite replaces an infinity by the nearest finite value.
+func clampFinite(v float64) float64 { return max(-math.MaxFloat64, min(v, math.MaxFloat64)) }
 
 func (t *Transform) apply(v float64) float64 {
-	if v = bounded(v); math.IsNaN(v) || slices.Contains(t.Sentinels, v) {
+	v = clampFinite(v)
+	if math.IsNaN(v) || slices.Contains(t.Sentinels, v) {
 		return math.NaN()
 	}
 	if len(t.Knots) == 0 {
@@ -69,7 +70,7 @@ func transformed(x *Examples, transforms []Transform) *Examples {
 	for i, b := range x.Bytes {
 		y.Values[i] = float64(b)
 	}
-	inChunks(y.Len(), y.Inputs, func(from, to int) {
+	parallelChunks(y.Len(), y.Inputs, func(from, to int) {
 		for row := range slices.Chunk(y.Values[from*y.Inputs:to*y.Inputs], y.Inputs) {
 			for i := range transforms {
 				t := &transforms[i]
@@ -87,13 +88,13 @@ func fitTransforms(x *Examples) []Transform {
 		return nil
 	}
 	// The sample has a seed of its own, so that the same rows always give the same transforms.
-	rows, random := firstRows(min(x.Len(), quantileRows)), stream(0, forQuantiles, 0)
+	rows, random := rowRange(min(x.Len(), quantileRows)), stream(0, forQuantiles, 0)
 	for i := range rows {
 		from, to := i*x.Len()/len(rows), (i+1)*x.Len()/len(rows)
 		rows[i] = int32(from + random.IntN(to-from))
 	}
 	inputs, all := ranges(x), make([]Transform, x.Inputs)
-	inParallel(x.Inputs, len(rows)*x.Inputs, func(i int) {
+	parallelFor(x.Inputs, len(rows)*x.Inputs, func(i int) {
 		if !inputs[i].Text {
 			all[i] = fitTransform(x, rows, i, inputs[i])
 		}
@@ -106,7 +107,7 @@ func fitTransform(x *Examples, rows []int32, input int, in Input) Transform {
 	sorted := make([]float64, 0, len(rows))
 	for _, row := range rows {
 		if v := x.value(int(row), input); !math.IsNaN(v) {
-			sorted = append(sorted, bounded(v))
+			sorted = append(sorted, clampFinite(v))
 		}
 	}
 	slices.Sort(sorted)
@@ -121,7 +122,7 @@ func fitTransform(x *Examples, rows []int32, input int, in Input) Transform {
 		}
 	}
 	distinct := slices.Compact(slices.Clone(sorted))
-	if in.Max-in.Min <= knotCount*leastStep(distinct) { // equal widths tell such values apart, as on a rating scale
+	if in.Max-in.Min <= knotCount*minStep(distinct) { // equal widths tell such values apart, as on a rating scale
 		return t
 	}
 	// Counting each value once shows a crowded middle even where most rows have one extreme value.
@@ -133,8 +134,8 @@ func fitTransform(x *Examples, rows []int32, input int, in Input) Transform {
 	return t
 }
 
-// leastStep returns the least difference between ascending values.
-func leastStep(distinct []float64) float64 {
+// minStep returns the least difference between ascending values.
+func minStep(distinct []float64) float64 {
 	step := math.Inf(1)
 	for i := 1; i < len(distinct); i++ {
 		step = min(step, distinct[i]-distinct[i-1])
@@ -164,12 +165,12 @@ func knots(sorted []float64) []float64 {
 // sentinels returns the values that recur far outside all the others, as codes for "no reading" do.
 func sentinels(sorted []float64) (found []float64) {
 	const (
-		leastDistinct = 8 // among fewer values, far ones may be levels such as 1, 10 and 100
-		manyDistinct  = 50
-		leastCount    = 3
+		minDistinct  = 8 // among fewer values, far ones may be levels such as 1, 10 and 100
+		manyDistinct = 50
+		minCount     = 3
 	)
 	distinct := slices.Compact(slices.Clone(sorted))
-	if len(distinct) < leastDistinct {
+	if len(distinct) < minDistinct {
 		return nil
 	}
 	low, high := len(distinct)/4, len(distinct)-1-len(distinct)/4
@@ -179,9 +180,11 @@ func sentinels(sorted []float64) (found []float64) {
 		edge := outwards[0]
 		for i, v := range outwards {
 			count, gap := occurrences(sorted, v), math.Abs(v-edge)/(distinct[high]-distinct[low])
-			spike := i == len(outwards)-1 && len(distinct) >= manyDistinct && count*spikeRarity >= len(sorted) &&
-				count >= leastCount*occurrences(sorted, edge) // where whole rows repeat, every value recurs
-			if count >= leastCount && (gap > sentinelGap || spike && gap > spikeGap) {
+			outermost := i == len(outwards)-1 && len(distinct) >= manyDistinct
+			frequent := count*spikeRarity >= len(sorted)
+			// Where whole rows repeat, every value recurs, so a spike must also stand above its neighbour.
+			spike := outermost && frequent && count >= minCount*occurrences(sorted, edge)
+			if count >= minCount && (gap > sentinelGap || spike && gap > spikeGap) {
 				found = append(found, v)
 			} else {
 				edge = v

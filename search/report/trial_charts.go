@@ -12,7 +12,8 @@ import (
 const valTitle = "validation accuracy"
 
 func describe(t study.Trial) string {
-	return fmt.Sprintf("trial %d, %s: %s after %s epochs, %s multiply-adds", t.ID, t.State, percent(t.Val.Accuracy), figure(t.Epochs), compact(t.MACs))
+	return fmt.Sprintf("trial %d, %s: %s after %s epochs, %s multiply-adds",
+		t.ID, t.State, percent(t.Val.Accuracy), significant(t.Epochs), compact(t.MACs))
 }
 
 // style is the class that the trial with a place in the ranking is drawn in.
@@ -29,25 +30,25 @@ func progressChart(s *study.Study, ranked []study.Trial) template.HTML {
 	for place, t := range ranked {
 		for _, r := range t.Runs {
 			if o := r.Outcome; o != nil && o.Val != nil {
-				tip := fmt.Sprintf("trial %d: %s after %s epochs", t.ID, percent(o.Val.Accuracy), figure(o.Epochs))
-				dots = append(dots, dot{point{r.Ended, o.Val.Accuracy}, style(place, t), tip})
+				tooltip := fmt.Sprintf("trial %d: %s after %s epochs", t.ID, percent(o.Val.Accuracy), significant(o.Epochs))
+				dots = append(dots, dot{point{r.Ended, o.Val.Accuracy}, style(place, t), tooltip})
 			}
 		}
 	}
 	if len(dots) == 0 {
 		return ""
 	}
-	points := places(dots)
+	points := pointsOf(dots)
 	low, high := bounds(points)
 	slices.SortFunc(points, func(a, b point) int { return cmp.Compare(a.x, b.x) })
 	c := newChart(timeAxis(high.x), accuracyAxis(valTitle, low.y, high.y, s.Data.Val))
-	c.stairs(append(records(points, func(p point) float64 { return p.y }), high), "front", "highest so far")
+	c.stepLine(append(runningBest(points, func(p point) float64 { return p.y }), high), "front", "highest so far")
 	c.dots(dots)
 	return c.html()
 }
 
-// records returns the items that score more than all before them.
-func records[T any](items []T, score func(T) float64) (kept []T) {
+// runningBest returns the items that score more than all before them.
+func runningBest[T any](items []T, score func(T) float64) (kept []T) {
 	for _, item := range items {
 		if len(kept) == 0 || score(item) > score(kept[len(kept)-1]) {
 			kept = append(kept, item)
@@ -62,7 +63,7 @@ func paretoFront(ranked []study.Trial) []study.Trial {
 	slices.SortStableFunc(byCost, func(a, b study.Trial) int {
 		return cmp.Or(cmp.Compare(a.MACs, b.MACs), cmp.Compare(b.Val.Accuracy, a.Val.Accuracy))
 	})
-	return records(byCost, func(t study.Trial) float64 { return t.Val.Accuracy })
+	return runningBest(byCost, func(t study.Trial) float64 { return t.Val.Accuracy })
 }
 
 func costChart(s *study.Study, ranked, front []study.Trial) template.HTML {
@@ -78,21 +79,21 @@ func costChart(s *study.Study, ranked, front []study.Trial) template.HTML {
 	for _, t := range front {
 		steps = append(steps, at(t))
 	}
-	low, high := bounds(places(dots))
+	low, high := bounds(pointsOf(dots))
 	c := newChart(costAxis(low.x, high.x), accuracyAxis(valTitle, low.y, high.y, s.Data.Val))
-	c.stairs(append(steps, high), "front", "Pareto front")
+	c.stepLine(append(steps, high), "front", "Pareto front")
 	c.dots(dots)
 	return c.html()
 }
 
 // A curve is a line that ends in a dot.
 type curve struct {
-	points     []point
-	class, tip string
+	points         []point
+	class, tooltip string
 }
 
-// learned returns a trial's accuracy by epoch, on its validation or training images.
-func learned(t study.Trial, validation bool) (points []point) {
+// learningCurve returns a trial's accuracy by epoch, on its validation or training images.
+func learningCurve(t study.Trial, validation bool) (points []point) {
 	for _, p := range t.Curve {
 		if !validation {
 			points = append(points, point{p.Epoch, p.Train.Accuracy})
@@ -100,7 +101,7 @@ func learned(t study.Trial, validation bool) (points []point) {
 			points = append(points, point{p.Epoch, p.Val.Accuracy})
 		}
 	}
-	return spread(points, 60)
+	return subsample(points, 60)
 }
 
 // drawCurves draws the earlier curves on top.
@@ -109,16 +110,17 @@ func drawCurves(curves []curve, title string, images int) template.HTML {
 	var ends []dot
 	for _, k := range curves {
 		if len(k.points) > 0 {
-			all, ends = append(all, k.points...), append(ends, dot{k.points[len(k.points)-1], k.class, k.tip})
+			all = append(all, k.points...)
+			ends = append(ends, dot{k.points[len(k.points)-1], k.class, k.tooltip})
 		}
 	}
 	if len(all) == 0 {
 		return ""
 	}
 	low, high := bounds(all)
-	c := newChart(linearAxis("epochs", 0, high.x, plain), accuracyAxis(title, low.y, high.y, images))
+	c := newChart(linearAxis("epochs", 0, high.x, tickLabel), accuracyAxis(title, low.y, high.y, images))
 	for _, k := range slices.Backward(curves) {
-		c.line(k.points, k.class, k.tip)
+		c.line(k.points, k.class, k.tooltip)
 	}
 	c.dots(ends)
 	return c.html()
@@ -128,12 +130,12 @@ func drawCurves(curves []curve, title string, images int) template.HTML {
 func curvesChart(s *study.Study, ranked []study.Trial) template.HTML {
 	leaders := first(ranked, 30)
 	var curves, failed []curve
-	for place, t := range slices.Concat(leaders, spread(ranked[len(leaders):], 120)) {
-		curves = append(curves, curve{learned(t, true), style(place, t), describe(t)})
+	for place, t := range slices.Concat(leaders, subsample(ranked[len(leaders):], 120)) {
+		curves = append(curves, curve{learningCurve(t, true), style(place, t), describe(t)})
 	}
 	for _, t := range s.Trials {
 		if t.Role == study.Candidate && t.State.Failure() && len(t.Curve) > 0 && len(failed) < 10 {
-			failed = append(failed, curve{learned(t, true), kind(t.State), fmt.Sprintf("trial %d, %s", t.ID, t.State)})
+			failed = append(failed, curve{learningCurve(t, true), kind(t.State), fmt.Sprintf("trial %d, %s", t.ID, t.State)})
 		}
 	}
 	return drawCurves(append(curves, failed...), valTitle, s.Data.Val)
@@ -152,8 +154,8 @@ func finalChart(s *study.Study) template.HTML {
 			class = "best"
 		}
 		curves = append(curves,
-			curve{learned(t, true), class, fmt.Sprintf("trial %d, validation", t.ID)},
-			curve{learned(t, false), class + " train", fmt.Sprintf("trial %d, training", t.ID)})
+			curve{learningCurve(t, true), class, fmt.Sprintf("trial %d, validation", t.ID)},
+			curve{learningCurve(t, false), class + " train", fmt.Sprintf("trial %d, training", t.ID)})
 	}
 	return drawCurves(curves, "accuracy", s.Data.Train)
 }

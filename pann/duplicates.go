@@ -5,27 +5,29 @@ import (
 	"math"
 )
 
-// repeats sorts the rows of a set into groups with equal inputs. A group must stay in one split,
+// duplicates sorts the rows of a set into groups with equal inputs. A group must stay in one split,
 // or a model would be tested on rows that it has learnt by heart.
-type repeats struct {
-	first  []int32 // for each row, the first row of its group
-	groups int
-	apart  bool // equal rows were not grouped
+type duplicates struct {
+	first     []int32 // for each row, the first row of its group
+	groups    int
+	ungrouped bool // equal rows were not grouped
 }
 
-// findRepeats groups the rows of x, whatever their labels: were those part of the key, a held-out row
+// findDuplicates groups the rows of x, whatever their labels: were those part of the key, a held-out row
 // would meet only the opposite answer in training. If equal rows are unavoidable, each row is its own group.
-func findRepeats(x *Examples) repeats {
+func findDuplicates(x *Examples) duplicates {
 	r := equalRows(x)
 	if r.groups < x.Len() && fewCombinations(x) {
-		return noRepeats(x.Len())
+		return noDuplicates(x.Len())
 	}
 	return r
 }
 
-func noRepeats(rows int) repeats { return repeats{first: firstRows(rows), groups: rows, apart: true} }
+func noDuplicates(rows int) duplicates {
+	return duplicates{first: rowRange(rows), groups: rows, ungrouped: true}
+}
 
-func equalRows(x *Examples) repeats {
+func equalRows(x *Examples) duplicates {
 	first, seen, seed := make([]int32, x.Len()), make(map[uint64]int32, x.Len()), maphash.MakeSeed()
 	for row := range first {
 		var key uint64
@@ -33,7 +35,7 @@ func equalRows(x *Examples) repeats {
 			key = maphash.Bytes(seed, x.Bytes[row*x.Inputs:][:x.Inputs])
 		} else {
 			for _, v := range x.Values[row*x.Inputs:][:x.Inputs] {
-				key = mix(key + 1 + canonicalBits(v))
+				key = splitMix(key + 1 + canonicalBits(v))
 			}
 		}
 		earlier, ok := seen[key]
@@ -42,7 +44,7 @@ func equalRows(x *Examples) repeats {
 		}
 		first[row] = earlier
 	}
-	return repeats{first: first, groups: len(seen)}
+	return duplicates{first: first, groups: len(seen)}
 }
 
 // canonicalBits is the same for 0 and -0, and for every NaN.
@@ -59,13 +61,13 @@ func canonicalBits(v float64) uint64 {
 // fewCombinations reports whether all inputs are categories, with at least two rows for each combination of them.
 // Equal rows are then separate observations, and new rows will equal them too.
 func fewCombinations(x *Examples) bool {
-	const mostLevels = 32 // of a numeric input that counts as a category
+	const maxLevels = 32 // of a numeric input that counts as a category
 	combinations := 1
 	for i := range x.Inputs {
 		text, levels := x.Categories != nil && x.Categories[i] > 0, map[uint64]bool{}
 		for row := range x.Len() {
 			levels[canonicalBits(x.value(row, i))] = true
-			if !text && len(levels) > mostLevels || 2*combinations*len(levels) > x.Len() {
+			if !text && len(levels) > maxLevels || 2*combinations*len(levels) > x.Len() {
 				return false
 			}
 		}
@@ -75,7 +77,7 @@ func fewCombinations(x *Examples) bool {
 }
 
 // chains links the rows of each group, from its first on: next[row] is another of them, or 0 after the last.
-func (r repeats) chains() (next []int32) {
+func (r duplicates) chains() (next []int32) {
 	next = make([]int32, len(r.first))
 	for row, first := range r.first {
 		if int(first) != row {

@@ -33,7 +33,7 @@ func (m *Model) FromTable(t *table.Table, use Use) (x *Examples, notes []string,
 		return nil, nil, err
 	}
 	x = &Examples{Inputs: len(s.Inputs), Categories: make([]int, len(s.Inputs))}
-	rows := firstRows(t.Len())
+	rows := rowRange(t.Len())
 	if use != ToPredict {
 		labels, known := columns[x.Inputs:], len(m.Classes)
 		if m.Classes != nil {
@@ -53,7 +53,7 @@ func (m *Model) FromTable(t *table.Table, use Use) (x *Examples, notes []string,
 			notes = append(notes, fmt.Sprintf("%d of %d rows are left out: %s", t.Len()-len(rows), t.Len(), why))
 		}
 		if use == ToTrain {
-			notes = slices.Concat(notes, lookalikes(labels[0], m.Classes), m.loners(known, x, t, rows))
+			notes = slices.Concat(notes, lookalikes(labels[0], m.Classes), m.singletonClasses(known, x, t, rows))
 		}
 	}
 	values := make([][]float64, x.Inputs)
@@ -73,7 +73,8 @@ func (m *Model) FromTable(t *table.Table, use Use) (x *Examples, notes []string,
 		if values[i], note = in.indices(t, columns[i]); note != "" {
 			notes = append(notes, note)
 		}
-		if x.Categories[i] = len(in.Values); in.Merged {
+		x.Categories[i] = len(in.Values)
+		if in.Merged {
 			x.Categories[i]++
 		}
 	}
@@ -127,9 +128,10 @@ func (s *Schema) readTargets(x *Examples, t *table.Table, labels []*table.Column
 
 func (m *Model) readClasses(x *Examples, t *table.Table, c *table.Column, use Use) (rows []int32, err error) {
 	if use == ToTrain {
-		added := unknown(m.Classes, c.Counts())
+		added := newWords(m.Classes, c.Counts())
 		if n := len(m.Classes) + len(added); n > maxClasses {
-			return nil, fmt.Errorf("%v has %d different values, more than the limit of %d classes; choose another --label, or --task values", c, n, maxClasses)
+			return nil, fmt.Errorf("%v has %d different values, more than the limit of %d classes; "+
+				"choose another --label, or --task values", c, n, maxClasses)
 		} else if n == 1 {
 			return nil, fmt.Errorf("%v has only the class %q; choose another --label", c, added[0])
 		}
@@ -141,7 +143,8 @@ func (m *Model) readClasses(x *Examples, t *table.Table, c *table.Column, use Us
 		if cell := c.Cell(row); cell != "" {
 			class, ok := known.find(cell)
 			if !ok {
-				return nil, fmt.Errorf("line %d: the model has no class %q; it knows %s", t.Line(row), cell, phrase.Some(m.Classes))
+				return nil, fmt.Errorf("line %d: the model has no class %q; it knows %s",
+					t.Line(row), cell, phrase.Some(m.Classes))
 			}
 			rows, x.Labels = append(rows, int32(row)), append(x.Labels, int32(class))
 		}
@@ -149,11 +152,12 @@ func (m *Model) readClasses(x *Examples, t *table.Table, c *table.Column, use Us
 	return rows, nil
 }
 
-// loners returns a note if a class after the first known ones has a single row where most have many, as a slip in typing does.
-func (m *Model) loners(known int, x *Examples, t *table.Table, rows []int32) []string {
+// singletonClasses returns a note if a class after the first known ones has a single row where most have many,
+// as a slip in typing does.
+func (m *Model) singletonClasses(known int, x *Examples, t *table.Table, rows []int32) []string {
 	const many = 10
 	var lone []string
-	for class, members := range byClass(x, firstRows(len(x.Labels)))[:len(m.Classes)] {
+	for class, members := range byClass(x, rowRange(len(x.Labels)))[:len(m.Classes)] {
 		if class >= known && len(members) == 1 {
 			lone = append(lone, fmt.Sprintf("%q (line %d)", m.Classes[class], t.Line(int(rows[members[0]]))))
 		}
@@ -170,7 +174,7 @@ func (in *Column) learn(c *table.Column) {
 		return
 	}
 	counts := c.Counts()
-	added := unknown(in.Values, counts)
+	added := newWords(in.Values, counts)
 	if room := MaxIntervals - len(in.Values); len(added) > room && room > 0 {
 		slices.SortStableFunc(added, func(a, b string) int { return cmp.Compare(counts[b], counts[a]) })
 		added, in.Merged = added[:room-1], true
@@ -192,8 +196,10 @@ func (in *Column) indices(t *table.Table, c *table.Column) (values []float64, no
 		case cell != "" && in.Merged:
 			values[row] = float64(len(in.Values))
 		default:
-			if values[row] = math.NaN(); cell != "" && note == "" {
-				note = fmt.Sprintf("%v has values that the model has not seen, such as %q on line %d; they count as missing", c, cell, t.Line(row))
+			values[row] = math.NaN()
+			if cell != "" && note == "" {
+				note = fmt.Sprintf("%v has values that the model has not seen, such as %q on line %d; they count as missing",
+					c, cell, t.Line(row))
 			}
 		}
 	}

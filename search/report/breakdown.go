@@ -7,14 +7,14 @@ import (
 	"github.com/nasgpu/nasgpu/search/study"
 )
 
-// A spending is the time on the study's clock that went to one purpose.
-type spending struct {
+// A timeShare is the time on the study's clock that went to one purpose.
+type timeShare struct {
 	Purpose, Class string
 	Seconds, Share float64
 }
 
-// spendings divides the clock among purposes. Each moment goes to the run that began first, of those under way.
-func spendings(s *study.Study) []spending {
+// timeBreakdown divides the clock among purposes. Each moment goes to the run that began first, of those under way.
+func timeBreakdown(s *study.Study) []timeShare {
 	const (
 		preparing = iota
 		firstTrials
@@ -22,18 +22,18 @@ func spendings(s *study.Study) []spending {
 		final
 		other
 	)
-	all := []spending{
+	all := []timeShare{
 		preparing:   {Purpose: "Loading and looking at the data", Class: "stopped"},
 		firstTrials: {Purpose: "First trials", Class: "done"},
 		laterTrials: {Purpose: "Longer trials of the leaders", Class: "front"},
 		final:       {Purpose: "Final training", Class: "best"},
 		other:       {Purpose: "Testing, saving and waiting", Class: "running"},
 	}
-	type stretch struct {
+	type span struct {
 		study.Run
 		purpose int
 	}
-	var stretches []stretch
+	var spans []span
 	for _, t := range s.Trials {
 		if t.Role == study.Baseline && s.Version > 2 { // A control is off the clock.
 			continue
@@ -44,16 +44,16 @@ func spendings(s *study.Study) []spending {
 				purpose = firstTrials + min(r.Rung, 1)
 			}
 			r.Started -= r.Earlier
-			stretches = append(stretches, stretch{r, purpose})
+			spans = append(spans, span{r, purpose})
 		}
 	}
-	if len(stretches) == 0 {
+	if len(spans) == 0 {
 		return nil
 	}
-	slices.SortFunc(stretches, func(a, b stretch) int { return cmp.Compare(a.Started, b.Started) })
-	clock := max(stretches[0].Started, 0)
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.Started, b.Started) })
+	clock := max(spans[0].Started, 0)
 	all[preparing].Seconds = clock
-	for _, r := range stretches {
+	for _, r := range spans {
 		start := max(r.Started, clock)
 		all[other].Seconds += start - clock
 		clock = max(r.Ended, start)
@@ -63,5 +63,5 @@ func spendings(s *study.Study) []spending {
 	for i := range all {
 		all[i].Share = all[i].Seconds / max(clock, s.Seconds)
 	}
-	return slices.DeleteFunc(all, func(p spending) bool { return p.Seconds == 0 })
+	return slices.DeleteFunc(all, func(p timeShare) bool { return p.Seconds == 0 })
 }
