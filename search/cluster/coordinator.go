@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -53,6 +54,8 @@ type Coordinator struct {
 	session string
 	server  *embeddedServer
 	data    *sharedData
+
+	queueCreated atomic.Int64 // in Unix nanoseconds, by the server's clock
 
 	ctx           context.Context // ends, with a cause, when the coordinator can do no more
 	loops         sync.WaitGroup

@@ -24,8 +24,12 @@ const (
 	queueTimeout  = time.Minute // for a NATS cluster to elect a leader and make the first queue
 )
 
-var errReplaced = errors.New(
-	"another search has taken over this cluster's name on the NATS server; give each its own --cluster")
+var (
+	errReplaced = errors.New(
+		"another search has taken over this cluster's name on the NATS server; give each its own --cluster")
+	// A node that comes back answers for the queue that it had, until it learns that this was deleted.
+	errStaleQueue = errors.New("a node still has the queue of an earlier search")
+)
 
 // createQueue makes the first queue, and waits for a NATS cluster that has just lost a node.
 func (c *Coordinator) createQueue(ctx context.Context) error {
@@ -46,8 +50,8 @@ func (c *Coordinator) createQueue(ctx context.Context) error {
 func transient(err error) bool {
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
 		return slices.Contains([]server.ErrorIdentifier{
-			server.JSClusterNotAvailErr, server.JSClusterNotLeaderErr, server.JSStreamOfflineErr,
-			server.JSStreamNameExistErr, server.JSStreamNotFoundErr,
+			server.JSClusterNotAvailErr, server.JSClusterNotLeaderErr, server.JSClusterNoPeersErrF,
+			server.JSStreamOfflineErr, server.JSStreamNameExistErr, server.JSStreamNotFoundErr,
 		}, server.ErrorIdentifier(api.ErrorCode))
 	}
 	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
@@ -128,8 +132,12 @@ func (c *Coordinator) countTickets(ctx context.Context) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	switch info := stream.CachedInfo(); {
-	case info.Config.Description != c.session:
+	info := stream.CachedInfo()
+	foreign := info.Config.Description != c.session
+	switch {
+	case foreign && info.Created.UnixNano() < c.queueCreated.Load():
+		return 0, errStaleQueue
+	case foreign:
 		return 0, errReplaced
 	case info.State.Consumers == 0:
 		return 0, jetstream.ErrStreamNotFound
@@ -217,6 +225,7 @@ func (c *Coordinator) rebuildQueue(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	c.queueCreated.Store(stream.CachedInfo().Created.UnixNano())
 	// JetStream's own lease on a message covers just the way from the queue to the claim. It would not do for
 	// the job: any earlier holder can renew or end it, and it runs out unnoticed while the server is down.
 	_, err = stream.CreateConsumer(ctx, jetstream.ConsumerConfig{

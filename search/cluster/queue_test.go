@@ -145,3 +145,21 @@ func TestMoreJobsThanTheQueueHolds(t *testing.T) {
 	cancel()
 	wantError(t, wait(), "canceled")
 }
+
+func TestOnlyALaterSearchTakesOverTheQueue(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Options{})
+	disown := func() {
+		stream, err := r.js.Stream(t.Context(), r.stream())
+		must(t, err)
+		config := stream.CachedInfo().Config
+		config.Description = "another session"
+		_, err = r.js.UpdateStream(t.Context(), config)
+		must(t, err)
+	}
+	r.queueCreated.Add(int64(time.Minute)) // so that the queue on the server is the earlier one
+	disown()
+	eventually(t, "the rebuild", func() bool { return r.logs.count("the queue works again") == 1 })
+	disown()
+	wantError(t, r.start(t.Context(), jobs(1))(), "another search has taken over")
+}
