@@ -1,20 +1,24 @@
-"""Trains CIFAR-10 in PyTorch on the CPU by the recipe airbench94 with Muon.
+"""Trains CIFAR-10 in PyTorch by the recipe airbench94 with Muon.
 
 The network and every setting are those that Keller Jordan publishes in cifar10-airbench
 (arXiv 2404.00498). As there, the clock covers whitening, training and the six views of the test
-images, and leaves out loading and compiling. The result is one line of JSON.
+images, and leaves out loading and compiling. It computes in bf16, where the original has fp16.
+
+The result is one line of JSON, with the least time of the runs and their mean accuracy.
+"cold_seconds" is the first run with all that comes before it but imports and decoding the files.
 """
 
 import argparse
 import json
 import resource
+import statistics
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import torch
-from muon import Muon
+from muon import Muon, orthogonalise
 from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional
@@ -23,6 +27,8 @@ EPOCHS, BATCH, SHIFT, SMOOTHING = 8, 2000, 2, 0.2
 WIDTHS = (24, 64, 256, 256)
 MUON_RATE, SHIFT_RATE, HEAD_RATE, DECAY = 0.24, 0.053, 0.67, 2e-6 * BATCH
 STEM_BIAS_EPOCHS = 3
+
+Function = Callable[[Tensor], Tensor]
 
 
 def read(folder: Path) -> tuple[Tensor, Tensor]:
@@ -60,7 +66,7 @@ class Airbench(nn.Module):
         self.stem.weight.data.copy_(torch.cat([filters, -filters]))
 
     def forward(self, images: Tensor) -> Tensor:
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast(images.device.type, torch.bfloat16):
             logits: Tensor = self.head(self.body(self.stem(images)))
         return logits.float() / WIDTHS[-1]
 
@@ -68,14 +74,16 @@ class Airbench(nn.Module):
 def shifted(padded: Tensor, picks: Tensor, mirrored: Tensor) -> Tensor:
     """Cuts a random window out of each picked image, in one gather."""
     side = padded.shape[-1] - 2 * SHIFT
-    rows, columns = torch.arange(side) + torch.randint(2 * SHIFT + 1, (2, len(picks), 1))
+    corners = torch.randint(2 * SHIFT + 1, (2, len(picks), 1), device=picks.device)
+    rows, columns = corners + torch.arange(side, device=picks.device)
     columns = torch.where(mirrored[picks, None], columns.flip(1), columns)
     pixels = padded.permute(0, 2, 3, 1)
     return pixels[picks[:, None, None], rows[:, :, None], columns[:, None]].permute(0, 3, 1, 2)
 
 
-def train(net: Airbench, run: Callable[[Tensor], Tensor], images: Tensor, labels: Tensor) -> None:
-    net.whiten(images[torch.randperm(len(images))[:5000]])
+def train(net: Airbench, run: Function, iterate: Function, images: Tensor, labels: Tensor) -> None:
+    count, device = len(images), images.device
+    net.whiten(images[torch.randperm(count, device=device)[:5000]])
     shifts = [m.bias for m in net.body if isinstance(m, nn.BatchNorm2d)]
     groups = [([net.stem.bias], SHIFT_RATE), (shifts, SHIFT_RATE), ([net.head.weight], HEAD_RATE)]
     sgd = torch.optim.SGD(
@@ -84,13 +92,13 @@ def train(net: Airbench, run: Callable[[Tensor], Tensor], images: Tensor, labels
         nesterov=True,
         fused=True,
     )
-    muon = Muon([m.weight for m in net.body if isinstance(m, nn.Conv2d)], torch.bfloat16)
+    muon = Muon([m.weight for m in net.body if isinstance(m, nn.Conv2d)], torch.bfloat16, iterate)
     padded = functional.pad(images, (SHIFT,) * 4, "reflect")
-    mirrored, per_epoch = torch.rand(len(images)) < 0.5, len(images) // BATCH
+    mirrored, per_epoch = torch.rand(count, device=device) < 0.5, count // BATCH
     for epoch in range(EPOCHS):
         assert net.stem.bias is not None
         net.stem.bias.requires_grad_(epoch < STEM_BIAS_EPOCHS)
-        for step, picks in enumerate(torch.randperm(len(images)).split(BATCH)[:per_epoch]):
+        for step, picks in enumerate(torch.randperm(count, device=device).split(BATCH)[:per_epoch]):
             logits = run(shifted(padded, picks, mirrored))
             functional.cross_entropy(
                 logits, labels[picks], label_smoothing=SMOOTHING, reduction="sum"
@@ -106,49 +114,93 @@ def train(net: Airbench, run: Callable[[Tensor], Tensor], images: Tensor, labels
 
 
 @torch.no_grad()
-def views(run: Callable[[Tensor], Tensor], images: Tensor) -> tuple[Tensor, Tensor]:
+def views(run: Function, images: Tensor) -> tuple[Tensor, Tensor]:
     """Returns the logits of the plain images, and their weighted mean over six views."""
     side, padded = images.shape[-1], functional.pad(images, (1,) * 4, "reflect")
     crops = [padded[:, :, at : at + side, at : at + side] for at in (1, 0, 2)]
     logits = [
-        run(x.contiguous(memory_format=torch.channels_last)) for c in crops for x in (c, c.flip(3))
+        run(x.contiguous(memory_format=torch.channels_last)).clone()  # A CUDA graph reuses it.
+        for crop in crops
+        for x in (crop, crop.flip(3))
     ]
     return logits[0], (logits[0] + logits[1]) / 4 + torch.stack(logits[2:]).sum(0) / 8
 
 
-def main() -> None:
+def now(device: torch.device) -> float:
+    """Returns the time at which the device has finished its work."""
+    if device.type == "cuda":
+        torch.cuda.synchronize(device)
+    return time.perf_counter()
+
+
+def warm_up(net: Airbench, run: Function, images: Tensor) -> None:
+    """Compiles each form of the network before the clock starts."""
+    assert net.stem.bias is not None
+    for learns in (False, True):
+        net.stem.bias.requires_grad_(learns)
+        run(images).sum().backward()
+        net.zero_grad()
+    net.eval()
+    views(run, images)
+
+
+def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds train/CLASS/*.png and test/CLASS/*.png")
-    parser.add_argument("--compile", action="store_true", help="use torch.compile")
-    args = parser.parse_args()
+    add = parser.add_argument
+    add("data", type=Path, help="holds train/CLASS/*.png and test/CLASS/*.png")
+    add("--device", type=torch.device, default="cpu", help="cpu (default), cuda or cuda:N")
+    add("--compile", action="store_true", help="use torch.compile; on a GPU, with max-autotune")
+    add("--runs", type=int, default=1, help="on a GPU, the first few are slower (default: 1)")
+    return parser.parse_args()
+
+
+def main() -> None:
+    args = arguments()
+    device = args.device
     torch.manual_seed(1)
     torch.set_flush_denormal(True)
-    (images, labels), (tests, answers) = read(args.data / "train"), read(args.data / "test")
+    torch.backends.cudnn.benchmark = True
+    decoded = (*read(args.data / "train"), *read(args.data / "test"))
+
+    cold_start = time.perf_counter()
+    images, labels, tests, answers = (tensor.to(device) for tensor in decoded)
+    del decoded
     deviation, mean = torch.std_mean(images[::10].float(), (0, 2, 3), keepdim=True)
     images, tests = (((x - mean) / deviation).bfloat16() for x in (images, tests))
+    net = Airbench().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    run: Function = net
+    iterate: Function = orthogonalise
+    if args.compile and device.type == "cuda":
+        run = torch.compile(net, dynamic=False, mode="max-autotune")
+        iterate = torch.compile(orthogonalise, dynamic=False)  # during the first run
+    elif args.compile:
+        run = torch.compile(net, dynamic=False)
+    warm_up(net, run, images[:BATCH])
 
-    net = Airbench().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    run = torch.compile(net, dynamic=False) if args.compile else net
-    for learns in (False, True):  # compiles each form before the clock starts
-        net.stem.bias.requires_grad_(learns)
-        run(images[:BATCH]).sum().backward()
-    net.zero_grad()
-    net.eval()
-    views(run, tests[:BATCH])
-    net.train()
-
-    began = time.perf_counter()
-    train(net, run, images, labels)
-    trained = time.perf_counter()
-    net.eval()
-    one, six = map(torch.cat, zip(*(views(run, x) for x in tests.split(BATCH)), strict=True))
+    runs = []
+    for _ in range(args.runs):
+        net.load_state_dict(Airbench().state_dict())
+        net.train()
+        began = now(device)
+        train(net, run, iterate, images, labels)
+        trained = now(device)
+        net.eval()
+        one, six = map(torch.cat, zip(*(views(run, x) for x in tests.split(BATCH)), strict=True))
+        ended = now(device)
+        runs.append(
+            {
+                "seconds": ended - began,
+                "training_seconds": trained - began,
+                "cold_seconds": ended - cold_start,
+                "test_accuracy": (six.argmax(1) == answers).float().mean().item(),
+                "one_view_accuracy": (one.argmax(1) == answers).float().mean().item(),
+            }
+        )
     result = {
-        "seconds": time.perf_counter() - began,
-        "training_seconds": trained - began,
-        "test_accuracy": (six.argmax(1) == answers).float().mean().item(),
-        "one_view_accuracy": (one.argmax(1) == answers).float().mean().item(),
-        "peak_memory_bytes": 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
+        key: (min if key.endswith("seconds") else statistics.mean)([r[key] for r in runs])
+        for key in runs[0]
     }
+    result["peak_memory_bytes"] = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     print(json.dumps(result))
 
 

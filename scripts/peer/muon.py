@@ -1,6 +1,7 @@
 """Muon for convolutions (Jordan and others, 2024), as plan.Optimizer defines it."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -25,8 +26,13 @@ def orthogonalise(matrix: Tensor) -> Tensor:
 class Muon:
     """Updates filter banks, with its products in the given type."""
 
-    def __init__(self, banks: list[Tensor], dtype: torch.dtype) -> None:
-        self.banks, self.dtype = banks, dtype
+    def __init__(
+        self,
+        banks: list[Tensor],
+        dtype: torch.dtype,
+        iterate: Callable[[Tensor], Tensor] = orthogonalise,
+    ) -> None:
+        self.banks, self.dtype, self.iterate = banks, dtype, iterate
         self.velocities = [torch.zeros_like(bank) for bank in banks]
 
     @torch.no_grad()
@@ -35,7 +41,7 @@ class Muon:
             assert bank.grad is not None
             velocity.mul_(MOMENTUM).add_(bank.grad)
             ahead = bank.grad.add(velocity, alpha=MOMENTUM).permute(0, 2, 3, 1)
-            direction = orthogonalise(ahead.flatten(1).to(self.dtype)).reshape(ahead.shape)
+            direction = self.iterate(ahead.flatten(1).to(self.dtype)).reshape(ahead.shape)
             bank.mul_(math.sqrt(len(bank)) / bank.norm())
             bank.sub_(direction.permute(0, 3, 1, 2), alpha=rate)
             bank.grad = None
