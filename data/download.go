@@ -13,7 +13,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/gofrs/flock"
+	"github.com/nasgpu/nasgpu/internal/filelock"
 )
 
 const (
@@ -53,15 +53,17 @@ func (f remoteFile) intact(dir string) bool {
 // download puts the file in dir from the first of the folders that has it.
 // What has arrived waits in a hidden file, from which the next attempt or command goes on.
 func (f remoteFile) download(ctx context.Context, folders []string, dir string, o Options) error {
-	part, err := f.claimPart(ctx, dir)
-	if err != nil {
+	part := filepath.Join(dir, "."+f.name+".part")
+	lock := filelock.New(part + ".lock")
+	if _, err := lock.TryLockContext(ctx, firstWait); err != nil { // It waits for any other process's download.
 		return err
 	}
-	defer part.Close()
+	defer lock.Close()
 	defer func() {
-		if info, err := os.Stat(part.Path()); err == nil && info.Size() == 0 {
-			_ = os.Remove(part.Path()) // It only wastes a name.
+		if info, err := os.Stat(part); err == nil && info.Size() == 0 {
+			_ = os.Remove(part) // It only wastes a name.
 		}
+		_ = os.Remove(lock.Path()) // A process that waits opens it afresh for each try.
 	}()
 	if f.intact(dir) { // Another process has just fetched it.
 		return nil
@@ -73,8 +75,8 @@ func (f remoteFile) download(ctx context.Context, folders []string, dir string, 
 			return errors.New("the mirror must be an http:// or https:// address")
 		}
 		address = address.JoinPath(f.name)
-		if err = f.persist(ctx, address, part.Path(), o); err == nil {
-			return os.Rename(part.Path(), filepath.Join(dir, f.name))
+		if err = f.persist(ctx, address, part, o); err == nil {
+			return os.Rename(part, filepath.Join(dir, f.name))
 		} else if ctx.Err() != nil {
 			return ctx.Err()
 		}
@@ -83,14 +85,6 @@ func (f remoteFile) download(ctx context.Context, folders []string, dir string, 
 		}
 	}
 	return first
-}
-
-// claimPart waits until no other process is downloading the file.
-func (f remoteFile) claimPart(ctx context.Context, dir string) (*flock.Flock, error) {
-	part := flock.New(filepath.Join(dir, "."+f.name+".part"), flock.SetFlag(os.O_CREATE|os.O_RDWR),
-		flock.SetPermissions(0o666))
-	_, err := part.TryLockContext(ctx, firstWait)
-	return part, err
 }
 
 // persist fetches until several attempts in a row have got no further.

@@ -14,8 +14,8 @@ import (
 )
 
 // formatVersion is that of the files that Save writes. Version 2 added transforms, dates and
-// hold-outs that keep equal rows together; a file of version 1 has none of them.
-const formatVersion = 2
+// hold-outs that keep equal rows together; a file of version 1 has none of them. Version 3 added the checksum.
+const formatVersion = 3
 
 // A Model is a network with what it takes to apply it to files.
 type Model struct {

@@ -116,6 +116,7 @@ func showTraining(ui *console, t *model.Trainer) {
 	t.Resumed = func(trained time.Duration) {
 		ui.note("going on from %s, after %v of training", t.Checkpoint(), trained.Round(time.Second))
 	}
+	t.Restarted = func() { ui.note("%s is damaged, so training starts over", t.Checkpoint()) }
 	t.Progress = func(p train.Progress) {
 		if before < 0 { // The time left follows from this process's steps alone.
 			before = p.Step - 1

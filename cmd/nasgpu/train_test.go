@@ -66,10 +66,26 @@ func TestTrainResumesToTheUnbrokenModel(t *testing.T) {
 	}
 	expect(0, "going on from", broken, "", nil)
 
+	damaged := filepath.Join(dir, "damaged")
+	expect(143, "saved", damaged, "epoch 1:", func(p *os.Process) { _ = p.Signal(syscall.SIGTERM) })
+	zeroTheMiddle(t, damaged+".checkpoint")
+	expect(0, "is damaged, so training starts over", damaged, "", nil)
+
 	want, _ := os.ReadFile(whole)
-	got, _ := os.ReadFile(broken)
-	if files, _ := os.ReadDir(dir); len(got) == 0 || !bytes.Equal(got, want) || len(files) != 2 {
-		t.Errorf("the models differ, or more is left than they: %v", files)
+	for _, path := range []string{broken, damaged} {
+		got, _ := os.ReadFile(path)
+		if files, _ := os.ReadDir(dir); len(got) == 0 || !bytes.Equal(got, want) || len(files) != 3 {
+			t.Errorf("%s differs, or more is left than the models: %v", path, files)
+		}
+	}
+}
+
+func zeroTheMiddle(t *testing.T, path string) {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	clear(content[len(content)/2 : len(content)*3/4])
+	if err := errors.Join(err, os.WriteFile(path, content, 0o600)); err != nil {
+		t.Fatal(err)
 	}
 }
 

@@ -17,8 +17,8 @@ import (
 	"github.com/nasgpu/nasgpu/internal/container"
 )
 
-// version is the format of image models that this program writes.
-const version = 3
+// version is the format of image models that this program writes. Version 4 added the checksum.
+const version = 4
 
 // A Model is a trained image classifier.
 type Model struct {

@@ -62,6 +62,7 @@ func TestVersion1StillOpens(t *testing.T) {
 func TestBadFilesAreExplained(t *testing.T) {
 	good, err := randomModel(t).Encode()
 	must(t, err)
+	good = bytes.Replace(good, []byte(`"crc32"`), []byte(`"other"`), 1) // or the checksum would refuse each edit
 	edit := func(from, to string) []byte { return bytes.Replace(good, []byte(from), []byte(to), 1) }
 	for _, c := range []struct {
 		content []byte
@@ -73,7 +74,7 @@ func TestBadFilesAreExplained(t *testing.T) {
 		{[]byte("\x89PNG\r\n\x1a\n and so on"), "not a nasgpu model"},
 		{edit(`"format":"nasgpu"`, `"format":"others"`), "another program"},
 		{edit(`"kind":"image"`, `"kind":"sound"`), `its kind is "sound"`},
-		{edit(`"version":"3"`, `"version":"4"`), "upgrade nasgpu"},
+		{edit(`"version":"4"`, `"version":"5"`), "upgrade nasgpu"},
 		{edit(`\"version\":3`, `\"version\":4`), "upgrade nasgpu"},
 		{edit(`\"classes\":3`, `\"classes\":4`), "3 labels for 4 classes"},
 		{edit(`[50,`, `[-5,`), "positive deviation"},
@@ -92,6 +93,7 @@ func TestBadFilesAreExplained(t *testing.T) {
 func TestNoDamagedHeaderPanics(t *testing.T) {
 	good, err := randomModel(t).Encode()
 	must(t, err)
+	good = bytes.Replace(good, []byte(`"crc32"`), []byte(`"other"`), 1) // as in files without a checksum
 	refused := 0
 	for i := 0; i < bytes.Index(good, []byte("]}}")); i += 3 {
 		bad := slices.Clone(good)

@@ -10,12 +10,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gofrs/flock"
-
 	"github.com/nasgpu/nasgpu/data"
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/pretrained"
 	"github.com/nasgpu/nasgpu/engine/train"
+	"github.com/nasgpu/nasgpu/internal/container"
+	"github.com/nasgpu/nasgpu/internal/filelock"
 )
 
 // ErrSaved is wrapped by the error of a training that was stopped with its checkpoint saved.
@@ -25,7 +25,7 @@ var ErrSaved = errors.New("training was stopped and saved")
 // beside it, from which the same job goes on after a signal or a crash.
 type Trainer struct {
 	Path string // of the model
-	// Force replaces a file at Path, and a checkpoint that is damaged or comes from another job. Each is otherwise an error.
+	// Force replaces a file at Path, and a checkpoint that comes from another job. Each is otherwise an error.
 	Force bool
 	// Deadline, if not zero, is when the model should be saved. The time
 	// that the job had been trained for before a checkpoint brings it forward.
@@ -38,10 +38,11 @@ type Trainer struct {
 	Pretrained *pretrained.Provenance // for the model to record
 
 	// Each hook may be nil.
-	Resumed  func(trained time.Duration)
-	Progress func(train.Progress)
-	Epoch    func(train.Epoch)
-	Tested   func(train.Evaluation) // on the test split
+	Resumed   func(trained time.Duration)
+	Restarted func() // because the checkpoint is damaged
+	Progress  func(train.Progress)
+	Epoch     func(train.Epoch)
+	Tested    func(train.Evaluation) // on the test split
 }
 
 // Checkpoint returns the path of the checkpoint.
@@ -50,9 +51,9 @@ func (t Trainer) Checkpoint() string { return t.Path + ".checkpoint" }
 // Train trains the job, scores the model on d's test split and on the validation images
 // that it has not learnt from, and saves it.
 func (t Trainer) Train(ctx context.Context, dev engine.Device, d *train.Data, job train.Job) (*Model, error) {
-	lock := flock.New(t.Path + ".lock")
+	lock := filelock.New(t.Path + ".lock")
 	if locked, err := lock.TryLock(); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("locking %s: %w", lock.Path(), err)
 	} else if !locked {
 		return nil, fmt.Errorf("another process is training %s", t.Path)
 	}
@@ -195,7 +196,11 @@ func (t Trainer) start(ctx context.Context, dev engine.Device, d *train.Data, jo
 		return nil, err
 	}
 	run, err := train.Start(ctx, dev, d, job, checkpoint)
-	if errors.Is(err, train.ErrCheckpoint) && t.Force {
+	damaged := errors.Is(err, container.ErrDamaged)
+	if damaged && t.Restarted != nil {
+		t.Restarted()
+	}
+	if damaged || errors.Is(err, train.ErrCheckpoint) && t.Force {
 		return train.Start(ctx, dev, d, job, nil)
 	} else if errors.Is(err, train.ErrCheckpoint) {
 		return nil, fmt.Errorf("%s: %w", t.Checkpoint(), err)

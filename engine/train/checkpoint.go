@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	checkpointVersion = 2
+	checkpointVersion = 3 // which added the checksum
 	weightsPrefix     = "weights/"
 )
 
