@@ -10,7 +10,6 @@ import (
 	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/pretrained"
 	"github.com/nasgpu/nasgpu/engine/pretrained/hub"
-	"github.com/nasgpu/nasgpu/search/pool"
 )
 
 // Values of Settings.From besides a source of weights. The empty one means Scratch.
@@ -66,13 +65,22 @@ func (s *search) fetchBackbone(ctx context.Context, number int, source string) (
 		} else if err != nil {
 			return nil, err
 		}
-		content, err := b.Encode()
-		if err != nil {
-			return nil, err
-		}
 		found := &backbone{fmt.Sprint("backbone-", number), b.Design, b.Provenance}
-		return found, s.w.Put(pool.ModelFile(found.File), content)
+		return found, s.keep(found.File, b)
 	})
+}
+
+// refetchBackbone puts the same weights in the study again.
+func (s *search) refetchBackbone(ctx context.Context, b *backbone, source string) error {
+	again, err := s.openBackbone(ctx, source)
+	if err != nil {
+		return err
+	}
+	if again.Provenance.SHA256 != b.Provenance.SHA256 {
+		return fmt.Errorf("the weights of %s have changed since the study began; restore them, or start a new study",
+			source)
+	}
+	return s.keep(b.File, again)
 }
 
 // openBackbone does not charge the budget for a download.

@@ -154,12 +154,17 @@ func (s *search) jobSeeing(c Candidate, images float64) (pool.Job, float64) {
 		Seed:  s.Seed,
 		Keep:  true,
 	}
-	examples := job.Train
-	if t.Folds > 1 {
-		examples = max((s.set.Train.Len()+s.set.Val.Len())*(pool.FoldShare-1)/pool.FoldShare, 1)
-	}
+	examples := s.examplesOf(job)
 	job.Recipe = seeing(s.recipe(c, examples, images), examples, images)
 	return job, float64(t.Folds) * (t.Setup + (images+float64(min(job.Val, examples))/3)*s.work(c)/t.Speed)
+}
+
+// examplesOf returns how many images a job learns from, in each fold.
+func (s *search) examplesOf(job pool.Job) int {
+	if job.Folds < 2 {
+		return job.Train
+	}
+	return max((s.set.Train.Len()+s.set.Val.Len())*(pool.FoldShare-1)/pool.FoldShare, 1)
 }
 
 // limitedJobs returns what gives each of some trials its job. Under a budget, none may run far past

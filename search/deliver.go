@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 
 	"github.com/nasgpu/nasgpu/engine/model"
@@ -39,10 +37,8 @@ func (s *search) deliver(ctx context.Context, d delivery) error {
 	if m, err = s.finishModel(ctx, d, m); err != nil {
 		return err
 	}
-	if err := s.save(study.ModelFile, m); err != nil {
-		return err
-	}
 	result := &study.Result{
+		Budget:    s.Budget.Seconds(),
 		Best:      d.best.ID,
 		Delivered: d.members[0].ID,
 		Members:   len(d.members),
@@ -56,9 +52,12 @@ func (s *search) deliver(ctx context.Context, d delivery) error {
 		Wrong:     wrong(test, s.set.Test),
 	}
 	if s.limited() || s.Front > 0 {
-		if err := s.describeFront(result, d, m); err != nil {
+		if err := s.describeFront(ctx, result, d, m); err != nil {
 			return err
 		}
+	}
+	if err := s.save(study.ModelFile, m); err != nil {
+		return err
 	}
 	if s.Control {
 		if result.Comparison, err = s.control(ctx, d.members, test); err != nil {
@@ -69,7 +68,11 @@ func (s *search) deliver(ctx context.Context, d delivery) error {
 	if err := s.w.SetResult(result); err != nil {
 		return err
 	}
-	if s.advanced, s.files = true, nil; s.Budget > 0 {
+	if err := s.flush(ctx); err != nil {
+		return err
+	}
+	s.advanced, s.files = true, nil
+	if s.Budget > 0 {
 		return s.prune(slices.Concat(d.members, d.front)) // A larger budget would go on from these.
 	}
 	return s.prune(nil)
@@ -109,10 +112,10 @@ func (s *search) finishModel(ctx context.Context, d delivery, m *model.Model) (_
 func wholeFile(members []*trial) string { return members[0].from + "-whole" }
 
 // assemble makes one model of the weights that a delivery's members kept.
-func (s *search) assemble(d delivery) (*model.Model, error) {
+func (s *search) assemble(ctx context.Context, d delivery) (*model.Model, error) {
 	var models []*model.Model
 	for _, t := range d.members {
-		m, err := pool.Model(s.w, t.from)
+		m, err := s.keptModel(ctx, t.from)
 		if err != nil {
 			return nil, err
 		}
@@ -130,16 +133,12 @@ func (s *search) assemble(d delivery) (*model.Model, error) {
 	return m, nil
 }
 
-// test assembles a delivery's model, and scores it unless an earlier start has.
+// test assembles a delivery's model, and scores it.
 func (s *search) test(ctx context.Context, d delivery) (m *model.Model, test train.Evaluation, err error) {
-	if m, err = s.assemble(d); err != nil {
+	if m, err = s.assemble(ctx, d); err != nil {
 		return nil, test, err
 	}
-	name := wholeFile(d.members)
-	scores, err := s.w.Get(pool.TestFile(name))
-	if errors.Is(err, fs.ErrNotExist) {
-		scores, err = s.score(ctx, name, m)
-	}
+	scores, err := s.score(ctx, wholeFile(d.members), m)
 	if err == nil {
 		err = json.Unmarshal(scores, &test)
 	}
@@ -159,11 +158,7 @@ func (s *search) calibration(d delivery, r train.Recipe) train.Calibration {
 
 // score returns a model's evaluation on the test split, as JSON.
 func (s *search) score(ctx context.Context, name string, m *model.Model) ([]byte, error) {
-	content, err := m.Encode()
-	if err != nil {
-		return nil, err
-	}
-	if err := s.w.Put(pool.ModelFile(name), content); err != nil {
+	if err := s.keep(name, m); err != nil {
 		return nil, err
 	}
 	outcomes, err := s.aside(ctx, "testing", []pool.Job{{Name: name, From: name, Test: true}})

@@ -82,6 +82,8 @@ func (s *search) trainFinal(ctx context.Context, best *trial, l lineup) ([]*tria
 		}
 		if ranked := s.rank(runners); len(ranked) > 0 {
 			members = ranked[:min(len(ranked), l.Members)]
+		} else if s.advanced && s.w.Tentative() { // The extension has gained nothing, so it can be tried again.
+			return nil, s.allFailed("the further training failed", study.Final)
 		}
 		if budget >= s.budget() || len(members) == 0 {
 			return members, nil

@@ -153,7 +153,7 @@ func (s *search) trainFront(ctx context.Context, before []*trial, leg int) (fron
 const timingSeconds = 0.15
 
 // describeFront gives a result the costs of a delivery's models. It saves those of a front, and times each.
-func (s *search) describeFront(result *study.Result, d delivery, delivered *model.Model) error {
+func (s *search) describeFront(ctx context.Context, result *study.Result, d delivery, delivered *model.Model) error {
 	if len(d.front) == 0 {
 		return s.addToFront(result, d.members[0], delivered, study.ModelFile)
 	}
@@ -161,7 +161,7 @@ func (s *search) describeFront(result *study.Result, d delivery, delivered *mode
 		m := delivered
 		if t != d.members[0] {
 			var err error
-			if m, err = s.assemble(delivery{members: []*trial{t}, views: d.views}); err != nil {
+			if m, err = s.assemble(ctx, delivery{members: []*trial{t}, views: d.views}); err != nil {
 				return err
 			}
 			m.Seen = delivered.Seen

@@ -59,7 +59,9 @@ func (s *search) matches(old *study.Study) error {
 				fmt.Sprintf("%s %s, not %s", name, cmp.Or(there[name], "unset"), cmp.Or(here[name], "unset")))
 		}
 	}
-	if was.Data.Hash != s.set.Origin.Hash {
+	if len(differences) == 0 && was.Data.Hash != s.set.Origin.Hash {
+		return s.otherData(old)
+	} else if was.Data.Hash != s.set.Origin.Hash {
 		differences = append(differences, fmt.Sprintf("other images or another size of them, from %s", old.Data.Name))
 	} else if !was.Data.Equal(s.set.Origin) {
 		differences = append(differences, "another size or split of the images")
@@ -69,4 +71,16 @@ func (s *search) matches(old *study.Study) error {
 	}
 	return fmt.Errorf("%s holds a different study (%s); resume that one, or choose another folder",
 		s.Dir, strings.Join(differences, "; "))
+}
+
+// otherData is the error for a study whose settings match, but whose images do not.
+func (s *search) otherData(old *study.Study) error {
+	before := old.Data.Train + old.Data.Val + old.Data.Test
+	now := s.set.Train.Len() + s.set.Val.Len() + s.set.Test.Len()
+	change := "their pixels, size, labels or splits differ"
+	if now != before {
+		change = fmt.Sprintf("there are %d, not %d", now, before)
+	}
+	return fmt.Errorf("%s holds other images than the study in %s began with (%s); "+
+		"restore them or name a copy with --data, or search these in another folder", s.set.Name, s.Dir, change)
 }

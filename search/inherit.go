@@ -1,7 +1,6 @@
 package search
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/nasgpu/nasgpu/search/method"
@@ -32,10 +31,8 @@ func (s *search) firstGeneration() int {
 
 // weightsOf returns the job whose weights a trial can go on from, or "". An inherited trial may have lost its own.
 func (s *search) weightsOf(t *trial) string {
-	if t.ID <= s.inherited.Trials {
-		if _, err := s.w.Get(pool.ModelFile(t.from)); err != nil {
-			return ""
-		}
+	if t.ID <= s.inherited.Trials && s.checkKept(t.from) != nil {
+		return ""
 	}
 	return t.from
 }
@@ -63,7 +60,12 @@ func (s *search) inheritedWinner() (*trial, error) {
 		}
 		for _, t := range old {
 			_, rungs := t.Last()
-			job := fmt.Sprintf("%d-%d", t.ID, rungs-1)
+			job := jobName(t.ID, rungs-1)
+			if delivered := s.deliveredModelOf(t.ID); delivered != nil && s.checkKept(job) != nil {
+				if err := s.keep(job, delivered); err != nil {
+					return heir{}, err
+				}
+			}
 			if m, err := pool.Model(s.w, job); err == nil {
 				return heir{t.ID, job, method.Layers{Name: t.Genome, Of: m.Network}}, nil
 			}

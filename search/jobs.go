@@ -27,15 +27,20 @@ func (s *search) train(ctx context.Context, st stage, trials []*trial, jobOf fun
 	var jobs []pool.Job
 	owners := map[string]*trial{}
 	// The costliest start first, so that the cheap ones fill the gaps at the end.
-	for _, t := range slices.SortedStableFunc(slices.Values(trials),
-		func(a, b *trial) int { return cmp.Compare(b.MACs, a.MACs) }) {
+	costliestFirst := func(a, b *trial) int { return cmp.Compare(b.MACs, a.MACs) }
+	for _, t := range slices.SortedStableFunc(slices.Values(trials), costliestFirst) {
+		job := jobOf(t)
+		job.Name, job.Network = t.nextJob(), s.network(t.candidate)
 		if o := s.stored(t); o != nil {
 			t.advance(*o)
 			s.noteFailure(t)
+			s.rememberJob(t, job)
 			continue
 		}
-		job := jobOf(t)
-		job.Name, job.Faults, job.Network = t.nextJob(), s.faults[t.nextJob()], s.network(t.candidate)
+		if err := s.ensureKept(ctx, job.From); err != nil {
+			return err
+		}
+		job.Faults = s.faults[job.Name]
 		jobs, owners[job.Name] = append(jobs, job), t
 	}
 	if len(jobs) == 0 {
@@ -54,6 +59,11 @@ func (s *search) train(ctx context.Context, st stage, trials []*trial, jobOf fun
 		}
 		return s.record(owners[e.Job], e)
 	})
+	if err == nil {
+		for _, job := range jobs {
+			s.rememberJob(owners[job.Name], job)
+		}
+	}
 	return cmp.Or(err, s.noteDevices())
 }
 

@@ -28,7 +28,9 @@ func (t *trial) last() study.Outcome {
 
 func (t *trial) failed() bool { return t.last().State.Failure() }
 
-func (t *trial) nextJob() string { return fmt.Sprintf("%d-%d", t.ID, len(t.Runs)) }
+func (t *trial) nextJob() string { return jobName(t.ID, len(t.Runs)) }
+
+func jobName(trial, rung int) string { return fmt.Sprintf("%d-%d", trial, rung) }
 
 func (t *trial) advance(o study.Outcome) {
 	t.from = t.nextJob()
@@ -178,6 +180,7 @@ func (s *search) thin(fresh []*trial, n int, spared ...*trial) error {
 			s.leaders = append(s.leaders, t)
 		} else {
 			dropped = append(dropped, t.ID)
+			s.forgetJobs(t)
 		}
 	}
 	if err := s.w.Stop(dropped...); err != nil {

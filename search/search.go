@@ -55,6 +55,8 @@ type search struct {
 	stage    study.Stage
 	warnings []string
 	files    []string // that jobs to come will start from
+	// rebuilders make a kept model again, by the name of its job.
+	rebuilders map[string]func(context.Context) error
 }
 
 var errFinished = errors.New("the study is finished")
@@ -64,11 +66,13 @@ var errFinished = errors.New("the study is finished")
 //
 // If ctx ends, Run saves the trials under way and returns within seconds. It refuses, unchanged,
 // a study of other settings or data, and one that another search is writing to.
+// A finished study keeps its result until a larger budget has delivered another.
 func Run(ctx context.Context, set *data.Set, p pool.Pool, o Options) (_ *study.Study, err error) {
 	if err := o.Check(); err != nil {
 		return nil, err
 	}
 	s := &search{Options: o.withDefaults(), set: set, pool: p, past: &study.Study{}, faults: map[string]int{}}
+	s.rebuilders = map[string]func(context.Context) error{}
 	old, err := study.Read(o.Dir)
 	if err == nil && s.Finished(old) { // needs no right to write
 		if err := s.matches(old); err != nil {
@@ -90,10 +94,7 @@ func Run(ctx context.Context, set *data.Set, p pool.Pool, o Options) (_ *study.S
 		s.pool = pool.NewLocal(devs, loaded)
 	}
 	if s.w, err = study.Open(o.Dir, s.Started, s.describe); err == nil {
-		err = s.run(ctx)
-		if closing := s.w.Close(); err == nil {
-			err = closing
-		}
+		err = s.runAndClose(ctx)
 	}
 	if err != nil && !errors.Is(err, errFinished) {
 		return nil, err
@@ -103,7 +104,33 @@ func Run(ctx context.Context, set *data.Set, p pool.Pool, o Options) (_ *study.S
 
 // Finished reports whether a study leaves nothing to do within o's budget.
 func (o Options) Finished(s *study.Study) bool {
-	return s.Result != nil && o.Budget.Seconds() <= s.Budget
+	return s.Result != nil && o.Budget.Seconds() <= s.Result.Budget
+}
+
+// ErrUnchanged is wrapped by the error of a search that failed to extend a finished study, and has left it as it was.
+var ErrUnchanged = errors.New("the study is unchanged")
+
+func (s *search) runAndClose(ctx context.Context) error {
+	err := s.run(ctx)
+	if err == nil || ctx.Err() != nil {
+		return cmp.Or(s.w.Close(), err)
+	}
+	if s.w.Tentative() {
+		err = fmt.Errorf("%w; %w", err, ErrUnchanged)
+	}
+	return cmp.Or(err, s.w.Abandon())
+}
+
+// flush stores every record, however long another program's transaction is in the way.
+func (s *search) flush(ctx context.Context) error {
+	err := s.w.Flush()
+	if errors.Is(err, study.ErrReader) {
+		s.Log(fmt.Sprintf("waiting to store the result: %v", study.ErrReader))
+	}
+	for errors.Is(err, study.ErrReader) && ctx.Err() == nil {
+		err = s.w.Flush()
+	}
+	return err
 }
 
 // rehearse finds what is wrong with the settings before anything has been measured.

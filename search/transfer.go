@@ -36,6 +36,7 @@ func (c *contest) tryBackbones(ctx context.Context) error {
 			return err
 		}
 		c.files = append(c.files, pool.ModelFile(b.File))
+		c.rebuilders[b.File] = func(ctx context.Context) error { return c.refetchBackbone(ctx, b, source) }
 		probes, err := c.probe(ctx, b)
 		if err != nil || len(probes) == 0 {
 			return err

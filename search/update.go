@@ -24,15 +24,14 @@ func (c *contest) update(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	content, err := base.Encode()
-	if err == nil {
-		err = c.w.Put(pool.ModelFile(baseFile), content)
+	c.rebuilders[baseFile] = func(context.Context) error { return c.keep(baseFile, base) }
+	if c.past.Result == nil { // An extension goes on from the final model.
+		if err := c.keep(baseFile, base); err != nil {
+			return err
+		}
 	}
-	if err != nil {
-		return err
-	}
-	c.files, c.timing.Folds = append(c.files,
-		pool.ModelFile(baseFile)), 1 // It has learnt from most of the training images.
+	c.files = append(c.files, pool.ModelFile(baseFile))
+	c.timing.Folds = 1 // It has learnt from most of the training images.
 	var trials []*trial
 	changes := []string{"", "a lower learning rate", "a higher learning rate"}
 	for i, rate := range []float64{1, 1.0 / 3, 3} {
@@ -94,7 +93,7 @@ func (s *search) learnAll(ctx context.Context, d delivery, scored *model.Model) 
 	if all[0].failed() {
 		return nil, s.allFailed("the training on every image failed", study.Final)
 	}
-	trained, err := pool.Model(s.w, all[0].from)
+	trained, err := s.keptModel(ctx, all[0].from)
 	if err != nil {
 		return nil, err
 	}

@@ -3,12 +3,15 @@ package main
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 	"os"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/vbauerster/mpb/v8"
@@ -62,6 +65,12 @@ func (ui *console) event(text string, fields ...any) {
 			fmt.Fprintln(w, printable(line))
 		}
 	}
+}
+
+// readerGone reports whether err only says that results were piped to a program that has had enough, such as head.
+func readerGone(err error) bool {
+	failure, ok := errors.AsType[*fs.PathError](err)
+	return ok && failure.Path == os.Stdout.Name() && errors.Is(err, syscall.EPIPE)
 }
 
 func (ui *console) fail(err error) {

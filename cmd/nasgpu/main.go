@@ -7,10 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"strings"
 	"syscall"
-	"time"
 )
 
 // Exit statuses. A signal gives exitSignal plus its number, as in a shell.
@@ -41,33 +39,12 @@ func run() int {
 		ui.fail(err)
 		return exitSignal + int(sig)
 	}
-	ui.fail(err)
+	if readerGone(err) {
+		return exitSignal + int(syscall.SIGPIPE)
+	}
+	ui.fail(explainMissingModel(err))
 	if errors.As(err, new(usageError)) {
 		return exitUsage
 	}
 	return exitFailed
-}
-
-// signalled is the cause of a context that a signal ended.
-type signalled syscall.Signal
-
-func (s signalled) Error() string { return "stopped by a signal (" + syscall.Signal(s).String() + ")" }
-
-// untilSignal returns a context that the first SIGINT or SIGTERM ends. A second one ends the process.
-func untilSignal() (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	go func() {
-		defer signal.Stop(signals)
-		select {
-		case sig := <-signals:
-			number, _ := sig.(syscall.Signal)
-			cancel(signalled(number))
-			// timeout(1) signals both the process and its group. That echo must not cut the saving short.
-			time.Sleep(250 * time.Millisecond)
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, func() { cancel(nil) }
 }

@@ -40,10 +40,13 @@ func (ui *console) progress(label string) *progress {
 	if ui.bars == nil {
 		ui.bars = mpb.New(mpb.WithOutput(ui.err), mpb.WithWidth(24), mpb.WithAutoRefresh())
 	}
-	p.bar = ui.bars.AddBar(barSteps+1, // never reached, so that only close ends the bar
+	const total = barSteps + 1 // never reached, so that only close ends the bar
+	bar, err := ui.bars.Add(total, mpb.BarStyle().Build(),
 		mpb.PrependDecorators(decor.Name(p.label)),
 		mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return p.describe() })))
-	ui.open = append(ui.open, p.bar)
+	if err == nil { // or the terminal has gone
+		p.bar, ui.open = bar, append(ui.open, bar)
+	}
 	return p
 }
 

@@ -2,9 +2,11 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -141,6 +143,8 @@ func resumeSearch(c *cli.Context, ui *console) error {
 		from.locate(c.String("data"))
 	} else if from.Path == "" {
 		return usagef("the study in %s does not say where its data is; add --data", o.Dir)
+	} else if _, err := os.Stat(from.Path); errors.Is(err, fs.ErrNotExist) && data.Name(from.Path) == "" {
+		return fmt.Errorf("the study's data is no longer at %s; add --data with the place where it is now", from.Path)
 	}
 	return runSearch(c, ui, o, from, from.Path)
 }
@@ -202,13 +206,8 @@ func runSearch(c *cli.Context, ui *console, o search.Options, from source, dataN
 		bar.set(share, 1, "")
 	}
 	finished, err := search.Run(c.Context, set, p, o)
-	if c.Err() != nil && errors.Is(err, c.Err()) {
-		return fmt.Errorf("stopped with the study saved; go on with: nasgpu resume %s", phrase.ShellWord(o.Dir))
-	} else if errors.Is(err, pool.ErrNoDevice) || errors.Is(err, study.ErrWrite) {
-		return fmt.Errorf("%w; what was finished is saved, so once that is mended go on with: nasgpu resume %s",
-			err, phrase.ShellWord(o.Dir))
-	} else if err != nil {
-		return err
+	if err != nil {
+		return searchRemedy(c.Context, err, o.Dir)
 	}
 	if coordinator, ok := p.(*cluster.Coordinator); ok {
 		defer coordinator.Finish(c.Context)
@@ -219,6 +218,24 @@ func runSearch(c *cli.Context, ui *console, o search.Options, from source, dataN
 // isDemo reports whether the command is the default search with neither data nor a budget, which should end soon.
 func isDemo(c *cli.Context, o search.Options) bool {
 	return c.Command.Name == "search" && !c.IsSet("data") && o.Budget == 0 && !clustered(c)
+}
+
+// searchRemedy adds to a search's error what has been saved, and how to go on.
+func searchRemedy(ctx context.Context, err error, dir string) error {
+	resume := "nasgpu resume " + phrase.ShellWord(dir)
+	stopped := ctx.Err() != nil && errors.Is(err, ctx.Err())
+	_, noStudy := os.Stat(filepath.Join(dir, study.DatabaseFile))
+	switch {
+	case noStudy != nil || errors.Is(err, search.ErrUnchanged):
+		return err
+	case stopped:
+		return fmt.Errorf("stopped with the study saved; go on with: %s", resume)
+	case errors.Is(err, study.ErrReader):
+		return fmt.Errorf("%w; end that, and repeat the work since it began with: %s", err, resume)
+	case errors.Is(err, pool.ErrNoDevice) || errors.Is(err, study.ErrWrite):
+		return fmt.Errorf("%w; what was finished is saved, so once that is mended go on with: %s", err, resume)
+	}
+	return err
 }
 
 // openPool returns the pool that runs a search's trials.

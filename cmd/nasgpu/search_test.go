@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -189,11 +190,28 @@ func TestSearchOutlivesMishaps(t *testing.T) {
 		startChild(t, "nasgpu", "resume", dir, "--device", "cpu").expect(t, 0, "going on")
 		want.check(t, dir)
 	})
+	t.Run("bad checkpoints", func(t *testing.T) {
+		dir := t.TempDir()
+		c := startChild(t, tinySearch("dna", dir)...)
+		c.until("candidate ")
+		c.until("candidate ")
+		_ = c.Process.Signal(syscall.SIGTERM)
+		c.expect(t, 143, "study saved")
+		paths, _ := filepath.Glob(filepath.Join(dir, "checkpoints", "*"))
+		for _, path := range paths {
+			zeroTheMiddle(t, path)
+		}
+		startChild(t, "nasgpu", "resume", dir, "--device", "cpu").expect(t, 0, "is damaged, and is being made again")
+		want.check(t, dir)
+	})
 	t.Run("full disk", func(t *testing.T) {
 		dir := t.TempDir()
-		for _, blocks := range []string{"4", "100", "300"} { // of 512 bytes, as the largest that any file may grow
-			limited := append([]string{"sh", "-c", `ulimit -f "$0" && exec "$@"`, blocks}, tinySearch("dna", dir)...)
-			startChild(t, limited...).expect(t, 1, "cannot write the study")
+		startChild(t, withFileLimit(4, tinySearch("dna", dir)...)...).expect(t, 1, "nothing was saved")
+		if left, _ := os.ReadDir(dir); len(left) > 0 {
+			t.Errorf("a study that never began has left %v", left)
+		}
+		for _, blocks := range []int{64, 200} {
+			startChild(t, withFileLimit(blocks, tinySearch("dna", dir)...)...).expect(t, 1, "cannot write the study")
 		}
 		if len(finishedRuns(dir)) == 0 {
 			t.Error("the disk filled before any trial ended")
@@ -208,4 +226,9 @@ func anyLost(earlier, present []study.Outcome) bool {
 	return slices.ContainsFunc(earlier, func(o study.Outcome) bool {
 		return !slices.ContainsFunc(present, func(other study.Outcome) bool { return reflect.DeepEqual(o, other) })
 	})
+}
+
+// withFileLimit returns a command whose files cannot grow past so many blocks of 512 bytes.
+func withFileLimit(blocks int, command ...string) []string {
+	return append([]string{"sh", "-c", `ulimit -f "$0" && exec "$@"`, strconv.Itoa(blocks)}, command...)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -20,8 +21,13 @@ import (
 func summarize(ui *console, s *study.Study, changed bool) error {
 	ui.closeBars()
 	r, modelPath, reportPath := s.Result, filepath.Join(s.Dir, study.ModelFile), filepath.Join(s.Dir, study.ReportFile)
-	if _, err := os.Stat(modelPath); err != nil {
-		ui.note("the study's model has been moved or deleted: %v", err)
+	lost := checkStudyModel(s)
+	if lost != nil {
+		ui.note("%v", lost)
+	}
+	if s.Extending() {
+		ui.note("this is the result of the earlier budget; nasgpu resume %s goes on with the larger one",
+			phrase.ShellWord(s.Dir))
 	}
 	if _, err := os.Stat(reportPath); err != nil || changed {
 		if err := saveReport(reportPath, s); err != nil { // The search itself has succeeded.
@@ -46,6 +52,9 @@ func summarize(ui *console, s *study.Study, changed bool) error {
 	if len(r.Front) > 0 {
 		result["front"], result["latency_on"] = s.FrontPaths(), r.LatencyOn
 	}
+	if lost != nil {
+		modelPath = ""
+	}
 	if reportPath != "" {
 		result["report"] = reportPath
 	}
@@ -69,7 +78,7 @@ func writeSummary(w io.Writer, s *study.Study, modelPath, reportPath string) {
 		network = fmt.Sprintf("the mean of %d, each %s", r.Members, network)
 	}
 	params, macs := r.Cost()
-	rows := slices.Concat([][]string{{"Model", modelPath}}, headlineRows("Test", r.Confusion, settings.Metric, "image"),
+	rows := slices.Concat([][]string{{"Model", cmp.Or(modelPath, "missing or damaged")}}, headlineRows("Test", r.Confusion, settings.Metric, "image"),
 		[][]string{
 			{"Network", network},
 			{"Cost", describeCost(params, macs, r.Views)},
@@ -92,7 +101,9 @@ func writeSummary(w io.Writer, s *study.Study, modelPath, reportPath string) {
 		say(w, "%s", r.Comparison.Verdict)
 	}
 	writeWarnings(w, s.Cautions())
-	writeNext(w, modelPath, r.Confusion, s.Data.Classes, settings.Metric)
+	if modelPath != "" {
+		writeNext(w, modelPath, r.Confusion, s.Data.Classes, settings.Metric)
+	}
 }
 
 func writeFront(w io.Writer, s *study.Study) {

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -67,7 +68,8 @@ func TestTrainResumesToTheUnbrokenModel(t *testing.T) {
 	expect(0, "going on from", broken, "", nil)
 
 	damaged := filepath.Join(dir, "damaged")
-	expect(143, "saved", damaged, "epoch 1:", func(p *os.Process) { _ = p.Signal(syscall.SIGTERM) })
+	allowHangUps()
+	expect(129, "saved", damaged, "epoch 1:", func(p *os.Process) { _ = p.Signal(syscall.SIGHUP) })
 	zeroTheMiddle(t, damaged+".checkpoint")
 	expect(0, "is damaged, so training starts over", damaged, "", nil)
 
@@ -134,5 +136,12 @@ func TestEvalReproducesTheReportedScore(t *testing.T) {
 	trained := result("train", "--arch", "baseline", "--width", "0.1", "--size", "8", "--epochs", "1", "--out", path)
 	if scored := result("eval", path); scored["accuracy"] == nil || scored["accuracy"] != trained["test_accuracy"] {
 		t.Errorf("train printed %v, and eval %v", trained, scored)
+	}
+}
+
+// allowHangUps lets children get SIGHUP even if the tests run under nohup: they inherit no handler.
+func allowHangUps() {
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
 	}
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/nasgpu/nasgpu/internal/filelock"
 )
 
 const storePattern = "nasgpu-nats-*"
@@ -83,14 +85,14 @@ func listen(address, token string, a Access) (*embeddedServer, error) {
 
 // makeStore makes the server's folder, and removes those that killed processes have left.
 func (e *embeddedServer) makeStore() (err error) {
-	lockOf := func(dir string) *flock.Flock { return flock.New(dir, flock.SetFlag(os.O_RDONLY)) }
+	lockOf := func(dir string) *flock.Flock { return filelock.New(filepath.Join(dir, "lock")) }
 	// A server makes this subfolder only once it has the lock.
 	used, _ := filepath.Glob(filepath.Join(os.TempDir(), storePattern, server.JetStreamStoreDir))
 	for _, path := range used {
 		lock := lockOf(filepath.Dir(path))
 		if free, _ := lock.TryLock(); free {
-			os.RemoveAll(lock.Path())
 			lock.Close()
+			os.RemoveAll(filepath.Dir(path))
 		}
 	}
 	if e.dir, err = os.MkdirTemp("", storePattern); err != nil {
@@ -123,8 +125,8 @@ func (e *embeddedServer) close() {
 		e.WaitForShutdown()
 	}
 	if e.lock != nil {
+		e.lock.Close() // first, because NFS keeps a folder while a file in it is open
 		os.RemoveAll(e.dir)
-		e.lock.Close()
 	}
 }
 

@@ -209,7 +209,8 @@ func TestHandlerFollowsAStudy(t *testing.T) {
 	defer w.Close()
 	get("/", "", http.StatusOK, "none has a score")
 	epoch := study.Point{Epoch: 1, Val: &study.Score{Accuracy: 0.8125}}
-	if err := errors.Join(w.AddTrials(study.Trial{ID: 1, Role: study.Candidate}), w.AddPoint(1, epoch)); err != nil {
+	trial := study.Trial{ID: 1, Role: study.Candidate}
+	if err := errors.Join(w.AddTrials(trial), w.AddPoint(1, epoch), w.Flush()); err != nil {
 		t.Fatal(err)
 	}
 	get("/", "localhost:80", http.StatusOK, "81.25%")

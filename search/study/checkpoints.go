@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/google/renameio/v2"
 )
@@ -35,7 +36,14 @@ func (w *Writer) Put(name string, content []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return w.failed(err)
 	}
-	return w.replace(path, content)
+	if err := w.tryCommit(); err != nil { // A run that goes on from it will not report its curve again.
+		return err
+	}
+	if err := w.replace(path, content); err != nil {
+		return err
+	}
+	w.queue.confirm()
+	return nil
 }
 
 // FrontFile names the place'th model of a front, counted from 1.
@@ -54,7 +62,8 @@ func (w *Writer) PutModel(name string, content []byte) error {
 
 // replace writes by way of the checkpoints' folder, where Prune clears away what a killed process leaves.
 func (w *Writer) replace(path string, content []byte) error {
-	return w.failed(renameio.WriteFile(path, content, 0o666, renameio.WithTempDir(filepath.Join(w.dir, checkpointDir))))
+	tempDir := renameio.WithTempDir(filepath.Join(w.dir, checkpointDir))
+	return w.failed(renameio.WriteFile(path, content, 0o666, tempDir))
 }
 
 // Prune deletes every checkpoint that is not needed. Nothing may be writing one that needed rejects.
@@ -64,18 +73,14 @@ func (w *Writer) Prune(needed func(name string) bool) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	synced := false
+	var unneeded []string
 	for _, e := range entries {
-		if err != nil || needed(e.Name()) {
-			continue
+		if !needed(e.Name()) {
+			unneeded = append(unneeded, filepath.Join(dir, e.Name()))
 		}
-		if !synced { // A power cut must not undo the records that made these files unnecessary.
-			_, err = w.db.Exec(`PRAGMA wal_checkpoint(passive)`)
-			synced = true
-		}
-		if err == nil {
-			err = os.Remove(filepath.Join(dir, e.Name()))
-		}
+	}
+	if err == nil && len(unneeded) > 0 {
+		err = w.remove(unneeded...)
 	}
 	_ = os.Remove(dir) // fails unless it is empty
 	return w.failed(err)
@@ -84,11 +89,23 @@ func (w *Writer) Prune(needed func(name string) bool) error {
 // Delete removes a checkpoint that no record depends on, if there is one.
 func (w *Writer) Delete(name string) error {
 	path, err := w.checkpoint(name)
-	if err == nil {
-		err = os.Remove(path)
+	if err != nil {
+		return err
 	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+	return w.failed(w.remove(path))
+}
+
+// remove deletes files once the records that made them unnecessary are on disk. Until then it leaves them to Prune.
+func (w *Writer) remove(paths ...string) error {
+	if committed, err := w.queue.tryCommit(); !committed {
+		return err
 	}
-	return w.failed(err)
+	for _, path := range paths {
+		// NFS renames a deleted file that is still open, and is then too busy to delete that.
+		err := os.Remove(path)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.EBUSY) {
+			return err
+		}
+	}
+	return nil
 }

@@ -1,9 +1,6 @@
 package study
 
-import (
-	"database/sql"
-	"fmt"
-)
+import "maps"
 
 // This file holds how earlier versions of the format differ. Read leaves such a study as it is; Open migrates it.
 
@@ -24,9 +21,13 @@ func (s *Study) completeInfo() {
 	if s.Version < 3 && s.Method == "pbil" {
 		s.RankBy = ByLoss
 	}
+	if s.Version < 4 && s.Result != nil {
+		s.Result.Budget = s.Budget
+	}
 }
 
-// An Inheritance is what a study held when it was migrated. Its decisions cannot be retraced, so they are gone.
+// An Inheritance is what a study held when it was migrated from version 1 or 2.
+// Its decisions cannot be retraced, so they are gone.
 type Inheritance struct {
 	Trials, Generations int
 	Best, Delivered     int // if it had finished
@@ -35,26 +36,35 @@ type Inheritance struct {
 
 const inheritanceNote = "inheritance"
 
-// Inheritance returns zeros for a study that was never migrated.
+// Inheritance returns zeros for a study that began in version 3 or later.
 func (w *Writer) Inheritance() (i Inheritance, err error) {
 	_, err = w.Note(inheritanceNote, &i)
 	return i, err
 }
 
-func migrate(tx *sql.Tx, old *Study) error {
-	if old.Version == Version {
-		return nil
+// migration returns what brings a study to this version.
+func (w *Writer) migration(old *Study) (records []record) {
+	if old.Version < 3 {
+		records = w.inherit(old)
 	}
-	genome, _ := trialColumns(old.Version)
-	_, err := tx.Exec(fmt.Sprintf(`UPDATE trials SET genome = %s;
-		ALTER TABLE trials ADD COLUMN detail TEXT NOT NULL DEFAULT '{}';
-		DELETE FROM notes WHERE name NOT IN ('%s', '%s')`, genome, planNote, clockNote))
-	if err != nil {
-		return err
+	if old.Version < 4 {
+		records = append(records, w.newNote(resultNote, old.Result)) // now with its budget
 	}
+	return records
+}
+
+// inherit replaces a study's decisions with an Inheritance.
+func (w *Writer) inherit(old *Study) []record {
+	maps.DeleteFunc(w.notes, func(name string, _ []byte) bool { return name != planNote && name != clockNote })
 	inherited := Inheritance{Trials: len(old.Trials), Generations: len(old.Generations), Seconds: old.Seconds}
 	if old.Result != nil {
 		inherited.Best, inherited.Delivered = old.Result.Best, old.Result.Delivered
 	}
-	return setNote(tx, inheritanceNote, inherited)
+	genome, _ := trialColumns(old.Version)
+	return []record{
+		statement(`UPDATE trials SET genome = ` + genome),
+		statement(`ALTER TABLE trials ADD COLUMN detail TEXT NOT NULL DEFAULT '{}'`),
+		statement(`DELETE FROM notes WHERE name NOT IN (?, ?)`, planNote, clockNote),
+		w.newNote(inheritanceNote, inherited),
+	}
 }

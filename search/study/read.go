@@ -10,54 +10,94 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/gofrs/flock"
+	"github.com/nasgpu/nasgpu/internal/filelock"
 )
 
 // Read returns the study in dir as it stands. It changes no record, and does not hold up a running search.
 func Read(dir string) (*Study, error) {
-	s := &Study{Dir: dir, Live: locked(dir)}
-	err := s.read()
-	if errors.Is(err, ErrNotFound) {
-		return nil, fmt.Errorf("%w in %s; give the folder that `nasgpu search` wrote", err, dir)
-	} else if err != nil {
-		return nil, fmt.Errorf("reading the study in %s: %w", dir, err)
+	live := filelock.Held(filepath.Join(dir, lockFile))
+	s, err := read(dir)
+	if err != nil {
+		return nil, err
+	}
+	if live {
+		s.markLive()
+	}
+	return s, nil
+}
+
+// markLive shows what a search is working on.
+func (s *Study) markLive() {
+	s.Live = true
+	if s.Extending() {
+		s.Result = nil
+	}
+	for i, t := range s.Trials {
+		if t.State == Waiting && len(t.Runs) > 0 { // Its last run has no outcome.
+			s.Trials[i].State = Running
+		}
+	}
+}
+
+func read(dir string) (*Study, error) {
+	s := &Study{Dir: dir, notes: notes{}}
+	if err := s.readDatabase(); err != nil {
+		return nil, explain(dir, err)
 	}
 	s.completeInfo()
 	return s, nil
 }
 
-func locked(dir string) bool {
-	lock := flock.New(filepath.Join(dir, lockFile), flock.SetFlag(os.O_RDONLY))
-	defer lock.Close()
-	free, err := lock.TryRLock()
-	return err == nil && !free
-}
-
-func (s *Study) read() error {
-	if _, err := os.Stat(filepath.Join(s.Dir, DatabaseFile)); errors.Is(err, fs.ErrNotExist) ||
-		errors.Is(err, syscall.ENOTDIR) {
+func (s *Study) readDatabase() error {
+	_, err := os.Stat(filepath.Join(s.Dir, DatabaseFile))
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return ErrNotFound
 	} else if err != nil {
 		return err
 	}
-	db, err := connect(s.Dir, "ro")
+	db, err := connectReader(s.Dir)
 	if err != nil {
 		return err
 	}
 	defer db.Close()
-	return transact(db, func(tx *sql.Tx) error {
-		for _, part := range []func(*sql.Tx) error{s.readFormat, s.readNotes, s.readTrials,
-			s.readPoints, s.readRuns, s.readGenerations} {
-			if err := part(tx); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return transact(db, s.readFormat, s.readTables)
 }
 
-// each scans every row of a query into columns and then calls visit.
-func each(tx *sql.Tx, query string, columns []any, visit func() error) error {
+// readFormat returns ErrNotFound for a database that is still empty.
+func (s *Study) readFormat(tx *sql.Tx) error {
+	var id, tables int
+	err := tx.QueryRow(`SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+		FROM pragma_application_id, pragma_user_version`).Scan(&id, &s.Version, &tables)
+	switch {
+	case err != nil:
+		return err
+	case tables == 0:
+		return ErrNotFound
+	case id != applicationID:
+		return fmt.Errorf("%s is another program's database", DatabaseFile)
+	case s.Version > Version:
+		return fmt.Errorf("its format is version %d and this nasgpu reads up to %d; install a newer nasgpu",
+			s.Version, Version)
+	}
+	return nil
+}
+
+func (s *Study) readTables(tx *sql.Tx) error {
+	for _, table := range []record{s.readNotes, s.readTrials, s.readPoints, s.readRuns, s.readGenerations} {
+		if err := table(tx); err != nil && resultCode(err) == 0 {
+			return contentError{err}
+		} else if err != nil {
+			return err
+		}
+	}
+	if err := s.checkResult(); err != nil {
+		return contentError{err}
+	}
+	return nil
+}
+
+// forEachRow scans every row of a query into columns and then calls visit.
+func forEachRow(tx *sql.Tx, query string, columns []any, visit func() error) error {
 	rows, err := tx.Query(query)
 	if err != nil {
 		return err
@@ -81,9 +121,10 @@ func (s *Study) readNotes(tx *sql.Tx) error {
 	}
 	var name string
 	var value []byte
-	return each(tx, `SELECT name, value FROM notes`, []any{&name, &value}, func() error {
+	return forEachRow(tx, `SELECT name, value FROM notes`, []any{&name, &value}, func() error {
+		s.notes[name] = value
 		if known[name] == nil {
-			return nil
+			return json.Unmarshal(value, new(json.RawMessage))
 		}
 		return json.Unmarshal(value, known[name])
 	})
@@ -94,7 +135,7 @@ func (s *Study) readTrials(tx *sql.Tx) error {
 	var stopped bool
 	var text []byte
 	genome, detail := trialColumns(s.Version)
-	return each(
+	return forEachRow(
 		tx,
 		`SELECT id, role, `+genome+`, width, params, macs, round, stopped, `+detail+` FROM trials ORDER BY id`,
 		[]any{&t.ID, &t.Role, &t.Genome, &t.Width, &t.Params, &t.MACs, &t.Round, &stopped, &text},
@@ -103,24 +144,25 @@ func (s *Study) readTrials(tx *sql.Tx) error {
 			if err := json.Unmarshal(text, &t.Detail); err != nil {
 				return err
 			}
-			if t.State = Waiting; stopped {
+			t.State = Waiting
+			if stopped {
 				t.State = Stopped
 			}
 			s.Trials = append(s.Trials, t)
 			if t.ID != len(s.Trials) {
-				return missing(len(s.Trials))
+				return missingTrial(len(s.Trials))
 			}
 			return nil
 		},
 	)
 }
 
-func missing(trial int) error { return fmt.Errorf("trial %d is missing from its table", trial) }
+func missingTrial(trial int) error { return fmt.Errorf("trial %d is missing from its table", trial) }
 
-func (s *Study) has(ids ...int) error {
+func (s *Study) checkTrialIDs(ids ...int) error {
 	for _, id := range ids {
 		if id < 1 || id > len(s.Trials) {
-			return missing(id)
+			return missingTrial(id)
 		}
 	}
 	return nil
@@ -130,15 +172,16 @@ func (s *Study) readPoints(tx *sql.Tx) error {
 	var id int
 	var p Point
 	var accuracy, loss sql.NullFloat64
-	return each(
+	return forEachRow(
 		tx,
 		`SELECT trial, epoch, time, train_accuracy, train_loss, val_accuracy, val_loss FROM points ORDER BY trial, epoch`,
 		[]any{&id, &p.Epoch, &p.Time, &p.Train.Accuracy, &p.Train.Loss, &accuracy, &loss},
 		func() error {
-			if err := s.has(id); err != nil {
+			if err := s.checkTrialIDs(id); err != nil {
 				return err
 			}
-			if p.Val = nil; accuracy.Valid {
+			p.Val = nil
+			if accuracy.Valid {
 				p.Val = &Score{accuracy.Float64, loss.Float64}
 			}
 			t := &s.Trials[id-1]
@@ -152,13 +195,13 @@ func (s *Study) readRuns(tx *sql.Tx) error {
 	var id int
 	var r Run
 	var outcome []byte
-	err := each(
+	err := forEachRow(
 		tx,
 		`SELECT trial, rung, device, started, ended, earlier, coalesce(outcome, 'null') FROM runs ORDER BY trial, rung`,
 		[]any{&id, &r.Rung, &r.Device, &r.Started, &r.Ended, &r.Earlier, &outcome},
 		func() error {
 			r.Outcome = nil
-			if err := errors.Join(s.has(id), json.Unmarshal(outcome, &r.Outcome)); err != nil {
+			if err := errors.Join(s.checkTrialIDs(id), json.Unmarshal(outcome, &r.Outcome)); err != nil {
 				return err
 			}
 			s.Trials[id-1].Runs = append(s.Trials[id-1].Runs, r)
@@ -166,26 +209,25 @@ func (s *Study) readRuns(tx *sql.Tx) error {
 		},
 	)
 	for i := range s.Trials {
-		s.Trials[i].sumUp(s.Live)
+		s.Trials[i].summarize()
 	}
 	return err
 }
 
-// sumUp derives a trial's state and time from its runs.
-func (t *Trial) sumUp(live bool) {
+// summarize derives a trial's state and time from its runs.
+func (t *Trial) summarize() {
 	if len(t.Runs) == 0 {
 		return
 	}
 	for _, r := range t.Runs {
-		if t.Seconds += r.Earlier; r.Outcome == nil {
+		t.Seconds += r.Earlier
+		if r.Outcome == nil {
 			t.Seconds += r.Ended - r.Started
 		} else {
 			t.Seconds += r.Outcome.Seconds
 		}
 	}
 	switch last := t.Runs[len(t.Runs)-1].Outcome; {
-	case last == nil && live && t.State != Stopped:
-		t.State = Running
 	case last == nil:
 	case last.State.Failure():
 		t.State, t.Error, t.Val = last.State, last.Error, nil
@@ -194,20 +236,22 @@ func (t *Trial) sumUp(live bool) {
 	}
 }
 
-func (s *Study) readGenerations(tx *sql.Tx) error {
-	if s.Result != nil {
-		if err := s.has(s.Result.Best, s.Result.Delivered); err != nil {
-			return err
-		}
-		if s.Result.Confusion.Classes > len(s.Data.Classes) {
-			return errors.New("its result counts more classes than its data has")
-		}
+func (s *Study) checkResult() error {
+	if s.Result == nil {
+		return nil
 	}
+	if s.Result.Confusion.Classes > len(s.Data.Classes) {
+		return errors.New("its result counts more classes than its data has")
+	}
+	return s.checkTrialIDs(s.Result.Best, s.Result.Delivered)
+}
+
+func (s *Study) readGenerations(tx *sql.Tx) error {
 	var value []byte
-	return each(tx, `SELECT value FROM generations ORDER BY number`, []any{&value}, func() error {
+	return forEachRow(tx, `SELECT value FROM generations ORDER BY number`, []any{&value}, func() error {
 		var g Generation
 		err := json.Unmarshal(value, &g)
 		s.Generations = append(s.Generations, g)
-		return errors.Join(err, s.has(g.Trials...))
+		return errors.Join(err, s.checkTrialIDs(g.Trials...))
 	})
 }

@@ -12,6 +12,9 @@ import (
 
 // A Result is what a finished search delivers.
 type Result struct {
+	// Budget is the one that it was delivered for, in seconds. The study's is larger while it is being extended.
+	Budget float64 `json:"budget,omitempty"`
+
 	Best      int           `json:"best"`              // the trial that won among the candidates
 	Delivered int           `json:"delivered"`         // the trial whose weights are in ModelFile, or the first of several
 	Members   int           `json:"members,omitempty"` // how many final trials the model averages

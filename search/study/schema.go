@@ -3,15 +3,14 @@ package study
 import (
 	"database/sql"
 	"errors"
-	"fmt"
 	"net/url"
 	"path/filepath"
 
-	_ "modernc.org/sqlite" // the database/sql driver
+	"modernc.org/sqlite"
 )
 
 // Version is the study format that this program writes, kept in SQLite's user_version.
-const Version = 3
+const Version = 4
 
 // applicationID marks an SQLite file as a study: "NASG".
 const applicationID = 0x4e415347
@@ -51,13 +50,25 @@ const (
 	InvarianceNote = "invariance"
 )
 
-// connect opens dir's database on one connection, in SQLite's mode ro or rwc.
-func connect(dir, mode string) (*sql.DB, error) {
+// The database uses SQLite's rollback journal. A write-ahead log needs memory that all
+// its users share, so it is not safe on a network volume: https://sqlite.org/wal.html.
+
+func connectWriter(dir string) (*sql.DB, error) {
+	return connect(dir, url.Values{"mode": {"rwc"}, "_txlock": {"exclusive"}, "_pragma": {"synchronous(full)"}})
+}
+
+// connectReader opens the file for writing if it may, as it must roll back a commit that a kill has cut short.
+func connectReader(dir string) (*sql.DB, error) {
+	return connect(dir, url.Values{"mode": {"rw"}, "_pragma": {"query_only(true)"}})
+}
+
+// connect opens dir's database on one connection.
+func connect(dir string, query url.Values) (*sql.DB, error) {
 	path, err := filepath.Abs(filepath.Join(dir, DatabaseFile))
 	if err != nil {
 		return nil, err
 	}
-	query := url.Values{"mode": {mode}, "_pragma": {"busy_timeout(5000)", "synchronous(normal)", "temp_store(memory)"}}
+	query["_pragma"] = append(query["_pragma"], "busy_timeout(5000)", "temp_store(memory)")
 	db, err := sql.Open("sqlite", "file:"+(&url.URL{Path: filepath.ToSlash(path)}).EscapedPath()+"?"+query.Encode())
 	if err != nil {
 		return nil, err
@@ -66,34 +77,25 @@ func connect(dir, mode string) (*sql.DB, error) {
 	return db, nil
 }
 
-// readFormat returns ErrNotFound for a database that is still empty.
-func (s *Study) readFormat(tx *sql.Tx) error {
-	var id, tables int
-	err := tx.QueryRow(`SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
-		FROM pragma_application_id, pragma_user_version`).Scan(&id, &s.Version, &tables)
-	switch {
-	case err != nil:
-		return err
-	case tables == 0:
-		return ErrNotFound
-	case id != applicationID:
-		return fmt.Errorf("%s is another program's database", DatabaseFile)
-	case s.Version > Version:
-		return fmt.Errorf("its format is version %d and this nasgpu reads up to %d; install a newer nasgpu",
-			s.Version, Version)
+// resultCode returns SQLite's primary result code, or 0 if err comes from elsewhere.
+func resultCode(err error) int {
+	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
+		return failure.Code() & 0xff
 	}
-	return nil
+	return 0
 }
 
-// transact runs f in one transaction.
-func transact(db *sql.DB, f func(*sql.Tx) error) error {
+// transact runs steps in one transaction.
+func transact(db *sql.DB, steps ...record) error {
 	tx, err := db.Begin()
 	if err != nil {
 		return err
 	}
-	if err := f(tx); err != nil {
-		_ = tx.Rollback() // SQLite has already rolled back after some errors, such as a full disk
-		return err
+	for _, step := range steps {
+		if err := step(tx); err != nil {
+			_ = tx.Rollback() // SQLite has already rolled back after some errors, such as a full disk
+			return err
+		}
 	}
 	return tx.Commit()
 }

@@ -39,8 +39,13 @@ type Study struct {
 	Invariance  *train.Invariance // that the search found in the data; nil before then
 	Trials      []Trial           // Trials[i].ID is i+1
 	Generations []Generation      // of a method that learns probabilities
-	Result      *Result           // nil until the search has finished
+	Result      *Result           // nil until the search has finished, and while it is Live and extending its budget
+
+	notes notes
 }
+
+// Extending reports whether the study has a result, and has since begun on a larger budget.
+func (s *Study) Extending() bool { return s.Result != nil && s.Budget > s.Result.Budget }
 
 // A Stage is a stretch of a search, and how far it has come.
 type Stage struct {

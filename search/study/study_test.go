@@ -48,6 +48,7 @@ func TestReadersFollowALiveStudy(t *testing.T) {
 		w.EndRun(2, 0, "cpu", Outcome{State: Done}), w.Stop(2),
 		w.AddPoint(3, Point{Epoch: 1, Val: good}), w.EndRun(3, 0, "cpu", Outcome{State: Diverged, Error: "NaN"}),
 		w.StartRun(4, 0, "cpu"), w.AddPoint(4, Point{Epoch: 1}), w.AddPoint(4, Point{Epoch: 3}), w.AddPoint(4, Point{Epoch: 2}))
+	must(t, w.Flush())
 
 	s, got := states(t, dir)
 	if want := []State{Done, Stopped, Diverged, Running, Waiting}; !s.Live || !reflect.DeepEqual(got, want) {
@@ -98,7 +99,7 @@ func TestUnusableFoldersAreRefused(t *testing.T) {
 		}
 	}
 	for want, prepare := range map[string]func(string){
-		"install a newer":    alter(`PRAGMA user_version = 4`),
+		"install a newer":    alter(`PRAGMA user_version = 5`),
 		"another program's":  alter(`PRAGMA application_id = 7`),
 		"trial 9 is missing": alter(`INSERT INTO runs VALUES (9, 0, 'cpu', 0, 0, NULL, 0)`),
 		"not a database":     file(DatabaseFile),

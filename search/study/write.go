@@ -1,13 +1,12 @@
 package study
 
 import (
-	"context"
+	"cmp"
 	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -18,105 +17,36 @@ var (
 	ErrBusy = errors.New("another search is running")
 	// ErrWrite means that a record could not be stored, as on a full disk. Earlier records are whole.
 	ErrWrite = errors.New("cannot write the study")
+	// ErrReader means that records cannot be stored yet.
+	ErrReader = errors.New("another program has a transaction open on " + DatabaseFile)
 )
 
-// A Writer records a search. Each call is one transaction, which outlives the process as soon as
-// the call returns. Recording the same thing again is harmless, so a resumed search can retrace its steps.
+// A Writer records a search. Records reach the disk in order and within a second, or at once when a run starts,
+// ends or saves a checkpoint. A reader's open transaction delays that, but not the caller.
+// Recording the same thing again is harmless, so a resumed search can retrace its steps.
 // Its methods may be called from several goroutines.
 type Writer struct {
-	dir   string
-	lock  *flock.Flock
-	db    *sql.DB
-	start time.Time // when the study's clock would have read zero
-	// resumed is the clock at the end of earlier starts.
-	resumed float64
+	dir     string
+	lock    *flock.Flock
+	queue   queue
+	start   time.Time // when the study's clock would have read zero
+	resumed float64   // the clock at the end of earlier starts
+
+	mu    sync.Mutex
+	notes notes // including those that are still queued
 }
 
-// Open starts a study in dir, or goes on with the one there. The clock counts from since.
-//
-// Holding the lock and before it changes anything, Open calls describe with the study as it
-// stands, or with nil for a new one. It stores the Info that describe returns, or fails with its error.
-// The study is then unfinished until SetResult.
-func Open(dir string, since time.Time, describe func(old *Study) (Info, error)) (*Writer, error) {
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return nil, fmt.Errorf("making the study's folder: %w", err)
-	}
-	w := &Writer{dir: dir, start: since, lock: flock.New(filepath.Join(dir, lockFile), flock.SetPermissions(0o666))}
-	// Read takes the lock for an instant to see whether the study is live.
-	ctx, cancel := context.WithTimeout(context.Background(), 300*time.Millisecond)
-	defer cancel()
-	if _, err := w.lock.TryLockContext(ctx, 10*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
-		return nil, fmt.Errorf("%w in %s; wait for it, or choose another folder", ErrBusy, dir)
-	} else if err != nil {
-		return nil, fmt.Errorf("locking the study: %w", err)
-	}
-	if err := w.open(describe); err != nil {
-		if w.db != nil {
-			_ = w.db.Close()
-		}
-		return nil, errors.Join(err, w.lock.Close())
-	}
-	return w, nil
-}
+// notes are JSON values by name.
+type notes map[string][]byte
 
-func (w *Writer) open(describe func(*Study) (Info, error)) error {
-	old, err := Read(w.dir)
-	if errors.Is(err, ErrNotFound) {
-		err = checkUnused(w.dir)
-	}
-	if err != nil {
-		return err
-	}
-	info, err := describe(old)
-	if err != nil {
-		return err
-	}
-	if old != nil {
-		w.start, w.resumed = w.start.Add(-time.Duration(old.Seconds*float64(time.Second))), old.Seconds
-	}
-	if w.db, err = connect(w.dir, "rwc"); err != nil {
-		return w.failed(err)
-	}
-	if _, err := w.db.Exec(`PRAGMA journal_mode = wal`); err != nil {
-		return w.failed(err)
-	}
-	return w.write(func(tx *sql.Tx) error {
-		var err error
-		if old == nil {
-			_, err = tx.Exec(schema)
-		} else {
-			err = migrate(tx, old)
-		}
-		if err == nil {
-			_, err = tx.Exec(
-				fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d", applicationID, Version),
-			)
-		}
-		if err != nil {
-			return err
-		}
-		return errors.Join(setNote(tx, infoNote, info), setNote(tx, resultNote, nil))
-	})
-}
+// Tentative reports whether the study was finished, and has since gained neither a checkpoint nor a successful run.
+// Until it does, only Close and Flush store anything.
+func (w *Writer) Tentative() bool { return w.queue.isTentative() }
 
-// checkUnused refuses a folder in which a new study would replace or delete someone's files.
-func checkUnused(dir string) error {
-	for _, name := range []string{ModelFile, ReportFile, frontDir, checkpointDir} {
-		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
-			return fmt.Errorf("%s holds no study but has a %s, which a search would replace; choose another folder",
-				dir, name)
-		}
-	}
-	return nil
-}
-
-// Close stores the clock and releases the study.
-func (w *Writer) Close() error {
-	err := w.Tick()
-	// Without a log the study is one file that opens on read-only media. A reader at this
-	// very moment makes the change fail, which leaves a study that is just as whole.
-	_, _ = w.db.Exec(`PRAGMA busy_timeout = 200; PRAGMA journal_mode = delete`)
-	return errors.Join(err, w.db.Close(), w.lock.Close())
+// Flush stores all records now. After an error that wraps ErrReader, it can be tried again.
+func (w *Writer) Flush() error {
+	w.queue.confirm()
+	return w.failed(w.queue.commit(commitInterval))
 }
 
 // Clock returns the seconds spent on the study so far.
@@ -137,45 +67,48 @@ func (w *Writer) failed(err error) error {
 	return fmt.Errorf("%w in %s: %w", ErrWrite, w.dir, err)
 }
 
-func (w *Writer) write(f func(*sql.Tx) error) error {
-	return w.failed(transact(w.db, func(tx *sql.Tx) error {
-		if err := f(tx); err != nil {
-			return err
-		}
-		return setNote(tx, clockNote, w.Clock())
-	}))
+func (w *Writer) write(records ...record) error {
+	return w.queue.add(w.newNote(clockNote, w.Clock()), records...)
 }
 
 func (w *Writer) exec(query string, args ...any) error {
-	return w.write(func(tx *sql.Tx) error {
-		_, err := tx.Exec(query, args...)
-		return err
-	})
+	return w.failed(w.write(statement(query, args...)))
 }
 
-func setNote(tx *sql.Tx, name string, value any) error {
+func (w *Writer) tryCommit() error {
+	_, err := w.queue.tryCommit()
+	return w.failed(err)
+}
+
+// newNote makes a note known to Note, and returns the record that stores it.
+func (w *Writer) newNote(name string, value any) record {
 	text, err := json.Marshal(value)
-	if err == nil {
-		_, err = tx.Exec(`REPLACE INTO notes VALUES (?, ?)`, name, string(text))
+	if err != nil {
+		return func(*sql.Tx) error { return err }
 	}
-	return err
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.notes[name] = text
+	return statement(`REPLACE INTO notes VALUES (?, ?)`, name, string(text))
 }
 
 // SetNote stores value as JSON under a name of the caller's choice.
 func (w *Writer) SetNote(name string, value any) error {
-	return w.write(func(tx *sql.Tx) error { return setNote(tx, name, value) })
+	return w.failed(w.write(w.newNote(name, value)))
 }
 
 // Note reads what SetNote stored, and reports whether there was anything.
 func (w *Writer) Note(name string, value any) (bool, error) {
-	var text []byte
-	err := w.db.QueryRow(`SELECT value FROM notes WHERE name = ?`, name).Scan(&text)
-	if errors.Is(err, sql.ErrNoRows) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	text, found := w.notes[name]
+	if !found {
 		return false, nil
-	} else if err == nil {
-		err = json.Unmarshal(text, value)
 	}
-	return true, w.failed(err)
+	if err := json.Unmarshal(text, value); err != nil {
+		return true, damaged(w.dir, err)
+	}
+	return true, nil
 }
 
 // SetInfo replaces what Open stored.
@@ -192,17 +125,15 @@ func (w *Writer) SetResult(r *Result) error { return w.SetNote(resultNote, r) }
 
 // AddTrials records the fields of each trial from ID to Detail.
 func (w *Writer) AddTrials(trials ...Trial) error {
-	return w.write(func(tx *sql.Tx) error {
-		for _, t := range trials {
-			detail, _ := json.Marshal(t.Detail) // It holds only numbers and text.
-			_, err := tx.Exec(`INSERT OR IGNORE INTO trials (id, role, genome, width, params, macs, round, detail)
-				VALUES (?, ?, ?, ?, ?, ?, ?, ?)`, t.ID, t.Role, t.Genome, t.Width, t.Params, t.MACs, t.Round, string(detail))
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	const insert = `INSERT OR IGNORE INTO trials (id, role, genome, width, params, macs, round, detail)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?)`
+	var rows []record
+	for _, t := range trials {
+		detail, _ := json.Marshal(t.Detail) // It holds only numbers and text.
+		rows = append(rows,
+			statement(insert, t.ID, t.Role, t.Genome, t.Width, t.Params, t.MACs, t.Round, string(detail)))
+	}
+	return w.failed(w.write(rows...))
 }
 
 // Stop records that the search has dropped some trials.
@@ -216,8 +147,10 @@ func (w *Writer) Stop(trials ...int) error {
 
 // StartRun records that a device has taken up a run, in place of any unfinished attempt.
 func (w *Writer) StartRun(trial, rung int, device string) error {
-	return w.exec(`INSERT INTO runs VALUES (?1, ?2, ?3, ?4, ?4, NULL, 0) ON CONFLICT DO UPDATE
-		SET device = ?3, earlier = earlier + ended - started, started = ?4, ended = ?4 WHERE outcome IS NULL`, trial, rung, device, w.Clock())
+	err := w.exec(`INSERT INTO runs VALUES (?1, ?2, ?3, ?4, ?4, NULL, 0) ON CONFLICT DO UPDATE
+		SET device = ?3, earlier = earlier + ended - started, started = ?4, ended = ?4 WHERE outcome IS NULL`,
+		trial, rung, device, w.Clock())
+	return cmp.Or(err, w.tryCommit())
 }
 
 // AddPoint extends a trial's curve at the present time. It replaces any points from
@@ -238,15 +171,22 @@ func (w *Writer) EndRun(trial, rung int, device string, o Outcome) error {
 	if err != nil {
 		return err
 	}
-	return w.exec(`INSERT INTO runs VALUES (?1, ?2, ?3, max(0, ?4 - ?5), ?4, ?6, 0)
+	err = w.exec(`INSERT INTO runs VALUES (?1, ?2, ?3, max(0, ?4 - ?5), ?4, ?6, 0)
 		ON CONFLICT DO UPDATE SET device = ?3, ended = ?4, outcome = ?6 WHERE outcome IS NULL`,
 		trial, rung, device, w.Clock(), o.Seconds, string(text))
+	if err != nil {
+		return err
+	}
+	if !o.State.Failure() {
+		w.queue.confirm()
+	}
+	return w.tryCommit()
 }
 
 // Interrupted reports whether any run has had to start again.
 func (w *Writer) Interrupted() (bool, error) {
 	var found bool
-	err := w.db.QueryRow(`SELECT EXISTS (SELECT 1 FROM runs WHERE earlier > 0)`).Scan(&found)
+	err := w.queue.db.QueryRow(`SELECT EXISTS (SELECT 1 FROM runs WHERE earlier > 0)`).Scan(&found)
 	return found, w.failed(err)
 }
 
