@@ -94,7 +94,7 @@ func zeroTheMiddle(t *testing.T, path string) {
 // The checkpoint is never made again. The first release wrote it after one epoch of this same command.
 func TestAVersion1CheckpointGoesOn(t *testing.T) {
 	out := filepath.Join(t.TempDir(), "model")
-	checkpoint, err := os.ReadFile("testdata/version1.checkpoint")
+	checkpoint, err := os.ReadFile("testdata/stored/version1/train.checkpoint")
 	if err := errors.Join(err, os.WriteFile(out+".checkpoint", checkpoint, 0o600)); err != nil {
 		t.Fatal(err)
 	}

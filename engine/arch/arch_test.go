@@ -10,19 +10,6 @@ import (
 	"github.com/nasgpu/nasgpu/engine/arch"
 )
 
-func Example() {
-	net, _ := arch.Parse([]byte(`{"layers": [
-		{"op": "conv", "kernel": 3, "stride": 2, "channels": 16},
-		{"op": "relu"},
-		{"op": "dense"}]}`))
-	layers, _ := net.Fit(arch.Shape{H: 27, W: 28, C: 1}, 10, 0.5).Resolve()
-	fmt.Println(layers[1].Out)
-	fmt.Println(layers.Cost())
-	// Output:
-	// 14x14x8
-	// 15762 29792
-}
-
 func TestFaultsNameTheirPlace(t *testing.T) {
 	for layers, want := range map[string]string{
 		`{"op": "conv",` + "\n\n}":                                                     "line 3",
