@@ -46,7 +46,8 @@ func TestFromTable(t *testing.T) {
 	}{
 		{fruit, ToScore, "[10 1 20 0 30 1 40 NaN] [2 1 0 1] [1 of 5 rows are left out"},
 		{"extra,Colour,MASS\n7,RED,15\n", ToPredict, "[15 1] [] []"},
-		{"mass,colour\nNA,blue\n5,red\n", ToPredict, `[NaN NaN 5 1] [] [column 2 ("colour") has values that the model has not seen, such as "blue" on line 2`},
+		{"mass,colour\nNA,blue\n5,red\n", ToPredict, `[NaN NaN 5 1] [] [column 2 ("colour") has values ` +
+			`that the model has not seen, such as "blue" on line 2`},
 		{"15,red\n", ToPredict, "[15 1] [] [columns are matched by position"},
 		{"9,15,red,0\n", ToPredict, "[15 1] []"},
 		{"15,red,10\n", ToScore, "[15 1] [2]"},
@@ -86,7 +87,8 @@ func TestTextShowsWhichColumnIsLeftOut(t *testing.T) {
 	m := trained(t, "id,mass,size,label\n1,10,7,a\n2,20,8,b\n3,30,9,a\n", Roles{})
 	for _, text := range []string{"15,8,a\n", "4,15,8\n"} {
 		x, _, err := m.FromTable(must(table.Read(strings.NewReader(text), table.Options{Header: new(false)}))(t), ToPredict)
-		if ambiguous := text == "4,15,8\n"; ambiguous != (err != nil) || !ambiguous && !slices.Equal(x.Values, []float64{15, 8}) {
+		ambiguous := text == "4,15,8\n"
+		if ambiguous != (err != nil) || !ambiguous && !slices.Equal(x.Values, []float64{15, 8}) {
 			t.Errorf("%q gives %+v, %v", text, x, err)
 		}
 	}
@@ -132,7 +134,8 @@ func TestKnownTableKeepsItsSplit(t *testing.T) {
 	}
 }
 
-// version1 came from "nasgpu pann train". It is embedded so that the test binary can be copied to a machine with a card.
+// version1 came from "nasgpu pann train".
+// It is embedded so that the test binary can be copied to a machine with a card.
 //
 //go:embed testdata/v1.safetensors
 var version1 []byte
@@ -173,7 +176,8 @@ func TestDamagedModelsAreRefused(t *testing.T) {
 	} {
 		m, path := trained(t, fruit, Roles{Task: Classes}), filepath.Join(t.TempDir(), "model")
 		weights := container.Tensor{Dims: []int{11, 2, 3}, Values: m.Network.weights}
-		file := container.File{Kind: container.PANN, Version: formatVersion, Header: m, Tensors: map[string]container.Tensor{"weights": weights}}
+		tensors := map[string]container.Tensor{"weights": weights}
+		file := container.File{Kind: container.PANN, Version: formatVersion, Header: m, Tensors: tensors}
 		damage(m, &file)
 		if err := file.Save(path); err != nil {
 			t.Fatal(err)
