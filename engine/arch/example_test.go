@@ -29,7 +29,7 @@ func Example() {
 	// Output:
 	// stem.weight [8 3 3 1]
 	// branch.weight [8 3 3 8]
-	// logits.weight [10 8]
+	// logits.weight [10 1 1 8]
 	// logits.bias [10]
 	// 738 parameters, 508112 multiply-adds
 }
