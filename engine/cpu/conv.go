@@ -81,7 +81,8 @@ func fourierCycles(k simd.Kernels, s *plan.Conv, t tiling) float64 {
 	in, out := float64(s.X.C), float64(s.Y.C)
 	traffic := frequencies * moveCycles * 2 / float64(perWord(k)) * lanes / 16 // of one vector's spectrum
 	transform := func(h, w, copies int) float64 {
-		return max(float64(x.frequencies()*h*(w+2*y.frequencies()+8))/2, traffic) + float64(h*w*copies*copyCycles) + callCycles
+		terms := passLength(k, w, x.period, w) + passLength(k, h, y.period, 2*y.frequencies()) + 8
+		return max(float64(x.frequencies()*h)*terms/2, traffic) + float64(h*w*copies*copyCycles) + callCycles
 	}
 	multiplications, weightTransforms, copies := 4.0, 3.0, min(1, y.tiles*x.tiles-1)
 	if threeProductsPay(k, int(tiles), s.Y.C, s.X.C) {
@@ -98,4 +99,12 @@ func fourierCycles(k simd.Kernels, s *plan.Conv, t tiling) float64 {
 		return 3*product + 2*maps + weightTransforms*in*out/lanes*transform(s.KH, s.KW, 0)
 	}
 	return product + maps + in*out/lanes*traffic
+}
+
+// passLength returns the multiplications that each of a pass's terms costs, given what it costs by the whole table.
+func passLength(k simd.Kernels, samples, period, whole int) float64 {
+	if radix2(k, samples, period) {
+		return 0.6 * float64(whole)
+	}
+	return float64(whole)
 }

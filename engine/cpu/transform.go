@@ -30,7 +30,7 @@ type transform struct {
 }
 
 // table returns the weights of one axis's pass: (sample, frequency) for analysis, (frequency, sample) for synthesis.
-func table(samples, period int, synthesis bool) []float32 {
+func table(samples, period int, synthesis, radix2 bool) []float32 {
 	pairs, frequencies := (samples+1)/2, (period+1)/2
 	weights := make([]float32, 2*pairs*frequencies)
 	for i := range pairs {
@@ -39,6 +39,9 @@ func table(samples, period int, synthesis bool) []float32 {
 			at, scale := i*frequencies+u, 1.0
 			if synthesis {
 				at, scale = u*pairs+i, math.Sqrt2/float64(period)
+				if radix2 && 2*u+1 == frequencies { // the middle frequency is added to itself
+					scale /= 2
+				}
 			} else if 2*i+1 == samples { // the middle sample is added to itself
 				scale = 0.5
 			}
@@ -48,11 +51,17 @@ func table(samples, period int, synthesis bool) []float32 {
 	return weights
 }
 
+// radix2 reports whether a pass can halve its work, as simd.Transform describes, and is long enough to gain.
+func radix2(k simd.Kernels, samples, period int) bool {
+	return k.ISA == simd.AVX512 && samples%2 == 1 && period%2 == 0 && samples >= 7
+}
+
 // setUp makes the tables and takes private memory. It returns how many blocks of channels there are.
 func (t *transform) setUp(synthesis bool) (blocks int) {
 	t.h, t.w = t.y.window(true), t.x.window(true)
 	if t.arena != nil {
-		t.yTable, t.xTable = table(t.h, t.y.period, synthesis), table(t.w, t.x.period, synthesis)
+		t.yTable = table(t.h, t.y.period, synthesis, radix2(t.kernels, t.h, t.y.period))
+		t.xTable = table(t.w, t.x.period, synthesis, radix2(t.kernels, t.w, t.x.period))
 	}
 	lanes := t.kernels.ISA.Lanes()
 	vectors, vectorBytes := t.maps.c/lanes, t.x.frequencies()*t.termRow()
@@ -127,9 +136,10 @@ func (t *transform) passes(p *tile, g grid) (rows, columns simd.Transform) {
 	v, row := 4*lanes, t.termRow()
 	plane := t.x.frequencies() * row
 	rows = simd.Transform{
-		From:  simd.Quads{At: g.at, Mate: (t.w - 1) * g.pixel, Twin: g.row, Step: g.pixel, MateStep: -g.pixel, Vector: lanes * t.format.ElementBytes(), Next: 2 * g.row},
-		To:    simd.Quads{At: p.terms, Mate: v, Twin: 2 * v, Step: row, MateStep: row, Vector: plane, Next: 4 * v},
-		Table: &t.xTable[0], In: (t.w + 1) / 2, Out: t.x.frequencies(), Count: t.h, Vectors: p.channels / lanes,
+		From:   simd.Quads{At: g.at, Mate: (t.w - 1) * g.pixel, Twin: g.row, Step: g.pixel, MateStep: -g.pixel, Vector: lanes * t.format.ElementBytes(), Next: 2 * g.row},
+		To:     simd.Quads{At: p.terms, Mate: v, Twin: 2 * v, Step: row, MateStep: row, Vector: plane, Next: 4 * v},
+		Radix2: radix2(t.kernels, t.w, t.x.period),
+		Table:  &t.xTable[0], In: (t.w + 1) / 2, Out: t.x.frequencies(), Count: t.h, Vectors: p.channels / lanes,
 	}
 	columns = simd.Transform{
 		From: simd.Quads{At: p.terms, Mate: (t.h - 1) * 2 * v, Twin: v, Step: 2 * v, MateStep: -2 * v, Vector: plane, Next: row},
@@ -137,7 +147,8 @@ func (t *transform) passes(p *tile, g grid) (rows, columns simd.Transform) {
 			At: unsafe.Add(s.at, p.index*s.row+4*p.channel), Mate: s.frequency, Twin: s.imag,
 			Step: 2 * s.frequency, MateStep: 2 * s.frequency, Vector: v, Next: 2 * t.y.frequencies() * s.frequency,
 		},
-		Table: &t.yTable[0], In: (t.h + 1) / 2, Out: t.y.frequencies(), Count: t.x.frequencies(), Vectors: rows.Vectors, Stream: s.stream,
+		Radix2: radix2(t.kernels, t.h, t.y.period),
+		Table:  &t.yTable[0], In: (t.h + 1) / 2, Out: t.y.frequencies(), Count: t.x.frequencies(), Vectors: rows.Vectors, Stream: s.stream,
 	}
 	return rows, columns
 }

@@ -90,6 +90,15 @@ func TestTransform(t *testing.T) {
 			p := Transform{In: b.between(1, 9), Out: b.between(1, 19), Count: b.between(1, 3), Vectors: channels / b.ISA.Lanes(), Next: b.next()}
 			p.Table, p.Stream = &b.floats(2 * p.In * p.Out)[0], b.IntN(2) == 0
 			p.From, p.To = quads(b, from, fromSize, p.Count, 2*p.In-b.IntN(2), channels), quads(b, to, toSize, p.Count, 2*p.Out-b.IntN(2), channels)
+			samples, frequencies, format := p.In, &p.To, to
+			if pass >= 2 {
+				samples, frequencies, format = p.Out, &p.From, from
+			}
+			if p.Radix2 = b.IntN(2) == 0 && samples > 1 && b.tested == AVX512; p.Radix2 {
+				count := p.In + p.Out - samples // Frequencies and their mates run the same way.
+				*frequencies = quads(b, format, 4, p.Count, 2*count, channels)
+				frequencies.Mate, frequencies.MateStep = count*frequencies.Step, frequencies.Step
+			}
 			if pass >= 2 {
 				p.Add = b.addend(to, Rows{p.To.At, p.To.Next}, p.Count).At
 			}

@@ -23,8 +23,29 @@ type Transform struct {
 	In, Out        int
 	Count, Vectors int
 	Stream         bool // for AnalyseColumns, as in Complex
-	Next           Next
-	tableRow       int
+	// Radix2 halves the work again, for an odd number of samples, at least 3, and an even period. There, frequency u
+	// from the top has the cosines of u from the bottom, and its sines negated, but both are negated once more at samples
+	// an odd distance from the middle. So the kernels sum the even and the odd samples apart, and read only the lower
+	// frequencies of Table. In synthesis a middle frequency counts twice. Only AVX512 has the registers for it.
+	Radix2 bool
+	Next   Next
+
+	tableRow   int
+	synthesis  bool
+	even, odd  samples
+	pairs, top int // of frequencies; from the first to the last
+}
+
+// samples are those of one parity, counted from the middle. The others are distances to the first of them.
+type samples struct{ count, low, mate, table int }
+
+// splitSamples prepares the fields of the radix-2 kernels.
+func (t *Transform) splitSamples(sampled, spectral Quads, count, frequencies, tableStep int) {
+	for i, class := range [...]*samples{&t.even, &t.odd} {
+		first := (count - 1 + i) % 2
+		*class = samples{(count - first + 1) / 2, first * sampled.Step, sampled.Mate + first*sampled.MateStep, first * tableStep}
+	}
+	t.pairs, t.top = (frequencies+1)/2, (frequencies-1)*spectral.Step
 }
 
 // forKernel returns t as the kernels want it, with the gap after a sequence's last vector for each Next.
@@ -47,130 +68,51 @@ func (t *Transform) lastRow() Transform {
 
 // AnalyseRows maps mirrored elements to float32 cosine and sine terms.
 // A sequence is two rows, the second the twin of the first, and Count is of rows.
-func (k Kernels) AnalyseRows(t *Transform) {
-	if t.Count > 1 {
-		u := t.forKernel(t.Count / 2)
-		k.analyseRows(&u)
-	}
-	if t.Count%2 == 1 {
-		u := t.lastRow()
-		k.analyseRows(&u)
-	}
-}
+func (k Kernels) AnalyseRows(t *Transform) { k.rowsPass(t, analyseRows) }
 
 // AnalyseColumns maps those terms, mirrored, with each sine term the twin of its cosine term, to the
 // complex numbers of frequencies (u, v) and, as mates, (u, -v). Twins are then the imaginary parts.
-func (k Kernels) AnalyseColumns(t *Transform) {
-	u := t.forKernel(t.Count)
-	k.analyseColumns(&u)
-}
+func (k Kernels) AnalyseColumns(t *Transform) { k.run(t.forKernel(t.Count), analyseColumns) }
 
 // SynthesiseColumns is the transpose of AnalyseColumns.
-func (k Kernels) SynthesiseColumns(t *Transform) {
-	u := t.forKernel(t.Count)
-	k.synthesiseColumns(&u)
-}
+func (k Kernels) SynthesiseColumns(t *Transform) { k.run(t.forKernel(t.Count), synthesiseColumns) }
 
 // SynthesiseRows is the transpose of AnalyseRows.
-func (k Kernels) SynthesiseRows(t *Transform) {
-	if t.Count > 1 {
-		u := t.forKernel(t.Count / 2)
-		k.synthesiseRows(&u)
-	}
-	if t.Count%2 == 1 {
-		u := t.lastRow()
-		k.synthesiseRows(&u)
-	}
-}
+func (k Kernels) SynthesiseRows(t *Transform) { k.rowsPass(t, synthesiseRows) }
 
-// A form is how the quads at one end of a pass are stored.
-type form int
+type pass int
 
 const (
-	terms    form = iota // as they are
-	mirrored             // as their sum and difference
-	spectrum
+	analyseRows pass = iota
+	analyseColumns
+	synthesiseColumns
+	synthesiseRows
 )
 
-func (k Kernels) analyseRowsGo(t *Transform)       { t.pass(k, mirrored, k.Float(), terms) }
-func (k Kernels) analyseColumnsGo(t *Transform)    { t.pass(k.Float(), mirrored, k, spectrum) }
-func (k Kernels) synthesiseColumnsGo(t *Transform) { t.pass(k, spectrum, k.Float(), mirrored) }
-func (k Kernels) synthesiseRowsGo(t *Transform)    { t.pass(k.Float(), terms, k, mirrored) }
-
-// A quad is one channel's low value, its mate, and their twins.
-type quad [4]float32
-
-func (t *Transform) pass(reader Kernels, from form, writer Kernels, to form) {
-	const chunk = 16
-	table, src, dst := unsafe.Slice(t.Table, 2*t.In*t.Out), 0, 0
-	for range t.Count {
-		for range t.Vectors {
-			for c := range reader.ISA.Lanes() {
-				for first := 0; first < t.Out; first += chunk {
-					var all [chunk]quad
-					sums := all[:min(chunk, t.Out-first)]
-					for i := range t.In {
-						q, weights := reader.read(from, t.From.cells(src, i), c), table[2*(i*t.Out+first):]
-						for o := range sums {
-							cos, sin, s := weights[2*o], weights[2*o+1], &sums[o]
-							s[0], s[1], s[2], s[3] = s[0]+cos*q[0], s[1]+sin*q[1], s[2]+cos*q[2], s[3]+sin*q[3]
-						}
-					}
-					for o, q := range sums {
-						writer.write(to, t.To.cells(dst, first+o), t.Add, c, q)
-					}
-				}
-			}
-			src, dst = src+t.From.Vector, dst+t.To.Vector
-		}
-		src, dst = src+t.From.Next, dst+t.To.Next
+func (k Kernels) rowsPass(t *Transform, p pass) {
+	if t.Count > 1 {
+		k.run(t.forKernel(t.Count/2), p)
+	}
+	if t.Count%2 == 1 {
+		k.run(t.lastRow(), p)
 	}
 }
 
-// cells is where a quad lies.
-type cells struct {
-	base    unsafe.Pointer
-	offsets [4]int
-	twin    int
-}
-
-func (q *Quads) cells(start, i int) cells {
-	low, mate := start+i*q.Step, start+q.Mate+i*q.MateStep
-	return cells{q.At, [4]int{low, mate, low + q.Twin, mate + q.Twin}, q.Twin}
-}
-
-func (c *cells) at(i int) unsafe.Pointer { return unsafe.Add(c.base, c.offsets[i]) }
-
-func (q quad) butterflies() quad { return quad{q[0] + q[1], q[0] - q[1], q[2] + q[3], q[2] - q[3]} }
-
-func (k Kernels) read(f form, from cells, c int) (q quad) {
-	if f == spectrum {
-		re, im := k.loadComplex(from.at(0), from.twin, c)
-		mateRe, mateIm := k.loadComplex(from.at(1), from.twin, c)
-		return quad{re + mateRe, im - mateIm, im + mateIm, mateRe - re}
+func (k Kernels) run(t Transform, p pass) {
+	t.synthesis = p >= synthesiseColumns
+	if t.Radix2 && t.synthesis {
+		t.splitSamples(t.To, t.From, t.Out, t.In, 8)
+	} else if t.Radix2 {
+		t.splitSamples(t.From, t.To, t.In, t.Out, t.tableRow)
 	}
-	for i := range q {
-		q[i] = k.Load(from.at(i), c)
-	}
-	if f == mirrored {
-		return q.butterflies()
-	}
-	return q
-}
-
-func (k Kernels) write(f form, to cells, add unsafe.Pointer, c int, q quad) {
-	if f == spectrum {
-		k.storeComplex(to.at(0), to.twin, c, q[0]-q[3], q[2]+q[1])
-		k.storeComplex(to.at(1), to.twin, c, q[0]+q[3], q[2]-q[1])
-		return
-	}
-	if f == mirrored {
-		q = q.butterflies()
-		for i := 0; add != nil && i < len(q); i++ {
-			q[i] += k.Load(unsafe.Add(add, to.offsets[i]), c)
-		}
-	}
-	for i, v := range q {
-		k.Store(to.at(i), c, v)
+	switch p {
+	case analyseRows:
+		k.analyseRows(&t)
+	case analyseColumns:
+		k.analyseColumns(&t)
+	case synthesiseColumns:
+		k.synthesiseColumns(&t)
+	case synthesiseRows:
+		k.synthesiseRows(&t)
 	}
 }

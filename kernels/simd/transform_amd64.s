@@ -220,102 +220,104 @@ smaller19:
 
 // func analyseRowsAVX512(a *struct{})
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·analyseRowsAVX512(SB), NOSPLIT, $16-8
+TEXT ·analyseRowsAVX512(SB), NOSPLIT, $40-8
 	MOVQ a+0(FP), AX
+	CMPB Transform_Radix2+0(AX), $0x00
+	JNE  set1
 	MOVQ Transform_From+0(AX), CX
 	MOVQ Transform_To+0(AX), DX
 	MOVQ Transform_Count+0(AX), BX
 	MOVQ BX, 8(SP)
 
-loop1:
+loop3:
 	MOVQ Transform_Vectors+0(AX), BX
 	MOVQ BX, (SP)
 
-loop2:
+loop4:
 	CMPQ Transform_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched3
+	JEQ  fetched5
 	MOVQ Transform_Next+0*Region__size+Region_at+0(AX), BX
 	MOVQ Transform_Next+0*Region__size+Region_offset+0(AX), SI
 	MOVQ Transform_Next+0*Region__size+Region_quota+0(AX), DI
 
-loop6:
+loop8:
 	PREFETCHT1 (BX)(SI*1)
 	ADDQ       $+64, SI
 	CMPQ       SI, Transform_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same5
+	JLT        same7
 	XORQ       SI, SI
 	ADDQ       Transform_Next+0*Region__size+Region_stride+0(AX), BX
 	DECQ       Transform_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop4
+	JEQ        stop6
 
-same5:
+same7:
 	SUBQ $+1, DI
-	JG   loop6
+	JG   loop8
 
-stop4:
+stop6:
 	MOVQ BX, Transform_Next+0*Region__size+Region_at+0(AX)
 	MOVQ SI, Transform_Next+0*Region__size+Region_offset+0(AX)
 
-fetched3:
+fetched5:
 	CMPQ Transform_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched7
+	JEQ  fetched9
 	MOVQ Transform_Next+1*Region__size+Region_at+0(AX), BX
 	MOVQ Transform_Next+1*Region__size+Region_offset+0(AX), SI
 	MOVQ Transform_Next+1*Region__size+Region_quota+0(AX), DI
 
-loop10:
+loop12:
 	PREFETCHT1 (BX)(SI*1)
 	ADDQ       $+64, SI
 	CMPQ       SI, Transform_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same9
+	JLT        same11
 	XORQ       SI, SI
 	ADDQ       Transform_Next+1*Region__size+Region_stride+0(AX), BX
 	DECQ       Transform_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop8
+	JEQ        stop10
 
-same9:
+same11:
 	SUBQ $+1, DI
-	JG   loop10
+	JG   loop12
 
-stop8:
+stop10:
 	MOVQ BX, Transform_Next+1*Region__size+Region_at+0(AX)
 	MOVQ SI, Transform_Next+1*Region__size+Region_offset+0(AX)
 
-fetched7:
+fetched9:
 	CMPQ Transform_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched11
+	JEQ  fetched13
 	MOVQ Transform_Next+2*Region__size+Region_at+0(AX), BX
 	MOVQ Transform_Next+2*Region__size+Region_offset+0(AX), SI
 	MOVQ Transform_Next+2*Region__size+Region_quota+0(AX), DI
 
-loop14:
+loop16:
 	PREFETCHT1 (BX)(SI*1)
 	ADDQ       $+64, SI
 	CMPQ       SI, Transform_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same13
+	JLT        same15
 	XORQ       SI, SI
 	ADDQ       Transform_Next+2*Region__size+Region_stride+0(AX), BX
 	DECQ       Transform_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop12
+	JEQ        stop14
 
-same13:
+same15:
 	SUBQ $+1, DI
-	JG   loop14
+	JG   loop16
 
-stop12:
+stop14:
 	MOVQ BX, Transform_Next+2*Region__size+Region_at+0(AX)
 	MOVQ SI, Transform_Next+2*Region__size+Region_offset+0(AX)
 
-fetched11:
+fetched13:
 	MOVQ Transform_Table+0(AX), BX
 	MOVQ DX, SI
 	MOVQ DX, DI
 	ADDQ Transform_To+8(AX), DI
 	MOVQ Transform_Out+0(AX), R8
 
-block15:
+block17:
 	CMPQ   R8, $+6
-	JLT    smaller16
+	JLT    smaller18
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -347,7 +349,7 @@ block15:
 	VXORPS Z23, Z23, Z23
 	MOVQ   Transform_In+0(AX), R13
 
-loop17:
+loop19:
 	VMOVUPS      (R9), Z24
 	VMOVUPS      (R10), Z25
 	VMOVUPS      (R9)(R11*1), Z26
@@ -396,7 +398,7 @@ loop17:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop17
+	JG           loop19
 	MOVQ         Transform_To+16(AX), R9
 	VMOVUPS      Z0, (SI)
 	VMOVUPS      Z1, (DI)
@@ -436,12 +438,12 @@ loop17:
 	ADDQ         Transform_To+32(AX), DI
 	ADDQ         $+48, BX
 	SUBQ         $+6, R8
-	JMP          block15
+	JMP          block17
 
-smaller16:
-block18:
+smaller18:
+block20:
 	CMPQ   R8, $+5
-	JLT    smaller19
+	JLT    smaller21
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -469,7 +471,7 @@ block18:
 	VXORPS Z19, Z19, Z19
 	MOVQ   Transform_In+0(AX), R13
 
-loop20:
+loop22:
 	VMOVUPS      (R9), Z20
 	VMOVUPS      (R10), Z21
 	VMOVUPS      (R9)(R11*1), Z22
@@ -512,7 +514,7 @@ loop20:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop20
+	JG           loop22
 	MOVQ         Transform_To+16(AX), R9
 	VMOVUPS      Z0, (SI)
 	VMOVUPS      Z1, (DI)
@@ -546,12 +548,12 @@ loop20:
 	ADDQ         Transform_To+32(AX), DI
 	ADDQ         $+40, BX
 	SUBQ         $+5, R8
-	JMP          block18
+	JMP          block20
 
-smaller19:
-block21:
+smaller21:
+block23:
 	CMPQ   R8, $+4
-	JLT    smaller22
+	JLT    smaller24
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -575,7 +577,7 @@ block21:
 	VXORPS Z15, Z15, Z15
 	MOVQ   Transform_In+0(AX), R13
 
-loop23:
+loop25:
 	VMOVUPS      (R9), Z16
 	VMOVUPS      (R10), Z17
 	VMOVUPS      (R9)(R11*1), Z18
@@ -612,7 +614,7 @@ loop23:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop23
+	JG           loop25
 	MOVQ         Transform_To+16(AX), R9
 	VMOVUPS      Z0, (SI)
 	VMOVUPS      Z1, (DI)
@@ -640,12 +642,12 @@ loop23:
 	ADDQ         Transform_To+32(AX), DI
 	ADDQ         $+32, BX
 	SUBQ         $+4, R8
-	JMP          block21
+	JMP          block23
 
-smaller22:
-block24:
+smaller24:
+block26:
 	CMPQ   R8, $+3
-	JLT    smaller25
+	JLT    smaller27
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -665,7 +667,7 @@ block24:
 	VXORPS Z11, Z11, Z11
 	MOVQ   Transform_In+0(AX), R13
 
-loop26:
+loop28:
 	VMOVUPS      (R9), Z12
 	VMOVUPS      (R10), Z13
 	VMOVUPS      (R9)(R11*1), Z14
@@ -696,7 +698,7 @@ loop26:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop26
+	JG           loop28
 	MOVQ         Transform_To+16(AX), R9
 	VMOVUPS      Z0, (SI)
 	VMOVUPS      Z1, (DI)
@@ -718,12 +720,12 @@ loop26:
 	ADDQ         Transform_To+32(AX), DI
 	ADDQ         $+24, BX
 	SUBQ         $+3, R8
-	JMP          block24
+	JMP          block26
 
-smaller25:
-block27:
+smaller27:
+block29:
 	CMPQ   R8, $+2
-	JLT    smaller28
+	JLT    smaller30
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -739,7 +741,7 @@ block27:
 	VXORPS Z7, Z7, Z7
 	MOVQ   Transform_In+0(AX), R13
 
-loop29:
+loop31:
 	VMOVUPS      (R9), Z8
 	VMOVUPS      (R10), Z9
 	VMOVUPS      (R9)(R11*1), Z10
@@ -764,7 +766,7 @@ loop29:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop29
+	JG           loop31
 	MOVQ         Transform_To+16(AX), R9
 	VMOVUPS      Z0, (SI)
 	VMOVUPS      Z1, (DI)
@@ -780,12 +782,12 @@ loop29:
 	ADDQ         Transform_To+32(AX), DI
 	ADDQ         $+16, BX
 	SUBQ         $+2, R8
-	JMP          block27
+	JMP          block29
 
-smaller28:
-block30:
+smaller30:
+block32:
 	CMPQ   R8, $+1
-	JLT    smaller31
+	JLT    smaller33
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -797,7 +799,7 @@ block30:
 	VXORPS Z3, Z3, Z3
 	MOVQ   Transform_In+0(AX), R13
 
-loop32:
+loop34:
 	VMOVUPS      (R9), Z4
 	VMOVUPS      (R10), Z5
 	VMOVUPS      (R9)(R11*1), Z6
@@ -816,7 +818,7 @@ loop32:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop32
+	JG           loop34
 	MOVQ         Transform_To+16(AX), R9
 	VMOVUPS      Z0, (SI)
 	VMOVUPS      Z1, (DI)
@@ -826,118 +828,673 @@ loop32:
 	ADDQ         Transform_To+32(AX), DI
 	ADDQ         $+8, BX
 	SUBQ         $+1, R8
-	JMP          block30
+	JMP          block32
 
-smaller31:
+smaller33:
 	ADDQ Transform_From+40(AX), CX
 	ADDQ Transform_To+40(AX), DX
 	SUBQ $+1, (SP)
-	JG   loop2
+	JG   loop4
 	ADDQ Transform_From+48(AX), CX
 	ADDQ Transform_To+48(AX), DX
 	SUBQ $+1, 8(SP)
-	JG   loop1
+	JG   loop3
+	JMP  done2
+
+set1:
+	MOVQ Transform_From+0(AX), CX
+	MOVQ Transform_To+0(AX), DX
+	MOVQ Transform_Count+0(AX), BX
+	MOVQ BX, 24(SP)
+
+loop35:
+	MOVQ Transform_Vectors+0(AX), BX
+	MOVQ BX, 16(SP)
+
+loop36:
+	CMPQ Transform_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched37
+	MOVQ Transform_Next+0*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+0*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+0*Region__size+Region_quota+0(AX), DI
+
+loop40:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same39
+	XORQ       SI, SI
+	ADDQ       Transform_Next+0*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop38
+
+same39:
+	SUBQ $+1, DI
+	JG   loop40
+
+stop38:
+	MOVQ BX, Transform_Next+0*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+0*Region__size+Region_offset+0(AX)
+
+fetched37:
+	CMPQ Transform_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched41
+	MOVQ Transform_Next+1*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+1*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+1*Region__size+Region_quota+0(AX), DI
+
+loop44:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same43
+	XORQ       SI, SI
+	ADDQ       Transform_Next+1*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop42
+
+same43:
+	SUBQ $+1, DI
+	JG   loop44
+
+stop42:
+	MOVQ BX, Transform_Next+1*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+1*Region__size+Region_offset+0(AX)
+
+fetched41:
+	CMPQ Transform_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched45
+	MOVQ Transform_Next+2*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+2*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+2*Region__size+Region_quota+0(AX), DI
+
+loop48:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same47
+	XORQ       SI, SI
+	ADDQ       Transform_Next+2*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop46
+
+same47:
+	SUBQ $+1, DI
+	JG   loop48
+
+stop46:
+	MOVQ BX, Transform_Next+2*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+2*Region__size+Region_offset+0(AX)
+
+fetched45:
+	MOVQ Transform_Table+0(AX), BX
+	MOVQ DX, SI
+	MOVQ DX, DI
+	ADDQ Transform_To+8(AX), DI
+	MOVQ Transform_top+0(AX), R8
+	MOVQ Transform_pairs+0(AX), R9
+	MOVQ R9, 32(SP)
+
+block49:
+	CMPQ   32(SP), $+3
+	JLT    smaller50
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   CX, R9
+	MOVQ   CX, R10
+	MOVQ   BX, R11
+	ADDQ   Transform_even+samples_low+0(AX), R9
+	ADDQ   Transform_even+samples_mate+0(AX), R10
+	ADDQ   Transform_even+samples_table+0(AX), R11
+	MOVQ   Transform_From+16(AX), R12
+	MOVQ   Transform_even+samples_count+0(AX), R13
+
+loop51:
+	VMOVUPS      (R9), Z24
+	VMOVUPS      (R10), Z25
+	VMOVUPS      (R9)(R12*1), Z26
+	VMOVUPS      (R10)(R12*1), Z27
+	VADDPS       Z25, Z24, Z28
+	VSUBPS       Z25, Z24, Z25
+	VADDPS       Z27, Z26, Z29
+	VSUBPS       Z27, Z26, Z27
+	VBROADCASTSS (R11), Z30
+	VFMADD231PS  Z30, Z28, Z0
+	VFMADD231PS  Z30, Z29, Z2
+	VBROADCASTSS 4(R11), Z31
+	VFMADD231PS  Z31, Z25, Z1
+	VFMADD231PS  Z31, Z27, Z3
+	VBROADCASTSS 8(R11), Z30
+	VFMADD231PS  Z30, Z28, Z4
+	VFMADD231PS  Z30, Z29, Z6
+	VBROADCASTSS 12(R11), Z31
+	VFMADD231PS  Z31, Z25, Z5
+	VFMADD231PS  Z31, Z27, Z7
+	VBROADCASTSS 16(R11), Z30
+	VFMADD231PS  Z30, Z28, Z8
+	VFMADD231PS  Z30, Z29, Z10
+	VBROADCASTSS 20(R11), Z31
+	VFMADD231PS  Z31, Z25, Z9
+	VFMADD231PS  Z31, Z27, Z11
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, R13
+	JG           loop51
+	MOVQ         CX, R9
+	MOVQ         CX, R10
+	MOVQ         BX, R11
+	ADDQ         Transform_odd+samples_low+0(AX), R9
+	ADDQ         Transform_odd+samples_mate+0(AX), R10
+	ADDQ         Transform_odd+samples_table+0(AX), R11
+	MOVQ         Transform_From+16(AX), R12
+	MOVQ         Transform_odd+samples_count+0(AX), R13
+
+loop52:
+	VMOVUPS      (R9), Z24
+	VMOVUPS      (R10), Z25
+	VMOVUPS      (R9)(R12*1), Z26
+	VMOVUPS      (R10)(R12*1), Z27
+	VADDPS       Z25, Z24, Z28
+	VSUBPS       Z25, Z24, Z25
+	VADDPS       Z27, Z26, Z29
+	VSUBPS       Z27, Z26, Z27
+	VBROADCASTSS (R11), Z30
+	VFMADD231PS  Z30, Z28, Z12
+	VFMADD231PS  Z30, Z29, Z14
+	VBROADCASTSS 4(R11), Z31
+	VFMADD231PS  Z31, Z25, Z13
+	VFMADD231PS  Z31, Z27, Z15
+	VBROADCASTSS 8(R11), Z30
+	VFMADD231PS  Z30, Z28, Z16
+	VFMADD231PS  Z30, Z29, Z18
+	VBROADCASTSS 12(R11), Z31
+	VFMADD231PS  Z31, Z25, Z17
+	VFMADD231PS  Z31, Z27, Z19
+	VBROADCASTSS 16(R11), Z30
+	VFMADD231PS  Z30, Z28, Z20
+	VFMADD231PS  Z30, Z29, Z22
+	VBROADCASTSS 20(R11), Z31
+	VFMADD231PS  Z31, Z25, Z21
+	VFMADD231PS  Z31, Z27, Z23
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, R13
+	JG           loop52
+	MOVQ         Transform_To+16(AX), R9
+	VSUBPS       Z12, Z0, Z24
+	VADDPS       Z12, Z0, Z0
+	VSUBPS       Z1, Z13, Z25
+	VADDPS       Z13, Z1, Z1
+	VSUBPS       Z14, Z2, Z26
+	VADDPS       Z14, Z2, Z2
+	VSUBPS       Z3, Z15, Z27
+	VADDPS       Z15, Z3, Z3
+	MOVQ         SI, R10
+	MOVQ         DI, R11
+	ADDQ         R8, R10
+	ADDQ         R8, R11
+	SUBQ         Transform_To+24(AX), R8
+	SUBQ         Transform_To+24(AX), R8
+	VMOVUPS      Z24, (R10)
+	VMOVUPS      Z25, (R11)
+	VMOVUPS      Z26, (R10)(R9*1)
+	VMOVUPS      Z27, (R11)(R9*1)
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z1, (DI)
+	VMOVUPS      Z2, (SI)(R9*1)
+	VMOVUPS      Z3, (DI)(R9*1)
+	ADDQ         Transform_To+24(AX), SI
+	ADDQ         Transform_To+32(AX), DI
+	VSUBPS       Z16, Z4, Z24
+	VADDPS       Z16, Z4, Z4
+	VSUBPS       Z5, Z17, Z25
+	VADDPS       Z17, Z5, Z5
+	VSUBPS       Z18, Z6, Z26
+	VADDPS       Z18, Z6, Z6
+	VSUBPS       Z7, Z19, Z27
+	VADDPS       Z19, Z7, Z7
+	MOVQ         SI, R10
+	MOVQ         DI, R11
+	ADDQ         R8, R10
+	ADDQ         R8, R11
+	SUBQ         Transform_To+24(AX), R8
+	SUBQ         Transform_To+24(AX), R8
+	VMOVUPS      Z24, (R10)
+	VMOVUPS      Z25, (R11)
+	VMOVUPS      Z26, (R10)(R9*1)
+	VMOVUPS      Z27, (R11)(R9*1)
+	VMOVUPS      Z4, (SI)
+	VMOVUPS      Z5, (DI)
+	VMOVUPS      Z6, (SI)(R9*1)
+	VMOVUPS      Z7, (DI)(R9*1)
+	ADDQ         Transform_To+24(AX), SI
+	ADDQ         Transform_To+32(AX), DI
+	VSUBPS       Z20, Z8, Z24
+	VADDPS       Z20, Z8, Z8
+	VSUBPS       Z9, Z21, Z25
+	VADDPS       Z21, Z9, Z9
+	VSUBPS       Z22, Z10, Z26
+	VADDPS       Z22, Z10, Z10
+	VSUBPS       Z11, Z23, Z27
+	VADDPS       Z23, Z11, Z11
+	MOVQ         SI, R10
+	MOVQ         DI, R11
+	ADDQ         R8, R10
+	ADDQ         R8, R11
+	SUBQ         Transform_To+24(AX), R8
+	SUBQ         Transform_To+24(AX), R8
+	VMOVUPS      Z24, (R10)
+	VMOVUPS      Z25, (R11)
+	VMOVUPS      Z26, (R10)(R9*1)
+	VMOVUPS      Z27, (R11)(R9*1)
+	VMOVUPS      Z8, (SI)
+	VMOVUPS      Z9, (DI)
+	VMOVUPS      Z10, (SI)(R9*1)
+	VMOVUPS      Z11, (DI)(R9*1)
+	ADDQ         Transform_To+24(AX), SI
+	ADDQ         Transform_To+32(AX), DI
+	ADDQ         $+24, BX
+	SUBQ         $+3, 32(SP)
+	JMP          block49
+
+smaller50:
+block53:
+	CMPQ   32(SP), $+2
+	JLT    smaller54
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   CX, R9
+	MOVQ   CX, R10
+	MOVQ   BX, R11
+	ADDQ   Transform_even+samples_low+0(AX), R9
+	ADDQ   Transform_even+samples_mate+0(AX), R10
+	ADDQ   Transform_even+samples_table+0(AX), R11
+	MOVQ   Transform_From+16(AX), R12
+	MOVQ   Transform_even+samples_count+0(AX), R13
+
+loop55:
+	VMOVUPS      (R9), Z16
+	VMOVUPS      (R10), Z17
+	VMOVUPS      (R9)(R12*1), Z18
+	VMOVUPS      (R10)(R12*1), Z19
+	VADDPS       Z17, Z16, Z20
+	VSUBPS       Z17, Z16, Z17
+	VADDPS       Z19, Z18, Z21
+	VSUBPS       Z19, Z18, Z19
+	VBROADCASTSS (R11), Z22
+	VFMADD231PS  Z22, Z20, Z0
+	VFMADD231PS  Z22, Z21, Z2
+	VBROADCASTSS 4(R11), Z23
+	VFMADD231PS  Z23, Z17, Z1
+	VFMADD231PS  Z23, Z19, Z3
+	VBROADCASTSS 8(R11), Z22
+	VFMADD231PS  Z22, Z20, Z4
+	VFMADD231PS  Z22, Z21, Z6
+	VBROADCASTSS 12(R11), Z23
+	VFMADD231PS  Z23, Z17, Z5
+	VFMADD231PS  Z23, Z19, Z7
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, R13
+	JG           loop55
+	MOVQ         CX, R9
+	MOVQ         CX, R10
+	MOVQ         BX, R11
+	ADDQ         Transform_odd+samples_low+0(AX), R9
+	ADDQ         Transform_odd+samples_mate+0(AX), R10
+	ADDQ         Transform_odd+samples_table+0(AX), R11
+	MOVQ         Transform_From+16(AX), R12
+	MOVQ         Transform_odd+samples_count+0(AX), R13
+
+loop56:
+	VMOVUPS      (R9), Z16
+	VMOVUPS      (R10), Z17
+	VMOVUPS      (R9)(R12*1), Z18
+	VMOVUPS      (R10)(R12*1), Z19
+	VADDPS       Z17, Z16, Z20
+	VSUBPS       Z17, Z16, Z17
+	VADDPS       Z19, Z18, Z21
+	VSUBPS       Z19, Z18, Z19
+	VBROADCASTSS (R11), Z22
+	VFMADD231PS  Z22, Z20, Z8
+	VFMADD231PS  Z22, Z21, Z10
+	VBROADCASTSS 4(R11), Z23
+	VFMADD231PS  Z23, Z17, Z9
+	VFMADD231PS  Z23, Z19, Z11
+	VBROADCASTSS 8(R11), Z22
+	VFMADD231PS  Z22, Z20, Z12
+	VFMADD231PS  Z22, Z21, Z14
+	VBROADCASTSS 12(R11), Z23
+	VFMADD231PS  Z23, Z17, Z13
+	VFMADD231PS  Z23, Z19, Z15
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, R13
+	JG           loop56
+	MOVQ         Transform_To+16(AX), R9
+	VSUBPS       Z8, Z0, Z16
+	VADDPS       Z8, Z0, Z0
+	VSUBPS       Z1, Z9, Z17
+	VADDPS       Z9, Z1, Z1
+	VSUBPS       Z10, Z2, Z18
+	VADDPS       Z10, Z2, Z2
+	VSUBPS       Z3, Z11, Z19
+	VADDPS       Z11, Z3, Z3
+	MOVQ         SI, R10
+	MOVQ         DI, R11
+	ADDQ         R8, R10
+	ADDQ         R8, R11
+	SUBQ         Transform_To+24(AX), R8
+	SUBQ         Transform_To+24(AX), R8
+	VMOVUPS      Z16, (R10)
+	VMOVUPS      Z17, (R11)
+	VMOVUPS      Z18, (R10)(R9*1)
+	VMOVUPS      Z19, (R11)(R9*1)
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z1, (DI)
+	VMOVUPS      Z2, (SI)(R9*1)
+	VMOVUPS      Z3, (DI)(R9*1)
+	ADDQ         Transform_To+24(AX), SI
+	ADDQ         Transform_To+32(AX), DI
+	VSUBPS       Z12, Z4, Z16
+	VADDPS       Z12, Z4, Z4
+	VSUBPS       Z5, Z13, Z17
+	VADDPS       Z13, Z5, Z5
+	VSUBPS       Z14, Z6, Z18
+	VADDPS       Z14, Z6, Z6
+	VSUBPS       Z7, Z15, Z19
+	VADDPS       Z15, Z7, Z7
+	MOVQ         SI, R10
+	MOVQ         DI, R11
+	ADDQ         R8, R10
+	ADDQ         R8, R11
+	SUBQ         Transform_To+24(AX), R8
+	SUBQ         Transform_To+24(AX), R8
+	VMOVUPS      Z16, (R10)
+	VMOVUPS      Z17, (R11)
+	VMOVUPS      Z18, (R10)(R9*1)
+	VMOVUPS      Z19, (R11)(R9*1)
+	VMOVUPS      Z4, (SI)
+	VMOVUPS      Z5, (DI)
+	VMOVUPS      Z6, (SI)(R9*1)
+	VMOVUPS      Z7, (DI)(R9*1)
+	ADDQ         Transform_To+24(AX), SI
+	ADDQ         Transform_To+32(AX), DI
+	ADDQ         $+16, BX
+	SUBQ         $+2, 32(SP)
+	JMP          block53
+
+smaller54:
+block57:
+	CMPQ   32(SP), $+1
+	JLT    smaller58
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   CX, R9
+	MOVQ   CX, R10
+	MOVQ   BX, R11
+	ADDQ   Transform_even+samples_low+0(AX), R9
+	ADDQ   Transform_even+samples_mate+0(AX), R10
+	ADDQ   Transform_even+samples_table+0(AX), R11
+	MOVQ   Transform_From+16(AX), R12
+	MOVQ   Transform_even+samples_count+0(AX), R13
+
+loop59:
+	VMOVUPS      (R9), Z8
+	VMOVUPS      (R10), Z9
+	VMOVUPS      (R9)(R12*1), Z10
+	VMOVUPS      (R10)(R12*1), Z11
+	VADDPS       Z9, Z8, Z12
+	VSUBPS       Z9, Z8, Z9
+	VADDPS       Z11, Z10, Z13
+	VSUBPS       Z11, Z10, Z11
+	VBROADCASTSS (R11), Z14
+	VFMADD231PS  Z14, Z12, Z0
+	VFMADD231PS  Z14, Z13, Z2
+	VBROADCASTSS 4(R11), Z15
+	VFMADD231PS  Z15, Z9, Z1
+	VFMADD231PS  Z15, Z11, Z3
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, R13
+	JG           loop59
+	MOVQ         CX, R9
+	MOVQ         CX, R10
+	MOVQ         BX, R11
+	ADDQ         Transform_odd+samples_low+0(AX), R9
+	ADDQ         Transform_odd+samples_mate+0(AX), R10
+	ADDQ         Transform_odd+samples_table+0(AX), R11
+	MOVQ         Transform_From+16(AX), R12
+	MOVQ         Transform_odd+samples_count+0(AX), R13
+
+loop60:
+	VMOVUPS      (R9), Z8
+	VMOVUPS      (R10), Z9
+	VMOVUPS      (R9)(R12*1), Z10
+	VMOVUPS      (R10)(R12*1), Z11
+	VADDPS       Z9, Z8, Z12
+	VSUBPS       Z9, Z8, Z9
+	VADDPS       Z11, Z10, Z13
+	VSUBPS       Z11, Z10, Z11
+	VBROADCASTSS (R11), Z14
+	VFMADD231PS  Z14, Z12, Z4
+	VFMADD231PS  Z14, Z13, Z6
+	VBROADCASTSS 4(R11), Z15
+	VFMADD231PS  Z15, Z9, Z5
+	VFMADD231PS  Z15, Z11, Z7
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, R13
+	JG           loop60
+	MOVQ         Transform_To+16(AX), R9
+	VSUBPS       Z4, Z0, Z8
+	VADDPS       Z4, Z0, Z0
+	VSUBPS       Z1, Z5, Z9
+	VADDPS       Z5, Z1, Z1
+	VSUBPS       Z6, Z2, Z10
+	VADDPS       Z6, Z2, Z2
+	VSUBPS       Z3, Z7, Z11
+	VADDPS       Z7, Z3, Z3
+	MOVQ         SI, R10
+	MOVQ         DI, R11
+	ADDQ         R8, R10
+	ADDQ         R8, R11
+	SUBQ         Transform_To+24(AX), R8
+	SUBQ         Transform_To+24(AX), R8
+	VMOVUPS      Z8, (R10)
+	VMOVUPS      Z9, (R11)
+	VMOVUPS      Z10, (R10)(R9*1)
+	VMOVUPS      Z11, (R11)(R9*1)
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z1, (DI)
+	VMOVUPS      Z2, (SI)(R9*1)
+	VMOVUPS      Z3, (DI)(R9*1)
+	ADDQ         Transform_To+24(AX), SI
+	ADDQ         Transform_To+32(AX), DI
+	ADDQ         $+8, BX
+	SUBQ         $+1, 32(SP)
+	JMP          block57
+
+smaller58:
+	ADDQ Transform_From+40(AX), CX
+	ADDQ Transform_To+40(AX), DX
+	SUBQ $+1, 16(SP)
+	JG   loop36
+	ADDQ Transform_From+48(AX), CX
+	ADDQ Transform_To+48(AX), DX
+	SUBQ $+1, 24(SP)
+	JG   loop35
+
+done2:
 	VZEROUPPER
 	RET
 
 // func analyseRowsBF16(a *struct{})
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·analyseRowsBF16(SB), NOSPLIT, $16-8
+TEXT ·analyseRowsBF16(SB), NOSPLIT, $40-8
 	MOVQ a+0(FP), AX
+	CMPB Transform_Radix2+0(AX), $0x00
+	JNE  set1
 	MOVQ Transform_From+0(AX), CX
 	MOVQ Transform_To+0(AX), DX
 	MOVQ Transform_Count+0(AX), BX
 	MOVQ BX, 8(SP)
 
-loop1:
+loop3:
 	MOVQ Transform_Vectors+0(AX), BX
 	MOVQ BX, (SP)
 
-loop2:
+loop4:
 	CMPQ Transform_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched3
+	JEQ  fetched5
 	MOVQ Transform_Next+0*Region__size+Region_at+0(AX), BX
 	MOVQ Transform_Next+0*Region__size+Region_offset+0(AX), SI
 	MOVQ Transform_Next+0*Region__size+Region_quota+0(AX), DI
 
-loop6:
+loop8:
 	PREFETCHT1 (BX)(SI*1)
 	ADDQ       $+64, SI
 	CMPQ       SI, Transform_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same5
+	JLT        same7
 	XORQ       SI, SI
 	ADDQ       Transform_Next+0*Region__size+Region_stride+0(AX), BX
 	DECQ       Transform_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop4
+	JEQ        stop6
 
-same5:
+same7:
 	SUBQ $+1, DI
-	JG   loop6
+	JG   loop8
 
-stop4:
+stop6:
 	MOVQ BX, Transform_Next+0*Region__size+Region_at+0(AX)
 	MOVQ SI, Transform_Next+0*Region__size+Region_offset+0(AX)
 
-fetched3:
+fetched5:
 	CMPQ Transform_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched7
+	JEQ  fetched9
 	MOVQ Transform_Next+1*Region__size+Region_at+0(AX), BX
 	MOVQ Transform_Next+1*Region__size+Region_offset+0(AX), SI
 	MOVQ Transform_Next+1*Region__size+Region_quota+0(AX), DI
 
-loop10:
+loop12:
 	PREFETCHT1 (BX)(SI*1)
 	ADDQ       $+64, SI
 	CMPQ       SI, Transform_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same9
+	JLT        same11
 	XORQ       SI, SI
 	ADDQ       Transform_Next+1*Region__size+Region_stride+0(AX), BX
 	DECQ       Transform_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop8
+	JEQ        stop10
 
-same9:
+same11:
 	SUBQ $+1, DI
-	JG   loop10
+	JG   loop12
 
-stop8:
+stop10:
 	MOVQ BX, Transform_Next+1*Region__size+Region_at+0(AX)
 	MOVQ SI, Transform_Next+1*Region__size+Region_offset+0(AX)
 
-fetched7:
+fetched9:
 	CMPQ Transform_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched11
+	JEQ  fetched13
 	MOVQ Transform_Next+2*Region__size+Region_at+0(AX), BX
 	MOVQ Transform_Next+2*Region__size+Region_offset+0(AX), SI
 	MOVQ Transform_Next+2*Region__size+Region_quota+0(AX), DI
 
-loop14:
+loop16:
 	PREFETCHT1 (BX)(SI*1)
 	ADDQ       $+64, SI
 	CMPQ       SI, Transform_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same13
+	JLT        same15
 	XORQ       SI, SI
 	ADDQ       Transform_Next+2*Region__size+Region_stride+0(AX), BX
 	DECQ       Transform_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop12
+	JEQ        stop14
 
-same13:
+same15:
 	SUBQ $+1, DI
-	JG   loop14
+	JG   loop16
 
-stop12:
+stop14:
 	MOVQ BX, Transform_Next+2*Region__size+Region_at+0(AX)
 	MOVQ SI, Transform_Next+2*Region__size+Region_offset+0(AX)
 
-fetched11:
+fetched13:
 	MOVQ Transform_Table+0(AX), BX
 	MOVQ DX, SI
 	MOVQ DX, DI
 	ADDQ Transform_To+8(AX), DI
 	MOVQ Transform_Out+0(AX), R8
 
-block15:
+block17:
 	CMPQ   R8, $+6
-	JLT    smaller16
+	JLT    smaller18
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -969,7 +1526,7 @@ block15:
 	VXORPS Z23, Z23, Z23
 	MOVQ   Transform_In+0(AX), R13
 
-loop17:
+loop19:
 	VPMOVZXWD    (R9), Z24
 	VPSLLD       $0x10, Z24, Z24
 	VPMOVZXWD    (R10), Z25
@@ -1022,7 +1579,7 @@ loop17:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop17
+	JG           loop19
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VMOVUPS      Z0, (SI)
@@ -1063,12 +1620,12 @@ loop17:
 	ADDQ         Transform_To+32(AX), DI
 	ADDQ         $+48, BX
 	SUBQ         $+6, R8
-	JMP          block15
+	JMP          block17
 
-smaller16:
-block18:
+smaller18:
+block20:
 	CMPQ   R8, $+5
-	JLT    smaller19
+	JLT    smaller21
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -1096,7 +1653,7 @@ block18:
 	VXORPS Z19, Z19, Z19
 	MOVQ   Transform_In+0(AX), R13
 
-loop20:
+loop22:
 	VPMOVZXWD    (R9), Z20
 	VPSLLD       $0x10, Z20, Z20
 	VPMOVZXWD    (R10), Z21
@@ -1143,7 +1700,7 @@ loop20:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop20
+	JG           loop22
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VMOVUPS      Z0, (SI)
@@ -1178,12 +1735,12 @@ loop20:
 	ADDQ         Transform_To+32(AX), DI
 	ADDQ         $+40, BX
 	SUBQ         $+5, R8
-	JMP          block18
+	JMP          block20
 
-smaller19:
-block21:
+smaller21:
+block23:
 	CMPQ   R8, $+4
-	JLT    smaller22
+	JLT    smaller24
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -1207,7 +1764,7 @@ block21:
 	VXORPS Z15, Z15, Z15
 	MOVQ   Transform_In+0(AX), R13
 
-loop23:
+loop25:
 	VPMOVZXWD    (R9), Z16
 	VPSLLD       $0x10, Z16, Z16
 	VPMOVZXWD    (R10), Z17
@@ -1248,7 +1805,7 @@ loop23:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop23
+	JG           loop25
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VMOVUPS      Z0, (SI)
@@ -1277,12 +1834,12 @@ loop23:
 	ADDQ         Transform_To+32(AX), DI
 	ADDQ         $+32, BX
 	SUBQ         $+4, R8
-	JMP          block21
+	JMP          block23
 
-smaller22:
-block24:
+smaller24:
+block26:
 	CMPQ   R8, $+3
-	JLT    smaller25
+	JLT    smaller27
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -1302,7 +1859,7 @@ block24:
 	VXORPS Z11, Z11, Z11
 	MOVQ   Transform_In+0(AX), R13
 
-loop26:
+loop28:
 	VPMOVZXWD    (R9), Z12
 	VPSLLD       $0x10, Z12, Z12
 	VPMOVZXWD    (R10), Z13
@@ -1337,7 +1894,7 @@ loop26:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop26
+	JG           loop28
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VMOVUPS      Z0, (SI)
@@ -1360,12 +1917,12 @@ loop26:
 	ADDQ         Transform_To+32(AX), DI
 	ADDQ         $+24, BX
 	SUBQ         $+3, R8
-	JMP          block24
+	JMP          block26
 
-smaller25:
-block27:
+smaller27:
+block29:
 	CMPQ   R8, $+2
-	JLT    smaller28
+	JLT    smaller30
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -1381,7 +1938,7 @@ block27:
 	VXORPS Z7, Z7, Z7
 	MOVQ   Transform_In+0(AX), R13
 
-loop29:
+loop31:
 	VPMOVZXWD    (R9), Z8
 	VPSLLD       $0x10, Z8, Z8
 	VPMOVZXWD    (R10), Z9
@@ -1410,7 +1967,7 @@ loop29:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop29
+	JG           loop31
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VMOVUPS      Z0, (SI)
@@ -1427,12 +1984,12 @@ loop29:
 	ADDQ         Transform_To+32(AX), DI
 	ADDQ         $+16, BX
 	SUBQ         $+2, R8
-	JMP          block27
+	JMP          block29
 
-smaller28:
-block30:
+smaller30:
+block32:
 	CMPQ   R8, $+1
-	JLT    smaller31
+	JLT    smaller33
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -1444,7 +2001,7 @@ block30:
 	VXORPS Z3, Z3, Z3
 	MOVQ   Transform_In+0(AX), R13
 
-loop32:
+loop34:
 	VPMOVZXWD    (R9), Z4
 	VPSLLD       $0x10, Z4, Z4
 	VPMOVZXWD    (R10), Z5
@@ -1467,7 +2024,7 @@ loop32:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop32
+	JG           loop34
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VMOVUPS      Z0, (SI)
@@ -1478,17 +2035,597 @@ loop32:
 	ADDQ         Transform_To+32(AX), DI
 	ADDQ         $+8, BX
 	SUBQ         $+1, R8
-	JMP          block30
+	JMP          block32
 
-smaller31:
+smaller33:
 	ADDQ Transform_From+40(AX), CX
 	ADDQ Transform_To+40(AX), DX
 	SUBQ $+1, (SP)
-	JG   loop2
+	JG   loop4
 	ADDQ Transform_From+48(AX), CX
 	ADDQ Transform_To+48(AX), DX
 	SUBQ $+1, 8(SP)
-	JG   loop1
+	JG   loop3
+	JMP  done2
+
+set1:
+	MOVQ Transform_From+0(AX), CX
+	MOVQ Transform_To+0(AX), DX
+	MOVQ Transform_Count+0(AX), BX
+	MOVQ BX, 24(SP)
+
+loop35:
+	MOVQ Transform_Vectors+0(AX), BX
+	MOVQ BX, 16(SP)
+
+loop36:
+	CMPQ Transform_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched37
+	MOVQ Transform_Next+0*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+0*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+0*Region__size+Region_quota+0(AX), DI
+
+loop40:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same39
+	XORQ       SI, SI
+	ADDQ       Transform_Next+0*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop38
+
+same39:
+	SUBQ $+1, DI
+	JG   loop40
+
+stop38:
+	MOVQ BX, Transform_Next+0*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+0*Region__size+Region_offset+0(AX)
+
+fetched37:
+	CMPQ Transform_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched41
+	MOVQ Transform_Next+1*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+1*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+1*Region__size+Region_quota+0(AX), DI
+
+loop44:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same43
+	XORQ       SI, SI
+	ADDQ       Transform_Next+1*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop42
+
+same43:
+	SUBQ $+1, DI
+	JG   loop44
+
+stop42:
+	MOVQ BX, Transform_Next+1*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+1*Region__size+Region_offset+0(AX)
+
+fetched41:
+	CMPQ Transform_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched45
+	MOVQ Transform_Next+2*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+2*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+2*Region__size+Region_quota+0(AX), DI
+
+loop48:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same47
+	XORQ       SI, SI
+	ADDQ       Transform_Next+2*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop46
+
+same47:
+	SUBQ $+1, DI
+	JG   loop48
+
+stop46:
+	MOVQ BX, Transform_Next+2*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+2*Region__size+Region_offset+0(AX)
+
+fetched45:
+	MOVQ Transform_Table+0(AX), BX
+	MOVQ DX, SI
+	MOVQ DX, DI
+	ADDQ Transform_To+8(AX), DI
+	MOVQ Transform_top+0(AX), R8
+	MOVQ Transform_pairs+0(AX), R9
+	MOVQ R9, 32(SP)
+
+block49:
+	CMPQ   32(SP), $+3
+	JLT    smaller50
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   CX, R9
+	MOVQ   CX, R10
+	MOVQ   BX, R11
+	ADDQ   Transform_even+samples_low+0(AX), R9
+	ADDQ   Transform_even+samples_mate+0(AX), R10
+	ADDQ   Transform_even+samples_table+0(AX), R11
+	MOVQ   Transform_From+16(AX), R12
+	MOVQ   Transform_even+samples_count+0(AX), R13
+
+loop51:
+	VPMOVZXWD    (R9), Z24
+	VPSLLD       $0x10, Z24, Z24
+	VPMOVZXWD    (R10), Z25
+	VPSLLD       $0x10, Z25, Z25
+	VPMOVZXWD    (R9)(R12*1), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VPMOVZXWD    (R10)(R12*1), Z27
+	VPSLLD       $0x10, Z27, Z27
+	VADDPS       Z25, Z24, Z28
+	VSUBPS       Z25, Z24, Z25
+	VADDPS       Z27, Z26, Z29
+	VSUBPS       Z27, Z26, Z27
+	VBROADCASTSS (R11), Z30
+	VFMADD231PS  Z30, Z28, Z0
+	VFMADD231PS  Z30, Z29, Z2
+	VBROADCASTSS 4(R11), Z31
+	VFMADD231PS  Z31, Z25, Z1
+	VFMADD231PS  Z31, Z27, Z3
+	VBROADCASTSS 8(R11), Z30
+	VFMADD231PS  Z30, Z28, Z4
+	VFMADD231PS  Z30, Z29, Z6
+	VBROADCASTSS 12(R11), Z31
+	VFMADD231PS  Z31, Z25, Z5
+	VFMADD231PS  Z31, Z27, Z7
+	VBROADCASTSS 16(R11), Z30
+	VFMADD231PS  Z30, Z28, Z8
+	VFMADD231PS  Z30, Z29, Z10
+	VBROADCASTSS 20(R11), Z31
+	VFMADD231PS  Z31, Z25, Z9
+	VFMADD231PS  Z31, Z27, Z11
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, R13
+	JG           loop51
+	MOVQ         CX, R9
+	MOVQ         CX, R10
+	MOVQ         BX, R11
+	ADDQ         Transform_odd+samples_low+0(AX), R9
+	ADDQ         Transform_odd+samples_mate+0(AX), R10
+	ADDQ         Transform_odd+samples_table+0(AX), R11
+	MOVQ         Transform_From+16(AX), R12
+	MOVQ         Transform_odd+samples_count+0(AX), R13
+
+loop52:
+	VPMOVZXWD    (R9), Z24
+	VPSLLD       $0x10, Z24, Z24
+	VPMOVZXWD    (R10), Z25
+	VPSLLD       $0x10, Z25, Z25
+	VPMOVZXWD    (R9)(R12*1), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VPMOVZXWD    (R10)(R12*1), Z27
+	VPSLLD       $0x10, Z27, Z27
+	VADDPS       Z25, Z24, Z28
+	VSUBPS       Z25, Z24, Z25
+	VADDPS       Z27, Z26, Z29
+	VSUBPS       Z27, Z26, Z27
+	VBROADCASTSS (R11), Z30
+	VFMADD231PS  Z30, Z28, Z12
+	VFMADD231PS  Z30, Z29, Z14
+	VBROADCASTSS 4(R11), Z31
+	VFMADD231PS  Z31, Z25, Z13
+	VFMADD231PS  Z31, Z27, Z15
+	VBROADCASTSS 8(R11), Z30
+	VFMADD231PS  Z30, Z28, Z16
+	VFMADD231PS  Z30, Z29, Z18
+	VBROADCASTSS 12(R11), Z31
+	VFMADD231PS  Z31, Z25, Z17
+	VFMADD231PS  Z31, Z27, Z19
+	VBROADCASTSS 16(R11), Z30
+	VFMADD231PS  Z30, Z28, Z20
+	VFMADD231PS  Z30, Z29, Z22
+	VBROADCASTSS 20(R11), Z31
+	VFMADD231PS  Z31, Z25, Z21
+	VFMADD231PS  Z31, Z27, Z23
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, R13
+	JG           loop52
+	VMOVUPS      ·pairOrder+0(SB), Z30
+	MOVQ         Transform_To+16(AX), R9
+	VSUBPS       Z12, Z0, Z24
+	VADDPS       Z12, Z0, Z0
+	VSUBPS       Z1, Z13, Z25
+	VADDPS       Z13, Z1, Z1
+	VSUBPS       Z14, Z2, Z26
+	VADDPS       Z14, Z2, Z2
+	VSUBPS       Z3, Z15, Z27
+	VADDPS       Z15, Z3, Z3
+	MOVQ         SI, R10
+	MOVQ         DI, R11
+	ADDQ         R8, R10
+	ADDQ         R8, R11
+	SUBQ         Transform_To+24(AX), R8
+	SUBQ         Transform_To+24(AX), R8
+	VMOVUPS      Z24, (R10)
+	VMOVUPS      Z25, (R11)
+	VMOVUPS      Z26, (R10)(R9*1)
+	VMOVUPS      Z27, (R11)(R9*1)
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z1, (DI)
+	VMOVUPS      Z2, (SI)(R9*1)
+	VMOVUPS      Z3, (DI)(R9*1)
+	ADDQ         Transform_To+24(AX), SI
+	ADDQ         Transform_To+32(AX), DI
+	VSUBPS       Z16, Z4, Z24
+	VADDPS       Z16, Z4, Z4
+	VSUBPS       Z5, Z17, Z25
+	VADDPS       Z17, Z5, Z5
+	VSUBPS       Z18, Z6, Z26
+	VADDPS       Z18, Z6, Z6
+	VSUBPS       Z7, Z19, Z27
+	VADDPS       Z19, Z7, Z7
+	MOVQ         SI, R10
+	MOVQ         DI, R11
+	ADDQ         R8, R10
+	ADDQ         R8, R11
+	SUBQ         Transform_To+24(AX), R8
+	SUBQ         Transform_To+24(AX), R8
+	VMOVUPS      Z24, (R10)
+	VMOVUPS      Z25, (R11)
+	VMOVUPS      Z26, (R10)(R9*1)
+	VMOVUPS      Z27, (R11)(R9*1)
+	VMOVUPS      Z4, (SI)
+	VMOVUPS      Z5, (DI)
+	VMOVUPS      Z6, (SI)(R9*1)
+	VMOVUPS      Z7, (DI)(R9*1)
+	ADDQ         Transform_To+24(AX), SI
+	ADDQ         Transform_To+32(AX), DI
+	VSUBPS       Z20, Z8, Z24
+	VADDPS       Z20, Z8, Z8
+	VSUBPS       Z9, Z21, Z25
+	VADDPS       Z21, Z9, Z9
+	VSUBPS       Z22, Z10, Z26
+	VADDPS       Z22, Z10, Z10
+	VSUBPS       Z11, Z23, Z27
+	VADDPS       Z23, Z11, Z11
+	MOVQ         SI, R10
+	MOVQ         DI, R11
+	ADDQ         R8, R10
+	ADDQ         R8, R11
+	SUBQ         Transform_To+24(AX), R8
+	SUBQ         Transform_To+24(AX), R8
+	VMOVUPS      Z24, (R10)
+	VMOVUPS      Z25, (R11)
+	VMOVUPS      Z26, (R10)(R9*1)
+	VMOVUPS      Z27, (R11)(R9*1)
+	VMOVUPS      Z8, (SI)
+	VMOVUPS      Z9, (DI)
+	VMOVUPS      Z10, (SI)(R9*1)
+	VMOVUPS      Z11, (DI)(R9*1)
+	ADDQ         Transform_To+24(AX), SI
+	ADDQ         Transform_To+32(AX), DI
+	ADDQ         $+24, BX
+	SUBQ         $+3, 32(SP)
+	JMP          block49
+
+smaller50:
+block53:
+	CMPQ   32(SP), $+2
+	JLT    smaller54
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   CX, R9
+	MOVQ   CX, R10
+	MOVQ   BX, R11
+	ADDQ   Transform_even+samples_low+0(AX), R9
+	ADDQ   Transform_even+samples_mate+0(AX), R10
+	ADDQ   Transform_even+samples_table+0(AX), R11
+	MOVQ   Transform_From+16(AX), R12
+	MOVQ   Transform_even+samples_count+0(AX), R13
+
+loop55:
+	VPMOVZXWD    (R9), Z16
+	VPSLLD       $0x10, Z16, Z16
+	VPMOVZXWD    (R10), Z17
+	VPSLLD       $0x10, Z17, Z17
+	VPMOVZXWD    (R9)(R12*1), Z18
+	VPSLLD       $0x10, Z18, Z18
+	VPMOVZXWD    (R10)(R12*1), Z19
+	VPSLLD       $0x10, Z19, Z19
+	VADDPS       Z17, Z16, Z20
+	VSUBPS       Z17, Z16, Z17
+	VADDPS       Z19, Z18, Z21
+	VSUBPS       Z19, Z18, Z19
+	VBROADCASTSS (R11), Z22
+	VFMADD231PS  Z22, Z20, Z0
+	VFMADD231PS  Z22, Z21, Z2
+	VBROADCASTSS 4(R11), Z23
+	VFMADD231PS  Z23, Z17, Z1
+	VFMADD231PS  Z23, Z19, Z3
+	VBROADCASTSS 8(R11), Z22
+	VFMADD231PS  Z22, Z20, Z4
+	VFMADD231PS  Z22, Z21, Z6
+	VBROADCASTSS 12(R11), Z23
+	VFMADD231PS  Z23, Z17, Z5
+	VFMADD231PS  Z23, Z19, Z7
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, R13
+	JG           loop55
+	MOVQ         CX, R9
+	MOVQ         CX, R10
+	MOVQ         BX, R11
+	ADDQ         Transform_odd+samples_low+0(AX), R9
+	ADDQ         Transform_odd+samples_mate+0(AX), R10
+	ADDQ         Transform_odd+samples_table+0(AX), R11
+	MOVQ         Transform_From+16(AX), R12
+	MOVQ         Transform_odd+samples_count+0(AX), R13
+
+loop56:
+	VPMOVZXWD    (R9), Z16
+	VPSLLD       $0x10, Z16, Z16
+	VPMOVZXWD    (R10), Z17
+	VPSLLD       $0x10, Z17, Z17
+	VPMOVZXWD    (R9)(R12*1), Z18
+	VPSLLD       $0x10, Z18, Z18
+	VPMOVZXWD    (R10)(R12*1), Z19
+	VPSLLD       $0x10, Z19, Z19
+	VADDPS       Z17, Z16, Z20
+	VSUBPS       Z17, Z16, Z17
+	VADDPS       Z19, Z18, Z21
+	VSUBPS       Z19, Z18, Z19
+	VBROADCASTSS (R11), Z22
+	VFMADD231PS  Z22, Z20, Z8
+	VFMADD231PS  Z22, Z21, Z10
+	VBROADCASTSS 4(R11), Z23
+	VFMADD231PS  Z23, Z17, Z9
+	VFMADD231PS  Z23, Z19, Z11
+	VBROADCASTSS 8(R11), Z22
+	VFMADD231PS  Z22, Z20, Z12
+	VFMADD231PS  Z22, Z21, Z14
+	VBROADCASTSS 12(R11), Z23
+	VFMADD231PS  Z23, Z17, Z13
+	VFMADD231PS  Z23, Z19, Z15
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, R13
+	JG           loop56
+	VMOVUPS      ·pairOrder+0(SB), Z30
+	MOVQ         Transform_To+16(AX), R9
+	VSUBPS       Z8, Z0, Z16
+	VADDPS       Z8, Z0, Z0
+	VSUBPS       Z1, Z9, Z17
+	VADDPS       Z9, Z1, Z1
+	VSUBPS       Z10, Z2, Z18
+	VADDPS       Z10, Z2, Z2
+	VSUBPS       Z3, Z11, Z19
+	VADDPS       Z11, Z3, Z3
+	MOVQ         SI, R10
+	MOVQ         DI, R11
+	ADDQ         R8, R10
+	ADDQ         R8, R11
+	SUBQ         Transform_To+24(AX), R8
+	SUBQ         Transform_To+24(AX), R8
+	VMOVUPS      Z16, (R10)
+	VMOVUPS      Z17, (R11)
+	VMOVUPS      Z18, (R10)(R9*1)
+	VMOVUPS      Z19, (R11)(R9*1)
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z1, (DI)
+	VMOVUPS      Z2, (SI)(R9*1)
+	VMOVUPS      Z3, (DI)(R9*1)
+	ADDQ         Transform_To+24(AX), SI
+	ADDQ         Transform_To+32(AX), DI
+	VSUBPS       Z12, Z4, Z16
+	VADDPS       Z12, Z4, Z4
+	VSUBPS       Z5, Z13, Z17
+	VADDPS       Z13, Z5, Z5
+	VSUBPS       Z14, Z6, Z18
+	VADDPS       Z14, Z6, Z6
+	VSUBPS       Z7, Z15, Z19
+	VADDPS       Z15, Z7, Z7
+	MOVQ         SI, R10
+	MOVQ         DI, R11
+	ADDQ         R8, R10
+	ADDQ         R8, R11
+	SUBQ         Transform_To+24(AX), R8
+	SUBQ         Transform_To+24(AX), R8
+	VMOVUPS      Z16, (R10)
+	VMOVUPS      Z17, (R11)
+	VMOVUPS      Z18, (R10)(R9*1)
+	VMOVUPS      Z19, (R11)(R9*1)
+	VMOVUPS      Z4, (SI)
+	VMOVUPS      Z5, (DI)
+	VMOVUPS      Z6, (SI)(R9*1)
+	VMOVUPS      Z7, (DI)(R9*1)
+	ADDQ         Transform_To+24(AX), SI
+	ADDQ         Transform_To+32(AX), DI
+	ADDQ         $+16, BX
+	SUBQ         $+2, 32(SP)
+	JMP          block53
+
+smaller54:
+block57:
+	CMPQ   32(SP), $+1
+	JLT    smaller58
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   CX, R9
+	MOVQ   CX, R10
+	MOVQ   BX, R11
+	ADDQ   Transform_even+samples_low+0(AX), R9
+	ADDQ   Transform_even+samples_mate+0(AX), R10
+	ADDQ   Transform_even+samples_table+0(AX), R11
+	MOVQ   Transform_From+16(AX), R12
+	MOVQ   Transform_even+samples_count+0(AX), R13
+
+loop59:
+	VPMOVZXWD    (R9), Z8
+	VPSLLD       $0x10, Z8, Z8
+	VPMOVZXWD    (R10), Z9
+	VPSLLD       $0x10, Z9, Z9
+	VPMOVZXWD    (R9)(R12*1), Z10
+	VPSLLD       $0x10, Z10, Z10
+	VPMOVZXWD    (R10)(R12*1), Z11
+	VPSLLD       $0x10, Z11, Z11
+	VADDPS       Z9, Z8, Z12
+	VSUBPS       Z9, Z8, Z9
+	VADDPS       Z11, Z10, Z13
+	VSUBPS       Z11, Z10, Z11
+	VBROADCASTSS (R11), Z14
+	VFMADD231PS  Z14, Z12, Z0
+	VFMADD231PS  Z14, Z13, Z2
+	VBROADCASTSS 4(R11), Z15
+	VFMADD231PS  Z15, Z9, Z1
+	VFMADD231PS  Z15, Z11, Z3
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, R13
+	JG           loop59
+	MOVQ         CX, R9
+	MOVQ         CX, R10
+	MOVQ         BX, R11
+	ADDQ         Transform_odd+samples_low+0(AX), R9
+	ADDQ         Transform_odd+samples_mate+0(AX), R10
+	ADDQ         Transform_odd+samples_table+0(AX), R11
+	MOVQ         Transform_From+16(AX), R12
+	MOVQ         Transform_odd+samples_count+0(AX), R13
+
+loop60:
+	VPMOVZXWD    (R9), Z8
+	VPSLLD       $0x10, Z8, Z8
+	VPMOVZXWD    (R10), Z9
+	VPSLLD       $0x10, Z9, Z9
+	VPMOVZXWD    (R9)(R12*1), Z10
+	VPSLLD       $0x10, Z10, Z10
+	VPMOVZXWD    (R10)(R12*1), Z11
+	VPSLLD       $0x10, Z11, Z11
+	VADDPS       Z9, Z8, Z12
+	VSUBPS       Z9, Z8, Z9
+	VADDPS       Z11, Z10, Z13
+	VSUBPS       Z11, Z10, Z11
+	VBROADCASTSS (R11), Z14
+	VFMADD231PS  Z14, Z12, Z4
+	VFMADD231PS  Z14, Z13, Z6
+	VBROADCASTSS 4(R11), Z15
+	VFMADD231PS  Z15, Z9, Z5
+	VFMADD231PS  Z15, Z11, Z7
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, R13
+	JG           loop60
+	VMOVUPS      ·pairOrder+0(SB), Z30
+	MOVQ         Transform_To+16(AX), R9
+	VSUBPS       Z4, Z0, Z8
+	VADDPS       Z4, Z0, Z0
+	VSUBPS       Z1, Z5, Z9
+	VADDPS       Z5, Z1, Z1
+	VSUBPS       Z6, Z2, Z10
+	VADDPS       Z6, Z2, Z2
+	VSUBPS       Z3, Z7, Z11
+	VADDPS       Z7, Z3, Z3
+	MOVQ         SI, R10
+	MOVQ         DI, R11
+	ADDQ         R8, R10
+	ADDQ         R8, R11
+	SUBQ         Transform_To+24(AX), R8
+	SUBQ         Transform_To+24(AX), R8
+	VMOVUPS      Z8, (R10)
+	VMOVUPS      Z9, (R11)
+	VMOVUPS      Z10, (R10)(R9*1)
+	VMOVUPS      Z11, (R11)(R9*1)
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z1, (DI)
+	VMOVUPS      Z2, (SI)(R9*1)
+	VMOVUPS      Z3, (DI)(R9*1)
+	ADDQ         Transform_To+24(AX), SI
+	ADDQ         Transform_To+32(AX), DI
+	ADDQ         $+8, BX
+	SUBQ         $+1, 32(SP)
+	JMP          block57
+
+smaller58:
+	ADDQ Transform_From+40(AX), CX
+	ADDQ Transform_To+40(AX), DX
+	SUBQ $+1, 16(SP)
+	JG   loop36
+	ADDQ Transform_From+48(AX), CX
+	ADDQ Transform_To+48(AX), DX
+	SUBQ $+1, 24(SP)
+	JG   loop35
+
+done2:
 	VZEROUPPER
 	RET
 
@@ -1720,102 +2857,104 @@ smaller19:
 
 // func analyseColumnsAVX512(a *struct{})
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·analyseColumnsAVX512(SB), NOSPLIT, $16-8
+TEXT ·analyseColumnsAVX512(SB), NOSPLIT, $40-8
 	MOVQ a+0(FP), AX
+	CMPB Transform_Radix2+0(AX), $0x00
+	JNE  set1
 	MOVQ Transform_From+0(AX), CX
 	MOVQ Transform_To+0(AX), DX
 	MOVQ Transform_Count+0(AX), BX
 	MOVQ BX, 8(SP)
 
-loop1:
+loop3:
 	MOVQ Transform_Vectors+0(AX), BX
 	MOVQ BX, (SP)
 
-loop2:
+loop4:
 	CMPQ Transform_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched3
+	JEQ  fetched5
 	MOVQ Transform_Next+0*Region__size+Region_at+0(AX), BX
 	MOVQ Transform_Next+0*Region__size+Region_offset+0(AX), SI
 	MOVQ Transform_Next+0*Region__size+Region_quota+0(AX), DI
 
-loop6:
+loop8:
 	PREFETCHT1 (BX)(SI*1)
 	ADDQ       $+64, SI
 	CMPQ       SI, Transform_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same5
+	JLT        same7
 	XORQ       SI, SI
 	ADDQ       Transform_Next+0*Region__size+Region_stride+0(AX), BX
 	DECQ       Transform_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop4
+	JEQ        stop6
 
-same5:
+same7:
 	SUBQ $+1, DI
-	JG   loop6
+	JG   loop8
 
-stop4:
+stop6:
 	MOVQ BX, Transform_Next+0*Region__size+Region_at+0(AX)
 	MOVQ SI, Transform_Next+0*Region__size+Region_offset+0(AX)
 
-fetched3:
+fetched5:
 	CMPQ Transform_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched7
+	JEQ  fetched9
 	MOVQ Transform_Next+1*Region__size+Region_at+0(AX), BX
 	MOVQ Transform_Next+1*Region__size+Region_offset+0(AX), SI
 	MOVQ Transform_Next+1*Region__size+Region_quota+0(AX), DI
 
-loop10:
+loop12:
 	PREFETCHT1 (BX)(SI*1)
 	ADDQ       $+64, SI
 	CMPQ       SI, Transform_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same9
+	JLT        same11
 	XORQ       SI, SI
 	ADDQ       Transform_Next+1*Region__size+Region_stride+0(AX), BX
 	DECQ       Transform_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop8
+	JEQ        stop10
 
-same9:
+same11:
 	SUBQ $+1, DI
-	JG   loop10
+	JG   loop12
 
-stop8:
+stop10:
 	MOVQ BX, Transform_Next+1*Region__size+Region_at+0(AX)
 	MOVQ SI, Transform_Next+1*Region__size+Region_offset+0(AX)
 
-fetched7:
+fetched9:
 	CMPQ Transform_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched11
+	JEQ  fetched13
 	MOVQ Transform_Next+2*Region__size+Region_at+0(AX), BX
 	MOVQ Transform_Next+2*Region__size+Region_offset+0(AX), SI
 	MOVQ Transform_Next+2*Region__size+Region_quota+0(AX), DI
 
-loop14:
+loop16:
 	PREFETCHT1 (BX)(SI*1)
 	ADDQ       $+64, SI
 	CMPQ       SI, Transform_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same13
+	JLT        same15
 	XORQ       SI, SI
 	ADDQ       Transform_Next+2*Region__size+Region_stride+0(AX), BX
 	DECQ       Transform_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop12
+	JEQ        stop14
 
-same13:
+same15:
 	SUBQ $+1, DI
-	JG   loop14
+	JG   loop16
 
-stop12:
+stop14:
 	MOVQ BX, Transform_Next+2*Region__size+Region_at+0(AX)
 	MOVQ SI, Transform_Next+2*Region__size+Region_offset+0(AX)
 
-fetched11:
+fetched13:
 	MOVQ Transform_Table+0(AX), BX
 	MOVQ DX, SI
 	MOVQ DX, DI
 	ADDQ Transform_To+8(AX), DI
 	MOVQ Transform_Out+0(AX), R8
 
-block15:
+block17:
 	CMPQ   R8, $+6
-	JLT    smaller16
+	JLT    smaller18
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -1847,7 +2986,7 @@ block15:
 	VXORPS Z23, Z23, Z23
 	MOVQ   Transform_In+0(AX), R13
 
-loop17:
+loop19:
 	VMOVUPS      (R9), Z24
 	VMOVUPS      (R10), Z25
 	VMOVUPS      (R9)(R11*1), Z26
@@ -1896,27 +3035,27 @@ loop17:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop17
+	JG           loop19
 	MOVQ         Transform_To+16(AX), R9
 	VSUBPS       Z3, Z0, Z24
 	VADDPS       Z1, Z2, Z25
 	VADDPS       Z3, Z0, Z0
 	VSUBPS       Z1, Z2, Z2
 	CMPB         Transform_Stream+0(AX), $0x00
-	JNE          set18
+	JNE          set20
 	VMOVUPS      Z24, (SI)
 	VMOVUPS      Z25, (SI)(R9*1)
 	VMOVUPS      Z0, (DI)
 	VMOVUPS      Z2, (DI)(R9*1)
-	JMP          done19
+	JMP          done21
 
-set18:
+set20:
 	VMOVNTPS Z24, (SI)
 	VMOVNTPS Z25, (SI)(R9*1)
 	VMOVNTPS Z0, (DI)
 	VMOVNTPS Z2, (DI)(R9*1)
 
-done19:
+done21:
 	ADDQ    Transform_To+24(AX), SI
 	ADDQ    Transform_To+32(AX), DI
 	VSUBPS  Z7, Z4, Z24
@@ -1924,20 +3063,20 @@ done19:
 	VADDPS  Z7, Z4, Z4
 	VSUBPS  Z5, Z6, Z6
 	CMPB    Transform_Stream+0(AX), $0x00
-	JNE     set20
+	JNE     set22
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z25, (SI)(R9*1)
 	VMOVUPS Z4, (DI)
 	VMOVUPS Z6, (DI)(R9*1)
-	JMP     done21
+	JMP     done23
 
-set20:
+set22:
 	VMOVNTPS Z24, (SI)
 	VMOVNTPS Z25, (SI)(R9*1)
 	VMOVNTPS Z4, (DI)
 	VMOVNTPS Z6, (DI)(R9*1)
 
-done21:
+done23:
 	ADDQ    Transform_To+24(AX), SI
 	ADDQ    Transform_To+32(AX), DI
 	VSUBPS  Z11, Z8, Z24
@@ -1945,20 +3084,20 @@ done21:
 	VADDPS  Z11, Z8, Z8
 	VSUBPS  Z9, Z10, Z10
 	CMPB    Transform_Stream+0(AX), $0x00
-	JNE     set22
+	JNE     set24
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z25, (SI)(R9*1)
 	VMOVUPS Z8, (DI)
 	VMOVUPS Z10, (DI)(R9*1)
-	JMP     done23
+	JMP     done25
 
-set22:
+set24:
 	VMOVNTPS Z24, (SI)
 	VMOVNTPS Z25, (SI)(R9*1)
 	VMOVNTPS Z8, (DI)
 	VMOVNTPS Z10, (DI)(R9*1)
 
-done23:
+done25:
 	ADDQ    Transform_To+24(AX), SI
 	ADDQ    Transform_To+32(AX), DI
 	VSUBPS  Z15, Z12, Z24
@@ -1966,20 +3105,20 @@ done23:
 	VADDPS  Z15, Z12, Z12
 	VSUBPS  Z13, Z14, Z14
 	CMPB    Transform_Stream+0(AX), $0x00
-	JNE     set24
+	JNE     set26
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z25, (SI)(R9*1)
 	VMOVUPS Z12, (DI)
 	VMOVUPS Z14, (DI)(R9*1)
-	JMP     done25
+	JMP     done27
 
-set24:
+set26:
 	VMOVNTPS Z24, (SI)
 	VMOVNTPS Z25, (SI)(R9*1)
 	VMOVNTPS Z12, (DI)
 	VMOVNTPS Z14, (DI)(R9*1)
 
-done25:
+done27:
 	ADDQ    Transform_To+24(AX), SI
 	ADDQ    Transform_To+32(AX), DI
 	VSUBPS  Z19, Z16, Z24
@@ -1987,20 +3126,20 @@ done25:
 	VADDPS  Z19, Z16, Z16
 	VSUBPS  Z17, Z18, Z18
 	CMPB    Transform_Stream+0(AX), $0x00
-	JNE     set26
+	JNE     set28
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z25, (SI)(R9*1)
 	VMOVUPS Z16, (DI)
 	VMOVUPS Z18, (DI)(R9*1)
-	JMP     done27
+	JMP     done29
 
-set26:
+set28:
 	VMOVNTPS Z24, (SI)
 	VMOVNTPS Z25, (SI)(R9*1)
 	VMOVNTPS Z16, (DI)
 	VMOVNTPS Z18, (DI)(R9*1)
 
-done27:
+done29:
 	ADDQ    Transform_To+24(AX), SI
 	ADDQ    Transform_To+32(AX), DI
 	VSUBPS  Z23, Z20, Z24
@@ -2008,30 +3147,30 @@ done27:
 	VADDPS  Z23, Z20, Z20
 	VSUBPS  Z21, Z22, Z22
 	CMPB    Transform_Stream+0(AX), $0x00
-	JNE     set28
+	JNE     set30
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z25, (SI)(R9*1)
 	VMOVUPS Z20, (DI)
 	VMOVUPS Z22, (DI)(R9*1)
-	JMP     done29
+	JMP     done31
 
-set28:
+set30:
 	VMOVNTPS Z24, (SI)
 	VMOVNTPS Z25, (SI)(R9*1)
 	VMOVNTPS Z20, (DI)
 	VMOVNTPS Z22, (DI)(R9*1)
 
-done29:
+done31:
 	ADDQ Transform_To+24(AX), SI
 	ADDQ Transform_To+32(AX), DI
 	ADDQ $+48, BX
 	SUBQ $+6, R8
-	JMP  block15
+	JMP  block17
 
-smaller16:
-block30:
+smaller18:
+block32:
 	CMPQ   R8, $+5
-	JLT    smaller31
+	JLT    smaller33
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -2059,7 +3198,7 @@ block30:
 	VXORPS Z19, Z19, Z19
 	MOVQ   Transform_In+0(AX), R13
 
-loop32:
+loop34:
 	VMOVUPS      (R9), Z20
 	VMOVUPS      (R10), Z21
 	VMOVUPS      (R9)(R11*1), Z22
@@ -2102,27 +3241,27 @@ loop32:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop32
+	JG           loop34
 	MOVQ         Transform_To+16(AX), R9
 	VSUBPS       Z3, Z0, Z20
 	VADDPS       Z1, Z2, Z21
 	VADDPS       Z3, Z0, Z0
 	VSUBPS       Z1, Z2, Z2
 	CMPB         Transform_Stream+0(AX), $0x00
-	JNE          set33
+	JNE          set35
 	VMOVUPS      Z20, (SI)
 	VMOVUPS      Z21, (SI)(R9*1)
 	VMOVUPS      Z0, (DI)
 	VMOVUPS      Z2, (DI)(R9*1)
-	JMP          done34
+	JMP          done36
 
-set33:
+set35:
 	VMOVNTPS Z20, (SI)
 	VMOVNTPS Z21, (SI)(R9*1)
 	VMOVNTPS Z0, (DI)
 	VMOVNTPS Z2, (DI)(R9*1)
 
-done34:
+done36:
 	ADDQ    Transform_To+24(AX), SI
 	ADDQ    Transform_To+32(AX), DI
 	VSUBPS  Z7, Z4, Z20
@@ -2130,20 +3269,20 @@ done34:
 	VADDPS  Z7, Z4, Z4
 	VSUBPS  Z5, Z6, Z6
 	CMPB    Transform_Stream+0(AX), $0x00
-	JNE     set35
+	JNE     set37
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z21, (SI)(R9*1)
 	VMOVUPS Z4, (DI)
 	VMOVUPS Z6, (DI)(R9*1)
-	JMP     done36
+	JMP     done38
 
-set35:
+set37:
 	VMOVNTPS Z20, (SI)
 	VMOVNTPS Z21, (SI)(R9*1)
 	VMOVNTPS Z4, (DI)
 	VMOVNTPS Z6, (DI)(R9*1)
 
-done36:
+done38:
 	ADDQ    Transform_To+24(AX), SI
 	ADDQ    Transform_To+32(AX), DI
 	VSUBPS  Z11, Z8, Z20
@@ -2151,20 +3290,20 @@ done36:
 	VADDPS  Z11, Z8, Z8
 	VSUBPS  Z9, Z10, Z10
 	CMPB    Transform_Stream+0(AX), $0x00
-	JNE     set37
+	JNE     set39
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z21, (SI)(R9*1)
 	VMOVUPS Z8, (DI)
 	VMOVUPS Z10, (DI)(R9*1)
-	JMP     done38
+	JMP     done40
 
-set37:
+set39:
 	VMOVNTPS Z20, (SI)
 	VMOVNTPS Z21, (SI)(R9*1)
 	VMOVNTPS Z8, (DI)
 	VMOVNTPS Z10, (DI)(R9*1)
 
-done38:
+done40:
 	ADDQ    Transform_To+24(AX), SI
 	ADDQ    Transform_To+32(AX), DI
 	VSUBPS  Z15, Z12, Z20
@@ -2172,20 +3311,20 @@ done38:
 	VADDPS  Z15, Z12, Z12
 	VSUBPS  Z13, Z14, Z14
 	CMPB    Transform_Stream+0(AX), $0x00
-	JNE     set39
+	JNE     set41
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z21, (SI)(R9*1)
 	VMOVUPS Z12, (DI)
 	VMOVUPS Z14, (DI)(R9*1)
-	JMP     done40
+	JMP     done42
 
-set39:
+set41:
 	VMOVNTPS Z20, (SI)
 	VMOVNTPS Z21, (SI)(R9*1)
 	VMOVNTPS Z12, (DI)
 	VMOVNTPS Z14, (DI)(R9*1)
 
-done40:
+done42:
 	ADDQ    Transform_To+24(AX), SI
 	ADDQ    Transform_To+32(AX), DI
 	VSUBPS  Z19, Z16, Z20
@@ -2193,30 +3332,30 @@ done40:
 	VADDPS  Z19, Z16, Z16
 	VSUBPS  Z17, Z18, Z18
 	CMPB    Transform_Stream+0(AX), $0x00
-	JNE     set41
+	JNE     set43
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z21, (SI)(R9*1)
 	VMOVUPS Z16, (DI)
 	VMOVUPS Z18, (DI)(R9*1)
-	JMP     done42
+	JMP     done44
 
-set41:
+set43:
 	VMOVNTPS Z20, (SI)
 	VMOVNTPS Z21, (SI)(R9*1)
 	VMOVNTPS Z16, (DI)
 	VMOVNTPS Z18, (DI)(R9*1)
 
-done42:
+done44:
 	ADDQ Transform_To+24(AX), SI
 	ADDQ Transform_To+32(AX), DI
 	ADDQ $+40, BX
 	SUBQ $+5, R8
-	JMP  block30
+	JMP  block32
 
-smaller31:
-block43:
+smaller33:
+block45:
 	CMPQ   R8, $+4
-	JLT    smaller44
+	JLT    smaller46
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -2240,7 +3379,7 @@ block43:
 	VXORPS Z15, Z15, Z15
 	MOVQ   Transform_In+0(AX), R13
 
-loop45:
+loop47:
 	VMOVUPS      (R9), Z16
 	VMOVUPS      (R10), Z17
 	VMOVUPS      (R9)(R11*1), Z18
@@ -2277,27 +3416,27 @@ loop45:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop45
+	JG           loop47
 	MOVQ         Transform_To+16(AX), R9
 	VSUBPS       Z3, Z0, Z16
 	VADDPS       Z1, Z2, Z17
 	VADDPS       Z3, Z0, Z0
 	VSUBPS       Z1, Z2, Z2
 	CMPB         Transform_Stream+0(AX), $0x00
-	JNE          set46
+	JNE          set48
 	VMOVUPS      Z16, (SI)
 	VMOVUPS      Z17, (SI)(R9*1)
 	VMOVUPS      Z0, (DI)
 	VMOVUPS      Z2, (DI)(R9*1)
-	JMP          done47
+	JMP          done49
 
-set46:
+set48:
 	VMOVNTPS Z16, (SI)
 	VMOVNTPS Z17, (SI)(R9*1)
 	VMOVNTPS Z0, (DI)
 	VMOVNTPS Z2, (DI)(R9*1)
 
-done47:
+done49:
 	ADDQ    Transform_To+24(AX), SI
 	ADDQ    Transform_To+32(AX), DI
 	VSUBPS  Z7, Z4, Z16
@@ -2305,20 +3444,20 @@ done47:
 	VADDPS  Z7, Z4, Z4
 	VSUBPS  Z5, Z6, Z6
 	CMPB    Transform_Stream+0(AX), $0x00
-	JNE     set48
+	JNE     set50
 	VMOVUPS Z16, (SI)
 	VMOVUPS Z17, (SI)(R9*1)
 	VMOVUPS Z4, (DI)
 	VMOVUPS Z6, (DI)(R9*1)
-	JMP     done49
+	JMP     done51
 
-set48:
+set50:
 	VMOVNTPS Z16, (SI)
 	VMOVNTPS Z17, (SI)(R9*1)
 	VMOVNTPS Z4, (DI)
 	VMOVNTPS Z6, (DI)(R9*1)
 
-done49:
+done51:
 	ADDQ    Transform_To+24(AX), SI
 	ADDQ    Transform_To+32(AX), DI
 	VSUBPS  Z11, Z8, Z16
@@ -2326,20 +3465,20 @@ done49:
 	VADDPS  Z11, Z8, Z8
 	VSUBPS  Z9, Z10, Z10
 	CMPB    Transform_Stream+0(AX), $0x00
-	JNE     set50
+	JNE     set52
 	VMOVUPS Z16, (SI)
 	VMOVUPS Z17, (SI)(R9*1)
 	VMOVUPS Z8, (DI)
 	VMOVUPS Z10, (DI)(R9*1)
-	JMP     done51
+	JMP     done53
 
-set50:
+set52:
 	VMOVNTPS Z16, (SI)
 	VMOVNTPS Z17, (SI)(R9*1)
 	VMOVNTPS Z8, (DI)
 	VMOVNTPS Z10, (DI)(R9*1)
 
-done51:
+done53:
 	ADDQ    Transform_To+24(AX), SI
 	ADDQ    Transform_To+32(AX), DI
 	VSUBPS  Z15, Z12, Z16
@@ -2347,30 +3486,30 @@ done51:
 	VADDPS  Z15, Z12, Z12
 	VSUBPS  Z13, Z14, Z14
 	CMPB    Transform_Stream+0(AX), $0x00
-	JNE     set52
+	JNE     set54
 	VMOVUPS Z16, (SI)
 	VMOVUPS Z17, (SI)(R9*1)
 	VMOVUPS Z12, (DI)
 	VMOVUPS Z14, (DI)(R9*1)
-	JMP     done53
+	JMP     done55
 
-set52:
+set54:
 	VMOVNTPS Z16, (SI)
 	VMOVNTPS Z17, (SI)(R9*1)
 	VMOVNTPS Z12, (DI)
 	VMOVNTPS Z14, (DI)(R9*1)
 
-done53:
+done55:
 	ADDQ Transform_To+24(AX), SI
 	ADDQ Transform_To+32(AX), DI
 	ADDQ $+32, BX
 	SUBQ $+4, R8
-	JMP  block43
+	JMP  block45
 
-smaller44:
-block54:
+smaller46:
+block56:
 	CMPQ   R8, $+3
-	JLT    smaller55
+	JLT    smaller57
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -2390,7 +3529,7 @@ block54:
 	VXORPS Z11, Z11, Z11
 	MOVQ   Transform_In+0(AX), R13
 
-loop56:
+loop58:
 	VMOVUPS      (R9), Z12
 	VMOVUPS      (R10), Z13
 	VMOVUPS      (R9)(R11*1), Z14
@@ -2421,27 +3560,27 @@ loop56:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop56
+	JG           loop58
 	MOVQ         Transform_To+16(AX), R9
 	VSUBPS       Z3, Z0, Z12
 	VADDPS       Z1, Z2, Z13
 	VADDPS       Z3, Z0, Z0
 	VSUBPS       Z1, Z2, Z2
 	CMPB         Transform_Stream+0(AX), $0x00
-	JNE          set57
+	JNE          set59
 	VMOVUPS      Z12, (SI)
 	VMOVUPS      Z13, (SI)(R9*1)
 	VMOVUPS      Z0, (DI)
 	VMOVUPS      Z2, (DI)(R9*1)
-	JMP          done58
+	JMP          done60
 
-set57:
+set59:
 	VMOVNTPS Z12, (SI)
 	VMOVNTPS Z13, (SI)(R9*1)
 	VMOVNTPS Z0, (DI)
 	VMOVNTPS Z2, (DI)(R9*1)
 
-done58:
+done60:
 	ADDQ    Transform_To+24(AX), SI
 	ADDQ    Transform_To+32(AX), DI
 	VSUBPS  Z7, Z4, Z12
@@ -2449,20 +3588,20 @@ done58:
 	VADDPS  Z7, Z4, Z4
 	VSUBPS  Z5, Z6, Z6
 	CMPB    Transform_Stream+0(AX), $0x00
-	JNE     set59
+	JNE     set61
 	VMOVUPS Z12, (SI)
 	VMOVUPS Z13, (SI)(R9*1)
 	VMOVUPS Z4, (DI)
 	VMOVUPS Z6, (DI)(R9*1)
-	JMP     done60
+	JMP     done62
 
-set59:
+set61:
 	VMOVNTPS Z12, (SI)
 	VMOVNTPS Z13, (SI)(R9*1)
 	VMOVNTPS Z4, (DI)
 	VMOVNTPS Z6, (DI)(R9*1)
 
-done60:
+done62:
 	ADDQ    Transform_To+24(AX), SI
 	ADDQ    Transform_To+32(AX), DI
 	VSUBPS  Z11, Z8, Z12
@@ -2470,30 +3609,30 @@ done60:
 	VADDPS  Z11, Z8, Z8
 	VSUBPS  Z9, Z10, Z10
 	CMPB    Transform_Stream+0(AX), $0x00
-	JNE     set61
+	JNE     set63
 	VMOVUPS Z12, (SI)
 	VMOVUPS Z13, (SI)(R9*1)
 	VMOVUPS Z8, (DI)
 	VMOVUPS Z10, (DI)(R9*1)
-	JMP     done62
+	JMP     done64
 
-set61:
+set63:
 	VMOVNTPS Z12, (SI)
 	VMOVNTPS Z13, (SI)(R9*1)
 	VMOVNTPS Z8, (DI)
 	VMOVNTPS Z10, (DI)(R9*1)
 
-done62:
+done64:
 	ADDQ Transform_To+24(AX), SI
 	ADDQ Transform_To+32(AX), DI
 	ADDQ $+24, BX
 	SUBQ $+3, R8
-	JMP  block54
+	JMP  block56
 
-smaller55:
-block63:
+smaller57:
+block65:
 	CMPQ   R8, $+2
-	JLT    smaller64
+	JLT    smaller66
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -2509,7 +3648,7 @@ block63:
 	VXORPS Z7, Z7, Z7
 	MOVQ   Transform_In+0(AX), R13
 
-loop65:
+loop67:
 	VMOVUPS      (R9), Z8
 	VMOVUPS      (R10), Z9
 	VMOVUPS      (R9)(R11*1), Z10
@@ -2534,27 +3673,27 @@ loop65:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop65
+	JG           loop67
 	MOVQ         Transform_To+16(AX), R9
 	VSUBPS       Z3, Z0, Z8
 	VADDPS       Z1, Z2, Z9
 	VADDPS       Z3, Z0, Z0
 	VSUBPS       Z1, Z2, Z2
 	CMPB         Transform_Stream+0(AX), $0x00
-	JNE          set66
+	JNE          set68
 	VMOVUPS      Z8, (SI)
 	VMOVUPS      Z9, (SI)(R9*1)
 	VMOVUPS      Z0, (DI)
 	VMOVUPS      Z2, (DI)(R9*1)
-	JMP          done67
+	JMP          done69
 
-set66:
+set68:
 	VMOVNTPS Z8, (SI)
 	VMOVNTPS Z9, (SI)(R9*1)
 	VMOVNTPS Z0, (DI)
 	VMOVNTPS Z2, (DI)(R9*1)
 
-done67:
+done69:
 	ADDQ    Transform_To+24(AX), SI
 	ADDQ    Transform_To+32(AX), DI
 	VSUBPS  Z7, Z4, Z8
@@ -2562,30 +3701,30 @@ done67:
 	VADDPS  Z7, Z4, Z4
 	VSUBPS  Z5, Z6, Z6
 	CMPB    Transform_Stream+0(AX), $0x00
-	JNE     set68
+	JNE     set70
 	VMOVUPS Z8, (SI)
 	VMOVUPS Z9, (SI)(R9*1)
 	VMOVUPS Z4, (DI)
 	VMOVUPS Z6, (DI)(R9*1)
-	JMP     done69
+	JMP     done71
 
-set68:
+set70:
 	VMOVNTPS Z8, (SI)
 	VMOVNTPS Z9, (SI)(R9*1)
 	VMOVNTPS Z4, (DI)
 	VMOVNTPS Z6, (DI)(R9*1)
 
-done69:
+done71:
 	ADDQ Transform_To+24(AX), SI
 	ADDQ Transform_To+32(AX), DI
 	ADDQ $+16, BX
 	SUBQ $+2, R8
-	JMP  block63
+	JMP  block65
 
-smaller64:
-block70:
+smaller66:
+block72:
 	CMPQ   R8, $+1
-	JLT    smaller71
+	JLT    smaller73
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -2597,7 +3736,7 @@ block70:
 	VXORPS Z3, Z3, Z3
 	MOVQ   Transform_In+0(AX), R13
 
-loop72:
+loop74:
 	VMOVUPS      (R9), Z4
 	VMOVUPS      (R10), Z5
 	VMOVUPS      (R9)(R11*1), Z6
@@ -2616,143 +3755,878 @@ loop72:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop72
+	JG           loop74
 	MOVQ         Transform_To+16(AX), R9
 	VSUBPS       Z3, Z0, Z4
 	VADDPS       Z1, Z2, Z5
 	VADDPS       Z3, Z0, Z0
 	VSUBPS       Z1, Z2, Z2
 	CMPB         Transform_Stream+0(AX), $0x00
-	JNE          set73
+	JNE          set75
 	VMOVUPS      Z4, (SI)
 	VMOVUPS      Z5, (SI)(R9*1)
 	VMOVUPS      Z0, (DI)
 	VMOVUPS      Z2, (DI)(R9*1)
-	JMP          done74
+	JMP          done76
 
-set73:
+set75:
 	VMOVNTPS Z4, (SI)
 	VMOVNTPS Z5, (SI)(R9*1)
 	VMOVNTPS Z0, (DI)
 	VMOVNTPS Z2, (DI)(R9*1)
 
-done74:
+done76:
 	ADDQ Transform_To+24(AX), SI
 	ADDQ Transform_To+32(AX), DI
 	ADDQ $+8, BX
 	SUBQ $+1, R8
-	JMP  block70
+	JMP  block72
 
-smaller71:
+smaller73:
 	ADDQ Transform_From+40(AX), CX
 	ADDQ Transform_To+40(AX), DX
 	SUBQ $+1, (SP)
-	JG   loop2
+	JG   loop4
 	ADDQ Transform_From+48(AX), CX
 	ADDQ Transform_To+48(AX), DX
 	SUBQ $+1, 8(SP)
-	JG   loop1
+	JG   loop3
+	JMP  done2
+
+set1:
+	MOVQ Transform_From+0(AX), CX
+	MOVQ Transform_To+0(AX), DX
+	MOVQ Transform_Count+0(AX), BX
+	MOVQ BX, 24(SP)
+
+loop77:
+	MOVQ Transform_Vectors+0(AX), BX
+	MOVQ BX, 16(SP)
+
+loop78:
+	CMPQ Transform_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched79
+	MOVQ Transform_Next+0*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+0*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+0*Region__size+Region_quota+0(AX), DI
+
+loop82:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same81
+	XORQ       SI, SI
+	ADDQ       Transform_Next+0*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop80
+
+same81:
+	SUBQ $+1, DI
+	JG   loop82
+
+stop80:
+	MOVQ BX, Transform_Next+0*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+0*Region__size+Region_offset+0(AX)
+
+fetched79:
+	CMPQ Transform_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched83
+	MOVQ Transform_Next+1*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+1*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+1*Region__size+Region_quota+0(AX), DI
+
+loop86:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same85
+	XORQ       SI, SI
+	ADDQ       Transform_Next+1*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop84
+
+same85:
+	SUBQ $+1, DI
+	JG   loop86
+
+stop84:
+	MOVQ BX, Transform_Next+1*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+1*Region__size+Region_offset+0(AX)
+
+fetched83:
+	CMPQ Transform_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched87
+	MOVQ Transform_Next+2*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+2*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+2*Region__size+Region_quota+0(AX), DI
+
+loop90:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same89
+	XORQ       SI, SI
+	ADDQ       Transform_Next+2*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop88
+
+same89:
+	SUBQ $+1, DI
+	JG   loop90
+
+stop88:
+	MOVQ BX, Transform_Next+2*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+2*Region__size+Region_offset+0(AX)
+
+fetched87:
+	MOVQ Transform_Table+0(AX), BX
+	MOVQ DX, SI
+	MOVQ DX, DI
+	ADDQ Transform_To+8(AX), DI
+	MOVQ Transform_top+0(AX), R8
+	MOVQ Transform_pairs+0(AX), R9
+	MOVQ R9, 32(SP)
+
+block91:
+	CMPQ   32(SP), $+3
+	JLT    smaller92
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   CX, R9
+	MOVQ   CX, R10
+	MOVQ   BX, R11
+	ADDQ   Transform_even+samples_low+0(AX), R9
+	ADDQ   Transform_even+samples_mate+0(AX), R10
+	ADDQ   Transform_even+samples_table+0(AX), R11
+	MOVQ   Transform_From+16(AX), R12
+	MOVQ   Transform_even+samples_count+0(AX), R13
+
+loop93:
+	VMOVUPS      (R9), Z24
+	VMOVUPS      (R10), Z25
+	VMOVUPS      (R9)(R12*1), Z26
+	VMOVUPS      (R10)(R12*1), Z27
+	VADDPS       Z25, Z24, Z28
+	VSUBPS       Z25, Z24, Z25
+	VADDPS       Z27, Z26, Z29
+	VSUBPS       Z27, Z26, Z27
+	VBROADCASTSS (R11), Z30
+	VFMADD231PS  Z30, Z28, Z0
+	VFMADD231PS  Z30, Z29, Z2
+	VBROADCASTSS 4(R11), Z31
+	VFMADD231PS  Z31, Z25, Z1
+	VFMADD231PS  Z31, Z27, Z3
+	VBROADCASTSS 8(R11), Z30
+	VFMADD231PS  Z30, Z28, Z4
+	VFMADD231PS  Z30, Z29, Z6
+	VBROADCASTSS 12(R11), Z31
+	VFMADD231PS  Z31, Z25, Z5
+	VFMADD231PS  Z31, Z27, Z7
+	VBROADCASTSS 16(R11), Z30
+	VFMADD231PS  Z30, Z28, Z8
+	VFMADD231PS  Z30, Z29, Z10
+	VBROADCASTSS 20(R11), Z31
+	VFMADD231PS  Z31, Z25, Z9
+	VFMADD231PS  Z31, Z27, Z11
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, R13
+	JG           loop93
+	MOVQ         CX, R9
+	MOVQ         CX, R10
+	MOVQ         BX, R11
+	ADDQ         Transform_odd+samples_low+0(AX), R9
+	ADDQ         Transform_odd+samples_mate+0(AX), R10
+	ADDQ         Transform_odd+samples_table+0(AX), R11
+	MOVQ         Transform_From+16(AX), R12
+	MOVQ         Transform_odd+samples_count+0(AX), R13
+
+loop94:
+	VMOVUPS      (R9), Z24
+	VMOVUPS      (R10), Z25
+	VMOVUPS      (R9)(R12*1), Z26
+	VMOVUPS      (R10)(R12*1), Z27
+	VADDPS       Z25, Z24, Z28
+	VSUBPS       Z25, Z24, Z25
+	VADDPS       Z27, Z26, Z29
+	VSUBPS       Z27, Z26, Z27
+	VBROADCASTSS (R11), Z30
+	VFMADD231PS  Z30, Z28, Z12
+	VFMADD231PS  Z30, Z29, Z14
+	VBROADCASTSS 4(R11), Z31
+	VFMADD231PS  Z31, Z25, Z13
+	VFMADD231PS  Z31, Z27, Z15
+	VBROADCASTSS 8(R11), Z30
+	VFMADD231PS  Z30, Z28, Z16
+	VFMADD231PS  Z30, Z29, Z18
+	VBROADCASTSS 12(R11), Z31
+	VFMADD231PS  Z31, Z25, Z17
+	VFMADD231PS  Z31, Z27, Z19
+	VBROADCASTSS 16(R11), Z30
+	VFMADD231PS  Z30, Z28, Z20
+	VFMADD231PS  Z30, Z29, Z22
+	VBROADCASTSS 20(R11), Z31
+	VFMADD231PS  Z31, Z25, Z21
+	VFMADD231PS  Z31, Z27, Z23
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, R13
+	JG           loop94
+	MOVQ         Transform_To+16(AX), R9
+	VSUBPS       Z12, Z0, Z24
+	VADDPS       Z12, Z0, Z0
+	VSUBPS       Z1, Z13, Z25
+	VADDPS       Z13, Z1, Z1
+	VSUBPS       Z14, Z2, Z26
+	VADDPS       Z14, Z2, Z2
+	VSUBPS       Z3, Z15, Z27
+	VADDPS       Z15, Z3, Z3
+	MOVQ         SI, R10
+	MOVQ         DI, R11
+	ADDQ         R8, R10
+	ADDQ         R8, R11
+	SUBQ         Transform_To+24(AX), R8
+	SUBQ         Transform_To+24(AX), R8
+	VSUBPS       Z27, Z24, Z28
+	VADDPS       Z25, Z26, Z29
+	VADDPS       Z27, Z24, Z24
+	VSUBPS       Z25, Z26, Z26
+	CMPB         Transform_Stream+0(AX), $0x00
+	JNE          set95
+	VMOVUPS      Z28, (R10)
+	VMOVUPS      Z29, (R10)(R9*1)
+	VMOVUPS      Z24, (R11)
+	VMOVUPS      Z26, (R11)(R9*1)
+	JMP          done96
+
+set95:
+	VMOVNTPS Z28, (R10)
+	VMOVNTPS Z29, (R10)(R9*1)
+	VMOVNTPS Z24, (R11)
+	VMOVNTPS Z26, (R11)(R9*1)
+
+done96:
+	VSUBPS  Z3, Z0, Z28
+	VADDPS  Z1, Z2, Z29
+	VADDPS  Z3, Z0, Z0
+	VSUBPS  Z1, Z2, Z2
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set97
+	VMOVUPS Z28, (SI)
+	VMOVUPS Z29, (SI)(R9*1)
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z2, (DI)(R9*1)
+	JMP     done98
+
+set97:
+	VMOVNTPS Z28, (SI)
+	VMOVNTPS Z29, (SI)(R9*1)
+	VMOVNTPS Z0, (DI)
+	VMOVNTPS Z2, (DI)(R9*1)
+
+done98:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z16, Z4, Z24
+	VADDPS  Z16, Z4, Z4
+	VSUBPS  Z5, Z17, Z25
+	VADDPS  Z17, Z5, Z5
+	VSUBPS  Z18, Z6, Z26
+	VADDPS  Z18, Z6, Z6
+	VSUBPS  Z7, Z19, Z27
+	VADDPS  Z19, Z7, Z7
+	MOVQ    SI, R10
+	MOVQ    DI, R11
+	ADDQ    R8, R10
+	ADDQ    R8, R11
+	SUBQ    Transform_To+24(AX), R8
+	SUBQ    Transform_To+24(AX), R8
+	VSUBPS  Z27, Z24, Z28
+	VADDPS  Z25, Z26, Z29
+	VADDPS  Z27, Z24, Z24
+	VSUBPS  Z25, Z26, Z26
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set99
+	VMOVUPS Z28, (R10)
+	VMOVUPS Z29, (R10)(R9*1)
+	VMOVUPS Z24, (R11)
+	VMOVUPS Z26, (R11)(R9*1)
+	JMP     done100
+
+set99:
+	VMOVNTPS Z28, (R10)
+	VMOVNTPS Z29, (R10)(R9*1)
+	VMOVNTPS Z24, (R11)
+	VMOVNTPS Z26, (R11)(R9*1)
+
+done100:
+	VSUBPS  Z7, Z4, Z28
+	VADDPS  Z5, Z6, Z29
+	VADDPS  Z7, Z4, Z4
+	VSUBPS  Z5, Z6, Z6
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set101
+	VMOVUPS Z28, (SI)
+	VMOVUPS Z29, (SI)(R9*1)
+	VMOVUPS Z4, (DI)
+	VMOVUPS Z6, (DI)(R9*1)
+	JMP     done102
+
+set101:
+	VMOVNTPS Z28, (SI)
+	VMOVNTPS Z29, (SI)(R9*1)
+	VMOVNTPS Z4, (DI)
+	VMOVNTPS Z6, (DI)(R9*1)
+
+done102:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z20, Z8, Z24
+	VADDPS  Z20, Z8, Z8
+	VSUBPS  Z9, Z21, Z25
+	VADDPS  Z21, Z9, Z9
+	VSUBPS  Z22, Z10, Z26
+	VADDPS  Z22, Z10, Z10
+	VSUBPS  Z11, Z23, Z27
+	VADDPS  Z23, Z11, Z11
+	MOVQ    SI, R10
+	MOVQ    DI, R11
+	ADDQ    R8, R10
+	ADDQ    R8, R11
+	SUBQ    Transform_To+24(AX), R8
+	SUBQ    Transform_To+24(AX), R8
+	VSUBPS  Z27, Z24, Z28
+	VADDPS  Z25, Z26, Z29
+	VADDPS  Z27, Z24, Z24
+	VSUBPS  Z25, Z26, Z26
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set103
+	VMOVUPS Z28, (R10)
+	VMOVUPS Z29, (R10)(R9*1)
+	VMOVUPS Z24, (R11)
+	VMOVUPS Z26, (R11)(R9*1)
+	JMP     done104
+
+set103:
+	VMOVNTPS Z28, (R10)
+	VMOVNTPS Z29, (R10)(R9*1)
+	VMOVNTPS Z24, (R11)
+	VMOVNTPS Z26, (R11)(R9*1)
+
+done104:
+	VSUBPS  Z11, Z8, Z28
+	VADDPS  Z9, Z10, Z29
+	VADDPS  Z11, Z8, Z8
+	VSUBPS  Z9, Z10, Z10
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set105
+	VMOVUPS Z28, (SI)
+	VMOVUPS Z29, (SI)(R9*1)
+	VMOVUPS Z8, (DI)
+	VMOVUPS Z10, (DI)(R9*1)
+	JMP     done106
+
+set105:
+	VMOVNTPS Z28, (SI)
+	VMOVNTPS Z29, (SI)(R9*1)
+	VMOVNTPS Z8, (DI)
+	VMOVNTPS Z10, (DI)(R9*1)
+
+done106:
+	ADDQ Transform_To+24(AX), SI
+	ADDQ Transform_To+32(AX), DI
+	ADDQ $+24, BX
+	SUBQ $+3, 32(SP)
+	JMP  block91
+
+smaller92:
+block107:
+	CMPQ   32(SP), $+2
+	JLT    smaller108
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   CX, R9
+	MOVQ   CX, R10
+	MOVQ   BX, R11
+	ADDQ   Transform_even+samples_low+0(AX), R9
+	ADDQ   Transform_even+samples_mate+0(AX), R10
+	ADDQ   Transform_even+samples_table+0(AX), R11
+	MOVQ   Transform_From+16(AX), R12
+	MOVQ   Transform_even+samples_count+0(AX), R13
+
+loop109:
+	VMOVUPS      (R9), Z16
+	VMOVUPS      (R10), Z17
+	VMOVUPS      (R9)(R12*1), Z18
+	VMOVUPS      (R10)(R12*1), Z19
+	VADDPS       Z17, Z16, Z20
+	VSUBPS       Z17, Z16, Z17
+	VADDPS       Z19, Z18, Z21
+	VSUBPS       Z19, Z18, Z19
+	VBROADCASTSS (R11), Z22
+	VFMADD231PS  Z22, Z20, Z0
+	VFMADD231PS  Z22, Z21, Z2
+	VBROADCASTSS 4(R11), Z23
+	VFMADD231PS  Z23, Z17, Z1
+	VFMADD231PS  Z23, Z19, Z3
+	VBROADCASTSS 8(R11), Z22
+	VFMADD231PS  Z22, Z20, Z4
+	VFMADD231PS  Z22, Z21, Z6
+	VBROADCASTSS 12(R11), Z23
+	VFMADD231PS  Z23, Z17, Z5
+	VFMADD231PS  Z23, Z19, Z7
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, R13
+	JG           loop109
+	MOVQ         CX, R9
+	MOVQ         CX, R10
+	MOVQ         BX, R11
+	ADDQ         Transform_odd+samples_low+0(AX), R9
+	ADDQ         Transform_odd+samples_mate+0(AX), R10
+	ADDQ         Transform_odd+samples_table+0(AX), R11
+	MOVQ         Transform_From+16(AX), R12
+	MOVQ         Transform_odd+samples_count+0(AX), R13
+
+loop110:
+	VMOVUPS      (R9), Z16
+	VMOVUPS      (R10), Z17
+	VMOVUPS      (R9)(R12*1), Z18
+	VMOVUPS      (R10)(R12*1), Z19
+	VADDPS       Z17, Z16, Z20
+	VSUBPS       Z17, Z16, Z17
+	VADDPS       Z19, Z18, Z21
+	VSUBPS       Z19, Z18, Z19
+	VBROADCASTSS (R11), Z22
+	VFMADD231PS  Z22, Z20, Z8
+	VFMADD231PS  Z22, Z21, Z10
+	VBROADCASTSS 4(R11), Z23
+	VFMADD231PS  Z23, Z17, Z9
+	VFMADD231PS  Z23, Z19, Z11
+	VBROADCASTSS 8(R11), Z22
+	VFMADD231PS  Z22, Z20, Z12
+	VFMADD231PS  Z22, Z21, Z14
+	VBROADCASTSS 12(R11), Z23
+	VFMADD231PS  Z23, Z17, Z13
+	VFMADD231PS  Z23, Z19, Z15
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, R13
+	JG           loop110
+	MOVQ         Transform_To+16(AX), R9
+	VSUBPS       Z8, Z0, Z16
+	VADDPS       Z8, Z0, Z0
+	VSUBPS       Z1, Z9, Z17
+	VADDPS       Z9, Z1, Z1
+	VSUBPS       Z10, Z2, Z18
+	VADDPS       Z10, Z2, Z2
+	VSUBPS       Z3, Z11, Z19
+	VADDPS       Z11, Z3, Z3
+	MOVQ         SI, R10
+	MOVQ         DI, R11
+	ADDQ         R8, R10
+	ADDQ         R8, R11
+	SUBQ         Transform_To+24(AX), R8
+	SUBQ         Transform_To+24(AX), R8
+	VSUBPS       Z19, Z16, Z20
+	VADDPS       Z17, Z18, Z21
+	VADDPS       Z19, Z16, Z16
+	VSUBPS       Z17, Z18, Z18
+	CMPB         Transform_Stream+0(AX), $0x00
+	JNE          set111
+	VMOVUPS      Z20, (R10)
+	VMOVUPS      Z21, (R10)(R9*1)
+	VMOVUPS      Z16, (R11)
+	VMOVUPS      Z18, (R11)(R9*1)
+	JMP          done112
+
+set111:
+	VMOVNTPS Z20, (R10)
+	VMOVNTPS Z21, (R10)(R9*1)
+	VMOVNTPS Z16, (R11)
+	VMOVNTPS Z18, (R11)(R9*1)
+
+done112:
+	VSUBPS  Z3, Z0, Z20
+	VADDPS  Z1, Z2, Z21
+	VADDPS  Z3, Z0, Z0
+	VSUBPS  Z1, Z2, Z2
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set113
+	VMOVUPS Z20, (SI)
+	VMOVUPS Z21, (SI)(R9*1)
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z2, (DI)(R9*1)
+	JMP     done114
+
+set113:
+	VMOVNTPS Z20, (SI)
+	VMOVNTPS Z21, (SI)(R9*1)
+	VMOVNTPS Z0, (DI)
+	VMOVNTPS Z2, (DI)(R9*1)
+
+done114:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z12, Z4, Z16
+	VADDPS  Z12, Z4, Z4
+	VSUBPS  Z5, Z13, Z17
+	VADDPS  Z13, Z5, Z5
+	VSUBPS  Z14, Z6, Z18
+	VADDPS  Z14, Z6, Z6
+	VSUBPS  Z7, Z15, Z19
+	VADDPS  Z15, Z7, Z7
+	MOVQ    SI, R10
+	MOVQ    DI, R11
+	ADDQ    R8, R10
+	ADDQ    R8, R11
+	SUBQ    Transform_To+24(AX), R8
+	SUBQ    Transform_To+24(AX), R8
+	VSUBPS  Z19, Z16, Z20
+	VADDPS  Z17, Z18, Z21
+	VADDPS  Z19, Z16, Z16
+	VSUBPS  Z17, Z18, Z18
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set115
+	VMOVUPS Z20, (R10)
+	VMOVUPS Z21, (R10)(R9*1)
+	VMOVUPS Z16, (R11)
+	VMOVUPS Z18, (R11)(R9*1)
+	JMP     done116
+
+set115:
+	VMOVNTPS Z20, (R10)
+	VMOVNTPS Z21, (R10)(R9*1)
+	VMOVNTPS Z16, (R11)
+	VMOVNTPS Z18, (R11)(R9*1)
+
+done116:
+	VSUBPS  Z7, Z4, Z20
+	VADDPS  Z5, Z6, Z21
+	VADDPS  Z7, Z4, Z4
+	VSUBPS  Z5, Z6, Z6
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set117
+	VMOVUPS Z20, (SI)
+	VMOVUPS Z21, (SI)(R9*1)
+	VMOVUPS Z4, (DI)
+	VMOVUPS Z6, (DI)(R9*1)
+	JMP     done118
+
+set117:
+	VMOVNTPS Z20, (SI)
+	VMOVNTPS Z21, (SI)(R9*1)
+	VMOVNTPS Z4, (DI)
+	VMOVNTPS Z6, (DI)(R9*1)
+
+done118:
+	ADDQ Transform_To+24(AX), SI
+	ADDQ Transform_To+32(AX), DI
+	ADDQ $+16, BX
+	SUBQ $+2, 32(SP)
+	JMP  block107
+
+smaller108:
+block119:
+	CMPQ   32(SP), $+1
+	JLT    smaller120
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   CX, R9
+	MOVQ   CX, R10
+	MOVQ   BX, R11
+	ADDQ   Transform_even+samples_low+0(AX), R9
+	ADDQ   Transform_even+samples_mate+0(AX), R10
+	ADDQ   Transform_even+samples_table+0(AX), R11
+	MOVQ   Transform_From+16(AX), R12
+	MOVQ   Transform_even+samples_count+0(AX), R13
+
+loop121:
+	VMOVUPS      (R9), Z8
+	VMOVUPS      (R10), Z9
+	VMOVUPS      (R9)(R12*1), Z10
+	VMOVUPS      (R10)(R12*1), Z11
+	VADDPS       Z9, Z8, Z12
+	VSUBPS       Z9, Z8, Z9
+	VADDPS       Z11, Z10, Z13
+	VSUBPS       Z11, Z10, Z11
+	VBROADCASTSS (R11), Z14
+	VFMADD231PS  Z14, Z12, Z0
+	VFMADD231PS  Z14, Z13, Z2
+	VBROADCASTSS 4(R11), Z15
+	VFMADD231PS  Z15, Z9, Z1
+	VFMADD231PS  Z15, Z11, Z3
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, R13
+	JG           loop121
+	MOVQ         CX, R9
+	MOVQ         CX, R10
+	MOVQ         BX, R11
+	ADDQ         Transform_odd+samples_low+0(AX), R9
+	ADDQ         Transform_odd+samples_mate+0(AX), R10
+	ADDQ         Transform_odd+samples_table+0(AX), R11
+	MOVQ         Transform_From+16(AX), R12
+	MOVQ         Transform_odd+samples_count+0(AX), R13
+
+loop122:
+	VMOVUPS      (R9), Z8
+	VMOVUPS      (R10), Z9
+	VMOVUPS      (R9)(R12*1), Z10
+	VMOVUPS      (R10)(R12*1), Z11
+	VADDPS       Z9, Z8, Z12
+	VSUBPS       Z9, Z8, Z9
+	VADDPS       Z11, Z10, Z13
+	VSUBPS       Z11, Z10, Z11
+	VBROADCASTSS (R11), Z14
+	VFMADD231PS  Z14, Z12, Z4
+	VFMADD231PS  Z14, Z13, Z6
+	VBROADCASTSS 4(R11), Z15
+	VFMADD231PS  Z15, Z9, Z5
+	VFMADD231PS  Z15, Z11, Z7
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, R13
+	JG           loop122
+	MOVQ         Transform_To+16(AX), R9
+	VSUBPS       Z4, Z0, Z8
+	VADDPS       Z4, Z0, Z0
+	VSUBPS       Z1, Z5, Z9
+	VADDPS       Z5, Z1, Z1
+	VSUBPS       Z6, Z2, Z10
+	VADDPS       Z6, Z2, Z2
+	VSUBPS       Z3, Z7, Z11
+	VADDPS       Z7, Z3, Z3
+	MOVQ         SI, R10
+	MOVQ         DI, R11
+	ADDQ         R8, R10
+	ADDQ         R8, R11
+	SUBQ         Transform_To+24(AX), R8
+	SUBQ         Transform_To+24(AX), R8
+	VSUBPS       Z11, Z8, Z12
+	VADDPS       Z9, Z10, Z13
+	VADDPS       Z11, Z8, Z8
+	VSUBPS       Z9, Z10, Z10
+	CMPB         Transform_Stream+0(AX), $0x00
+	JNE          set123
+	VMOVUPS      Z12, (R10)
+	VMOVUPS      Z13, (R10)(R9*1)
+	VMOVUPS      Z8, (R11)
+	VMOVUPS      Z10, (R11)(R9*1)
+	JMP          done124
+
+set123:
+	VMOVNTPS Z12, (R10)
+	VMOVNTPS Z13, (R10)(R9*1)
+	VMOVNTPS Z8, (R11)
+	VMOVNTPS Z10, (R11)(R9*1)
+
+done124:
+	VSUBPS  Z3, Z0, Z12
+	VADDPS  Z1, Z2, Z13
+	VADDPS  Z3, Z0, Z0
+	VSUBPS  Z1, Z2, Z2
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set125
+	VMOVUPS Z12, (SI)
+	VMOVUPS Z13, (SI)(R9*1)
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z2, (DI)(R9*1)
+	JMP     done126
+
+set125:
+	VMOVNTPS Z12, (SI)
+	VMOVNTPS Z13, (SI)(R9*1)
+	VMOVNTPS Z0, (DI)
+	VMOVNTPS Z2, (DI)(R9*1)
+
+done126:
+	ADDQ Transform_To+24(AX), SI
+	ADDQ Transform_To+32(AX), DI
+	ADDQ $+8, BX
+	SUBQ $+1, 32(SP)
+	JMP  block119
+
+smaller120:
+	ADDQ Transform_From+40(AX), CX
+	ADDQ Transform_To+40(AX), DX
+	SUBQ $+1, 16(SP)
+	JG   loop78
+	ADDQ Transform_From+48(AX), CX
+	ADDQ Transform_To+48(AX), DX
+	SUBQ $+1, 24(SP)
+	JG   loop77
+
+done2:
 	VZEROUPPER
 	RET
 
 // func analyseColumnsBF16(a *struct{})
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
-TEXT ·analyseColumnsBF16(SB), NOSPLIT, $16-8
+TEXT ·analyseColumnsBF16(SB), NOSPLIT, $40-8
 	MOVQ a+0(FP), AX
+	CMPB Transform_Radix2+0(AX), $0x00
+	JNE  set1
 	MOVQ Transform_From+0(AX), CX
 	MOVQ Transform_To+0(AX), DX
 	MOVQ Transform_Count+0(AX), BX
 	MOVQ BX, 8(SP)
 
-loop1:
+loop3:
 	MOVQ Transform_Vectors+0(AX), BX
 	MOVQ BX, (SP)
 
-loop2:
+loop4:
 	CMPQ Transform_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched3
+	JEQ  fetched5
 	MOVQ Transform_Next+0*Region__size+Region_at+0(AX), BX
 	MOVQ Transform_Next+0*Region__size+Region_offset+0(AX), SI
 	MOVQ Transform_Next+0*Region__size+Region_quota+0(AX), DI
 
-loop6:
+loop8:
 	PREFETCHT1 (BX)(SI*1)
 	ADDQ       $+64, SI
 	CMPQ       SI, Transform_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same5
+	JLT        same7
 	XORQ       SI, SI
 	ADDQ       Transform_Next+0*Region__size+Region_stride+0(AX), BX
 	DECQ       Transform_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop4
+	JEQ        stop6
 
-same5:
+same7:
 	SUBQ $+1, DI
-	JG   loop6
+	JG   loop8
 
-stop4:
+stop6:
 	MOVQ BX, Transform_Next+0*Region__size+Region_at+0(AX)
 	MOVQ SI, Transform_Next+0*Region__size+Region_offset+0(AX)
 
-fetched3:
+fetched5:
 	CMPQ Transform_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched7
+	JEQ  fetched9
 	MOVQ Transform_Next+1*Region__size+Region_at+0(AX), BX
 	MOVQ Transform_Next+1*Region__size+Region_offset+0(AX), SI
 	MOVQ Transform_Next+1*Region__size+Region_quota+0(AX), DI
 
-loop10:
+loop12:
 	PREFETCHT1 (BX)(SI*1)
 	ADDQ       $+64, SI
 	CMPQ       SI, Transform_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same9
+	JLT        same11
 	XORQ       SI, SI
 	ADDQ       Transform_Next+1*Region__size+Region_stride+0(AX), BX
 	DECQ       Transform_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop8
+	JEQ        stop10
 
-same9:
+same11:
 	SUBQ $+1, DI
-	JG   loop10
+	JG   loop12
 
-stop8:
+stop10:
 	MOVQ BX, Transform_Next+1*Region__size+Region_at+0(AX)
 	MOVQ SI, Transform_Next+1*Region__size+Region_offset+0(AX)
 
-fetched7:
+fetched9:
 	CMPQ Transform_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched11
+	JEQ  fetched13
 	MOVQ Transform_Next+2*Region__size+Region_at+0(AX), BX
 	MOVQ Transform_Next+2*Region__size+Region_offset+0(AX), SI
 	MOVQ Transform_Next+2*Region__size+Region_quota+0(AX), DI
 
-loop14:
+loop16:
 	PREFETCHT1 (BX)(SI*1)
 	ADDQ       $+64, SI
 	CMPQ       SI, Transform_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same13
+	JLT        same15
 	XORQ       SI, SI
 	ADDQ       Transform_Next+2*Region__size+Region_stride+0(AX), BX
 	DECQ       Transform_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop12
+	JEQ        stop14
 
-same13:
+same15:
 	SUBQ $+1, DI
-	JG   loop14
+	JG   loop16
 
-stop12:
+stop14:
 	MOVQ BX, Transform_Next+2*Region__size+Region_at+0(AX)
 	MOVQ SI, Transform_Next+2*Region__size+Region_offset+0(AX)
 
-fetched11:
+fetched13:
 	MOVQ Transform_Table+0(AX), BX
 	MOVQ DX, SI
 	MOVQ DX, DI
 	ADDQ Transform_To+8(AX), DI
 	MOVQ Transform_Out+0(AX), R8
 
-block15:
+block17:
 	CMPQ   R8, $+6
-	JLT    smaller16
+	JLT    smaller18
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -2784,7 +4658,7 @@ block15:
 	VXORPS Z23, Z23, Z23
 	MOVQ   Transform_In+0(AX), R13
 
-loop17:
+loop19:
 	VMOVUPS      (R9), Z24
 	VMOVUPS      (R10), Z25
 	VMOVUPS      (R9)(R11*1), Z26
@@ -2833,7 +4707,7 @@ loop17:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop17
+	JG           loop19
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VSUBPS       Z3, Z0, Z24
@@ -2841,16 +4715,16 @@ loop17:
 	VADDPS       Z3, Z0, Z0
 	VSUBPS       Z1, Z2, Z2
 	CMPB         Transform_Stream+0(AX), $0x00
-	JNE          set18
+	JNE          set20
 	VCVTNE2PS2BF16(24, 25, 24)
 	VPERMW       Z24, Z30, Z24
 	VMOVUPS      Z24, (SI)
 	VCVTNE2PS2BF16(0, 2, 0)
 	VPERMW       Z0, Z30, Z0
 	VMOVUPS      Z0, (DI)
-	JMP          done19
+	JMP          done21
 
-set18:
+set20:
 	VCVTNE2PS2BF16(24, 25, 24)
 	VPERMW   Z24, Z30, Z24
 	VMOVNTPS Z24, (SI)
@@ -2858,7 +4732,7 @@ set18:
 	VPERMW   Z0, Z30, Z0
 	VMOVNTPS Z0, (DI)
 
-done19:
+done21:
 	ADDQ    Transform_To+24(AX), SI
 	ADDQ    Transform_To+32(AX), DI
 	VSUBPS  Z7, Z4, Z24
@@ -2866,16 +4740,16 @@ done19:
 	VADDPS  Z7, Z4, Z4
 	VSUBPS  Z5, Z6, Z6
 	CMPB    Transform_Stream+0(AX), $0x00
-	JNE     set20
+	JNE     set22
 	VCVTNE2PS2BF16(24, 25, 24)
 	VPERMW  Z24, Z30, Z24
 	VMOVUPS Z24, (SI)
 	VCVTNE2PS2BF16(4, 6, 4)
 	VPERMW  Z4, Z30, Z4
 	VMOVUPS Z4, (DI)
-	JMP     done21
+	JMP     done23
 
-set20:
+set22:
 	VCVTNE2PS2BF16(24, 25, 24)
 	VPERMW   Z24, Z30, Z24
 	VMOVNTPS Z24, (SI)
@@ -2883,7 +4757,7 @@ set20:
 	VPERMW   Z4, Z30, Z4
 	VMOVNTPS Z4, (DI)
 
-done21:
+done23:
 	ADDQ    Transform_To+24(AX), SI
 	ADDQ    Transform_To+32(AX), DI
 	VSUBPS  Z11, Z8, Z24
@@ -2891,16 +4765,16 @@ done21:
 	VADDPS  Z11, Z8, Z8
 	VSUBPS  Z9, Z10, Z10
 	CMPB    Transform_Stream+0(AX), $0x00
-	JNE     set22
+	JNE     set24
 	VCVTNE2PS2BF16(24, 25, 24)
 	VPERMW  Z24, Z30, Z24
 	VMOVUPS Z24, (SI)
 	VCVTNE2PS2BF16(8, 10, 8)
 	VPERMW  Z8, Z30, Z8
 	VMOVUPS Z8, (DI)
-	JMP     done23
+	JMP     done25
 
-set22:
+set24:
 	VCVTNE2PS2BF16(24, 25, 24)
 	VPERMW   Z24, Z30, Z24
 	VMOVNTPS Z24, (SI)
@@ -2908,7 +4782,7 @@ set22:
 	VPERMW   Z8, Z30, Z8
 	VMOVNTPS Z8, (DI)
 
-done23:
+done25:
 	ADDQ    Transform_To+24(AX), SI
 	ADDQ    Transform_To+32(AX), DI
 	VSUBPS  Z15, Z12, Z24
@@ -2916,16 +4790,16 @@ done23:
 	VADDPS  Z15, Z12, Z12
 	VSUBPS  Z13, Z14, Z14
 	CMPB    Transform_Stream+0(AX), $0x00
-	JNE     set24
+	JNE     set26
 	VCVTNE2PS2BF16(24, 25, 24)
 	VPERMW  Z24, Z30, Z24
 	VMOVUPS Z24, (SI)
 	VCVTNE2PS2BF16(12, 14, 12)
 	VPERMW  Z12, Z30, Z12
 	VMOVUPS Z12, (DI)
-	JMP     done25
+	JMP     done27
 
-set24:
+set26:
 	VCVTNE2PS2BF16(24, 25, 24)
 	VPERMW   Z24, Z30, Z24
 	VMOVNTPS Z24, (SI)
@@ -2933,7 +4807,7 @@ set24:
 	VPERMW   Z12, Z30, Z12
 	VMOVNTPS Z12, (DI)
 
-done25:
+done27:
 	ADDQ    Transform_To+24(AX), SI
 	ADDQ    Transform_To+32(AX), DI
 	VSUBPS  Z19, Z16, Z24
@@ -2941,16 +4815,16 @@ done25:
 	VADDPS  Z19, Z16, Z16
 	VSUBPS  Z17, Z18, Z18
 	CMPB    Transform_Stream+0(AX), $0x00
-	JNE     set26
+	JNE     set28
 	VCVTNE2PS2BF16(24, 25, 24)
 	VPERMW  Z24, Z30, Z24
 	VMOVUPS Z24, (SI)
 	VCVTNE2PS2BF16(16, 18, 16)
 	VPERMW  Z16, Z30, Z16
 	VMOVUPS Z16, (DI)
-	JMP     done27
+	JMP     done29
 
-set26:
+set28:
 	VCVTNE2PS2BF16(24, 25, 24)
 	VPERMW   Z24, Z30, Z24
 	VMOVNTPS Z24, (SI)
@@ -2958,7 +4832,7 @@ set26:
 	VPERMW   Z16, Z30, Z16
 	VMOVNTPS Z16, (DI)
 
-done27:
+done29:
 	ADDQ    Transform_To+24(AX), SI
 	ADDQ    Transform_To+32(AX), DI
 	VSUBPS  Z23, Z20, Z24
@@ -2966,16 +4840,16 @@ done27:
 	VADDPS  Z23, Z20, Z20
 	VSUBPS  Z21, Z22, Z22
 	CMPB    Transform_Stream+0(AX), $0x00
-	JNE     set28
+	JNE     set30
 	VCVTNE2PS2BF16(24, 25, 24)
 	VPERMW  Z24, Z30, Z24
 	VMOVUPS Z24, (SI)
 	VCVTNE2PS2BF16(20, 22, 20)
 	VPERMW  Z20, Z30, Z20
 	VMOVUPS Z20, (DI)
-	JMP     done29
+	JMP     done31
 
-set28:
+set30:
 	VCVTNE2PS2BF16(24, 25, 24)
 	VPERMW   Z24, Z30, Z24
 	VMOVNTPS Z24, (SI)
@@ -2983,17 +4857,17 @@ set28:
 	VPERMW   Z20, Z30, Z20
 	VMOVNTPS Z20, (DI)
 
-done29:
+done31:
 	ADDQ Transform_To+24(AX), SI
 	ADDQ Transform_To+32(AX), DI
 	ADDQ $+48, BX
 	SUBQ $+6, R8
-	JMP  block15
+	JMP  block17
 
-smaller16:
-block30:
+smaller18:
+block32:
 	CMPQ   R8, $+5
-	JLT    smaller31
+	JLT    smaller33
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -3021,7 +4895,7 @@ block30:
 	VXORPS Z19, Z19, Z19
 	MOVQ   Transform_In+0(AX), R13
 
-loop32:
+loop34:
 	VMOVUPS      (R9), Z20
 	VMOVUPS      (R10), Z21
 	VMOVUPS      (R9)(R11*1), Z22
@@ -3064,7 +4938,7 @@ loop32:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop32
+	JG           loop34
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VSUBPS       Z3, Z0, Z20
@@ -3072,16 +4946,16 @@ loop32:
 	VADDPS       Z3, Z0, Z0
 	VSUBPS       Z1, Z2, Z2
 	CMPB         Transform_Stream+0(AX), $0x00
-	JNE          set33
+	JNE          set35
 	VCVTNE2PS2BF16(20, 21, 20)
 	VPERMW       Z20, Z30, Z20
 	VMOVUPS      Z20, (SI)
 	VCVTNE2PS2BF16(0, 2, 0)
 	VPERMW       Z0, Z30, Z0
 	VMOVUPS      Z0, (DI)
-	JMP          done34
+	JMP          done36
 
-set33:
+set35:
 	VCVTNE2PS2BF16(20, 21, 20)
 	VPERMW   Z20, Z30, Z20
 	VMOVNTPS Z20, (SI)
@@ -3089,7 +4963,7 @@ set33:
 	VPERMW   Z0, Z30, Z0
 	VMOVNTPS Z0, (DI)
 
-done34:
+done36:
 	ADDQ    Transform_To+24(AX), SI
 	ADDQ    Transform_To+32(AX), DI
 	VSUBPS  Z7, Z4, Z20
@@ -3097,16 +4971,16 @@ done34:
 	VADDPS  Z7, Z4, Z4
 	VSUBPS  Z5, Z6, Z6
 	CMPB    Transform_Stream+0(AX), $0x00
-	JNE     set35
+	JNE     set37
 	VCVTNE2PS2BF16(20, 21, 20)
 	VPERMW  Z20, Z30, Z20
 	VMOVUPS Z20, (SI)
 	VCVTNE2PS2BF16(4, 6, 4)
 	VPERMW  Z4, Z30, Z4
 	VMOVUPS Z4, (DI)
-	JMP     done36
+	JMP     done38
 
-set35:
+set37:
 	VCVTNE2PS2BF16(20, 21, 20)
 	VPERMW   Z20, Z30, Z20
 	VMOVNTPS Z20, (SI)
@@ -3114,7 +4988,7 @@ set35:
 	VPERMW   Z4, Z30, Z4
 	VMOVNTPS Z4, (DI)
 
-done36:
+done38:
 	ADDQ    Transform_To+24(AX), SI
 	ADDQ    Transform_To+32(AX), DI
 	VSUBPS  Z11, Z8, Z20
@@ -3122,16 +4996,16 @@ done36:
 	VADDPS  Z11, Z8, Z8
 	VSUBPS  Z9, Z10, Z10
 	CMPB    Transform_Stream+0(AX), $0x00
-	JNE     set37
+	JNE     set39
 	VCVTNE2PS2BF16(20, 21, 20)
 	VPERMW  Z20, Z30, Z20
 	VMOVUPS Z20, (SI)
 	VCVTNE2PS2BF16(8, 10, 8)
 	VPERMW  Z8, Z30, Z8
 	VMOVUPS Z8, (DI)
-	JMP     done38
+	JMP     done40
 
-set37:
+set39:
 	VCVTNE2PS2BF16(20, 21, 20)
 	VPERMW   Z20, Z30, Z20
 	VMOVNTPS Z20, (SI)
@@ -3139,7 +5013,7 @@ set37:
 	VPERMW   Z8, Z30, Z8
 	VMOVNTPS Z8, (DI)
 
-done38:
+done40:
 	ADDQ    Transform_To+24(AX), SI
 	ADDQ    Transform_To+32(AX), DI
 	VSUBPS  Z15, Z12, Z20
@@ -3147,16 +5021,16 @@ done38:
 	VADDPS  Z15, Z12, Z12
 	VSUBPS  Z13, Z14, Z14
 	CMPB    Transform_Stream+0(AX), $0x00
-	JNE     set39
+	JNE     set41
 	VCVTNE2PS2BF16(20, 21, 20)
 	VPERMW  Z20, Z30, Z20
 	VMOVUPS Z20, (SI)
 	VCVTNE2PS2BF16(12, 14, 12)
 	VPERMW  Z12, Z30, Z12
 	VMOVUPS Z12, (DI)
-	JMP     done40
+	JMP     done42
 
-set39:
+set41:
 	VCVTNE2PS2BF16(20, 21, 20)
 	VPERMW   Z20, Z30, Z20
 	VMOVNTPS Z20, (SI)
@@ -3164,7 +5038,7 @@ set39:
 	VPERMW   Z12, Z30, Z12
 	VMOVNTPS Z12, (DI)
 
-done40:
+done42:
 	ADDQ    Transform_To+24(AX), SI
 	ADDQ    Transform_To+32(AX), DI
 	VSUBPS  Z19, Z16, Z20
@@ -3172,16 +5046,16 @@ done40:
 	VADDPS  Z19, Z16, Z16
 	VSUBPS  Z17, Z18, Z18
 	CMPB    Transform_Stream+0(AX), $0x00
-	JNE     set41
+	JNE     set43
 	VCVTNE2PS2BF16(20, 21, 20)
 	VPERMW  Z20, Z30, Z20
 	VMOVUPS Z20, (SI)
 	VCVTNE2PS2BF16(16, 18, 16)
 	VPERMW  Z16, Z30, Z16
 	VMOVUPS Z16, (DI)
-	JMP     done42
+	JMP     done44
 
-set41:
+set43:
 	VCVTNE2PS2BF16(20, 21, 20)
 	VPERMW   Z20, Z30, Z20
 	VMOVNTPS Z20, (SI)
@@ -3189,17 +5063,17 @@ set41:
 	VPERMW   Z16, Z30, Z16
 	VMOVNTPS Z16, (DI)
 
-done42:
+done44:
 	ADDQ Transform_To+24(AX), SI
 	ADDQ Transform_To+32(AX), DI
 	ADDQ $+40, BX
 	SUBQ $+5, R8
-	JMP  block30
+	JMP  block32
 
-smaller31:
-block43:
+smaller33:
+block45:
 	CMPQ   R8, $+4
-	JLT    smaller44
+	JLT    smaller46
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -3223,7 +5097,7 @@ block43:
 	VXORPS Z15, Z15, Z15
 	MOVQ   Transform_In+0(AX), R13
 
-loop45:
+loop47:
 	VMOVUPS      (R9), Z16
 	VMOVUPS      (R10), Z17
 	VMOVUPS      (R9)(R11*1), Z18
@@ -3260,7 +5134,7 @@ loop45:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop45
+	JG           loop47
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VSUBPS       Z3, Z0, Z16
@@ -3268,16 +5142,16 @@ loop45:
 	VADDPS       Z3, Z0, Z0
 	VSUBPS       Z1, Z2, Z2
 	CMPB         Transform_Stream+0(AX), $0x00
-	JNE          set46
+	JNE          set48
 	VCVTNE2PS2BF16(16, 17, 16)
 	VPERMW       Z16, Z30, Z16
 	VMOVUPS      Z16, (SI)
 	VCVTNE2PS2BF16(0, 2, 0)
 	VPERMW       Z0, Z30, Z0
 	VMOVUPS      Z0, (DI)
-	JMP          done47
+	JMP          done49
 
-set46:
+set48:
 	VCVTNE2PS2BF16(16, 17, 16)
 	VPERMW   Z16, Z30, Z16
 	VMOVNTPS Z16, (SI)
@@ -3285,7 +5159,7 @@ set46:
 	VPERMW   Z0, Z30, Z0
 	VMOVNTPS Z0, (DI)
 
-done47:
+done49:
 	ADDQ    Transform_To+24(AX), SI
 	ADDQ    Transform_To+32(AX), DI
 	VSUBPS  Z7, Z4, Z16
@@ -3293,16 +5167,16 @@ done47:
 	VADDPS  Z7, Z4, Z4
 	VSUBPS  Z5, Z6, Z6
 	CMPB    Transform_Stream+0(AX), $0x00
-	JNE     set48
+	JNE     set50
 	VCVTNE2PS2BF16(16, 17, 16)
 	VPERMW  Z16, Z30, Z16
 	VMOVUPS Z16, (SI)
 	VCVTNE2PS2BF16(4, 6, 4)
 	VPERMW  Z4, Z30, Z4
 	VMOVUPS Z4, (DI)
-	JMP     done49
+	JMP     done51
 
-set48:
+set50:
 	VCVTNE2PS2BF16(16, 17, 16)
 	VPERMW   Z16, Z30, Z16
 	VMOVNTPS Z16, (SI)
@@ -3310,7 +5184,7 @@ set48:
 	VPERMW   Z4, Z30, Z4
 	VMOVNTPS Z4, (DI)
 
-done49:
+done51:
 	ADDQ    Transform_To+24(AX), SI
 	ADDQ    Transform_To+32(AX), DI
 	VSUBPS  Z11, Z8, Z16
@@ -3318,16 +5192,16 @@ done49:
 	VADDPS  Z11, Z8, Z8
 	VSUBPS  Z9, Z10, Z10
 	CMPB    Transform_Stream+0(AX), $0x00
-	JNE     set50
+	JNE     set52
 	VCVTNE2PS2BF16(16, 17, 16)
 	VPERMW  Z16, Z30, Z16
 	VMOVUPS Z16, (SI)
 	VCVTNE2PS2BF16(8, 10, 8)
 	VPERMW  Z8, Z30, Z8
 	VMOVUPS Z8, (DI)
-	JMP     done51
+	JMP     done53
 
-set50:
+set52:
 	VCVTNE2PS2BF16(16, 17, 16)
 	VPERMW   Z16, Z30, Z16
 	VMOVNTPS Z16, (SI)
@@ -3335,7 +5209,7 @@ set50:
 	VPERMW   Z8, Z30, Z8
 	VMOVNTPS Z8, (DI)
 
-done51:
+done53:
 	ADDQ    Transform_To+24(AX), SI
 	ADDQ    Transform_To+32(AX), DI
 	VSUBPS  Z15, Z12, Z16
@@ -3343,16 +5217,16 @@ done51:
 	VADDPS  Z15, Z12, Z12
 	VSUBPS  Z13, Z14, Z14
 	CMPB    Transform_Stream+0(AX), $0x00
-	JNE     set52
+	JNE     set54
 	VCVTNE2PS2BF16(16, 17, 16)
 	VPERMW  Z16, Z30, Z16
 	VMOVUPS Z16, (SI)
 	VCVTNE2PS2BF16(12, 14, 12)
 	VPERMW  Z12, Z30, Z12
 	VMOVUPS Z12, (DI)
-	JMP     done53
+	JMP     done55
 
-set52:
+set54:
 	VCVTNE2PS2BF16(16, 17, 16)
 	VPERMW   Z16, Z30, Z16
 	VMOVNTPS Z16, (SI)
@@ -3360,17 +5234,17 @@ set52:
 	VPERMW   Z12, Z30, Z12
 	VMOVNTPS Z12, (DI)
 
-done53:
+done55:
 	ADDQ Transform_To+24(AX), SI
 	ADDQ Transform_To+32(AX), DI
 	ADDQ $+32, BX
 	SUBQ $+4, R8
-	JMP  block43
+	JMP  block45
 
-smaller44:
-block54:
+smaller46:
+block56:
 	CMPQ   R8, $+3
-	JLT    smaller55
+	JLT    smaller57
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -3390,7 +5264,7 @@ block54:
 	VXORPS Z11, Z11, Z11
 	MOVQ   Transform_In+0(AX), R13
 
-loop56:
+loop58:
 	VMOVUPS      (R9), Z12
 	VMOVUPS      (R10), Z13
 	VMOVUPS      (R9)(R11*1), Z14
@@ -3421,7 +5295,7 @@ loop56:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop56
+	JG           loop58
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VSUBPS       Z3, Z0, Z12
@@ -3429,16 +5303,16 @@ loop56:
 	VADDPS       Z3, Z0, Z0
 	VSUBPS       Z1, Z2, Z2
 	CMPB         Transform_Stream+0(AX), $0x00
-	JNE          set57
+	JNE          set59
 	VCVTNE2PS2BF16(12, 13, 12)
 	VPERMW       Z12, Z30, Z12
 	VMOVUPS      Z12, (SI)
 	VCVTNE2PS2BF16(0, 2, 0)
 	VPERMW       Z0, Z30, Z0
 	VMOVUPS      Z0, (DI)
-	JMP          done58
+	JMP          done60
 
-set57:
+set59:
 	VCVTNE2PS2BF16(12, 13, 12)
 	VPERMW   Z12, Z30, Z12
 	VMOVNTPS Z12, (SI)
@@ -3446,7 +5320,7 @@ set57:
 	VPERMW   Z0, Z30, Z0
 	VMOVNTPS Z0, (DI)
 
-done58:
+done60:
 	ADDQ    Transform_To+24(AX), SI
 	ADDQ    Transform_To+32(AX), DI
 	VSUBPS  Z7, Z4, Z12
@@ -3454,16 +5328,16 @@ done58:
 	VADDPS  Z7, Z4, Z4
 	VSUBPS  Z5, Z6, Z6
 	CMPB    Transform_Stream+0(AX), $0x00
-	JNE     set59
+	JNE     set61
 	VCVTNE2PS2BF16(12, 13, 12)
 	VPERMW  Z12, Z30, Z12
 	VMOVUPS Z12, (SI)
 	VCVTNE2PS2BF16(4, 6, 4)
 	VPERMW  Z4, Z30, Z4
 	VMOVUPS Z4, (DI)
-	JMP     done60
+	JMP     done62
 
-set59:
+set61:
 	VCVTNE2PS2BF16(12, 13, 12)
 	VPERMW   Z12, Z30, Z12
 	VMOVNTPS Z12, (SI)
@@ -3471,7 +5345,7 @@ set59:
 	VPERMW   Z4, Z30, Z4
 	VMOVNTPS Z4, (DI)
 
-done60:
+done62:
 	ADDQ    Transform_To+24(AX), SI
 	ADDQ    Transform_To+32(AX), DI
 	VSUBPS  Z11, Z8, Z12
@@ -3479,16 +5353,16 @@ done60:
 	VADDPS  Z11, Z8, Z8
 	VSUBPS  Z9, Z10, Z10
 	CMPB    Transform_Stream+0(AX), $0x00
-	JNE     set61
+	JNE     set63
 	VCVTNE2PS2BF16(12, 13, 12)
 	VPERMW  Z12, Z30, Z12
 	VMOVUPS Z12, (SI)
 	VCVTNE2PS2BF16(8, 10, 8)
 	VPERMW  Z8, Z30, Z8
 	VMOVUPS Z8, (DI)
-	JMP     done62
+	JMP     done64
 
-set61:
+set63:
 	VCVTNE2PS2BF16(12, 13, 12)
 	VPERMW   Z12, Z30, Z12
 	VMOVNTPS Z12, (SI)
@@ -3496,17 +5370,17 @@ set61:
 	VPERMW   Z8, Z30, Z8
 	VMOVNTPS Z8, (DI)
 
-done62:
+done64:
 	ADDQ Transform_To+24(AX), SI
 	ADDQ Transform_To+32(AX), DI
 	ADDQ $+24, BX
 	SUBQ $+3, R8
-	JMP  block54
+	JMP  block56
 
-smaller55:
-block63:
+smaller57:
+block65:
 	CMPQ   R8, $+2
-	JLT    smaller64
+	JLT    smaller66
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -3522,7 +5396,7 @@ block63:
 	VXORPS Z7, Z7, Z7
 	MOVQ   Transform_In+0(AX), R13
 
-loop65:
+loop67:
 	VMOVUPS      (R9), Z8
 	VMOVUPS      (R10), Z9
 	VMOVUPS      (R9)(R11*1), Z10
@@ -3547,7 +5421,7 @@ loop65:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop65
+	JG           loop67
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VSUBPS       Z3, Z0, Z8
@@ -3555,16 +5429,16 @@ loop65:
 	VADDPS       Z3, Z0, Z0
 	VSUBPS       Z1, Z2, Z2
 	CMPB         Transform_Stream+0(AX), $0x00
-	JNE          set66
+	JNE          set68
 	VCVTNE2PS2BF16(8, 9, 8)
 	VPERMW       Z8, Z30, Z8
 	VMOVUPS      Z8, (SI)
 	VCVTNE2PS2BF16(0, 2, 0)
 	VPERMW       Z0, Z30, Z0
 	VMOVUPS      Z0, (DI)
-	JMP          done67
+	JMP          done69
 
-set66:
+set68:
 	VCVTNE2PS2BF16(8, 9, 8)
 	VPERMW   Z8, Z30, Z8
 	VMOVNTPS Z8, (SI)
@@ -3572,7 +5446,7 @@ set66:
 	VPERMW   Z0, Z30, Z0
 	VMOVNTPS Z0, (DI)
 
-done67:
+done69:
 	ADDQ    Transform_To+24(AX), SI
 	ADDQ    Transform_To+32(AX), DI
 	VSUBPS  Z7, Z4, Z8
@@ -3580,16 +5454,16 @@ done67:
 	VADDPS  Z7, Z4, Z4
 	VSUBPS  Z5, Z6, Z6
 	CMPB    Transform_Stream+0(AX), $0x00
-	JNE     set68
+	JNE     set70
 	VCVTNE2PS2BF16(8, 9, 8)
 	VPERMW  Z8, Z30, Z8
 	VMOVUPS Z8, (SI)
 	VCVTNE2PS2BF16(4, 6, 4)
 	VPERMW  Z4, Z30, Z4
 	VMOVUPS Z4, (DI)
-	JMP     done69
+	JMP     done71
 
-set68:
+set70:
 	VCVTNE2PS2BF16(8, 9, 8)
 	VPERMW   Z8, Z30, Z8
 	VMOVNTPS Z8, (SI)
@@ -3597,17 +5471,17 @@ set68:
 	VPERMW   Z4, Z30, Z4
 	VMOVNTPS Z4, (DI)
 
-done69:
+done71:
 	ADDQ Transform_To+24(AX), SI
 	ADDQ Transform_To+32(AX), DI
 	ADDQ $+16, BX
 	SUBQ $+2, R8
-	JMP  block63
+	JMP  block65
 
-smaller64:
-block70:
+smaller66:
+block72:
 	CMPQ   R8, $+1
-	JLT    smaller71
+	JLT    smaller73
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -3619,7 +5493,7 @@ block70:
 	VXORPS Z3, Z3, Z3
 	MOVQ   Transform_In+0(AX), R13
 
-loop72:
+loop74:
 	VMOVUPS      (R9), Z4
 	VMOVUPS      (R10), Z5
 	VMOVUPS      (R9)(R11*1), Z6
@@ -3638,7 +5512,7 @@ loop72:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop72
+	JG           loop74
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VSUBPS       Z3, Z0, Z4
@@ -3646,16 +5520,16 @@ loop72:
 	VADDPS       Z3, Z0, Z0
 	VSUBPS       Z1, Z2, Z2
 	CMPB         Transform_Stream+0(AX), $0x00
-	JNE          set73
+	JNE          set75
 	VCVTNE2PS2BF16(4, 5, 4)
 	VPERMW       Z4, Z30, Z4
 	VMOVUPS      Z4, (SI)
 	VCVTNE2PS2BF16(0, 2, 0)
 	VPERMW       Z0, Z30, Z0
 	VMOVUPS      Z0, (DI)
-	JMP          done74
+	JMP          done76
 
-set73:
+set75:
 	VCVTNE2PS2BF16(4, 5, 4)
 	VPERMW   Z4, Z30, Z4
 	VMOVNTPS Z4, (SI)
@@ -3663,22 +5537,806 @@ set73:
 	VPERMW   Z0, Z30, Z0
 	VMOVNTPS Z0, (DI)
 
-done74:
+done76:
 	ADDQ Transform_To+24(AX), SI
 	ADDQ Transform_To+32(AX), DI
 	ADDQ $+8, BX
 	SUBQ $+1, R8
-	JMP  block70
+	JMP  block72
 
-smaller71:
+smaller73:
 	ADDQ Transform_From+40(AX), CX
 	ADDQ Transform_To+40(AX), DX
 	SUBQ $+1, (SP)
-	JG   loop2
+	JG   loop4
 	ADDQ Transform_From+48(AX), CX
 	ADDQ Transform_To+48(AX), DX
 	SUBQ $+1, 8(SP)
-	JG   loop1
+	JG   loop3
+	JMP  done2
+
+set1:
+	MOVQ Transform_From+0(AX), CX
+	MOVQ Transform_To+0(AX), DX
+	MOVQ Transform_Count+0(AX), BX
+	MOVQ BX, 24(SP)
+
+loop77:
+	MOVQ Transform_Vectors+0(AX), BX
+	MOVQ BX, 16(SP)
+
+loop78:
+	CMPQ Transform_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched79
+	MOVQ Transform_Next+0*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+0*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+0*Region__size+Region_quota+0(AX), DI
+
+loop82:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same81
+	XORQ       SI, SI
+	ADDQ       Transform_Next+0*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop80
+
+same81:
+	SUBQ $+1, DI
+	JG   loop82
+
+stop80:
+	MOVQ BX, Transform_Next+0*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+0*Region__size+Region_offset+0(AX)
+
+fetched79:
+	CMPQ Transform_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched83
+	MOVQ Transform_Next+1*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+1*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+1*Region__size+Region_quota+0(AX), DI
+
+loop86:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same85
+	XORQ       SI, SI
+	ADDQ       Transform_Next+1*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop84
+
+same85:
+	SUBQ $+1, DI
+	JG   loop86
+
+stop84:
+	MOVQ BX, Transform_Next+1*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+1*Region__size+Region_offset+0(AX)
+
+fetched83:
+	CMPQ Transform_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched87
+	MOVQ Transform_Next+2*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+2*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+2*Region__size+Region_quota+0(AX), DI
+
+loop90:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same89
+	XORQ       SI, SI
+	ADDQ       Transform_Next+2*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop88
+
+same89:
+	SUBQ $+1, DI
+	JG   loop90
+
+stop88:
+	MOVQ BX, Transform_Next+2*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+2*Region__size+Region_offset+0(AX)
+
+fetched87:
+	MOVQ Transform_Table+0(AX), BX
+	MOVQ DX, SI
+	MOVQ DX, DI
+	ADDQ Transform_To+8(AX), DI
+	MOVQ Transform_top+0(AX), R8
+	MOVQ Transform_pairs+0(AX), R9
+	MOVQ R9, 32(SP)
+
+block91:
+	CMPQ   32(SP), $+3
+	JLT    smaller92
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   CX, R9
+	MOVQ   CX, R10
+	MOVQ   BX, R11
+	ADDQ   Transform_even+samples_low+0(AX), R9
+	ADDQ   Transform_even+samples_mate+0(AX), R10
+	ADDQ   Transform_even+samples_table+0(AX), R11
+	MOVQ   Transform_From+16(AX), R12
+	MOVQ   Transform_even+samples_count+0(AX), R13
+
+loop93:
+	VMOVUPS      (R9), Z24
+	VMOVUPS      (R10), Z25
+	VMOVUPS      (R9)(R12*1), Z26
+	VMOVUPS      (R10)(R12*1), Z27
+	VADDPS       Z25, Z24, Z28
+	VSUBPS       Z25, Z24, Z25
+	VADDPS       Z27, Z26, Z29
+	VSUBPS       Z27, Z26, Z27
+	VBROADCASTSS (R11), Z30
+	VFMADD231PS  Z30, Z28, Z0
+	VFMADD231PS  Z30, Z29, Z2
+	VBROADCASTSS 4(R11), Z31
+	VFMADD231PS  Z31, Z25, Z1
+	VFMADD231PS  Z31, Z27, Z3
+	VBROADCASTSS 8(R11), Z30
+	VFMADD231PS  Z30, Z28, Z4
+	VFMADD231PS  Z30, Z29, Z6
+	VBROADCASTSS 12(R11), Z31
+	VFMADD231PS  Z31, Z25, Z5
+	VFMADD231PS  Z31, Z27, Z7
+	VBROADCASTSS 16(R11), Z30
+	VFMADD231PS  Z30, Z28, Z8
+	VFMADD231PS  Z30, Z29, Z10
+	VBROADCASTSS 20(R11), Z31
+	VFMADD231PS  Z31, Z25, Z9
+	VFMADD231PS  Z31, Z27, Z11
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, R13
+	JG           loop93
+	MOVQ         CX, R9
+	MOVQ         CX, R10
+	MOVQ         BX, R11
+	ADDQ         Transform_odd+samples_low+0(AX), R9
+	ADDQ         Transform_odd+samples_mate+0(AX), R10
+	ADDQ         Transform_odd+samples_table+0(AX), R11
+	MOVQ         Transform_From+16(AX), R12
+	MOVQ         Transform_odd+samples_count+0(AX), R13
+
+loop94:
+	VMOVUPS      (R9), Z24
+	VMOVUPS      (R10), Z25
+	VMOVUPS      (R9)(R12*1), Z26
+	VMOVUPS      (R10)(R12*1), Z27
+	VADDPS       Z25, Z24, Z28
+	VSUBPS       Z25, Z24, Z25
+	VADDPS       Z27, Z26, Z29
+	VSUBPS       Z27, Z26, Z27
+	VBROADCASTSS (R11), Z30
+	VFMADD231PS  Z30, Z28, Z12
+	VFMADD231PS  Z30, Z29, Z14
+	VBROADCASTSS 4(R11), Z31
+	VFMADD231PS  Z31, Z25, Z13
+	VFMADD231PS  Z31, Z27, Z15
+	VBROADCASTSS 8(R11), Z30
+	VFMADD231PS  Z30, Z28, Z16
+	VFMADD231PS  Z30, Z29, Z18
+	VBROADCASTSS 12(R11), Z31
+	VFMADD231PS  Z31, Z25, Z17
+	VFMADD231PS  Z31, Z27, Z19
+	VBROADCASTSS 16(R11), Z30
+	VFMADD231PS  Z30, Z28, Z20
+	VFMADD231PS  Z30, Z29, Z22
+	VBROADCASTSS 20(R11), Z31
+	VFMADD231PS  Z31, Z25, Z21
+	VFMADD231PS  Z31, Z27, Z23
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, R13
+	JG           loop94
+	VMOVUPS      ·pairOrder+0(SB), Z30
+	MOVQ         Transform_To+16(AX), R9
+	VSUBPS       Z12, Z0, Z24
+	VADDPS       Z12, Z0, Z0
+	VSUBPS       Z1, Z13, Z25
+	VADDPS       Z13, Z1, Z1
+	VSUBPS       Z14, Z2, Z26
+	VADDPS       Z14, Z2, Z2
+	VSUBPS       Z3, Z15, Z27
+	VADDPS       Z15, Z3, Z3
+	MOVQ         SI, R9
+	MOVQ         DI, R10
+	ADDQ         R8, R9
+	ADDQ         R8, R10
+	SUBQ         Transform_To+24(AX), R8
+	SUBQ         Transform_To+24(AX), R8
+	VSUBPS       Z27, Z24, Z28
+	VADDPS       Z25, Z26, Z29
+	VADDPS       Z27, Z24, Z24
+	VSUBPS       Z25, Z26, Z26
+	CMPB         Transform_Stream+0(AX), $0x00
+	JNE          set95
+	VCVTNE2PS2BF16(28, 29, 28)
+	VPERMW       Z28, Z30, Z28
+	VMOVUPS      Z28, (R9)
+	VCVTNE2PS2BF16(24, 26, 24)
+	VPERMW       Z24, Z30, Z24
+	VMOVUPS      Z24, (R10)
+	JMP          done96
+
+set95:
+	VCVTNE2PS2BF16(28, 29, 28)
+	VPERMW   Z28, Z30, Z28
+	VMOVNTPS Z28, (R9)
+	VCVTNE2PS2BF16(24, 26, 24)
+	VPERMW   Z24, Z30, Z24
+	VMOVNTPS Z24, (R10)
+
+done96:
+	VSUBPS  Z3, Z0, Z28
+	VADDPS  Z1, Z2, Z29
+	VADDPS  Z3, Z0, Z0
+	VSUBPS  Z1, Z2, Z2
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set97
+	VCVTNE2PS2BF16(28, 29, 28)
+	VPERMW  Z28, Z30, Z28
+	VMOVUPS Z28, (SI)
+	VCVTNE2PS2BF16(0, 2, 0)
+	VPERMW  Z0, Z30, Z0
+	VMOVUPS Z0, (DI)
+	JMP     done98
+
+set97:
+	VCVTNE2PS2BF16(28, 29, 28)
+	VPERMW   Z28, Z30, Z28
+	VMOVNTPS Z28, (SI)
+	VCVTNE2PS2BF16(0, 2, 0)
+	VPERMW   Z0, Z30, Z0
+	VMOVNTPS Z0, (DI)
+
+done98:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z16, Z4, Z24
+	VADDPS  Z16, Z4, Z4
+	VSUBPS  Z5, Z17, Z25
+	VADDPS  Z17, Z5, Z5
+	VSUBPS  Z18, Z6, Z26
+	VADDPS  Z18, Z6, Z6
+	VSUBPS  Z7, Z19, Z27
+	VADDPS  Z19, Z7, Z7
+	MOVQ    SI, R9
+	MOVQ    DI, R10
+	ADDQ    R8, R9
+	ADDQ    R8, R10
+	SUBQ    Transform_To+24(AX), R8
+	SUBQ    Transform_To+24(AX), R8
+	VSUBPS  Z27, Z24, Z28
+	VADDPS  Z25, Z26, Z29
+	VADDPS  Z27, Z24, Z24
+	VSUBPS  Z25, Z26, Z26
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set99
+	VCVTNE2PS2BF16(28, 29, 28)
+	VPERMW  Z28, Z30, Z28
+	VMOVUPS Z28, (R9)
+	VCVTNE2PS2BF16(24, 26, 24)
+	VPERMW  Z24, Z30, Z24
+	VMOVUPS Z24, (R10)
+	JMP     done100
+
+set99:
+	VCVTNE2PS2BF16(28, 29, 28)
+	VPERMW   Z28, Z30, Z28
+	VMOVNTPS Z28, (R9)
+	VCVTNE2PS2BF16(24, 26, 24)
+	VPERMW   Z24, Z30, Z24
+	VMOVNTPS Z24, (R10)
+
+done100:
+	VSUBPS  Z7, Z4, Z28
+	VADDPS  Z5, Z6, Z29
+	VADDPS  Z7, Z4, Z4
+	VSUBPS  Z5, Z6, Z6
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set101
+	VCVTNE2PS2BF16(28, 29, 28)
+	VPERMW  Z28, Z30, Z28
+	VMOVUPS Z28, (SI)
+	VCVTNE2PS2BF16(4, 6, 4)
+	VPERMW  Z4, Z30, Z4
+	VMOVUPS Z4, (DI)
+	JMP     done102
+
+set101:
+	VCVTNE2PS2BF16(28, 29, 28)
+	VPERMW   Z28, Z30, Z28
+	VMOVNTPS Z28, (SI)
+	VCVTNE2PS2BF16(4, 6, 4)
+	VPERMW   Z4, Z30, Z4
+	VMOVNTPS Z4, (DI)
+
+done102:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z20, Z8, Z24
+	VADDPS  Z20, Z8, Z8
+	VSUBPS  Z9, Z21, Z25
+	VADDPS  Z21, Z9, Z9
+	VSUBPS  Z22, Z10, Z26
+	VADDPS  Z22, Z10, Z10
+	VSUBPS  Z11, Z23, Z27
+	VADDPS  Z23, Z11, Z11
+	MOVQ    SI, R9
+	MOVQ    DI, R10
+	ADDQ    R8, R9
+	ADDQ    R8, R10
+	SUBQ    Transform_To+24(AX), R8
+	SUBQ    Transform_To+24(AX), R8
+	VSUBPS  Z27, Z24, Z28
+	VADDPS  Z25, Z26, Z29
+	VADDPS  Z27, Z24, Z24
+	VSUBPS  Z25, Z26, Z26
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set103
+	VCVTNE2PS2BF16(28, 29, 28)
+	VPERMW  Z28, Z30, Z28
+	VMOVUPS Z28, (R9)
+	VCVTNE2PS2BF16(24, 26, 24)
+	VPERMW  Z24, Z30, Z24
+	VMOVUPS Z24, (R10)
+	JMP     done104
+
+set103:
+	VCVTNE2PS2BF16(28, 29, 28)
+	VPERMW   Z28, Z30, Z28
+	VMOVNTPS Z28, (R9)
+	VCVTNE2PS2BF16(24, 26, 24)
+	VPERMW   Z24, Z30, Z24
+	VMOVNTPS Z24, (R10)
+
+done104:
+	VSUBPS  Z11, Z8, Z28
+	VADDPS  Z9, Z10, Z29
+	VADDPS  Z11, Z8, Z8
+	VSUBPS  Z9, Z10, Z10
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set105
+	VCVTNE2PS2BF16(28, 29, 28)
+	VPERMW  Z28, Z30, Z28
+	VMOVUPS Z28, (SI)
+	VCVTNE2PS2BF16(8, 10, 8)
+	VPERMW  Z8, Z30, Z8
+	VMOVUPS Z8, (DI)
+	JMP     done106
+
+set105:
+	VCVTNE2PS2BF16(28, 29, 28)
+	VPERMW   Z28, Z30, Z28
+	VMOVNTPS Z28, (SI)
+	VCVTNE2PS2BF16(8, 10, 8)
+	VPERMW   Z8, Z30, Z8
+	VMOVNTPS Z8, (DI)
+
+done106:
+	ADDQ Transform_To+24(AX), SI
+	ADDQ Transform_To+32(AX), DI
+	ADDQ $+24, BX
+	SUBQ $+3, 32(SP)
+	JMP  block91
+
+smaller92:
+block107:
+	CMPQ   32(SP), $+2
+	JLT    smaller108
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   CX, R9
+	MOVQ   CX, R10
+	MOVQ   BX, R11
+	ADDQ   Transform_even+samples_low+0(AX), R9
+	ADDQ   Transform_even+samples_mate+0(AX), R10
+	ADDQ   Transform_even+samples_table+0(AX), R11
+	MOVQ   Transform_From+16(AX), R12
+	MOVQ   Transform_even+samples_count+0(AX), R13
+
+loop109:
+	VMOVUPS      (R9), Z16
+	VMOVUPS      (R10), Z17
+	VMOVUPS      (R9)(R12*1), Z18
+	VMOVUPS      (R10)(R12*1), Z19
+	VADDPS       Z17, Z16, Z20
+	VSUBPS       Z17, Z16, Z17
+	VADDPS       Z19, Z18, Z21
+	VSUBPS       Z19, Z18, Z19
+	VBROADCASTSS (R11), Z22
+	VFMADD231PS  Z22, Z20, Z0
+	VFMADD231PS  Z22, Z21, Z2
+	VBROADCASTSS 4(R11), Z23
+	VFMADD231PS  Z23, Z17, Z1
+	VFMADD231PS  Z23, Z19, Z3
+	VBROADCASTSS 8(R11), Z22
+	VFMADD231PS  Z22, Z20, Z4
+	VFMADD231PS  Z22, Z21, Z6
+	VBROADCASTSS 12(R11), Z23
+	VFMADD231PS  Z23, Z17, Z5
+	VFMADD231PS  Z23, Z19, Z7
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, R13
+	JG           loop109
+	MOVQ         CX, R9
+	MOVQ         CX, R10
+	MOVQ         BX, R11
+	ADDQ         Transform_odd+samples_low+0(AX), R9
+	ADDQ         Transform_odd+samples_mate+0(AX), R10
+	ADDQ         Transform_odd+samples_table+0(AX), R11
+	MOVQ         Transform_From+16(AX), R12
+	MOVQ         Transform_odd+samples_count+0(AX), R13
+
+loop110:
+	VMOVUPS      (R9), Z16
+	VMOVUPS      (R10), Z17
+	VMOVUPS      (R9)(R12*1), Z18
+	VMOVUPS      (R10)(R12*1), Z19
+	VADDPS       Z17, Z16, Z20
+	VSUBPS       Z17, Z16, Z17
+	VADDPS       Z19, Z18, Z21
+	VSUBPS       Z19, Z18, Z19
+	VBROADCASTSS (R11), Z22
+	VFMADD231PS  Z22, Z20, Z8
+	VFMADD231PS  Z22, Z21, Z10
+	VBROADCASTSS 4(R11), Z23
+	VFMADD231PS  Z23, Z17, Z9
+	VFMADD231PS  Z23, Z19, Z11
+	VBROADCASTSS 8(R11), Z22
+	VFMADD231PS  Z22, Z20, Z12
+	VFMADD231PS  Z22, Z21, Z14
+	VBROADCASTSS 12(R11), Z23
+	VFMADD231PS  Z23, Z17, Z13
+	VFMADD231PS  Z23, Z19, Z15
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, R13
+	JG           loop110
+	VMOVUPS      ·pairOrder+0(SB), Z30
+	MOVQ         Transform_To+16(AX), R9
+	VSUBPS       Z8, Z0, Z16
+	VADDPS       Z8, Z0, Z0
+	VSUBPS       Z1, Z9, Z17
+	VADDPS       Z9, Z1, Z1
+	VSUBPS       Z10, Z2, Z18
+	VADDPS       Z10, Z2, Z2
+	VSUBPS       Z3, Z11, Z19
+	VADDPS       Z11, Z3, Z3
+	MOVQ         SI, R9
+	MOVQ         DI, R10
+	ADDQ         R8, R9
+	ADDQ         R8, R10
+	SUBQ         Transform_To+24(AX), R8
+	SUBQ         Transform_To+24(AX), R8
+	VSUBPS       Z19, Z16, Z20
+	VADDPS       Z17, Z18, Z21
+	VADDPS       Z19, Z16, Z16
+	VSUBPS       Z17, Z18, Z18
+	CMPB         Transform_Stream+0(AX), $0x00
+	JNE          set111
+	VCVTNE2PS2BF16(20, 21, 20)
+	VPERMW       Z20, Z30, Z20
+	VMOVUPS      Z20, (R9)
+	VCVTNE2PS2BF16(16, 18, 16)
+	VPERMW       Z16, Z30, Z16
+	VMOVUPS      Z16, (R10)
+	JMP          done112
+
+set111:
+	VCVTNE2PS2BF16(20, 21, 20)
+	VPERMW   Z20, Z30, Z20
+	VMOVNTPS Z20, (R9)
+	VCVTNE2PS2BF16(16, 18, 16)
+	VPERMW   Z16, Z30, Z16
+	VMOVNTPS Z16, (R10)
+
+done112:
+	VSUBPS  Z3, Z0, Z20
+	VADDPS  Z1, Z2, Z21
+	VADDPS  Z3, Z0, Z0
+	VSUBPS  Z1, Z2, Z2
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set113
+	VCVTNE2PS2BF16(20, 21, 20)
+	VPERMW  Z20, Z30, Z20
+	VMOVUPS Z20, (SI)
+	VCVTNE2PS2BF16(0, 2, 0)
+	VPERMW  Z0, Z30, Z0
+	VMOVUPS Z0, (DI)
+	JMP     done114
+
+set113:
+	VCVTNE2PS2BF16(20, 21, 20)
+	VPERMW   Z20, Z30, Z20
+	VMOVNTPS Z20, (SI)
+	VCVTNE2PS2BF16(0, 2, 0)
+	VPERMW   Z0, Z30, Z0
+	VMOVNTPS Z0, (DI)
+
+done114:
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VSUBPS  Z12, Z4, Z16
+	VADDPS  Z12, Z4, Z4
+	VSUBPS  Z5, Z13, Z17
+	VADDPS  Z13, Z5, Z5
+	VSUBPS  Z14, Z6, Z18
+	VADDPS  Z14, Z6, Z6
+	VSUBPS  Z7, Z15, Z19
+	VADDPS  Z15, Z7, Z7
+	MOVQ    SI, R9
+	MOVQ    DI, R10
+	ADDQ    R8, R9
+	ADDQ    R8, R10
+	SUBQ    Transform_To+24(AX), R8
+	SUBQ    Transform_To+24(AX), R8
+	VSUBPS  Z19, Z16, Z20
+	VADDPS  Z17, Z18, Z21
+	VADDPS  Z19, Z16, Z16
+	VSUBPS  Z17, Z18, Z18
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set115
+	VCVTNE2PS2BF16(20, 21, 20)
+	VPERMW  Z20, Z30, Z20
+	VMOVUPS Z20, (R9)
+	VCVTNE2PS2BF16(16, 18, 16)
+	VPERMW  Z16, Z30, Z16
+	VMOVUPS Z16, (R10)
+	JMP     done116
+
+set115:
+	VCVTNE2PS2BF16(20, 21, 20)
+	VPERMW   Z20, Z30, Z20
+	VMOVNTPS Z20, (R9)
+	VCVTNE2PS2BF16(16, 18, 16)
+	VPERMW   Z16, Z30, Z16
+	VMOVNTPS Z16, (R10)
+
+done116:
+	VSUBPS  Z7, Z4, Z20
+	VADDPS  Z5, Z6, Z21
+	VADDPS  Z7, Z4, Z4
+	VSUBPS  Z5, Z6, Z6
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set117
+	VCVTNE2PS2BF16(20, 21, 20)
+	VPERMW  Z20, Z30, Z20
+	VMOVUPS Z20, (SI)
+	VCVTNE2PS2BF16(4, 6, 4)
+	VPERMW  Z4, Z30, Z4
+	VMOVUPS Z4, (DI)
+	JMP     done118
+
+set117:
+	VCVTNE2PS2BF16(20, 21, 20)
+	VPERMW   Z20, Z30, Z20
+	VMOVNTPS Z20, (SI)
+	VCVTNE2PS2BF16(4, 6, 4)
+	VPERMW   Z4, Z30, Z4
+	VMOVNTPS Z4, (DI)
+
+done118:
+	ADDQ Transform_To+24(AX), SI
+	ADDQ Transform_To+32(AX), DI
+	ADDQ $+16, BX
+	SUBQ $+2, 32(SP)
+	JMP  block107
+
+smaller108:
+block119:
+	CMPQ   32(SP), $+1
+	JLT    smaller120
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   CX, R9
+	MOVQ   CX, R10
+	MOVQ   BX, R11
+	ADDQ   Transform_even+samples_low+0(AX), R9
+	ADDQ   Transform_even+samples_mate+0(AX), R10
+	ADDQ   Transform_even+samples_table+0(AX), R11
+	MOVQ   Transform_From+16(AX), R12
+	MOVQ   Transform_even+samples_count+0(AX), R13
+
+loop121:
+	VMOVUPS      (R9), Z8
+	VMOVUPS      (R10), Z9
+	VMOVUPS      (R9)(R12*1), Z10
+	VMOVUPS      (R10)(R12*1), Z11
+	VADDPS       Z9, Z8, Z12
+	VSUBPS       Z9, Z8, Z9
+	VADDPS       Z11, Z10, Z13
+	VSUBPS       Z11, Z10, Z11
+	VBROADCASTSS (R11), Z14
+	VFMADD231PS  Z14, Z12, Z0
+	VFMADD231PS  Z14, Z13, Z2
+	VBROADCASTSS 4(R11), Z15
+	VFMADD231PS  Z15, Z9, Z1
+	VFMADD231PS  Z15, Z11, Z3
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, R13
+	JG           loop121
+	MOVQ         CX, R9
+	MOVQ         CX, R10
+	MOVQ         BX, R11
+	ADDQ         Transform_odd+samples_low+0(AX), R9
+	ADDQ         Transform_odd+samples_mate+0(AX), R10
+	ADDQ         Transform_odd+samples_table+0(AX), R11
+	MOVQ         Transform_From+16(AX), R12
+	MOVQ         Transform_odd+samples_count+0(AX), R13
+
+loop122:
+	VMOVUPS      (R9), Z8
+	VMOVUPS      (R10), Z9
+	VMOVUPS      (R9)(R12*1), Z10
+	VMOVUPS      (R10)(R12*1), Z11
+	VADDPS       Z9, Z8, Z12
+	VSUBPS       Z9, Z8, Z9
+	VADDPS       Z11, Z10, Z13
+	VSUBPS       Z11, Z10, Z11
+	VBROADCASTSS (R11), Z14
+	VFMADD231PS  Z14, Z12, Z4
+	VFMADD231PS  Z14, Z13, Z6
+	VBROADCASTSS 4(R11), Z15
+	VFMADD231PS  Z15, Z9, Z5
+	VFMADD231PS  Z15, Z11, Z7
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	ADDQ         Transform_From+24(AX), R9
+	ADDQ         Transform_From+32(AX), R10
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, R13
+	JG           loop122
+	VMOVUPS      ·pairOrder+0(SB), Z30
+	MOVQ         Transform_To+16(AX), R9
+	VSUBPS       Z4, Z0, Z8
+	VADDPS       Z4, Z0, Z0
+	VSUBPS       Z1, Z5, Z9
+	VADDPS       Z5, Z1, Z1
+	VSUBPS       Z6, Z2, Z10
+	VADDPS       Z6, Z2, Z2
+	VSUBPS       Z3, Z7, Z11
+	VADDPS       Z7, Z3, Z3
+	MOVQ         SI, R9
+	MOVQ         DI, R10
+	ADDQ         R8, R9
+	ADDQ         R8, R10
+	SUBQ         Transform_To+24(AX), R8
+	SUBQ         Transform_To+24(AX), R8
+	VSUBPS       Z11, Z8, Z12
+	VADDPS       Z9, Z10, Z13
+	VADDPS       Z11, Z8, Z8
+	VSUBPS       Z9, Z10, Z10
+	CMPB         Transform_Stream+0(AX), $0x00
+	JNE          set123
+	VCVTNE2PS2BF16(12, 13, 12)
+	VPERMW       Z12, Z30, Z12
+	VMOVUPS      Z12, (R9)
+	VCVTNE2PS2BF16(8, 10, 8)
+	VPERMW       Z8, Z30, Z8
+	VMOVUPS      Z8, (R10)
+	JMP          done124
+
+set123:
+	VCVTNE2PS2BF16(12, 13, 12)
+	VPERMW   Z12, Z30, Z12
+	VMOVNTPS Z12, (R9)
+	VCVTNE2PS2BF16(8, 10, 8)
+	VPERMW   Z8, Z30, Z8
+	VMOVNTPS Z8, (R10)
+
+done124:
+	VSUBPS  Z3, Z0, Z12
+	VADDPS  Z1, Z2, Z13
+	VADDPS  Z3, Z0, Z0
+	VSUBPS  Z1, Z2, Z2
+	CMPB    Transform_Stream+0(AX), $0x00
+	JNE     set125
+	VCVTNE2PS2BF16(12, 13, 12)
+	VPERMW  Z12, Z30, Z12
+	VMOVUPS Z12, (SI)
+	VCVTNE2PS2BF16(0, 2, 0)
+	VPERMW  Z0, Z30, Z0
+	VMOVUPS Z0, (DI)
+	JMP     done126
+
+set125:
+	VCVTNE2PS2BF16(12, 13, 12)
+	VPERMW   Z12, Z30, Z12
+	VMOVNTPS Z12, (SI)
+	VCVTNE2PS2BF16(0, 2, 0)
+	VPERMW   Z0, Z30, Z0
+	VMOVNTPS Z0, (DI)
+
+done126:
+	ADDQ Transform_To+24(AX), SI
+	ADDQ Transform_To+32(AX), DI
+	ADDQ $+8, BX
+	SUBQ $+1, 32(SP)
+	JMP  block119
+
+smaller120:
+	ADDQ Transform_From+40(AX), CX
+	ADDQ Transform_To+40(AX), DX
+	SUBQ $+1, 16(SP)
+	JG   loop78
+	ADDQ Transform_From+48(AX), CX
+	ADDQ Transform_To+48(AX), DX
+	SUBQ $+1, 24(SP)
+	JG   loop77
+
+done2:
 	VZEROUPPER
 	RET
 
@@ -3943,102 +6601,104 @@ smaller21:
 
 // func synthesiseColumnsAVX512(a *struct{})
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·synthesiseColumnsAVX512(SB), NOSPLIT, $16-8
+TEXT ·synthesiseColumnsAVX512(SB), NOSPLIT, $112-8
 	MOVQ a+0(FP), AX
+	CMPB Transform_Radix2+0(AX), $0x00
+	JNE  set1
 	MOVQ Transform_From+0(AX), CX
 	MOVQ Transform_To+0(AX), DX
 	MOVQ Transform_Count+0(AX), BX
 	MOVQ BX, 8(SP)
 
-loop1:
+loop3:
 	MOVQ Transform_Vectors+0(AX), BX
 	MOVQ BX, (SP)
 
-loop2:
+loop4:
 	CMPQ Transform_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched3
+	JEQ  fetched5
 	MOVQ Transform_Next+0*Region__size+Region_at+0(AX), BX
 	MOVQ Transform_Next+0*Region__size+Region_offset+0(AX), SI
 	MOVQ Transform_Next+0*Region__size+Region_quota+0(AX), DI
 
-loop6:
+loop8:
 	PREFETCHT1 (BX)(SI*1)
 	ADDQ       $+64, SI
 	CMPQ       SI, Transform_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same5
+	JLT        same7
 	XORQ       SI, SI
 	ADDQ       Transform_Next+0*Region__size+Region_stride+0(AX), BX
 	DECQ       Transform_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop4
+	JEQ        stop6
 
-same5:
+same7:
 	SUBQ $+1, DI
-	JG   loop6
+	JG   loop8
 
-stop4:
+stop6:
 	MOVQ BX, Transform_Next+0*Region__size+Region_at+0(AX)
 	MOVQ SI, Transform_Next+0*Region__size+Region_offset+0(AX)
 
-fetched3:
+fetched5:
 	CMPQ Transform_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched7
+	JEQ  fetched9
 	MOVQ Transform_Next+1*Region__size+Region_at+0(AX), BX
 	MOVQ Transform_Next+1*Region__size+Region_offset+0(AX), SI
 	MOVQ Transform_Next+1*Region__size+Region_quota+0(AX), DI
 
-loop10:
+loop12:
 	PREFETCHT1 (BX)(SI*1)
 	ADDQ       $+64, SI
 	CMPQ       SI, Transform_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same9
+	JLT        same11
 	XORQ       SI, SI
 	ADDQ       Transform_Next+1*Region__size+Region_stride+0(AX), BX
 	DECQ       Transform_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop8
+	JEQ        stop10
 
-same9:
+same11:
 	SUBQ $+1, DI
-	JG   loop10
+	JG   loop12
 
-stop8:
+stop10:
 	MOVQ BX, Transform_Next+1*Region__size+Region_at+0(AX)
 	MOVQ SI, Transform_Next+1*Region__size+Region_offset+0(AX)
 
-fetched7:
+fetched9:
 	CMPQ Transform_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched11
+	JEQ  fetched13
 	MOVQ Transform_Next+2*Region__size+Region_at+0(AX), BX
 	MOVQ Transform_Next+2*Region__size+Region_offset+0(AX), SI
 	MOVQ Transform_Next+2*Region__size+Region_quota+0(AX), DI
 
-loop14:
+loop16:
 	PREFETCHT1 (BX)(SI*1)
 	ADDQ       $+64, SI
 	CMPQ       SI, Transform_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same13
+	JLT        same15
 	XORQ       SI, SI
 	ADDQ       Transform_Next+2*Region__size+Region_stride+0(AX), BX
 	DECQ       Transform_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop12
+	JEQ        stop14
 
-same13:
+same15:
 	SUBQ $+1, DI
-	JG   loop14
+	JG   loop16
 
-stop12:
+stop14:
 	MOVQ BX, Transform_Next+2*Region__size+Region_at+0(AX)
 	MOVQ SI, Transform_Next+2*Region__size+Region_offset+0(AX)
 
-fetched11:
+fetched13:
 	MOVQ Transform_Table+0(AX), BX
 	MOVQ DX, SI
 	MOVQ DX, DI
 	ADDQ Transform_To+8(AX), DI
 	MOVQ Transform_Out+0(AX), R8
 
-block15:
+block17:
 	CMPQ   R8, $+6
-	JLT    smaller16
+	JLT    smaller18
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -4070,7 +6730,7 @@ block15:
 	VXORPS Z23, Z23, Z23
 	MOVQ   Transform_In+0(AX), R13
 
-loop17:
+loop19:
 	VMOVUPS      (R9), Z24
 	VMOVUPS      (R10), Z25
 	VMOVUPS      (R9)(R11*1), Z26
@@ -4119,14 +6779,14 @@ loop17:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop17
+	JG           loop19
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z24
 	VSUBPS       Z1, Z0, Z1
 	VADDPS       Z3, Z2, Z25
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip18
+	JEQ          skip20
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z24, Z24
@@ -4135,7 +6795,7 @@ loop17:
 	VADDPS       (SI)(R10*1), Z25, Z25
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip18:
+skip20:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -4147,7 +6807,7 @@ skip18:
 	VADDPS  Z7, Z6, Z25
 	VSUBPS  Z7, Z6, Z7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip19
+	JEQ     skip21
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z24, Z24
@@ -4156,7 +6816,7 @@ skip18:
 	VADDPS  (SI)(R10*1), Z25, Z25
 	VADDPS  (DI)(R10*1), Z7, Z7
 
-skip19:
+skip21:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z5, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -4168,7 +6828,7 @@ skip19:
 	VADDPS  Z11, Z10, Z25
 	VSUBPS  Z11, Z10, Z11
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip20
+	JEQ     skip22
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z24, Z24
@@ -4177,7 +6837,7 @@ skip19:
 	VADDPS  (SI)(R10*1), Z25, Z25
 	VADDPS  (DI)(R10*1), Z11, Z11
 
-skip20:
+skip22:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z9, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -4189,7 +6849,7 @@ skip20:
 	VADDPS  Z15, Z14, Z25
 	VSUBPS  Z15, Z14, Z15
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip21
+	JEQ     skip23
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z24, Z24
@@ -4198,7 +6858,7 @@ skip20:
 	VADDPS  (SI)(R10*1), Z25, Z25
 	VADDPS  (DI)(R10*1), Z15, Z15
 
-skip21:
+skip23:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z13, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -4210,7 +6870,7 @@ skip21:
 	VADDPS  Z19, Z18, Z25
 	VSUBPS  Z19, Z18, Z19
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip22
+	JEQ     skip24
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z24, Z24
@@ -4219,7 +6879,7 @@ skip21:
 	VADDPS  (SI)(R10*1), Z25, Z25
 	VADDPS  (DI)(R10*1), Z19, Z19
 
-skip22:
+skip24:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z17, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -4231,7 +6891,7 @@ skip22:
 	VADDPS  Z23, Z22, Z25
 	VSUBPS  Z23, Z22, Z23
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip23
+	JEQ     skip25
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z24, Z24
@@ -4240,7 +6900,7 @@ skip22:
 	VADDPS  (SI)(R10*1), Z25, Z25
 	VADDPS  (DI)(R10*1), Z23, Z23
 
-skip23:
+skip25:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z21, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -4249,12 +6909,12 @@ skip23:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+48, BX
 	SUBQ    $+6, R8
-	JMP     block15
+	JMP     block17
 
-smaller16:
-block24:
+smaller18:
+block26:
 	CMPQ   R8, $+5
-	JLT    smaller25
+	JLT    smaller27
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -4282,7 +6942,7 @@ block24:
 	VXORPS Z19, Z19, Z19
 	MOVQ   Transform_In+0(AX), R13
 
-loop26:
+loop28:
 	VMOVUPS      (R9), Z20
 	VMOVUPS      (R10), Z21
 	VMOVUPS      (R9)(R11*1), Z22
@@ -4325,14 +6985,14 @@ loop26:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop26
+	JG           loop28
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z20
 	VSUBPS       Z1, Z0, Z1
 	VADDPS       Z3, Z2, Z21
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip27
+	JEQ          skip29
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z20, Z20
@@ -4341,7 +7001,7 @@ loop26:
 	VADDPS       (SI)(R10*1), Z21, Z21
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip27:
+skip29:
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z21, (SI)(R9*1)
@@ -4353,7 +7013,7 @@ skip27:
 	VADDPS  Z7, Z6, Z21
 	VSUBPS  Z7, Z6, Z7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip28
+	JEQ     skip30
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z20, Z20
@@ -4362,7 +7022,7 @@ skip27:
 	VADDPS  (SI)(R10*1), Z21, Z21
 	VADDPS  (DI)(R10*1), Z7, Z7
 
-skip28:
+skip30:
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z5, (DI)
 	VMOVUPS Z21, (SI)(R9*1)
@@ -4374,7 +7034,7 @@ skip28:
 	VADDPS  Z11, Z10, Z21
 	VSUBPS  Z11, Z10, Z11
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip29
+	JEQ     skip31
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z20, Z20
@@ -4383,7 +7043,7 @@ skip28:
 	VADDPS  (SI)(R10*1), Z21, Z21
 	VADDPS  (DI)(R10*1), Z11, Z11
 
-skip29:
+skip31:
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z9, (DI)
 	VMOVUPS Z21, (SI)(R9*1)
@@ -4395,7 +7055,7 @@ skip29:
 	VADDPS  Z15, Z14, Z21
 	VSUBPS  Z15, Z14, Z15
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip30
+	JEQ     skip32
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z20, Z20
@@ -4404,7 +7064,7 @@ skip29:
 	VADDPS  (SI)(R10*1), Z21, Z21
 	VADDPS  (DI)(R10*1), Z15, Z15
 
-skip30:
+skip32:
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z13, (DI)
 	VMOVUPS Z21, (SI)(R9*1)
@@ -4416,7 +7076,7 @@ skip30:
 	VADDPS  Z19, Z18, Z21
 	VSUBPS  Z19, Z18, Z19
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip31
+	JEQ     skip33
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z20, Z20
@@ -4425,7 +7085,7 @@ skip30:
 	VADDPS  (SI)(R10*1), Z21, Z21
 	VADDPS  (DI)(R10*1), Z19, Z19
 
-skip31:
+skip33:
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z17, (DI)
 	VMOVUPS Z21, (SI)(R9*1)
@@ -4434,12 +7094,12 @@ skip31:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+40, BX
 	SUBQ    $+5, R8
-	JMP     block24
+	JMP     block26
 
-smaller25:
-block32:
+smaller27:
+block34:
 	CMPQ   R8, $+4
-	JLT    smaller33
+	JLT    smaller35
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -4463,7 +7123,7 @@ block32:
 	VXORPS Z15, Z15, Z15
 	MOVQ   Transform_In+0(AX), R13
 
-loop34:
+loop36:
 	VMOVUPS      (R9), Z16
 	VMOVUPS      (R10), Z17
 	VMOVUPS      (R9)(R11*1), Z18
@@ -4500,14 +7160,14 @@ loop34:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop34
+	JG           loop36
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z16
 	VSUBPS       Z1, Z0, Z1
 	VADDPS       Z3, Z2, Z17
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip35
+	JEQ          skip37
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z16, Z16
@@ -4516,7 +7176,7 @@ loop34:
 	VADDPS       (SI)(R10*1), Z17, Z17
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip35:
+skip37:
 	VMOVUPS Z16, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z17, (SI)(R9*1)
@@ -4528,7 +7188,7 @@ skip35:
 	VADDPS  Z7, Z6, Z17
 	VSUBPS  Z7, Z6, Z7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip36
+	JEQ     skip38
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z16, Z16
@@ -4537,7 +7197,7 @@ skip35:
 	VADDPS  (SI)(R10*1), Z17, Z17
 	VADDPS  (DI)(R10*1), Z7, Z7
 
-skip36:
+skip38:
 	VMOVUPS Z16, (SI)
 	VMOVUPS Z5, (DI)
 	VMOVUPS Z17, (SI)(R9*1)
@@ -4549,7 +7209,7 @@ skip36:
 	VADDPS  Z11, Z10, Z17
 	VSUBPS  Z11, Z10, Z11
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip37
+	JEQ     skip39
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z16, Z16
@@ -4558,7 +7218,7 @@ skip36:
 	VADDPS  (SI)(R10*1), Z17, Z17
 	VADDPS  (DI)(R10*1), Z11, Z11
 
-skip37:
+skip39:
 	VMOVUPS Z16, (SI)
 	VMOVUPS Z9, (DI)
 	VMOVUPS Z17, (SI)(R9*1)
@@ -4570,7 +7230,7 @@ skip37:
 	VADDPS  Z15, Z14, Z17
 	VSUBPS  Z15, Z14, Z15
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip38
+	JEQ     skip40
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z16, Z16
@@ -4579,7 +7239,7 @@ skip37:
 	VADDPS  (SI)(R10*1), Z17, Z17
 	VADDPS  (DI)(R10*1), Z15, Z15
 
-skip38:
+skip40:
 	VMOVUPS Z16, (SI)
 	VMOVUPS Z13, (DI)
 	VMOVUPS Z17, (SI)(R9*1)
@@ -4588,12 +7248,12 @@ skip38:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+32, BX
 	SUBQ    $+4, R8
-	JMP     block32
+	JMP     block34
 
-smaller33:
-block39:
+smaller35:
+block41:
 	CMPQ   R8, $+3
-	JLT    smaller40
+	JLT    smaller42
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -4613,7 +7273,7 @@ block39:
 	VXORPS Z11, Z11, Z11
 	MOVQ   Transform_In+0(AX), R13
 
-loop41:
+loop43:
 	VMOVUPS      (R9), Z12
 	VMOVUPS      (R10), Z13
 	VMOVUPS      (R9)(R11*1), Z14
@@ -4644,14 +7304,14 @@ loop41:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop41
+	JG           loop43
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z12
 	VSUBPS       Z1, Z0, Z1
 	VADDPS       Z3, Z2, Z13
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip42
+	JEQ          skip44
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z12, Z12
@@ -4660,7 +7320,7 @@ loop41:
 	VADDPS       (SI)(R10*1), Z13, Z13
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip42:
+skip44:
 	VMOVUPS Z12, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z13, (SI)(R9*1)
@@ -4672,7 +7332,7 @@ skip42:
 	VADDPS  Z7, Z6, Z13
 	VSUBPS  Z7, Z6, Z7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip43
+	JEQ     skip45
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z12, Z12
@@ -4681,7 +7341,7 @@ skip42:
 	VADDPS  (SI)(R10*1), Z13, Z13
 	VADDPS  (DI)(R10*1), Z7, Z7
 
-skip43:
+skip45:
 	VMOVUPS Z12, (SI)
 	VMOVUPS Z5, (DI)
 	VMOVUPS Z13, (SI)(R9*1)
@@ -4693,7 +7353,7 @@ skip43:
 	VADDPS  Z11, Z10, Z13
 	VSUBPS  Z11, Z10, Z11
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip44
+	JEQ     skip46
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z12, Z12
@@ -4702,7 +7362,7 @@ skip43:
 	VADDPS  (SI)(R10*1), Z13, Z13
 	VADDPS  (DI)(R10*1), Z11, Z11
 
-skip44:
+skip46:
 	VMOVUPS Z12, (SI)
 	VMOVUPS Z9, (DI)
 	VMOVUPS Z13, (SI)(R9*1)
@@ -4711,12 +7371,12 @@ skip44:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+24, BX
 	SUBQ    $+3, R8
-	JMP     block39
+	JMP     block41
 
-smaller40:
-block45:
+smaller42:
+block47:
 	CMPQ   R8, $+2
-	JLT    smaller46
+	JLT    smaller48
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -4732,7 +7392,7 @@ block45:
 	VXORPS Z7, Z7, Z7
 	MOVQ   Transform_In+0(AX), R13
 
-loop47:
+loop49:
 	VMOVUPS      (R9), Z8
 	VMOVUPS      (R10), Z9
 	VMOVUPS      (R9)(R11*1), Z10
@@ -4757,14 +7417,14 @@ loop47:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop47
+	JG           loop49
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z8
 	VSUBPS       Z1, Z0, Z1
 	VADDPS       Z3, Z2, Z9
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip48
+	JEQ          skip50
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z8, Z8
@@ -4773,7 +7433,7 @@ loop47:
 	VADDPS       (SI)(R10*1), Z9, Z9
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip48:
+skip50:
 	VMOVUPS Z8, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z9, (SI)(R9*1)
@@ -4785,7 +7445,7 @@ skip48:
 	VADDPS  Z7, Z6, Z9
 	VSUBPS  Z7, Z6, Z7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip49
+	JEQ     skip51
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z8, Z8
@@ -4794,7 +7454,7 @@ skip48:
 	VADDPS  (SI)(R10*1), Z9, Z9
 	VADDPS  (DI)(R10*1), Z7, Z7
 
-skip49:
+skip51:
 	VMOVUPS Z8, (SI)
 	VMOVUPS Z5, (DI)
 	VMOVUPS Z9, (SI)(R9*1)
@@ -4803,12 +7463,12 @@ skip49:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+16, BX
 	SUBQ    $+2, R8
-	JMP     block45
+	JMP     block47
 
-smaller46:
-block50:
+smaller48:
+block52:
 	CMPQ   R8, $+1
-	JLT    smaller51
+	JLT    smaller53
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -4820,7 +7480,7 @@ block50:
 	VXORPS Z3, Z3, Z3
 	MOVQ   Transform_In+0(AX), R13
 
-loop52:
+loop54:
 	VMOVUPS      (R9), Z4
 	VMOVUPS      (R10), Z5
 	VMOVUPS      (R9)(R11*1), Z6
@@ -4839,14 +7499,14 @@ loop52:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop52
+	JG           loop54
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z4
 	VSUBPS       Z1, Z0, Z1
 	VADDPS       Z3, Z2, Z5
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip53
+	JEQ          skip55
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z4, Z4
@@ -4855,7 +7515,7 @@ loop52:
 	VADDPS       (SI)(R10*1), Z5, Z5
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip53:
+skip55:
 	VMOVUPS Z4, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z5, (SI)(R9*1)
@@ -4864,118 +7524,1296 @@ skip53:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+8, BX
 	SUBQ    $+1, R8
-	JMP     block50
+	JMP     block52
 
-smaller51:
+smaller53:
 	ADDQ Transform_From+40(AX), CX
 	ADDQ Transform_To+40(AX), DX
 	SUBQ $+1, (SP)
-	JG   loop2
+	JG   loop4
 	ADDQ Transform_From+48(AX), CX
 	ADDQ Transform_To+48(AX), DX
 	SUBQ $+1, 8(SP)
-	JG   loop1
+	JG   loop3
+	JMP  done2
+
+set1:
+	MOVQ Transform_From+0(AX), CX
+	MOVQ Transform_To+0(AX), DX
+	MOVQ Transform_Count+0(AX), BX
+	MOVQ BX, 24(SP)
+
+loop56:
+	MOVQ Transform_Vectors+0(AX), BX
+	MOVQ BX, 16(SP)
+
+loop57:
+	CMPQ Transform_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched58
+	MOVQ Transform_Next+0*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+0*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+0*Region__size+Region_quota+0(AX), DI
+
+loop61:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same60
+	XORQ       SI, SI
+	ADDQ       Transform_Next+0*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop59
+
+same60:
+	SUBQ $+1, DI
+	JG   loop61
+
+stop59:
+	MOVQ BX, Transform_Next+0*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+0*Region__size+Region_offset+0(AX)
+
+fetched58:
+	CMPQ Transform_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched62
+	MOVQ Transform_Next+1*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+1*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+1*Region__size+Region_quota+0(AX), DI
+
+loop65:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same64
+	XORQ       SI, SI
+	ADDQ       Transform_Next+1*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop63
+
+same64:
+	SUBQ $+1, DI
+	JG   loop65
+
+stop63:
+	MOVQ BX, Transform_Next+1*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+1*Region__size+Region_offset+0(AX)
+
+fetched62:
+	CMPQ Transform_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched66
+	MOVQ Transform_Next+2*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+2*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+2*Region__size+Region_quota+0(AX), DI
+
+loop69:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same68
+	XORQ       SI, SI
+	ADDQ       Transform_Next+2*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop67
+
+same68:
+	SUBQ $+1, DI
+	JG   loop69
+
+stop67:
+	MOVQ BX, Transform_Next+2*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+2*Region__size+Region_offset+0(AX)
+
+fetched66:
+	MOVQ Transform_Table+0(AX), BX
+	MOVQ DX, SI
+	MOVQ DX, DI
+	ADDQ Transform_even+samples_low+0(AX), SI
+	ADDQ Transform_even+samples_mate+0(AX), DI
+	ADDQ Transform_even+samples_table+0(AX), BX
+	MOVQ Transform_even+samples_count+0(AX), R8
+	MOVQ R8, 32(SP)
+
+block70:
+	CMPQ   32(SP), $+4
+	JLT    smaller71
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R11
+	MOVQ   Transform_top+0(AX), R12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   Transform_pairs+0(AX), R13
+	MOVQ   R13, 40(SP)
+
+loop72:
+	MOVQ         R8, R13
+	MOVQ         R9, R14
+	ADDQ         R12, R13
+	ADDQ         R12, R14
+	SUBQ         Transform_From+24(AX), R12
+	SUBQ         Transform_From+24(AX), R12
+	VMOVUPS      (R13), Z24
+	VMOVUPS      (R14), Z25
+	VMOVUPS      (R13)(R10*1), Z26
+	VMOVUPS      (R14)(R10*1), Z27
+	VADDPS       Z25, Z24, Z28
+	VSUBPS       Z27, Z26, Z29
+	VADDPS       Z27, Z26, Z26
+	VSUBPS       Z24, Z25, Z25
+	VMOVUPS      (R8), Z16
+	VMOVUPS      (R9), Z17
+	VMOVUPS      (R8)(R10*1), Z18
+	VMOVUPS      (R9)(R10*1), Z19
+	VADDPS       Z17, Z16, Z20
+	VSUBPS       Z19, Z18, Z21
+	VADDPS       Z19, Z18, Z18
+	VSUBPS       Z16, Z17, Z17
+	VADDPS       Z28, Z20, Z20
+	VSUBPS       Z29, Z21, Z21
+	VADDPS       Z26, Z18, Z18
+	VSUBPS       Z25, Z17, Z17
+	VBROADCASTSS (R11), Z22
+	VFMADD231PS  Z22, Z20, Z0
+	VFMADD231PS  Z22, Z18, Z2
+	VBROADCASTSS 4(R11), Z23
+	VFMADD231PS  Z23, Z21, Z1
+	VFMADD231PS  Z23, Z17, Z3
+	VBROADCASTSS 16(R11), Z22
+	VFMADD231PS  Z22, Z20, Z4
+	VFMADD231PS  Z22, Z18, Z6
+	VBROADCASTSS 20(R11), Z23
+	VFMADD231PS  Z23, Z21, Z5
+	VFMADD231PS  Z23, Z17, Z7
+	VBROADCASTSS 32(R11), Z22
+	VFMADD231PS  Z22, Z20, Z8
+	VFMADD231PS  Z22, Z18, Z10
+	VBROADCASTSS 36(R11), Z23
+	VFMADD231PS  Z23, Z21, Z9
+	VFMADD231PS  Z23, Z17, Z11
+	VBROADCASTSS 48(R11), Z22
+	VFMADD231PS  Z22, Z20, Z12
+	VFMADD231PS  Z22, Z18, Z14
+	VBROADCASTSS 52(R11), Z23
+	VFMADD231PS  Z23, Z21, Z13
+	VFMADD231PS  Z23, Z17, Z15
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, 40(SP)
+	JG           loop72
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z16
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z17
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip73
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VADDPS       (SI)(R9*1), Z16, Z16
+	VADDPS       (DI)(R9*1), Z1, Z1
+	ADDQ         R8, R9
+	VADDPS       (SI)(R9*1), Z17, Z17
+	VADDPS       (DI)(R9*1), Z3, Z3
+
+skip73:
+	VMOVUPS Z16, (SI)
+	VMOVUPS Z1, (DI)
+	VMOVUPS Z17, (SI)(R8*1)
+	VMOVUPS Z3, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z5, Z4, Z16
+	VSUBPS  Z5, Z4, Z5
+	VADDPS  Z7, Z6, Z17
+	VSUBPS  Z7, Z6, Z7
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip74
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z16, Z16
+	VADDPS  (DI)(R9*1), Z5, Z5
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z17, Z17
+	VADDPS  (DI)(R9*1), Z7, Z7
+
+skip74:
+	VMOVUPS Z16, (SI)
+	VMOVUPS Z5, (DI)
+	VMOVUPS Z17, (SI)(R8*1)
+	VMOVUPS Z7, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z9, Z8, Z16
+	VSUBPS  Z9, Z8, Z9
+	VADDPS  Z11, Z10, Z17
+	VSUBPS  Z11, Z10, Z11
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip75
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z16, Z16
+	VADDPS  (DI)(R9*1), Z9, Z9
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z17, Z17
+	VADDPS  (DI)(R9*1), Z11, Z11
+
+skip75:
+	VMOVUPS Z16, (SI)
+	VMOVUPS Z9, (DI)
+	VMOVUPS Z17, (SI)(R8*1)
+	VMOVUPS Z11, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z13, Z12, Z16
+	VSUBPS  Z13, Z12, Z13
+	VADDPS  Z15, Z14, Z17
+	VSUBPS  Z15, Z14, Z15
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip76
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z16, Z16
+	VADDPS  (DI)(R9*1), Z13, Z13
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z17, Z17
+	VADDPS  (DI)(R9*1), Z15, Z15
+
+skip76:
+	VMOVUPS Z16, (SI)
+	VMOVUPS Z13, (DI)
+	VMOVUPS Z17, (SI)(R8*1)
+	VMOVUPS Z15, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+64, BX
+	SUBQ    $+4, 32(SP)
+	JMP     block70
+
+smaller71:
+block77:
+	CMPQ   32(SP), $+3
+	JLT    smaller78
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R11
+	MOVQ   Transform_top+0(AX), R12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   Transform_pairs+0(AX), R13
+	MOVQ   R13, 48(SP)
+
+loop79:
+	MOVQ         R8, R13
+	MOVQ         R9, R14
+	ADDQ         R12, R13
+	ADDQ         R12, R14
+	SUBQ         Transform_From+24(AX), R12
+	SUBQ         Transform_From+24(AX), R12
+	VMOVUPS      (R13), Z20
+	VMOVUPS      (R14), Z21
+	VMOVUPS      (R13)(R10*1), Z22
+	VMOVUPS      (R14)(R10*1), Z23
+	VADDPS       Z21, Z20, Z24
+	VSUBPS       Z23, Z22, Z25
+	VADDPS       Z23, Z22, Z22
+	VSUBPS       Z20, Z21, Z21
+	VMOVUPS      (R8), Z12
+	VMOVUPS      (R9), Z13
+	VMOVUPS      (R8)(R10*1), Z14
+	VMOVUPS      (R9)(R10*1), Z15
+	VADDPS       Z13, Z12, Z16
+	VSUBPS       Z15, Z14, Z17
+	VADDPS       Z15, Z14, Z14
+	VSUBPS       Z12, Z13, Z13
+	VADDPS       Z24, Z16, Z16
+	VSUBPS       Z25, Z17, Z17
+	VADDPS       Z22, Z14, Z14
+	VSUBPS       Z21, Z13, Z13
+	VBROADCASTSS (R11), Z18
+	VFMADD231PS  Z18, Z16, Z0
+	VFMADD231PS  Z18, Z14, Z2
+	VBROADCASTSS 4(R11), Z19
+	VFMADD231PS  Z19, Z17, Z1
+	VFMADD231PS  Z19, Z13, Z3
+	VBROADCASTSS 16(R11), Z18
+	VFMADD231PS  Z18, Z16, Z4
+	VFMADD231PS  Z18, Z14, Z6
+	VBROADCASTSS 20(R11), Z19
+	VFMADD231PS  Z19, Z17, Z5
+	VFMADD231PS  Z19, Z13, Z7
+	VBROADCASTSS 32(R11), Z18
+	VFMADD231PS  Z18, Z16, Z8
+	VFMADD231PS  Z18, Z14, Z10
+	VBROADCASTSS 36(R11), Z19
+	VFMADD231PS  Z19, Z17, Z9
+	VFMADD231PS  Z19, Z13, Z11
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, 48(SP)
+	JG           loop79
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z12
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z13
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip80
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VADDPS       (SI)(R9*1), Z12, Z12
+	VADDPS       (DI)(R9*1), Z1, Z1
+	ADDQ         R8, R9
+	VADDPS       (SI)(R9*1), Z13, Z13
+	VADDPS       (DI)(R9*1), Z3, Z3
+
+skip80:
+	VMOVUPS Z12, (SI)
+	VMOVUPS Z1, (DI)
+	VMOVUPS Z13, (SI)(R8*1)
+	VMOVUPS Z3, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z5, Z4, Z12
+	VSUBPS  Z5, Z4, Z5
+	VADDPS  Z7, Z6, Z13
+	VSUBPS  Z7, Z6, Z7
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip81
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z12, Z12
+	VADDPS  (DI)(R9*1), Z5, Z5
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z13, Z13
+	VADDPS  (DI)(R9*1), Z7, Z7
+
+skip81:
+	VMOVUPS Z12, (SI)
+	VMOVUPS Z5, (DI)
+	VMOVUPS Z13, (SI)(R8*1)
+	VMOVUPS Z7, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z9, Z8, Z12
+	VSUBPS  Z9, Z8, Z9
+	VADDPS  Z11, Z10, Z13
+	VSUBPS  Z11, Z10, Z11
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip82
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z12, Z12
+	VADDPS  (DI)(R9*1), Z9, Z9
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z13, Z13
+	VADDPS  (DI)(R9*1), Z11, Z11
+
+skip82:
+	VMOVUPS Z12, (SI)
+	VMOVUPS Z9, (DI)
+	VMOVUPS Z13, (SI)(R8*1)
+	VMOVUPS Z11, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+48, BX
+	SUBQ    $+3, 32(SP)
+	JMP     block77
+
+smaller78:
+block83:
+	CMPQ   32(SP), $+2
+	JLT    smaller84
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R11
+	MOVQ   Transform_top+0(AX), R12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   Transform_pairs+0(AX), R13
+	MOVQ   R13, 56(SP)
+
+loop85:
+	MOVQ         R8, R13
+	MOVQ         R9, R14
+	ADDQ         R12, R13
+	ADDQ         R12, R14
+	SUBQ         Transform_From+24(AX), R12
+	SUBQ         Transform_From+24(AX), R12
+	VMOVUPS      (R13), Z16
+	VMOVUPS      (R14), Z17
+	VMOVUPS      (R13)(R10*1), Z18
+	VMOVUPS      (R14)(R10*1), Z19
+	VADDPS       Z17, Z16, Z20
+	VSUBPS       Z19, Z18, Z21
+	VADDPS       Z19, Z18, Z18
+	VSUBPS       Z16, Z17, Z17
+	VMOVUPS      (R8), Z8
+	VMOVUPS      (R9), Z9
+	VMOVUPS      (R8)(R10*1), Z10
+	VMOVUPS      (R9)(R10*1), Z11
+	VADDPS       Z9, Z8, Z12
+	VSUBPS       Z11, Z10, Z13
+	VADDPS       Z11, Z10, Z10
+	VSUBPS       Z8, Z9, Z9
+	VADDPS       Z20, Z12, Z12
+	VSUBPS       Z21, Z13, Z13
+	VADDPS       Z18, Z10, Z10
+	VSUBPS       Z17, Z9, Z9
+	VBROADCASTSS (R11), Z14
+	VFMADD231PS  Z14, Z12, Z0
+	VFMADD231PS  Z14, Z10, Z2
+	VBROADCASTSS 4(R11), Z15
+	VFMADD231PS  Z15, Z13, Z1
+	VFMADD231PS  Z15, Z9, Z3
+	VBROADCASTSS 16(R11), Z14
+	VFMADD231PS  Z14, Z12, Z4
+	VFMADD231PS  Z14, Z10, Z6
+	VBROADCASTSS 20(R11), Z15
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z9, Z7
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, 56(SP)
+	JG           loop85
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z8
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z9
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip86
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VADDPS       (SI)(R9*1), Z8, Z8
+	VADDPS       (DI)(R9*1), Z1, Z1
+	ADDQ         R8, R9
+	VADDPS       (SI)(R9*1), Z9, Z9
+	VADDPS       (DI)(R9*1), Z3, Z3
+
+skip86:
+	VMOVUPS Z8, (SI)
+	VMOVUPS Z1, (DI)
+	VMOVUPS Z9, (SI)(R8*1)
+	VMOVUPS Z3, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z5, Z4, Z8
+	VSUBPS  Z5, Z4, Z5
+	VADDPS  Z7, Z6, Z9
+	VSUBPS  Z7, Z6, Z7
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip87
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z8, Z8
+	VADDPS  (DI)(R9*1), Z5, Z5
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z9, Z9
+	VADDPS  (DI)(R9*1), Z7, Z7
+
+skip87:
+	VMOVUPS Z8, (SI)
+	VMOVUPS Z5, (DI)
+	VMOVUPS Z9, (SI)(R8*1)
+	VMOVUPS Z7, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+32, BX
+	SUBQ    $+2, 32(SP)
+	JMP     block83
+
+smaller84:
+block88:
+	CMPQ   32(SP), $+1
+	JLT    smaller89
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R11
+	MOVQ   Transform_top+0(AX), R12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   Transform_pairs+0(AX), R13
+	MOVQ   R13, 64(SP)
+
+loop90:
+	MOVQ         R8, R13
+	MOVQ         R9, R14
+	ADDQ         R12, R13
+	ADDQ         R12, R14
+	SUBQ         Transform_From+24(AX), R12
+	SUBQ         Transform_From+24(AX), R12
+	VMOVUPS      (R13), Z12
+	VMOVUPS      (R14), Z13
+	VMOVUPS      (R13)(R10*1), Z14
+	VMOVUPS      (R14)(R10*1), Z15
+	VADDPS       Z13, Z12, Z16
+	VSUBPS       Z15, Z14, Z17
+	VADDPS       Z15, Z14, Z14
+	VSUBPS       Z12, Z13, Z13
+	VMOVUPS      (R8), Z4
+	VMOVUPS      (R9), Z5
+	VMOVUPS      (R8)(R10*1), Z6
+	VMOVUPS      (R9)(R10*1), Z7
+	VADDPS       Z5, Z4, Z8
+	VSUBPS       Z7, Z6, Z9
+	VADDPS       Z7, Z6, Z6
+	VSUBPS       Z4, Z5, Z5
+	VADDPS       Z16, Z8, Z8
+	VSUBPS       Z17, Z9, Z9
+	VADDPS       Z14, Z6, Z6
+	VSUBPS       Z13, Z5, Z5
+	VBROADCASTSS (R11), Z10
+	VFMADD231PS  Z10, Z8, Z0
+	VFMADD231PS  Z10, Z6, Z2
+	VBROADCASTSS 4(R11), Z11
+	VFMADD231PS  Z11, Z9, Z1
+	VFMADD231PS  Z11, Z5, Z3
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, 64(SP)
+	JG           loop90
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z4
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z5
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip91
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VADDPS       (SI)(R9*1), Z4, Z4
+	VADDPS       (DI)(R9*1), Z1, Z1
+	ADDQ         R8, R9
+	VADDPS       (SI)(R9*1), Z5, Z5
+	VADDPS       (DI)(R9*1), Z3, Z3
+
+skip91:
+	VMOVUPS Z4, (SI)
+	VMOVUPS Z1, (DI)
+	VMOVUPS Z5, (SI)(R8*1)
+	VMOVUPS Z3, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+16, BX
+	SUBQ    $+1, 32(SP)
+	JMP     block88
+
+smaller89:
+	MOVQ Transform_Table+0(AX), BX
+	MOVQ DX, SI
+	MOVQ DX, DI
+	ADDQ Transform_odd+samples_low+0(AX), SI
+	ADDQ Transform_odd+samples_mate+0(AX), DI
+	ADDQ Transform_odd+samples_table+0(AX), BX
+	MOVQ Transform_odd+samples_count+0(AX), R8
+	MOVQ R8, 72(SP)
+
+block92:
+	CMPQ   72(SP), $+4
+	JLT    smaller93
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R11
+	MOVQ   Transform_top+0(AX), R12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   Transform_pairs+0(AX), R13
+	MOVQ   R13, 80(SP)
+
+loop94:
+	MOVQ         R8, R13
+	MOVQ         R9, R14
+	ADDQ         R12, R13
+	ADDQ         R12, R14
+	SUBQ         Transform_From+24(AX), R12
+	SUBQ         Transform_From+24(AX), R12
+	VMOVUPS      (R13), Z24
+	VMOVUPS      (R14), Z25
+	VMOVUPS      (R13)(R10*1), Z26
+	VMOVUPS      (R14)(R10*1), Z27
+	VADDPS       Z25, Z24, Z28
+	VSUBPS       Z27, Z26, Z29
+	VADDPS       Z27, Z26, Z26
+	VSUBPS       Z24, Z25, Z25
+	VMOVUPS      (R8), Z16
+	VMOVUPS      (R9), Z17
+	VMOVUPS      (R8)(R10*1), Z18
+	VMOVUPS      (R9)(R10*1), Z19
+	VADDPS       Z17, Z16, Z20
+	VSUBPS       Z19, Z18, Z21
+	VADDPS       Z19, Z18, Z18
+	VSUBPS       Z16, Z17, Z17
+	VSUBPS       Z28, Z20, Z20
+	VADDPS       Z29, Z21, Z21
+	VSUBPS       Z26, Z18, Z18
+	VADDPS       Z25, Z17, Z17
+	VBROADCASTSS (R11), Z22
+	VFMADD231PS  Z22, Z20, Z0
+	VFMADD231PS  Z22, Z18, Z2
+	VBROADCASTSS 4(R11), Z23
+	VFMADD231PS  Z23, Z21, Z1
+	VFMADD231PS  Z23, Z17, Z3
+	VBROADCASTSS 16(R11), Z22
+	VFMADD231PS  Z22, Z20, Z4
+	VFMADD231PS  Z22, Z18, Z6
+	VBROADCASTSS 20(R11), Z23
+	VFMADD231PS  Z23, Z21, Z5
+	VFMADD231PS  Z23, Z17, Z7
+	VBROADCASTSS 32(R11), Z22
+	VFMADD231PS  Z22, Z20, Z8
+	VFMADD231PS  Z22, Z18, Z10
+	VBROADCASTSS 36(R11), Z23
+	VFMADD231PS  Z23, Z21, Z9
+	VFMADD231PS  Z23, Z17, Z11
+	VBROADCASTSS 48(R11), Z22
+	VFMADD231PS  Z22, Z20, Z12
+	VFMADD231PS  Z22, Z18, Z14
+	VBROADCASTSS 52(R11), Z23
+	VFMADD231PS  Z23, Z21, Z13
+	VFMADD231PS  Z23, Z17, Z15
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, 80(SP)
+	JG           loop94
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z16
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z17
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip95
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VADDPS       (SI)(R9*1), Z16, Z16
+	VADDPS       (DI)(R9*1), Z1, Z1
+	ADDQ         R8, R9
+	VADDPS       (SI)(R9*1), Z17, Z17
+	VADDPS       (DI)(R9*1), Z3, Z3
+
+skip95:
+	VMOVUPS Z16, (SI)
+	VMOVUPS Z1, (DI)
+	VMOVUPS Z17, (SI)(R8*1)
+	VMOVUPS Z3, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z5, Z4, Z16
+	VSUBPS  Z5, Z4, Z5
+	VADDPS  Z7, Z6, Z17
+	VSUBPS  Z7, Z6, Z7
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip96
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z16, Z16
+	VADDPS  (DI)(R9*1), Z5, Z5
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z17, Z17
+	VADDPS  (DI)(R9*1), Z7, Z7
+
+skip96:
+	VMOVUPS Z16, (SI)
+	VMOVUPS Z5, (DI)
+	VMOVUPS Z17, (SI)(R8*1)
+	VMOVUPS Z7, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z9, Z8, Z16
+	VSUBPS  Z9, Z8, Z9
+	VADDPS  Z11, Z10, Z17
+	VSUBPS  Z11, Z10, Z11
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip97
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z16, Z16
+	VADDPS  (DI)(R9*1), Z9, Z9
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z17, Z17
+	VADDPS  (DI)(R9*1), Z11, Z11
+
+skip97:
+	VMOVUPS Z16, (SI)
+	VMOVUPS Z9, (DI)
+	VMOVUPS Z17, (SI)(R8*1)
+	VMOVUPS Z11, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z13, Z12, Z16
+	VSUBPS  Z13, Z12, Z13
+	VADDPS  Z15, Z14, Z17
+	VSUBPS  Z15, Z14, Z15
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip98
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z16, Z16
+	VADDPS  (DI)(R9*1), Z13, Z13
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z17, Z17
+	VADDPS  (DI)(R9*1), Z15, Z15
+
+skip98:
+	VMOVUPS Z16, (SI)
+	VMOVUPS Z13, (DI)
+	VMOVUPS Z17, (SI)(R8*1)
+	VMOVUPS Z15, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+64, BX
+	SUBQ    $+4, 72(SP)
+	JMP     block92
+
+smaller93:
+block99:
+	CMPQ   72(SP), $+3
+	JLT    smaller100
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R11
+	MOVQ   Transform_top+0(AX), R12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   Transform_pairs+0(AX), R13
+	MOVQ   R13, 88(SP)
+
+loop101:
+	MOVQ         R8, R13
+	MOVQ         R9, R14
+	ADDQ         R12, R13
+	ADDQ         R12, R14
+	SUBQ         Transform_From+24(AX), R12
+	SUBQ         Transform_From+24(AX), R12
+	VMOVUPS      (R13), Z20
+	VMOVUPS      (R14), Z21
+	VMOVUPS      (R13)(R10*1), Z22
+	VMOVUPS      (R14)(R10*1), Z23
+	VADDPS       Z21, Z20, Z24
+	VSUBPS       Z23, Z22, Z25
+	VADDPS       Z23, Z22, Z22
+	VSUBPS       Z20, Z21, Z21
+	VMOVUPS      (R8), Z12
+	VMOVUPS      (R9), Z13
+	VMOVUPS      (R8)(R10*1), Z14
+	VMOVUPS      (R9)(R10*1), Z15
+	VADDPS       Z13, Z12, Z16
+	VSUBPS       Z15, Z14, Z17
+	VADDPS       Z15, Z14, Z14
+	VSUBPS       Z12, Z13, Z13
+	VSUBPS       Z24, Z16, Z16
+	VADDPS       Z25, Z17, Z17
+	VSUBPS       Z22, Z14, Z14
+	VADDPS       Z21, Z13, Z13
+	VBROADCASTSS (R11), Z18
+	VFMADD231PS  Z18, Z16, Z0
+	VFMADD231PS  Z18, Z14, Z2
+	VBROADCASTSS 4(R11), Z19
+	VFMADD231PS  Z19, Z17, Z1
+	VFMADD231PS  Z19, Z13, Z3
+	VBROADCASTSS 16(R11), Z18
+	VFMADD231PS  Z18, Z16, Z4
+	VFMADD231PS  Z18, Z14, Z6
+	VBROADCASTSS 20(R11), Z19
+	VFMADD231PS  Z19, Z17, Z5
+	VFMADD231PS  Z19, Z13, Z7
+	VBROADCASTSS 32(R11), Z18
+	VFMADD231PS  Z18, Z16, Z8
+	VFMADD231PS  Z18, Z14, Z10
+	VBROADCASTSS 36(R11), Z19
+	VFMADD231PS  Z19, Z17, Z9
+	VFMADD231PS  Z19, Z13, Z11
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, 88(SP)
+	JG           loop101
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z12
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z13
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip102
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VADDPS       (SI)(R9*1), Z12, Z12
+	VADDPS       (DI)(R9*1), Z1, Z1
+	ADDQ         R8, R9
+	VADDPS       (SI)(R9*1), Z13, Z13
+	VADDPS       (DI)(R9*1), Z3, Z3
+
+skip102:
+	VMOVUPS Z12, (SI)
+	VMOVUPS Z1, (DI)
+	VMOVUPS Z13, (SI)(R8*1)
+	VMOVUPS Z3, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z5, Z4, Z12
+	VSUBPS  Z5, Z4, Z5
+	VADDPS  Z7, Z6, Z13
+	VSUBPS  Z7, Z6, Z7
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip103
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z12, Z12
+	VADDPS  (DI)(R9*1), Z5, Z5
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z13, Z13
+	VADDPS  (DI)(R9*1), Z7, Z7
+
+skip103:
+	VMOVUPS Z12, (SI)
+	VMOVUPS Z5, (DI)
+	VMOVUPS Z13, (SI)(R8*1)
+	VMOVUPS Z7, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z9, Z8, Z12
+	VSUBPS  Z9, Z8, Z9
+	VADDPS  Z11, Z10, Z13
+	VSUBPS  Z11, Z10, Z11
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip104
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z12, Z12
+	VADDPS  (DI)(R9*1), Z9, Z9
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z13, Z13
+	VADDPS  (DI)(R9*1), Z11, Z11
+
+skip104:
+	VMOVUPS Z12, (SI)
+	VMOVUPS Z9, (DI)
+	VMOVUPS Z13, (SI)(R8*1)
+	VMOVUPS Z11, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+48, BX
+	SUBQ    $+3, 72(SP)
+	JMP     block99
+
+smaller100:
+block105:
+	CMPQ   72(SP), $+2
+	JLT    smaller106
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R11
+	MOVQ   Transform_top+0(AX), R12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   Transform_pairs+0(AX), R13
+	MOVQ   R13, 96(SP)
+
+loop107:
+	MOVQ         R8, R13
+	MOVQ         R9, R14
+	ADDQ         R12, R13
+	ADDQ         R12, R14
+	SUBQ         Transform_From+24(AX), R12
+	SUBQ         Transform_From+24(AX), R12
+	VMOVUPS      (R13), Z16
+	VMOVUPS      (R14), Z17
+	VMOVUPS      (R13)(R10*1), Z18
+	VMOVUPS      (R14)(R10*1), Z19
+	VADDPS       Z17, Z16, Z20
+	VSUBPS       Z19, Z18, Z21
+	VADDPS       Z19, Z18, Z18
+	VSUBPS       Z16, Z17, Z17
+	VMOVUPS      (R8), Z8
+	VMOVUPS      (R9), Z9
+	VMOVUPS      (R8)(R10*1), Z10
+	VMOVUPS      (R9)(R10*1), Z11
+	VADDPS       Z9, Z8, Z12
+	VSUBPS       Z11, Z10, Z13
+	VADDPS       Z11, Z10, Z10
+	VSUBPS       Z8, Z9, Z9
+	VSUBPS       Z20, Z12, Z12
+	VADDPS       Z21, Z13, Z13
+	VSUBPS       Z18, Z10, Z10
+	VADDPS       Z17, Z9, Z9
+	VBROADCASTSS (R11), Z14
+	VFMADD231PS  Z14, Z12, Z0
+	VFMADD231PS  Z14, Z10, Z2
+	VBROADCASTSS 4(R11), Z15
+	VFMADD231PS  Z15, Z13, Z1
+	VFMADD231PS  Z15, Z9, Z3
+	VBROADCASTSS 16(R11), Z14
+	VFMADD231PS  Z14, Z12, Z4
+	VFMADD231PS  Z14, Z10, Z6
+	VBROADCASTSS 20(R11), Z15
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z9, Z7
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, 96(SP)
+	JG           loop107
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z8
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z9
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip108
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VADDPS       (SI)(R9*1), Z8, Z8
+	VADDPS       (DI)(R9*1), Z1, Z1
+	ADDQ         R8, R9
+	VADDPS       (SI)(R9*1), Z9, Z9
+	VADDPS       (DI)(R9*1), Z3, Z3
+
+skip108:
+	VMOVUPS Z8, (SI)
+	VMOVUPS Z1, (DI)
+	VMOVUPS Z9, (SI)(R8*1)
+	VMOVUPS Z3, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z5, Z4, Z8
+	VSUBPS  Z5, Z4, Z5
+	VADDPS  Z7, Z6, Z9
+	VSUBPS  Z7, Z6, Z7
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip109
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z8, Z8
+	VADDPS  (DI)(R9*1), Z5, Z5
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z9, Z9
+	VADDPS  (DI)(R9*1), Z7, Z7
+
+skip109:
+	VMOVUPS Z8, (SI)
+	VMOVUPS Z5, (DI)
+	VMOVUPS Z9, (SI)(R8*1)
+	VMOVUPS Z7, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+32, BX
+	SUBQ    $+2, 72(SP)
+	JMP     block105
+
+smaller106:
+block110:
+	CMPQ   72(SP), $+1
+	JLT    smaller111
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R11
+	MOVQ   Transform_top+0(AX), R12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   Transform_pairs+0(AX), R13
+	MOVQ   R13, 104(SP)
+
+loop112:
+	MOVQ         R8, R13
+	MOVQ         R9, R14
+	ADDQ         R12, R13
+	ADDQ         R12, R14
+	SUBQ         Transform_From+24(AX), R12
+	SUBQ         Transform_From+24(AX), R12
+	VMOVUPS      (R13), Z12
+	VMOVUPS      (R14), Z13
+	VMOVUPS      (R13)(R10*1), Z14
+	VMOVUPS      (R14)(R10*1), Z15
+	VADDPS       Z13, Z12, Z16
+	VSUBPS       Z15, Z14, Z17
+	VADDPS       Z15, Z14, Z14
+	VSUBPS       Z12, Z13, Z13
+	VMOVUPS      (R8), Z4
+	VMOVUPS      (R9), Z5
+	VMOVUPS      (R8)(R10*1), Z6
+	VMOVUPS      (R9)(R10*1), Z7
+	VADDPS       Z5, Z4, Z8
+	VSUBPS       Z7, Z6, Z9
+	VADDPS       Z7, Z6, Z6
+	VSUBPS       Z4, Z5, Z5
+	VSUBPS       Z16, Z8, Z8
+	VADDPS       Z17, Z9, Z9
+	VSUBPS       Z14, Z6, Z6
+	VADDPS       Z13, Z5, Z5
+	VBROADCASTSS (R11), Z10
+	VFMADD231PS  Z10, Z8, Z0
+	VFMADD231PS  Z10, Z6, Z2
+	VBROADCASTSS 4(R11), Z11
+	VFMADD231PS  Z11, Z9, Z1
+	VFMADD231PS  Z11, Z5, Z3
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, 104(SP)
+	JG           loop112
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z4
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z5
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip113
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VADDPS       (SI)(R9*1), Z4, Z4
+	VADDPS       (DI)(R9*1), Z1, Z1
+	ADDQ         R8, R9
+	VADDPS       (SI)(R9*1), Z5, Z5
+	VADDPS       (DI)(R9*1), Z3, Z3
+
+skip113:
+	VMOVUPS Z4, (SI)
+	VMOVUPS Z1, (DI)
+	VMOVUPS Z5, (SI)(R8*1)
+	VMOVUPS Z3, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+16, BX
+	SUBQ    $+1, 72(SP)
+	JMP     block110
+
+smaller111:
+	ADDQ Transform_From+40(AX), CX
+	ADDQ Transform_To+40(AX), DX
+	SUBQ $+1, 16(SP)
+	JG   loop57
+	ADDQ Transform_From+48(AX), CX
+	ADDQ Transform_To+48(AX), DX
+	SUBQ $+1, 24(SP)
+	JG   loop56
+
+done2:
 	VZEROUPPER
 	RET
 
 // func synthesiseColumnsBF16(a *struct{})
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·synthesiseColumnsBF16(SB), NOSPLIT, $16-8
+TEXT ·synthesiseColumnsBF16(SB), NOSPLIT, $112-8
 	MOVQ a+0(FP), AX
+	CMPB Transform_Radix2+0(AX), $0x00
+	JNE  set1
 	MOVQ Transform_From+0(AX), CX
 	MOVQ Transform_To+0(AX), DX
 	MOVQ Transform_Count+0(AX), BX
 	MOVQ BX, 8(SP)
 
-loop1:
+loop3:
 	MOVQ Transform_Vectors+0(AX), BX
 	MOVQ BX, (SP)
 
-loop2:
+loop4:
 	CMPQ Transform_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched3
+	JEQ  fetched5
 	MOVQ Transform_Next+0*Region__size+Region_at+0(AX), BX
 	MOVQ Transform_Next+0*Region__size+Region_offset+0(AX), SI
 	MOVQ Transform_Next+0*Region__size+Region_quota+0(AX), DI
 
-loop6:
+loop8:
 	PREFETCHT1 (BX)(SI*1)
 	ADDQ       $+64, SI
 	CMPQ       SI, Transform_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same5
+	JLT        same7
 	XORQ       SI, SI
 	ADDQ       Transform_Next+0*Region__size+Region_stride+0(AX), BX
 	DECQ       Transform_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop4
+	JEQ        stop6
 
-same5:
+same7:
 	SUBQ $+1, DI
-	JG   loop6
+	JG   loop8
 
-stop4:
+stop6:
 	MOVQ BX, Transform_Next+0*Region__size+Region_at+0(AX)
 	MOVQ SI, Transform_Next+0*Region__size+Region_offset+0(AX)
 
-fetched3:
+fetched5:
 	CMPQ Transform_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched7
+	JEQ  fetched9
 	MOVQ Transform_Next+1*Region__size+Region_at+0(AX), BX
 	MOVQ Transform_Next+1*Region__size+Region_offset+0(AX), SI
 	MOVQ Transform_Next+1*Region__size+Region_quota+0(AX), DI
 
-loop10:
+loop12:
 	PREFETCHT1 (BX)(SI*1)
 	ADDQ       $+64, SI
 	CMPQ       SI, Transform_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same9
+	JLT        same11
 	XORQ       SI, SI
 	ADDQ       Transform_Next+1*Region__size+Region_stride+0(AX), BX
 	DECQ       Transform_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop8
+	JEQ        stop10
 
-same9:
+same11:
 	SUBQ $+1, DI
-	JG   loop10
+	JG   loop12
 
-stop8:
+stop10:
 	MOVQ BX, Transform_Next+1*Region__size+Region_at+0(AX)
 	MOVQ SI, Transform_Next+1*Region__size+Region_offset+0(AX)
 
-fetched7:
+fetched9:
 	CMPQ Transform_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched11
+	JEQ  fetched13
 	MOVQ Transform_Next+2*Region__size+Region_at+0(AX), BX
 	MOVQ Transform_Next+2*Region__size+Region_offset+0(AX), SI
 	MOVQ Transform_Next+2*Region__size+Region_quota+0(AX), DI
 
-loop14:
+loop16:
 	PREFETCHT1 (BX)(SI*1)
 	ADDQ       $+64, SI
 	CMPQ       SI, Transform_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same13
+	JLT        same15
 	XORQ       SI, SI
 	ADDQ       Transform_Next+2*Region__size+Region_stride+0(AX), BX
 	DECQ       Transform_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop12
+	JEQ        stop14
 
-same13:
+same15:
 	SUBQ $+1, DI
-	JG   loop14
+	JG   loop16
 
-stop12:
+stop14:
 	MOVQ BX, Transform_Next+2*Region__size+Region_at+0(AX)
 	MOVQ SI, Transform_Next+2*Region__size+Region_offset+0(AX)
 
-fetched11:
+fetched13:
 	MOVQ Transform_Table+0(AX), BX
 	MOVQ DX, SI
 	MOVQ DX, DI
 	ADDQ Transform_To+8(AX), DI
 	MOVQ Transform_Out+0(AX), R8
 
-block15:
+block17:
 	CMPQ   R8, $+6
-	JLT    smaller16
+	JLT    smaller18
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -5007,7 +8845,7 @@ block15:
 	VXORPS Z23, Z23, Z23
 	MOVQ   Transform_In+0(AX), R12
 
-loop17:
+loop19:
 	VMOVUPS      (R9), Z24
 	VANDPS       ·highHalves+0(SB), Z24, Z26
 	VPSLLD       $0x10, Z24, Z24
@@ -5058,7 +8896,7 @@ loop17:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R11
 	SUBQ         $+1, R12
-	JG           loop17
+	JG           loop19
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z24
@@ -5066,7 +8904,7 @@ loop17:
 	VADDPS       Z3, Z2, Z25
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip18
+	JEQ          skip20
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z24, Z24
@@ -5075,7 +8913,7 @@ loop17:
 	VADDPS       (SI)(R10*1), Z25, Z25
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip18:
+skip20:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -5087,7 +8925,7 @@ skip18:
 	VADDPS  Z7, Z6, Z25
 	VSUBPS  Z7, Z6, Z7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip19
+	JEQ     skip21
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z24, Z24
@@ -5096,7 +8934,7 @@ skip18:
 	VADDPS  (SI)(R10*1), Z25, Z25
 	VADDPS  (DI)(R10*1), Z7, Z7
 
-skip19:
+skip21:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z5, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -5108,7 +8946,7 @@ skip19:
 	VADDPS  Z11, Z10, Z25
 	VSUBPS  Z11, Z10, Z11
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip20
+	JEQ     skip22
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z24, Z24
@@ -5117,7 +8955,7 @@ skip19:
 	VADDPS  (SI)(R10*1), Z25, Z25
 	VADDPS  (DI)(R10*1), Z11, Z11
 
-skip20:
+skip22:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z9, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -5129,7 +8967,7 @@ skip20:
 	VADDPS  Z15, Z14, Z25
 	VSUBPS  Z15, Z14, Z15
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip21
+	JEQ     skip23
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z24, Z24
@@ -5138,7 +8976,7 @@ skip20:
 	VADDPS  (SI)(R10*1), Z25, Z25
 	VADDPS  (DI)(R10*1), Z15, Z15
 
-skip21:
+skip23:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z13, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -5150,7 +8988,7 @@ skip21:
 	VADDPS  Z19, Z18, Z25
 	VSUBPS  Z19, Z18, Z19
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip22
+	JEQ     skip24
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z24, Z24
@@ -5159,7 +8997,7 @@ skip21:
 	VADDPS  (SI)(R10*1), Z25, Z25
 	VADDPS  (DI)(R10*1), Z19, Z19
 
-skip22:
+skip24:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z17, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -5171,7 +9009,7 @@ skip22:
 	VADDPS  Z23, Z22, Z25
 	VSUBPS  Z23, Z22, Z23
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip23
+	JEQ     skip25
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z24, Z24
@@ -5180,7 +9018,7 @@ skip22:
 	VADDPS  (SI)(R10*1), Z25, Z25
 	VADDPS  (DI)(R10*1), Z23, Z23
 
-skip23:
+skip25:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z21, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -5189,12 +9027,12 @@ skip23:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+48, BX
 	SUBQ    $+6, R8
-	JMP     block15
+	JMP     block17
 
-smaller16:
-block24:
+smaller18:
+block26:
 	CMPQ   R8, $+5
-	JLT    smaller25
+	JLT    smaller27
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -5222,7 +9060,7 @@ block24:
 	VXORPS Z19, Z19, Z19
 	MOVQ   Transform_In+0(AX), R12
 
-loop26:
+loop28:
 	VMOVUPS      (R9), Z20
 	VANDPS       ·highHalves+0(SB), Z20, Z22
 	VPSLLD       $0x10, Z20, Z20
@@ -5267,7 +9105,7 @@ loop26:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R11
 	SUBQ         $+1, R12
-	JG           loop26
+	JG           loop28
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z20
@@ -5275,7 +9113,7 @@ loop26:
 	VADDPS       Z3, Z2, Z21
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip27
+	JEQ          skip29
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z20, Z20
@@ -5284,7 +9122,7 @@ loop26:
 	VADDPS       (SI)(R10*1), Z21, Z21
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip27:
+skip29:
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z21, (SI)(R9*1)
@@ -5296,7 +9134,7 @@ skip27:
 	VADDPS  Z7, Z6, Z21
 	VSUBPS  Z7, Z6, Z7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip28
+	JEQ     skip30
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z20, Z20
@@ -5305,7 +9143,7 @@ skip27:
 	VADDPS  (SI)(R10*1), Z21, Z21
 	VADDPS  (DI)(R10*1), Z7, Z7
 
-skip28:
+skip30:
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z5, (DI)
 	VMOVUPS Z21, (SI)(R9*1)
@@ -5317,7 +9155,7 @@ skip28:
 	VADDPS  Z11, Z10, Z21
 	VSUBPS  Z11, Z10, Z11
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip29
+	JEQ     skip31
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z20, Z20
@@ -5326,7 +9164,7 @@ skip28:
 	VADDPS  (SI)(R10*1), Z21, Z21
 	VADDPS  (DI)(R10*1), Z11, Z11
 
-skip29:
+skip31:
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z9, (DI)
 	VMOVUPS Z21, (SI)(R9*1)
@@ -5338,7 +9176,7 @@ skip29:
 	VADDPS  Z15, Z14, Z21
 	VSUBPS  Z15, Z14, Z15
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip30
+	JEQ     skip32
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z20, Z20
@@ -5347,7 +9185,7 @@ skip29:
 	VADDPS  (SI)(R10*1), Z21, Z21
 	VADDPS  (DI)(R10*1), Z15, Z15
 
-skip30:
+skip32:
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z13, (DI)
 	VMOVUPS Z21, (SI)(R9*1)
@@ -5359,7 +9197,7 @@ skip30:
 	VADDPS  Z19, Z18, Z21
 	VSUBPS  Z19, Z18, Z19
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip31
+	JEQ     skip33
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z20, Z20
@@ -5368,7 +9206,7 @@ skip30:
 	VADDPS  (SI)(R10*1), Z21, Z21
 	VADDPS  (DI)(R10*1), Z19, Z19
 
-skip31:
+skip33:
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z17, (DI)
 	VMOVUPS Z21, (SI)(R9*1)
@@ -5377,12 +9215,12 @@ skip31:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+40, BX
 	SUBQ    $+5, R8
-	JMP     block24
+	JMP     block26
 
-smaller25:
-block32:
+smaller27:
+block34:
 	CMPQ   R8, $+4
-	JLT    smaller33
+	JLT    smaller35
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -5406,7 +9244,7 @@ block32:
 	VXORPS Z15, Z15, Z15
 	MOVQ   Transform_In+0(AX), R12
 
-loop34:
+loop36:
 	VMOVUPS      (R9), Z16
 	VANDPS       ·highHalves+0(SB), Z16, Z18
 	VPSLLD       $0x10, Z16, Z16
@@ -5445,7 +9283,7 @@ loop34:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R11
 	SUBQ         $+1, R12
-	JG           loop34
+	JG           loop36
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z16
@@ -5453,7 +9291,7 @@ loop34:
 	VADDPS       Z3, Z2, Z17
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip35
+	JEQ          skip37
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z16, Z16
@@ -5462,7 +9300,7 @@ loop34:
 	VADDPS       (SI)(R10*1), Z17, Z17
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip35:
+skip37:
 	VMOVUPS Z16, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z17, (SI)(R9*1)
@@ -5474,7 +9312,7 @@ skip35:
 	VADDPS  Z7, Z6, Z17
 	VSUBPS  Z7, Z6, Z7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip36
+	JEQ     skip38
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z16, Z16
@@ -5483,7 +9321,7 @@ skip35:
 	VADDPS  (SI)(R10*1), Z17, Z17
 	VADDPS  (DI)(R10*1), Z7, Z7
 
-skip36:
+skip38:
 	VMOVUPS Z16, (SI)
 	VMOVUPS Z5, (DI)
 	VMOVUPS Z17, (SI)(R9*1)
@@ -5495,7 +9333,7 @@ skip36:
 	VADDPS  Z11, Z10, Z17
 	VSUBPS  Z11, Z10, Z11
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip37
+	JEQ     skip39
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z16, Z16
@@ -5504,7 +9342,7 @@ skip36:
 	VADDPS  (SI)(R10*1), Z17, Z17
 	VADDPS  (DI)(R10*1), Z11, Z11
 
-skip37:
+skip39:
 	VMOVUPS Z16, (SI)
 	VMOVUPS Z9, (DI)
 	VMOVUPS Z17, (SI)(R9*1)
@@ -5516,7 +9354,7 @@ skip37:
 	VADDPS  Z15, Z14, Z17
 	VSUBPS  Z15, Z14, Z15
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip38
+	JEQ     skip40
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z16, Z16
@@ -5525,7 +9363,7 @@ skip37:
 	VADDPS  (SI)(R10*1), Z17, Z17
 	VADDPS  (DI)(R10*1), Z15, Z15
 
-skip38:
+skip40:
 	VMOVUPS Z16, (SI)
 	VMOVUPS Z13, (DI)
 	VMOVUPS Z17, (SI)(R9*1)
@@ -5534,12 +9372,12 @@ skip38:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+32, BX
 	SUBQ    $+4, R8
-	JMP     block32
+	JMP     block34
 
-smaller33:
-block39:
+smaller35:
+block41:
 	CMPQ   R8, $+3
-	JLT    smaller40
+	JLT    smaller42
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -5559,7 +9397,7 @@ block39:
 	VXORPS Z11, Z11, Z11
 	MOVQ   Transform_In+0(AX), R12
 
-loop41:
+loop43:
 	VMOVUPS      (R9), Z12
 	VANDPS       ·highHalves+0(SB), Z12, Z14
 	VPSLLD       $0x10, Z12, Z12
@@ -5592,7 +9430,7 @@ loop41:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R11
 	SUBQ         $+1, R12
-	JG           loop41
+	JG           loop43
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z12
@@ -5600,7 +9438,7 @@ loop41:
 	VADDPS       Z3, Z2, Z13
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip42
+	JEQ          skip44
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z12, Z12
@@ -5609,7 +9447,7 @@ loop41:
 	VADDPS       (SI)(R10*1), Z13, Z13
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip42:
+skip44:
 	VMOVUPS Z12, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z13, (SI)(R9*1)
@@ -5621,7 +9459,7 @@ skip42:
 	VADDPS  Z7, Z6, Z13
 	VSUBPS  Z7, Z6, Z7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip43
+	JEQ     skip45
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z12, Z12
@@ -5630,7 +9468,7 @@ skip42:
 	VADDPS  (SI)(R10*1), Z13, Z13
 	VADDPS  (DI)(R10*1), Z7, Z7
 
-skip43:
+skip45:
 	VMOVUPS Z12, (SI)
 	VMOVUPS Z5, (DI)
 	VMOVUPS Z13, (SI)(R9*1)
@@ -5642,7 +9480,7 @@ skip43:
 	VADDPS  Z11, Z10, Z13
 	VSUBPS  Z11, Z10, Z11
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip44
+	JEQ     skip46
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z12, Z12
@@ -5651,7 +9489,7 @@ skip43:
 	VADDPS  (SI)(R10*1), Z13, Z13
 	VADDPS  (DI)(R10*1), Z11, Z11
 
-skip44:
+skip46:
 	VMOVUPS Z12, (SI)
 	VMOVUPS Z9, (DI)
 	VMOVUPS Z13, (SI)(R9*1)
@@ -5660,12 +9498,12 @@ skip44:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+24, BX
 	SUBQ    $+3, R8
-	JMP     block39
+	JMP     block41
 
-smaller40:
-block45:
+smaller42:
+block47:
 	CMPQ   R8, $+2
-	JLT    smaller46
+	JLT    smaller48
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -5681,7 +9519,7 @@ block45:
 	VXORPS Z7, Z7, Z7
 	MOVQ   Transform_In+0(AX), R12
 
-loop47:
+loop49:
 	VMOVUPS      (R9), Z8
 	VANDPS       ·highHalves+0(SB), Z8, Z10
 	VPSLLD       $0x10, Z8, Z8
@@ -5708,7 +9546,7 @@ loop47:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R11
 	SUBQ         $+1, R12
-	JG           loop47
+	JG           loop49
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z8
@@ -5716,7 +9554,7 @@ loop47:
 	VADDPS       Z3, Z2, Z9
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip48
+	JEQ          skip50
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z8, Z8
@@ -5725,7 +9563,7 @@ loop47:
 	VADDPS       (SI)(R10*1), Z9, Z9
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip48:
+skip50:
 	VMOVUPS Z8, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z9, (SI)(R9*1)
@@ -5737,7 +9575,7 @@ skip48:
 	VADDPS  Z7, Z6, Z9
 	VSUBPS  Z7, Z6, Z7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip49
+	JEQ     skip51
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z8, Z8
@@ -5746,7 +9584,7 @@ skip48:
 	VADDPS  (SI)(R10*1), Z9, Z9
 	VADDPS  (DI)(R10*1), Z7, Z7
 
-skip49:
+skip51:
 	VMOVUPS Z8, (SI)
 	VMOVUPS Z5, (DI)
 	VMOVUPS Z9, (SI)(R9*1)
@@ -5755,12 +9593,12 @@ skip49:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+16, BX
 	SUBQ    $+2, R8
-	JMP     block45
+	JMP     block47
 
-smaller46:
-block50:
+smaller48:
+block52:
 	CMPQ   R8, $+1
-	JLT    smaller51
+	JLT    smaller53
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -5772,7 +9610,7 @@ block50:
 	VXORPS Z3, Z3, Z3
 	MOVQ   Transform_In+0(AX), R12
 
-loop52:
+loop54:
 	VMOVUPS      (R9), Z4
 	VANDPS       ·highHalves+0(SB), Z4, Z6
 	VPSLLD       $0x10, Z4, Z4
@@ -5793,7 +9631,7 @@ loop52:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R11
 	SUBQ         $+1, R12
-	JG           loop52
+	JG           loop54
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z4
@@ -5801,7 +9639,7 @@ loop52:
 	VADDPS       Z3, Z2, Z5
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip53
+	JEQ          skip55
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z4, Z4
@@ -5810,7 +9648,7 @@ loop52:
 	VADDPS       (SI)(R10*1), Z5, Z5
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip53:
+skip55:
 	VMOVUPS Z4, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z5, (SI)(R9*1)
@@ -5819,17 +9657,1233 @@ skip53:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+8, BX
 	SUBQ    $+1, R8
-	JMP     block50
+	JMP     block52
 
-smaller51:
+smaller53:
 	ADDQ Transform_From+40(AX), CX
 	ADDQ Transform_To+40(AX), DX
 	SUBQ $+1, (SP)
-	JG   loop2
+	JG   loop4
 	ADDQ Transform_From+48(AX), CX
 	ADDQ Transform_To+48(AX), DX
 	SUBQ $+1, 8(SP)
-	JG   loop1
+	JG   loop3
+	JMP  done2
+
+set1:
+	MOVQ Transform_From+0(AX), CX
+	MOVQ Transform_To+0(AX), DX
+	MOVQ Transform_Count+0(AX), BX
+	MOVQ BX, 24(SP)
+
+loop56:
+	MOVQ Transform_Vectors+0(AX), BX
+	MOVQ BX, 16(SP)
+
+loop57:
+	CMPQ Transform_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched58
+	MOVQ Transform_Next+0*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+0*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+0*Region__size+Region_quota+0(AX), DI
+
+loop61:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same60
+	XORQ       SI, SI
+	ADDQ       Transform_Next+0*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop59
+
+same60:
+	SUBQ $+1, DI
+	JG   loop61
+
+stop59:
+	MOVQ BX, Transform_Next+0*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+0*Region__size+Region_offset+0(AX)
+
+fetched58:
+	CMPQ Transform_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched62
+	MOVQ Transform_Next+1*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+1*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+1*Region__size+Region_quota+0(AX), DI
+
+loop65:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same64
+	XORQ       SI, SI
+	ADDQ       Transform_Next+1*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop63
+
+same64:
+	SUBQ $+1, DI
+	JG   loop65
+
+stop63:
+	MOVQ BX, Transform_Next+1*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+1*Region__size+Region_offset+0(AX)
+
+fetched62:
+	CMPQ Transform_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched66
+	MOVQ Transform_Next+2*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+2*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+2*Region__size+Region_quota+0(AX), DI
+
+loop69:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same68
+	XORQ       SI, SI
+	ADDQ       Transform_Next+2*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop67
+
+same68:
+	SUBQ $+1, DI
+	JG   loop69
+
+stop67:
+	MOVQ BX, Transform_Next+2*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+2*Region__size+Region_offset+0(AX)
+
+fetched66:
+	MOVQ Transform_Table+0(AX), BX
+	MOVQ DX, SI
+	MOVQ DX, DI
+	ADDQ Transform_even+samples_low+0(AX), SI
+	ADDQ Transform_even+samples_mate+0(AX), DI
+	ADDQ Transform_even+samples_table+0(AX), BX
+	MOVQ Transform_even+samples_count+0(AX), R8
+	MOVQ R8, 32(SP)
+
+block70:
+	CMPQ   32(SP), $+4
+	JLT    smaller71
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R10
+	MOVQ   Transform_top+0(AX), R11
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   Transform_pairs+0(AX), R12
+	MOVQ   R12, 40(SP)
+
+loop72:
+	MOVQ         R8, R12
+	MOVQ         R9, R13
+	ADDQ         R11, R12
+	ADDQ         R11, R13
+	SUBQ         Transform_From+24(AX), R11
+	SUBQ         Transform_From+24(AX), R11
+	VMOVUPS      (R12), Z24
+	VANDPS       ·highHalves+0(SB), Z24, Z26
+	VPSLLD       $0x10, Z24, Z24
+	VMOVUPS      (R13), Z25
+	VANDPS       ·highHalves+0(SB), Z25, Z27
+	VPSLLD       $0x10, Z25, Z25
+	VADDPS       Z25, Z24, Z28
+	VSUBPS       Z27, Z26, Z29
+	VADDPS       Z27, Z26, Z26
+	VSUBPS       Z24, Z25, Z25
+	VMOVUPS      (R8), Z16
+	VANDPS       ·highHalves+0(SB), Z16, Z18
+	VPSLLD       $0x10, Z16, Z16
+	VMOVUPS      (R9), Z17
+	VANDPS       ·highHalves+0(SB), Z17, Z19
+	VPSLLD       $0x10, Z17, Z17
+	VADDPS       Z17, Z16, Z20
+	VSUBPS       Z19, Z18, Z21
+	VADDPS       Z19, Z18, Z18
+	VSUBPS       Z16, Z17, Z17
+	VADDPS       Z28, Z20, Z20
+	VSUBPS       Z29, Z21, Z21
+	VADDPS       Z26, Z18, Z18
+	VSUBPS       Z25, Z17, Z17
+	VBROADCASTSS (R10), Z22
+	VFMADD231PS  Z22, Z20, Z0
+	VFMADD231PS  Z22, Z18, Z2
+	VBROADCASTSS 4(R10), Z23
+	VFMADD231PS  Z23, Z21, Z1
+	VFMADD231PS  Z23, Z17, Z3
+	VBROADCASTSS 16(R10), Z22
+	VFMADD231PS  Z22, Z20, Z4
+	VFMADD231PS  Z22, Z18, Z6
+	VBROADCASTSS 20(R10), Z23
+	VFMADD231PS  Z23, Z21, Z5
+	VFMADD231PS  Z23, Z17, Z7
+	VBROADCASTSS 32(R10), Z22
+	VFMADD231PS  Z22, Z20, Z8
+	VFMADD231PS  Z22, Z18, Z10
+	VBROADCASTSS 36(R10), Z23
+	VFMADD231PS  Z23, Z21, Z9
+	VFMADD231PS  Z23, Z17, Z11
+	VBROADCASTSS 48(R10), Z22
+	VFMADD231PS  Z22, Z20, Z12
+	VFMADD231PS  Z22, Z18, Z14
+	VBROADCASTSS 52(R10), Z23
+	VFMADD231PS  Z23, Z21, Z13
+	VFMADD231PS  Z23, Z17, Z15
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R10
+	SUBQ         $+1, 40(SP)
+	JG           loop72
+	VMOVUPS      ·pairOrder+0(SB), Z30
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z16
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z17
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip73
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VADDPS       (SI)(R9*1), Z16, Z16
+	VADDPS       (DI)(R9*1), Z1, Z1
+	ADDQ         R8, R9
+	VADDPS       (SI)(R9*1), Z17, Z17
+	VADDPS       (DI)(R9*1), Z3, Z3
+
+skip73:
+	VMOVUPS Z16, (SI)
+	VMOVUPS Z1, (DI)
+	VMOVUPS Z17, (SI)(R8*1)
+	VMOVUPS Z3, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z5, Z4, Z16
+	VSUBPS  Z5, Z4, Z5
+	VADDPS  Z7, Z6, Z17
+	VSUBPS  Z7, Z6, Z7
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip74
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z16, Z16
+	VADDPS  (DI)(R9*1), Z5, Z5
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z17, Z17
+	VADDPS  (DI)(R9*1), Z7, Z7
+
+skip74:
+	VMOVUPS Z16, (SI)
+	VMOVUPS Z5, (DI)
+	VMOVUPS Z17, (SI)(R8*1)
+	VMOVUPS Z7, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z9, Z8, Z16
+	VSUBPS  Z9, Z8, Z9
+	VADDPS  Z11, Z10, Z17
+	VSUBPS  Z11, Z10, Z11
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip75
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z16, Z16
+	VADDPS  (DI)(R9*1), Z9, Z9
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z17, Z17
+	VADDPS  (DI)(R9*1), Z11, Z11
+
+skip75:
+	VMOVUPS Z16, (SI)
+	VMOVUPS Z9, (DI)
+	VMOVUPS Z17, (SI)(R8*1)
+	VMOVUPS Z11, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z13, Z12, Z16
+	VSUBPS  Z13, Z12, Z13
+	VADDPS  Z15, Z14, Z17
+	VSUBPS  Z15, Z14, Z15
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip76
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z16, Z16
+	VADDPS  (DI)(R9*1), Z13, Z13
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z17, Z17
+	VADDPS  (DI)(R9*1), Z15, Z15
+
+skip76:
+	VMOVUPS Z16, (SI)
+	VMOVUPS Z13, (DI)
+	VMOVUPS Z17, (SI)(R8*1)
+	VMOVUPS Z15, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+64, BX
+	SUBQ    $+4, 32(SP)
+	JMP     block70
+
+smaller71:
+block77:
+	CMPQ   32(SP), $+3
+	JLT    smaller78
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R10
+	MOVQ   Transform_top+0(AX), R11
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   Transform_pairs+0(AX), R12
+	MOVQ   R12, 48(SP)
+
+loop79:
+	MOVQ         R8, R12
+	MOVQ         R9, R13
+	ADDQ         R11, R12
+	ADDQ         R11, R13
+	SUBQ         Transform_From+24(AX), R11
+	SUBQ         Transform_From+24(AX), R11
+	VMOVUPS      (R12), Z20
+	VANDPS       ·highHalves+0(SB), Z20, Z22
+	VPSLLD       $0x10, Z20, Z20
+	VMOVUPS      (R13), Z21
+	VANDPS       ·highHalves+0(SB), Z21, Z23
+	VPSLLD       $0x10, Z21, Z21
+	VADDPS       Z21, Z20, Z24
+	VSUBPS       Z23, Z22, Z25
+	VADDPS       Z23, Z22, Z22
+	VSUBPS       Z20, Z21, Z21
+	VMOVUPS      (R8), Z12
+	VANDPS       ·highHalves+0(SB), Z12, Z14
+	VPSLLD       $0x10, Z12, Z12
+	VMOVUPS      (R9), Z13
+	VANDPS       ·highHalves+0(SB), Z13, Z15
+	VPSLLD       $0x10, Z13, Z13
+	VADDPS       Z13, Z12, Z16
+	VSUBPS       Z15, Z14, Z17
+	VADDPS       Z15, Z14, Z14
+	VSUBPS       Z12, Z13, Z13
+	VADDPS       Z24, Z16, Z16
+	VSUBPS       Z25, Z17, Z17
+	VADDPS       Z22, Z14, Z14
+	VSUBPS       Z21, Z13, Z13
+	VBROADCASTSS (R10), Z18
+	VFMADD231PS  Z18, Z16, Z0
+	VFMADD231PS  Z18, Z14, Z2
+	VBROADCASTSS 4(R10), Z19
+	VFMADD231PS  Z19, Z17, Z1
+	VFMADD231PS  Z19, Z13, Z3
+	VBROADCASTSS 16(R10), Z18
+	VFMADD231PS  Z18, Z16, Z4
+	VFMADD231PS  Z18, Z14, Z6
+	VBROADCASTSS 20(R10), Z19
+	VFMADD231PS  Z19, Z17, Z5
+	VFMADD231PS  Z19, Z13, Z7
+	VBROADCASTSS 32(R10), Z18
+	VFMADD231PS  Z18, Z16, Z8
+	VFMADD231PS  Z18, Z14, Z10
+	VBROADCASTSS 36(R10), Z19
+	VFMADD231PS  Z19, Z17, Z9
+	VFMADD231PS  Z19, Z13, Z11
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R10
+	SUBQ         $+1, 48(SP)
+	JG           loop79
+	VMOVUPS      ·pairOrder+0(SB), Z30
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z12
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z13
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip80
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VADDPS       (SI)(R9*1), Z12, Z12
+	VADDPS       (DI)(R9*1), Z1, Z1
+	ADDQ         R8, R9
+	VADDPS       (SI)(R9*1), Z13, Z13
+	VADDPS       (DI)(R9*1), Z3, Z3
+
+skip80:
+	VMOVUPS Z12, (SI)
+	VMOVUPS Z1, (DI)
+	VMOVUPS Z13, (SI)(R8*1)
+	VMOVUPS Z3, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z5, Z4, Z12
+	VSUBPS  Z5, Z4, Z5
+	VADDPS  Z7, Z6, Z13
+	VSUBPS  Z7, Z6, Z7
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip81
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z12, Z12
+	VADDPS  (DI)(R9*1), Z5, Z5
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z13, Z13
+	VADDPS  (DI)(R9*1), Z7, Z7
+
+skip81:
+	VMOVUPS Z12, (SI)
+	VMOVUPS Z5, (DI)
+	VMOVUPS Z13, (SI)(R8*1)
+	VMOVUPS Z7, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z9, Z8, Z12
+	VSUBPS  Z9, Z8, Z9
+	VADDPS  Z11, Z10, Z13
+	VSUBPS  Z11, Z10, Z11
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip82
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z12, Z12
+	VADDPS  (DI)(R9*1), Z9, Z9
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z13, Z13
+	VADDPS  (DI)(R9*1), Z11, Z11
+
+skip82:
+	VMOVUPS Z12, (SI)
+	VMOVUPS Z9, (DI)
+	VMOVUPS Z13, (SI)(R8*1)
+	VMOVUPS Z11, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+48, BX
+	SUBQ    $+3, 32(SP)
+	JMP     block77
+
+smaller78:
+block83:
+	CMPQ   32(SP), $+2
+	JLT    smaller84
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R10
+	MOVQ   Transform_top+0(AX), R11
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   Transform_pairs+0(AX), R12
+	MOVQ   R12, 56(SP)
+
+loop85:
+	MOVQ         R8, R12
+	MOVQ         R9, R13
+	ADDQ         R11, R12
+	ADDQ         R11, R13
+	SUBQ         Transform_From+24(AX), R11
+	SUBQ         Transform_From+24(AX), R11
+	VMOVUPS      (R12), Z16
+	VANDPS       ·highHalves+0(SB), Z16, Z18
+	VPSLLD       $0x10, Z16, Z16
+	VMOVUPS      (R13), Z17
+	VANDPS       ·highHalves+0(SB), Z17, Z19
+	VPSLLD       $0x10, Z17, Z17
+	VADDPS       Z17, Z16, Z20
+	VSUBPS       Z19, Z18, Z21
+	VADDPS       Z19, Z18, Z18
+	VSUBPS       Z16, Z17, Z17
+	VMOVUPS      (R8), Z8
+	VANDPS       ·highHalves+0(SB), Z8, Z10
+	VPSLLD       $0x10, Z8, Z8
+	VMOVUPS      (R9), Z9
+	VANDPS       ·highHalves+0(SB), Z9, Z11
+	VPSLLD       $0x10, Z9, Z9
+	VADDPS       Z9, Z8, Z12
+	VSUBPS       Z11, Z10, Z13
+	VADDPS       Z11, Z10, Z10
+	VSUBPS       Z8, Z9, Z9
+	VADDPS       Z20, Z12, Z12
+	VSUBPS       Z21, Z13, Z13
+	VADDPS       Z18, Z10, Z10
+	VSUBPS       Z17, Z9, Z9
+	VBROADCASTSS (R10), Z14
+	VFMADD231PS  Z14, Z12, Z0
+	VFMADD231PS  Z14, Z10, Z2
+	VBROADCASTSS 4(R10), Z15
+	VFMADD231PS  Z15, Z13, Z1
+	VFMADD231PS  Z15, Z9, Z3
+	VBROADCASTSS 16(R10), Z14
+	VFMADD231PS  Z14, Z12, Z4
+	VFMADD231PS  Z14, Z10, Z6
+	VBROADCASTSS 20(R10), Z15
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z9, Z7
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R10
+	SUBQ         $+1, 56(SP)
+	JG           loop85
+	VMOVUPS      ·pairOrder+0(SB), Z30
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z8
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z9
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip86
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VADDPS       (SI)(R9*1), Z8, Z8
+	VADDPS       (DI)(R9*1), Z1, Z1
+	ADDQ         R8, R9
+	VADDPS       (SI)(R9*1), Z9, Z9
+	VADDPS       (DI)(R9*1), Z3, Z3
+
+skip86:
+	VMOVUPS Z8, (SI)
+	VMOVUPS Z1, (DI)
+	VMOVUPS Z9, (SI)(R8*1)
+	VMOVUPS Z3, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z5, Z4, Z8
+	VSUBPS  Z5, Z4, Z5
+	VADDPS  Z7, Z6, Z9
+	VSUBPS  Z7, Z6, Z7
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip87
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z8, Z8
+	VADDPS  (DI)(R9*1), Z5, Z5
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z9, Z9
+	VADDPS  (DI)(R9*1), Z7, Z7
+
+skip87:
+	VMOVUPS Z8, (SI)
+	VMOVUPS Z5, (DI)
+	VMOVUPS Z9, (SI)(R8*1)
+	VMOVUPS Z7, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+32, BX
+	SUBQ    $+2, 32(SP)
+	JMP     block83
+
+smaller84:
+block88:
+	CMPQ   32(SP), $+1
+	JLT    smaller89
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R10
+	MOVQ   Transform_top+0(AX), R11
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   Transform_pairs+0(AX), R12
+	MOVQ   R12, 64(SP)
+
+loop90:
+	MOVQ         R8, R12
+	MOVQ         R9, R13
+	ADDQ         R11, R12
+	ADDQ         R11, R13
+	SUBQ         Transform_From+24(AX), R11
+	SUBQ         Transform_From+24(AX), R11
+	VMOVUPS      (R12), Z12
+	VANDPS       ·highHalves+0(SB), Z12, Z14
+	VPSLLD       $0x10, Z12, Z12
+	VMOVUPS      (R13), Z13
+	VANDPS       ·highHalves+0(SB), Z13, Z15
+	VPSLLD       $0x10, Z13, Z13
+	VADDPS       Z13, Z12, Z16
+	VSUBPS       Z15, Z14, Z17
+	VADDPS       Z15, Z14, Z14
+	VSUBPS       Z12, Z13, Z13
+	VMOVUPS      (R8), Z4
+	VANDPS       ·highHalves+0(SB), Z4, Z6
+	VPSLLD       $0x10, Z4, Z4
+	VMOVUPS      (R9), Z5
+	VANDPS       ·highHalves+0(SB), Z5, Z7
+	VPSLLD       $0x10, Z5, Z5
+	VADDPS       Z5, Z4, Z8
+	VSUBPS       Z7, Z6, Z9
+	VADDPS       Z7, Z6, Z6
+	VSUBPS       Z4, Z5, Z5
+	VADDPS       Z16, Z8, Z8
+	VSUBPS       Z17, Z9, Z9
+	VADDPS       Z14, Z6, Z6
+	VSUBPS       Z13, Z5, Z5
+	VBROADCASTSS (R10), Z10
+	VFMADD231PS  Z10, Z8, Z0
+	VFMADD231PS  Z10, Z6, Z2
+	VBROADCASTSS 4(R10), Z11
+	VFMADD231PS  Z11, Z9, Z1
+	VFMADD231PS  Z11, Z5, Z3
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R10
+	SUBQ         $+1, 64(SP)
+	JG           loop90
+	VMOVUPS      ·pairOrder+0(SB), Z30
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z4
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z5
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip91
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VADDPS       (SI)(R9*1), Z4, Z4
+	VADDPS       (DI)(R9*1), Z1, Z1
+	ADDQ         R8, R9
+	VADDPS       (SI)(R9*1), Z5, Z5
+	VADDPS       (DI)(R9*1), Z3, Z3
+
+skip91:
+	VMOVUPS Z4, (SI)
+	VMOVUPS Z1, (DI)
+	VMOVUPS Z5, (SI)(R8*1)
+	VMOVUPS Z3, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+16, BX
+	SUBQ    $+1, 32(SP)
+	JMP     block88
+
+smaller89:
+	MOVQ Transform_Table+0(AX), BX
+	MOVQ DX, SI
+	MOVQ DX, DI
+	ADDQ Transform_odd+samples_low+0(AX), SI
+	ADDQ Transform_odd+samples_mate+0(AX), DI
+	ADDQ Transform_odd+samples_table+0(AX), BX
+	MOVQ Transform_odd+samples_count+0(AX), R8
+	MOVQ R8, 72(SP)
+
+block92:
+	CMPQ   72(SP), $+4
+	JLT    smaller93
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R10
+	MOVQ   Transform_top+0(AX), R11
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   Transform_pairs+0(AX), R12
+	MOVQ   R12, 80(SP)
+
+loop94:
+	MOVQ         R8, R12
+	MOVQ         R9, R13
+	ADDQ         R11, R12
+	ADDQ         R11, R13
+	SUBQ         Transform_From+24(AX), R11
+	SUBQ         Transform_From+24(AX), R11
+	VMOVUPS      (R12), Z24
+	VANDPS       ·highHalves+0(SB), Z24, Z26
+	VPSLLD       $0x10, Z24, Z24
+	VMOVUPS      (R13), Z25
+	VANDPS       ·highHalves+0(SB), Z25, Z27
+	VPSLLD       $0x10, Z25, Z25
+	VADDPS       Z25, Z24, Z28
+	VSUBPS       Z27, Z26, Z29
+	VADDPS       Z27, Z26, Z26
+	VSUBPS       Z24, Z25, Z25
+	VMOVUPS      (R8), Z16
+	VANDPS       ·highHalves+0(SB), Z16, Z18
+	VPSLLD       $0x10, Z16, Z16
+	VMOVUPS      (R9), Z17
+	VANDPS       ·highHalves+0(SB), Z17, Z19
+	VPSLLD       $0x10, Z17, Z17
+	VADDPS       Z17, Z16, Z20
+	VSUBPS       Z19, Z18, Z21
+	VADDPS       Z19, Z18, Z18
+	VSUBPS       Z16, Z17, Z17
+	VSUBPS       Z28, Z20, Z20
+	VADDPS       Z29, Z21, Z21
+	VSUBPS       Z26, Z18, Z18
+	VADDPS       Z25, Z17, Z17
+	VBROADCASTSS (R10), Z22
+	VFMADD231PS  Z22, Z20, Z0
+	VFMADD231PS  Z22, Z18, Z2
+	VBROADCASTSS 4(R10), Z23
+	VFMADD231PS  Z23, Z21, Z1
+	VFMADD231PS  Z23, Z17, Z3
+	VBROADCASTSS 16(R10), Z22
+	VFMADD231PS  Z22, Z20, Z4
+	VFMADD231PS  Z22, Z18, Z6
+	VBROADCASTSS 20(R10), Z23
+	VFMADD231PS  Z23, Z21, Z5
+	VFMADD231PS  Z23, Z17, Z7
+	VBROADCASTSS 32(R10), Z22
+	VFMADD231PS  Z22, Z20, Z8
+	VFMADD231PS  Z22, Z18, Z10
+	VBROADCASTSS 36(R10), Z23
+	VFMADD231PS  Z23, Z21, Z9
+	VFMADD231PS  Z23, Z17, Z11
+	VBROADCASTSS 48(R10), Z22
+	VFMADD231PS  Z22, Z20, Z12
+	VFMADD231PS  Z22, Z18, Z14
+	VBROADCASTSS 52(R10), Z23
+	VFMADD231PS  Z23, Z21, Z13
+	VFMADD231PS  Z23, Z17, Z15
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R10
+	SUBQ         $+1, 80(SP)
+	JG           loop94
+	VMOVUPS      ·pairOrder+0(SB), Z30
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z16
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z17
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip95
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VADDPS       (SI)(R9*1), Z16, Z16
+	VADDPS       (DI)(R9*1), Z1, Z1
+	ADDQ         R8, R9
+	VADDPS       (SI)(R9*1), Z17, Z17
+	VADDPS       (DI)(R9*1), Z3, Z3
+
+skip95:
+	VMOVUPS Z16, (SI)
+	VMOVUPS Z1, (DI)
+	VMOVUPS Z17, (SI)(R8*1)
+	VMOVUPS Z3, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z5, Z4, Z16
+	VSUBPS  Z5, Z4, Z5
+	VADDPS  Z7, Z6, Z17
+	VSUBPS  Z7, Z6, Z7
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip96
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z16, Z16
+	VADDPS  (DI)(R9*1), Z5, Z5
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z17, Z17
+	VADDPS  (DI)(R9*1), Z7, Z7
+
+skip96:
+	VMOVUPS Z16, (SI)
+	VMOVUPS Z5, (DI)
+	VMOVUPS Z17, (SI)(R8*1)
+	VMOVUPS Z7, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z9, Z8, Z16
+	VSUBPS  Z9, Z8, Z9
+	VADDPS  Z11, Z10, Z17
+	VSUBPS  Z11, Z10, Z11
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip97
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z16, Z16
+	VADDPS  (DI)(R9*1), Z9, Z9
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z17, Z17
+	VADDPS  (DI)(R9*1), Z11, Z11
+
+skip97:
+	VMOVUPS Z16, (SI)
+	VMOVUPS Z9, (DI)
+	VMOVUPS Z17, (SI)(R8*1)
+	VMOVUPS Z11, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z13, Z12, Z16
+	VSUBPS  Z13, Z12, Z13
+	VADDPS  Z15, Z14, Z17
+	VSUBPS  Z15, Z14, Z15
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip98
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z16, Z16
+	VADDPS  (DI)(R9*1), Z13, Z13
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z17, Z17
+	VADDPS  (DI)(R9*1), Z15, Z15
+
+skip98:
+	VMOVUPS Z16, (SI)
+	VMOVUPS Z13, (DI)
+	VMOVUPS Z17, (SI)(R8*1)
+	VMOVUPS Z15, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+64, BX
+	SUBQ    $+4, 72(SP)
+	JMP     block92
+
+smaller93:
+block99:
+	CMPQ   72(SP), $+3
+	JLT    smaller100
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R10
+	MOVQ   Transform_top+0(AX), R11
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   Transform_pairs+0(AX), R12
+	MOVQ   R12, 88(SP)
+
+loop101:
+	MOVQ         R8, R12
+	MOVQ         R9, R13
+	ADDQ         R11, R12
+	ADDQ         R11, R13
+	SUBQ         Transform_From+24(AX), R11
+	SUBQ         Transform_From+24(AX), R11
+	VMOVUPS      (R12), Z20
+	VANDPS       ·highHalves+0(SB), Z20, Z22
+	VPSLLD       $0x10, Z20, Z20
+	VMOVUPS      (R13), Z21
+	VANDPS       ·highHalves+0(SB), Z21, Z23
+	VPSLLD       $0x10, Z21, Z21
+	VADDPS       Z21, Z20, Z24
+	VSUBPS       Z23, Z22, Z25
+	VADDPS       Z23, Z22, Z22
+	VSUBPS       Z20, Z21, Z21
+	VMOVUPS      (R8), Z12
+	VANDPS       ·highHalves+0(SB), Z12, Z14
+	VPSLLD       $0x10, Z12, Z12
+	VMOVUPS      (R9), Z13
+	VANDPS       ·highHalves+0(SB), Z13, Z15
+	VPSLLD       $0x10, Z13, Z13
+	VADDPS       Z13, Z12, Z16
+	VSUBPS       Z15, Z14, Z17
+	VADDPS       Z15, Z14, Z14
+	VSUBPS       Z12, Z13, Z13
+	VSUBPS       Z24, Z16, Z16
+	VADDPS       Z25, Z17, Z17
+	VSUBPS       Z22, Z14, Z14
+	VADDPS       Z21, Z13, Z13
+	VBROADCASTSS (R10), Z18
+	VFMADD231PS  Z18, Z16, Z0
+	VFMADD231PS  Z18, Z14, Z2
+	VBROADCASTSS 4(R10), Z19
+	VFMADD231PS  Z19, Z17, Z1
+	VFMADD231PS  Z19, Z13, Z3
+	VBROADCASTSS 16(R10), Z18
+	VFMADD231PS  Z18, Z16, Z4
+	VFMADD231PS  Z18, Z14, Z6
+	VBROADCASTSS 20(R10), Z19
+	VFMADD231PS  Z19, Z17, Z5
+	VFMADD231PS  Z19, Z13, Z7
+	VBROADCASTSS 32(R10), Z18
+	VFMADD231PS  Z18, Z16, Z8
+	VFMADD231PS  Z18, Z14, Z10
+	VBROADCASTSS 36(R10), Z19
+	VFMADD231PS  Z19, Z17, Z9
+	VFMADD231PS  Z19, Z13, Z11
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R10
+	SUBQ         $+1, 88(SP)
+	JG           loop101
+	VMOVUPS      ·pairOrder+0(SB), Z30
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z12
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z13
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip102
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VADDPS       (SI)(R9*1), Z12, Z12
+	VADDPS       (DI)(R9*1), Z1, Z1
+	ADDQ         R8, R9
+	VADDPS       (SI)(R9*1), Z13, Z13
+	VADDPS       (DI)(R9*1), Z3, Z3
+
+skip102:
+	VMOVUPS Z12, (SI)
+	VMOVUPS Z1, (DI)
+	VMOVUPS Z13, (SI)(R8*1)
+	VMOVUPS Z3, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z5, Z4, Z12
+	VSUBPS  Z5, Z4, Z5
+	VADDPS  Z7, Z6, Z13
+	VSUBPS  Z7, Z6, Z7
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip103
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z12, Z12
+	VADDPS  (DI)(R9*1), Z5, Z5
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z13, Z13
+	VADDPS  (DI)(R9*1), Z7, Z7
+
+skip103:
+	VMOVUPS Z12, (SI)
+	VMOVUPS Z5, (DI)
+	VMOVUPS Z13, (SI)(R8*1)
+	VMOVUPS Z7, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z9, Z8, Z12
+	VSUBPS  Z9, Z8, Z9
+	VADDPS  Z11, Z10, Z13
+	VSUBPS  Z11, Z10, Z11
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip104
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z12, Z12
+	VADDPS  (DI)(R9*1), Z9, Z9
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z13, Z13
+	VADDPS  (DI)(R9*1), Z11, Z11
+
+skip104:
+	VMOVUPS Z12, (SI)
+	VMOVUPS Z9, (DI)
+	VMOVUPS Z13, (SI)(R8*1)
+	VMOVUPS Z11, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+48, BX
+	SUBQ    $+3, 72(SP)
+	JMP     block99
+
+smaller100:
+block105:
+	CMPQ   72(SP), $+2
+	JLT    smaller106
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R10
+	MOVQ   Transform_top+0(AX), R11
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   Transform_pairs+0(AX), R12
+	MOVQ   R12, 96(SP)
+
+loop107:
+	MOVQ         R8, R12
+	MOVQ         R9, R13
+	ADDQ         R11, R12
+	ADDQ         R11, R13
+	SUBQ         Transform_From+24(AX), R11
+	SUBQ         Transform_From+24(AX), R11
+	VMOVUPS      (R12), Z16
+	VANDPS       ·highHalves+0(SB), Z16, Z18
+	VPSLLD       $0x10, Z16, Z16
+	VMOVUPS      (R13), Z17
+	VANDPS       ·highHalves+0(SB), Z17, Z19
+	VPSLLD       $0x10, Z17, Z17
+	VADDPS       Z17, Z16, Z20
+	VSUBPS       Z19, Z18, Z21
+	VADDPS       Z19, Z18, Z18
+	VSUBPS       Z16, Z17, Z17
+	VMOVUPS      (R8), Z8
+	VANDPS       ·highHalves+0(SB), Z8, Z10
+	VPSLLD       $0x10, Z8, Z8
+	VMOVUPS      (R9), Z9
+	VANDPS       ·highHalves+0(SB), Z9, Z11
+	VPSLLD       $0x10, Z9, Z9
+	VADDPS       Z9, Z8, Z12
+	VSUBPS       Z11, Z10, Z13
+	VADDPS       Z11, Z10, Z10
+	VSUBPS       Z8, Z9, Z9
+	VSUBPS       Z20, Z12, Z12
+	VADDPS       Z21, Z13, Z13
+	VSUBPS       Z18, Z10, Z10
+	VADDPS       Z17, Z9, Z9
+	VBROADCASTSS (R10), Z14
+	VFMADD231PS  Z14, Z12, Z0
+	VFMADD231PS  Z14, Z10, Z2
+	VBROADCASTSS 4(R10), Z15
+	VFMADD231PS  Z15, Z13, Z1
+	VFMADD231PS  Z15, Z9, Z3
+	VBROADCASTSS 16(R10), Z14
+	VFMADD231PS  Z14, Z12, Z4
+	VFMADD231PS  Z14, Z10, Z6
+	VBROADCASTSS 20(R10), Z15
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z9, Z7
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R10
+	SUBQ         $+1, 96(SP)
+	JG           loop107
+	VMOVUPS      ·pairOrder+0(SB), Z30
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z8
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z9
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip108
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VADDPS       (SI)(R9*1), Z8, Z8
+	VADDPS       (DI)(R9*1), Z1, Z1
+	ADDQ         R8, R9
+	VADDPS       (SI)(R9*1), Z9, Z9
+	VADDPS       (DI)(R9*1), Z3, Z3
+
+skip108:
+	VMOVUPS Z8, (SI)
+	VMOVUPS Z1, (DI)
+	VMOVUPS Z9, (SI)(R8*1)
+	VMOVUPS Z3, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z5, Z4, Z8
+	VSUBPS  Z5, Z4, Z5
+	VADDPS  Z7, Z6, Z9
+	VSUBPS  Z7, Z6, Z7
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip109
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z8, Z8
+	VADDPS  (DI)(R9*1), Z5, Z5
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z9, Z9
+	VADDPS  (DI)(R9*1), Z7, Z7
+
+skip109:
+	VMOVUPS Z8, (SI)
+	VMOVUPS Z5, (DI)
+	VMOVUPS Z9, (SI)(R8*1)
+	VMOVUPS Z7, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+32, BX
+	SUBQ    $+2, 72(SP)
+	JMP     block105
+
+smaller106:
+block110:
+	CMPQ   72(SP), $+1
+	JLT    smaller111
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R10
+	MOVQ   Transform_top+0(AX), R11
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   Transform_pairs+0(AX), R12
+	MOVQ   R12, 104(SP)
+
+loop112:
+	MOVQ         R8, R12
+	MOVQ         R9, R13
+	ADDQ         R11, R12
+	ADDQ         R11, R13
+	SUBQ         Transform_From+24(AX), R11
+	SUBQ         Transform_From+24(AX), R11
+	VMOVUPS      (R12), Z12
+	VANDPS       ·highHalves+0(SB), Z12, Z14
+	VPSLLD       $0x10, Z12, Z12
+	VMOVUPS      (R13), Z13
+	VANDPS       ·highHalves+0(SB), Z13, Z15
+	VPSLLD       $0x10, Z13, Z13
+	VADDPS       Z13, Z12, Z16
+	VSUBPS       Z15, Z14, Z17
+	VADDPS       Z15, Z14, Z14
+	VSUBPS       Z12, Z13, Z13
+	VMOVUPS      (R8), Z4
+	VANDPS       ·highHalves+0(SB), Z4, Z6
+	VPSLLD       $0x10, Z4, Z4
+	VMOVUPS      (R9), Z5
+	VANDPS       ·highHalves+0(SB), Z5, Z7
+	VPSLLD       $0x10, Z5, Z5
+	VADDPS       Z5, Z4, Z8
+	VSUBPS       Z7, Z6, Z9
+	VADDPS       Z7, Z6, Z6
+	VSUBPS       Z4, Z5, Z5
+	VSUBPS       Z16, Z8, Z8
+	VADDPS       Z17, Z9, Z9
+	VSUBPS       Z14, Z6, Z6
+	VADDPS       Z13, Z5, Z5
+	VBROADCASTSS (R10), Z10
+	VFMADD231PS  Z10, Z8, Z0
+	VFMADD231PS  Z10, Z6, Z2
+	VBROADCASTSS 4(R10), Z11
+	VFMADD231PS  Z11, Z9, Z1
+	VFMADD231PS  Z11, Z5, Z3
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R10
+	SUBQ         $+1, 104(SP)
+	JG           loop112
+	VMOVUPS      ·pairOrder+0(SB), Z30
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z4
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z5
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip113
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VADDPS       (SI)(R9*1), Z4, Z4
+	VADDPS       (DI)(R9*1), Z1, Z1
+	ADDQ         R8, R9
+	VADDPS       (SI)(R9*1), Z5, Z5
+	VADDPS       (DI)(R9*1), Z3, Z3
+
+skip113:
+	VMOVUPS Z4, (SI)
+	VMOVUPS Z1, (DI)
+	VMOVUPS Z5, (SI)(R8*1)
+	VMOVUPS Z3, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+16, BX
+	SUBQ    $+1, 72(SP)
+	JMP     block110
+
+smaller111:
+	ADDQ Transform_From+40(AX), CX
+	ADDQ Transform_To+40(AX), DX
+	SUBQ $+1, 16(SP)
+	JG   loop57
+	ADDQ Transform_From+48(AX), CX
+	ADDQ Transform_To+48(AX), DX
+	SUBQ $+1, 24(SP)
+	JG   loop56
+
+done2:
 	VZEROUPPER
 	RET
 
@@ -6086,102 +11140,104 @@ smaller21:
 
 // func synthesiseRowsAVX512(a *struct{})
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·synthesiseRowsAVX512(SB), NOSPLIT, $16-8
+TEXT ·synthesiseRowsAVX512(SB), NOSPLIT, $112-8
 	MOVQ a+0(FP), AX
+	CMPB Transform_Radix2+0(AX), $0x00
+	JNE  set1
 	MOVQ Transform_From+0(AX), CX
 	MOVQ Transform_To+0(AX), DX
 	MOVQ Transform_Count+0(AX), BX
 	MOVQ BX, 8(SP)
 
-loop1:
+loop3:
 	MOVQ Transform_Vectors+0(AX), BX
 	MOVQ BX, (SP)
 
-loop2:
+loop4:
 	CMPQ Transform_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched3
+	JEQ  fetched5
 	MOVQ Transform_Next+0*Region__size+Region_at+0(AX), BX
 	MOVQ Transform_Next+0*Region__size+Region_offset+0(AX), SI
 	MOVQ Transform_Next+0*Region__size+Region_quota+0(AX), DI
 
-loop6:
+loop8:
 	PREFETCHT1 (BX)(SI*1)
 	ADDQ       $+64, SI
 	CMPQ       SI, Transform_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same5
+	JLT        same7
 	XORQ       SI, SI
 	ADDQ       Transform_Next+0*Region__size+Region_stride+0(AX), BX
 	DECQ       Transform_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop4
+	JEQ        stop6
 
-same5:
+same7:
 	SUBQ $+1, DI
-	JG   loop6
+	JG   loop8
 
-stop4:
+stop6:
 	MOVQ BX, Transform_Next+0*Region__size+Region_at+0(AX)
 	MOVQ SI, Transform_Next+0*Region__size+Region_offset+0(AX)
 
-fetched3:
+fetched5:
 	CMPQ Transform_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched7
+	JEQ  fetched9
 	MOVQ Transform_Next+1*Region__size+Region_at+0(AX), BX
 	MOVQ Transform_Next+1*Region__size+Region_offset+0(AX), SI
 	MOVQ Transform_Next+1*Region__size+Region_quota+0(AX), DI
 
-loop10:
+loop12:
 	PREFETCHT1 (BX)(SI*1)
 	ADDQ       $+64, SI
 	CMPQ       SI, Transform_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same9
+	JLT        same11
 	XORQ       SI, SI
 	ADDQ       Transform_Next+1*Region__size+Region_stride+0(AX), BX
 	DECQ       Transform_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop8
+	JEQ        stop10
 
-same9:
+same11:
 	SUBQ $+1, DI
-	JG   loop10
+	JG   loop12
 
-stop8:
+stop10:
 	MOVQ BX, Transform_Next+1*Region__size+Region_at+0(AX)
 	MOVQ SI, Transform_Next+1*Region__size+Region_offset+0(AX)
 
-fetched7:
+fetched9:
 	CMPQ Transform_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched11
+	JEQ  fetched13
 	MOVQ Transform_Next+2*Region__size+Region_at+0(AX), BX
 	MOVQ Transform_Next+2*Region__size+Region_offset+0(AX), SI
 	MOVQ Transform_Next+2*Region__size+Region_quota+0(AX), DI
 
-loop14:
+loop16:
 	PREFETCHT1 (BX)(SI*1)
 	ADDQ       $+64, SI
 	CMPQ       SI, Transform_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same13
+	JLT        same15
 	XORQ       SI, SI
 	ADDQ       Transform_Next+2*Region__size+Region_stride+0(AX), BX
 	DECQ       Transform_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop12
+	JEQ        stop14
 
-same13:
+same15:
 	SUBQ $+1, DI
-	JG   loop14
+	JG   loop16
 
-stop12:
+stop14:
 	MOVQ BX, Transform_Next+2*Region__size+Region_at+0(AX)
 	MOVQ SI, Transform_Next+2*Region__size+Region_offset+0(AX)
 
-fetched11:
+fetched13:
 	MOVQ Transform_Table+0(AX), BX
 	MOVQ DX, SI
 	MOVQ DX, DI
 	ADDQ Transform_To+8(AX), DI
 	MOVQ Transform_Out+0(AX), R8
 
-block15:
+block17:
 	CMPQ   R8, $+6
-	JLT    smaller16
+	JLT    smaller18
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -6213,7 +11269,7 @@ block15:
 	VXORPS Z23, Z23, Z23
 	MOVQ   Transform_In+0(AX), R13
 
-loop17:
+loop19:
 	VMOVUPS      (R9), Z24
 	VMOVUPS      (R10), Z25
 	VMOVUPS      (R9)(R11*1), Z26
@@ -6258,14 +11314,14 @@ loop17:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop17
+	JG           loop19
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z24
 	VSUBPS       Z1, Z0, Z1
 	VADDPS       Z3, Z2, Z25
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip18
+	JEQ          skip20
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z24, Z24
@@ -6274,7 +11330,7 @@ loop17:
 	VADDPS       (SI)(R10*1), Z25, Z25
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip18:
+skip20:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -6286,7 +11342,7 @@ skip18:
 	VADDPS  Z7, Z6, Z25
 	VSUBPS  Z7, Z6, Z7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip19
+	JEQ     skip21
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z24, Z24
@@ -6295,7 +11351,7 @@ skip18:
 	VADDPS  (SI)(R10*1), Z25, Z25
 	VADDPS  (DI)(R10*1), Z7, Z7
 
-skip19:
+skip21:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z5, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -6307,7 +11363,7 @@ skip19:
 	VADDPS  Z11, Z10, Z25
 	VSUBPS  Z11, Z10, Z11
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip20
+	JEQ     skip22
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z24, Z24
@@ -6316,7 +11372,7 @@ skip19:
 	VADDPS  (SI)(R10*1), Z25, Z25
 	VADDPS  (DI)(R10*1), Z11, Z11
 
-skip20:
+skip22:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z9, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -6328,7 +11384,7 @@ skip20:
 	VADDPS  Z15, Z14, Z25
 	VSUBPS  Z15, Z14, Z15
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip21
+	JEQ     skip23
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z24, Z24
@@ -6337,7 +11393,7 @@ skip20:
 	VADDPS  (SI)(R10*1), Z25, Z25
 	VADDPS  (DI)(R10*1), Z15, Z15
 
-skip21:
+skip23:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z13, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -6349,7 +11405,7 @@ skip21:
 	VADDPS  Z19, Z18, Z25
 	VSUBPS  Z19, Z18, Z19
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip22
+	JEQ     skip24
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z24, Z24
@@ -6358,7 +11414,7 @@ skip21:
 	VADDPS  (SI)(R10*1), Z25, Z25
 	VADDPS  (DI)(R10*1), Z19, Z19
 
-skip22:
+skip24:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z17, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -6370,7 +11426,7 @@ skip22:
 	VADDPS  Z23, Z22, Z25
 	VSUBPS  Z23, Z22, Z23
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip23
+	JEQ     skip25
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z24, Z24
@@ -6379,7 +11435,7 @@ skip22:
 	VADDPS  (SI)(R10*1), Z25, Z25
 	VADDPS  (DI)(R10*1), Z23, Z23
 
-skip23:
+skip25:
 	VMOVUPS Z24, (SI)
 	VMOVUPS Z21, (DI)
 	VMOVUPS Z25, (SI)(R9*1)
@@ -6388,12 +11444,12 @@ skip23:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+48, BX
 	SUBQ    $+6, R8
-	JMP     block15
+	JMP     block17
 
-smaller16:
-block24:
+smaller18:
+block26:
 	CMPQ   R8, $+5
-	JLT    smaller25
+	JLT    smaller27
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -6421,7 +11477,7 @@ block24:
 	VXORPS Z19, Z19, Z19
 	MOVQ   Transform_In+0(AX), R13
 
-loop26:
+loop28:
 	VMOVUPS      (R9), Z20
 	VMOVUPS      (R10), Z21
 	VMOVUPS      (R9)(R11*1), Z22
@@ -6460,14 +11516,14 @@ loop26:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop26
+	JG           loop28
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z20
 	VSUBPS       Z1, Z0, Z1
 	VADDPS       Z3, Z2, Z21
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip27
+	JEQ          skip29
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z20, Z20
@@ -6476,7 +11532,7 @@ loop26:
 	VADDPS       (SI)(R10*1), Z21, Z21
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip27:
+skip29:
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z21, (SI)(R9*1)
@@ -6488,7 +11544,7 @@ skip27:
 	VADDPS  Z7, Z6, Z21
 	VSUBPS  Z7, Z6, Z7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip28
+	JEQ     skip30
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z20, Z20
@@ -6497,7 +11553,7 @@ skip27:
 	VADDPS  (SI)(R10*1), Z21, Z21
 	VADDPS  (DI)(R10*1), Z7, Z7
 
-skip28:
+skip30:
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z5, (DI)
 	VMOVUPS Z21, (SI)(R9*1)
@@ -6509,7 +11565,7 @@ skip28:
 	VADDPS  Z11, Z10, Z21
 	VSUBPS  Z11, Z10, Z11
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip29
+	JEQ     skip31
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z20, Z20
@@ -6518,7 +11574,7 @@ skip28:
 	VADDPS  (SI)(R10*1), Z21, Z21
 	VADDPS  (DI)(R10*1), Z11, Z11
 
-skip29:
+skip31:
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z9, (DI)
 	VMOVUPS Z21, (SI)(R9*1)
@@ -6530,7 +11586,7 @@ skip29:
 	VADDPS  Z15, Z14, Z21
 	VSUBPS  Z15, Z14, Z15
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip30
+	JEQ     skip32
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z20, Z20
@@ -6539,7 +11595,7 @@ skip29:
 	VADDPS  (SI)(R10*1), Z21, Z21
 	VADDPS  (DI)(R10*1), Z15, Z15
 
-skip30:
+skip32:
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z13, (DI)
 	VMOVUPS Z21, (SI)(R9*1)
@@ -6551,7 +11607,7 @@ skip30:
 	VADDPS  Z19, Z18, Z21
 	VSUBPS  Z19, Z18, Z19
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip31
+	JEQ     skip33
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z20, Z20
@@ -6560,7 +11616,7 @@ skip30:
 	VADDPS  (SI)(R10*1), Z21, Z21
 	VADDPS  (DI)(R10*1), Z19, Z19
 
-skip31:
+skip33:
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z17, (DI)
 	VMOVUPS Z21, (SI)(R9*1)
@@ -6569,12 +11625,12 @@ skip31:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+40, BX
 	SUBQ    $+5, R8
-	JMP     block24
+	JMP     block26
 
-smaller25:
-block32:
+smaller27:
+block34:
 	CMPQ   R8, $+4
-	JLT    smaller33
+	JLT    smaller35
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -6598,7 +11654,7 @@ block32:
 	VXORPS Z15, Z15, Z15
 	MOVQ   Transform_In+0(AX), R13
 
-loop34:
+loop36:
 	VMOVUPS      (R9), Z16
 	VMOVUPS      (R10), Z17
 	VMOVUPS      (R9)(R11*1), Z18
@@ -6631,14 +11687,14 @@ loop34:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop34
+	JG           loop36
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z16
 	VSUBPS       Z1, Z0, Z1
 	VADDPS       Z3, Z2, Z17
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip35
+	JEQ          skip37
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z16, Z16
@@ -6647,7 +11703,7 @@ loop34:
 	VADDPS       (SI)(R10*1), Z17, Z17
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip35:
+skip37:
 	VMOVUPS Z16, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z17, (SI)(R9*1)
@@ -6659,7 +11715,7 @@ skip35:
 	VADDPS  Z7, Z6, Z17
 	VSUBPS  Z7, Z6, Z7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip36
+	JEQ     skip38
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z16, Z16
@@ -6668,7 +11724,7 @@ skip35:
 	VADDPS  (SI)(R10*1), Z17, Z17
 	VADDPS  (DI)(R10*1), Z7, Z7
 
-skip36:
+skip38:
 	VMOVUPS Z16, (SI)
 	VMOVUPS Z5, (DI)
 	VMOVUPS Z17, (SI)(R9*1)
@@ -6680,7 +11736,7 @@ skip36:
 	VADDPS  Z11, Z10, Z17
 	VSUBPS  Z11, Z10, Z11
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip37
+	JEQ     skip39
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z16, Z16
@@ -6689,7 +11745,7 @@ skip36:
 	VADDPS  (SI)(R10*1), Z17, Z17
 	VADDPS  (DI)(R10*1), Z11, Z11
 
-skip37:
+skip39:
 	VMOVUPS Z16, (SI)
 	VMOVUPS Z9, (DI)
 	VMOVUPS Z17, (SI)(R9*1)
@@ -6701,7 +11757,7 @@ skip37:
 	VADDPS  Z15, Z14, Z17
 	VSUBPS  Z15, Z14, Z15
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip38
+	JEQ     skip40
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z16, Z16
@@ -6710,7 +11766,7 @@ skip37:
 	VADDPS  (SI)(R10*1), Z17, Z17
 	VADDPS  (DI)(R10*1), Z15, Z15
 
-skip38:
+skip40:
 	VMOVUPS Z16, (SI)
 	VMOVUPS Z13, (DI)
 	VMOVUPS Z17, (SI)(R9*1)
@@ -6719,12 +11775,12 @@ skip38:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+32, BX
 	SUBQ    $+4, R8
-	JMP     block32
+	JMP     block34
 
-smaller33:
-block39:
+smaller35:
+block41:
 	CMPQ   R8, $+3
-	JLT    smaller40
+	JLT    smaller42
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -6744,7 +11800,7 @@ block39:
 	VXORPS Z11, Z11, Z11
 	MOVQ   Transform_In+0(AX), R13
 
-loop41:
+loop43:
 	VMOVUPS      (R9), Z12
 	VMOVUPS      (R10), Z13
 	VMOVUPS      (R9)(R11*1), Z14
@@ -6771,14 +11827,14 @@ loop41:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop41
+	JG           loop43
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z12
 	VSUBPS       Z1, Z0, Z1
 	VADDPS       Z3, Z2, Z13
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip42
+	JEQ          skip44
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z12, Z12
@@ -6787,7 +11843,7 @@ loop41:
 	VADDPS       (SI)(R10*1), Z13, Z13
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip42:
+skip44:
 	VMOVUPS Z12, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z13, (SI)(R9*1)
@@ -6799,7 +11855,7 @@ skip42:
 	VADDPS  Z7, Z6, Z13
 	VSUBPS  Z7, Z6, Z7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip43
+	JEQ     skip45
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z12, Z12
@@ -6808,7 +11864,7 @@ skip42:
 	VADDPS  (SI)(R10*1), Z13, Z13
 	VADDPS  (DI)(R10*1), Z7, Z7
 
-skip43:
+skip45:
 	VMOVUPS Z12, (SI)
 	VMOVUPS Z5, (DI)
 	VMOVUPS Z13, (SI)(R9*1)
@@ -6820,7 +11876,7 @@ skip43:
 	VADDPS  Z11, Z10, Z13
 	VSUBPS  Z11, Z10, Z11
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip44
+	JEQ     skip46
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z12, Z12
@@ -6829,7 +11885,7 @@ skip43:
 	VADDPS  (SI)(R10*1), Z13, Z13
 	VADDPS  (DI)(R10*1), Z11, Z11
 
-skip44:
+skip46:
 	VMOVUPS Z12, (SI)
 	VMOVUPS Z9, (DI)
 	VMOVUPS Z13, (SI)(R9*1)
@@ -6838,12 +11894,12 @@ skip44:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+24, BX
 	SUBQ    $+3, R8
-	JMP     block39
+	JMP     block41
 
-smaller40:
-block45:
+smaller42:
+block47:
 	CMPQ   R8, $+2
-	JLT    smaller46
+	JLT    smaller48
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -6859,7 +11915,7 @@ block45:
 	VXORPS Z7, Z7, Z7
 	MOVQ   Transform_In+0(AX), R13
 
-loop47:
+loop49:
 	VMOVUPS      (R9), Z8
 	VMOVUPS      (R10), Z9
 	VMOVUPS      (R9)(R11*1), Z10
@@ -6880,14 +11936,14 @@ loop47:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop47
+	JG           loop49
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z8
 	VSUBPS       Z1, Z0, Z1
 	VADDPS       Z3, Z2, Z9
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip48
+	JEQ          skip50
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z8, Z8
@@ -6896,7 +11952,7 @@ loop47:
 	VADDPS       (SI)(R10*1), Z9, Z9
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip48:
+skip50:
 	VMOVUPS Z8, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z9, (SI)(R9*1)
@@ -6908,7 +11964,7 @@ skip48:
 	VADDPS  Z7, Z6, Z9
 	VSUBPS  Z7, Z6, Z7
 	CMPQ    Transform_Add+0(AX), $0x00
-	JEQ     skip49
+	JEQ     skip51
 	MOVQ    Transform_Add+0(AX), R10
 	SUBQ    Transform_To+0(AX), R10
 	VADDPS  (SI)(R10*1), Z8, Z8
@@ -6917,7 +11973,7 @@ skip48:
 	VADDPS  (SI)(R10*1), Z9, Z9
 	VADDPS  (DI)(R10*1), Z7, Z7
 
-skip49:
+skip51:
 	VMOVUPS Z8, (SI)
 	VMOVUPS Z5, (DI)
 	VMOVUPS Z9, (SI)(R9*1)
@@ -6926,12 +11982,12 @@ skip49:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+16, BX
 	SUBQ    $+2, R8
-	JMP     block45
+	JMP     block47
 
-smaller46:
-block50:
+smaller48:
+block52:
 	CMPQ   R8, $+1
-	JLT    smaller51
+	JLT    smaller53
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -6943,7 +11999,7 @@ block50:
 	VXORPS Z3, Z3, Z3
 	MOVQ   Transform_In+0(AX), R13
 
-loop52:
+loop54:
 	VMOVUPS      (R9), Z4
 	VMOVUPS      (R10), Z5
 	VMOVUPS      (R9)(R11*1), Z6
@@ -6958,14 +12014,14 @@ loop52:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop52
+	JG           loop54
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z4
 	VSUBPS       Z1, Z0, Z1
 	VADDPS       Z3, Z2, Z5
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip53
+	JEQ          skip55
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VADDPS       (SI)(R10*1), Z4, Z4
@@ -6974,7 +12030,7 @@ loop52:
 	VADDPS       (SI)(R10*1), Z5, Z5
 	VADDPS       (DI)(R10*1), Z3, Z3
 
-skip53:
+skip55:
 	VMOVUPS Z4, (SI)
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z5, (SI)(R9*1)
@@ -6983,118 +12039,1232 @@ skip53:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+8, BX
 	SUBQ    $+1, R8
-	JMP     block50
+	JMP     block52
 
-smaller51:
+smaller53:
 	ADDQ Transform_From+40(AX), CX
 	ADDQ Transform_To+40(AX), DX
 	SUBQ $+1, (SP)
-	JG   loop2
+	JG   loop4
 	ADDQ Transform_From+48(AX), CX
 	ADDQ Transform_To+48(AX), DX
 	SUBQ $+1, 8(SP)
-	JG   loop1
+	JG   loop3
+	JMP  done2
+
+set1:
+	MOVQ Transform_From+0(AX), CX
+	MOVQ Transform_To+0(AX), DX
+	MOVQ Transform_Count+0(AX), BX
+	MOVQ BX, 24(SP)
+
+loop56:
+	MOVQ Transform_Vectors+0(AX), BX
+	MOVQ BX, 16(SP)
+
+loop57:
+	CMPQ Transform_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched58
+	MOVQ Transform_Next+0*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+0*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+0*Region__size+Region_quota+0(AX), DI
+
+loop61:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same60
+	XORQ       SI, SI
+	ADDQ       Transform_Next+0*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop59
+
+same60:
+	SUBQ $+1, DI
+	JG   loop61
+
+stop59:
+	MOVQ BX, Transform_Next+0*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+0*Region__size+Region_offset+0(AX)
+
+fetched58:
+	CMPQ Transform_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched62
+	MOVQ Transform_Next+1*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+1*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+1*Region__size+Region_quota+0(AX), DI
+
+loop65:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same64
+	XORQ       SI, SI
+	ADDQ       Transform_Next+1*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop63
+
+same64:
+	SUBQ $+1, DI
+	JG   loop65
+
+stop63:
+	MOVQ BX, Transform_Next+1*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+1*Region__size+Region_offset+0(AX)
+
+fetched62:
+	CMPQ Transform_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched66
+	MOVQ Transform_Next+2*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+2*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+2*Region__size+Region_quota+0(AX), DI
+
+loop69:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same68
+	XORQ       SI, SI
+	ADDQ       Transform_Next+2*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop67
+
+same68:
+	SUBQ $+1, DI
+	JG   loop69
+
+stop67:
+	MOVQ BX, Transform_Next+2*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+2*Region__size+Region_offset+0(AX)
+
+fetched66:
+	MOVQ Transform_Table+0(AX), BX
+	MOVQ DX, SI
+	MOVQ DX, DI
+	ADDQ Transform_even+samples_low+0(AX), SI
+	ADDQ Transform_even+samples_mate+0(AX), DI
+	ADDQ Transform_even+samples_table+0(AX), BX
+	MOVQ Transform_even+samples_count+0(AX), R8
+	MOVQ R8, 32(SP)
+
+block70:
+	CMPQ   32(SP), $+4
+	JLT    smaller71
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R11
+	MOVQ   Transform_top+0(AX), R12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   Transform_pairs+0(AX), R13
+	MOVQ   R13, 40(SP)
+
+loop72:
+	MOVQ         R8, R13
+	MOVQ         R9, R14
+	ADDQ         R12, R13
+	ADDQ         R12, R14
+	SUBQ         Transform_From+24(AX), R12
+	SUBQ         Transform_From+24(AX), R12
+	VMOVUPS      (R13), Z24
+	VMOVUPS      (R14), Z25
+	VMOVUPS      (R13)(R10*1), Z26
+	VMOVUPS      (R14)(R10*1), Z27
+	VMOVUPS      (R8), Z16
+	VMOVUPS      (R9), Z17
+	VMOVUPS      (R8)(R10*1), Z18
+	VMOVUPS      (R9)(R10*1), Z19
+	VADDPS       Z24, Z16, Z16
+	VSUBPS       Z25, Z17, Z17
+	VADDPS       Z26, Z18, Z18
+	VSUBPS       Z27, Z19, Z19
+	VBROADCASTSS (R11), Z22
+	VFMADD231PS  Z22, Z16, Z0
+	VFMADD231PS  Z22, Z18, Z2
+	VBROADCASTSS 4(R11), Z23
+	VFMADD231PS  Z23, Z17, Z1
+	VFMADD231PS  Z23, Z19, Z3
+	VBROADCASTSS 16(R11), Z22
+	VFMADD231PS  Z22, Z16, Z4
+	VFMADD231PS  Z22, Z18, Z6
+	VBROADCASTSS 20(R11), Z23
+	VFMADD231PS  Z23, Z17, Z5
+	VFMADD231PS  Z23, Z19, Z7
+	VBROADCASTSS 32(R11), Z22
+	VFMADD231PS  Z22, Z16, Z8
+	VFMADD231PS  Z22, Z18, Z10
+	VBROADCASTSS 36(R11), Z23
+	VFMADD231PS  Z23, Z17, Z9
+	VFMADD231PS  Z23, Z19, Z11
+	VBROADCASTSS 48(R11), Z22
+	VFMADD231PS  Z22, Z16, Z12
+	VFMADD231PS  Z22, Z18, Z14
+	VBROADCASTSS 52(R11), Z23
+	VFMADD231PS  Z23, Z17, Z13
+	VFMADD231PS  Z23, Z19, Z15
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, 40(SP)
+	JG           loop72
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z16
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z17
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip73
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VADDPS       (SI)(R9*1), Z16, Z16
+	VADDPS       (DI)(R9*1), Z1, Z1
+	ADDQ         R8, R9
+	VADDPS       (SI)(R9*1), Z17, Z17
+	VADDPS       (DI)(R9*1), Z3, Z3
+
+skip73:
+	VMOVUPS Z16, (SI)
+	VMOVUPS Z1, (DI)
+	VMOVUPS Z17, (SI)(R8*1)
+	VMOVUPS Z3, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z5, Z4, Z16
+	VSUBPS  Z5, Z4, Z5
+	VADDPS  Z7, Z6, Z17
+	VSUBPS  Z7, Z6, Z7
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip74
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z16, Z16
+	VADDPS  (DI)(R9*1), Z5, Z5
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z17, Z17
+	VADDPS  (DI)(R9*1), Z7, Z7
+
+skip74:
+	VMOVUPS Z16, (SI)
+	VMOVUPS Z5, (DI)
+	VMOVUPS Z17, (SI)(R8*1)
+	VMOVUPS Z7, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z9, Z8, Z16
+	VSUBPS  Z9, Z8, Z9
+	VADDPS  Z11, Z10, Z17
+	VSUBPS  Z11, Z10, Z11
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip75
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z16, Z16
+	VADDPS  (DI)(R9*1), Z9, Z9
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z17, Z17
+	VADDPS  (DI)(R9*1), Z11, Z11
+
+skip75:
+	VMOVUPS Z16, (SI)
+	VMOVUPS Z9, (DI)
+	VMOVUPS Z17, (SI)(R8*1)
+	VMOVUPS Z11, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z13, Z12, Z16
+	VSUBPS  Z13, Z12, Z13
+	VADDPS  Z15, Z14, Z17
+	VSUBPS  Z15, Z14, Z15
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip76
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z16, Z16
+	VADDPS  (DI)(R9*1), Z13, Z13
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z17, Z17
+	VADDPS  (DI)(R9*1), Z15, Z15
+
+skip76:
+	VMOVUPS Z16, (SI)
+	VMOVUPS Z13, (DI)
+	VMOVUPS Z17, (SI)(R8*1)
+	VMOVUPS Z15, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+64, BX
+	SUBQ    $+4, 32(SP)
+	JMP     block70
+
+smaller71:
+block77:
+	CMPQ   32(SP), $+3
+	JLT    smaller78
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R11
+	MOVQ   Transform_top+0(AX), R12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   Transform_pairs+0(AX), R13
+	MOVQ   R13, 48(SP)
+
+loop79:
+	MOVQ         R8, R13
+	MOVQ         R9, R14
+	ADDQ         R12, R13
+	ADDQ         R12, R14
+	SUBQ         Transform_From+24(AX), R12
+	SUBQ         Transform_From+24(AX), R12
+	VMOVUPS      (R13), Z20
+	VMOVUPS      (R14), Z21
+	VMOVUPS      (R13)(R10*1), Z22
+	VMOVUPS      (R14)(R10*1), Z23
+	VMOVUPS      (R8), Z12
+	VMOVUPS      (R9), Z13
+	VMOVUPS      (R8)(R10*1), Z14
+	VMOVUPS      (R9)(R10*1), Z15
+	VADDPS       Z20, Z12, Z12
+	VSUBPS       Z21, Z13, Z13
+	VADDPS       Z22, Z14, Z14
+	VSUBPS       Z23, Z15, Z15
+	VBROADCASTSS (R11), Z18
+	VFMADD231PS  Z18, Z12, Z0
+	VFMADD231PS  Z18, Z14, Z2
+	VBROADCASTSS 4(R11), Z19
+	VFMADD231PS  Z19, Z13, Z1
+	VFMADD231PS  Z19, Z15, Z3
+	VBROADCASTSS 16(R11), Z18
+	VFMADD231PS  Z18, Z12, Z4
+	VFMADD231PS  Z18, Z14, Z6
+	VBROADCASTSS 20(R11), Z19
+	VFMADD231PS  Z19, Z13, Z5
+	VFMADD231PS  Z19, Z15, Z7
+	VBROADCASTSS 32(R11), Z18
+	VFMADD231PS  Z18, Z12, Z8
+	VFMADD231PS  Z18, Z14, Z10
+	VBROADCASTSS 36(R11), Z19
+	VFMADD231PS  Z19, Z13, Z9
+	VFMADD231PS  Z19, Z15, Z11
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, 48(SP)
+	JG           loop79
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z12
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z13
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip80
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VADDPS       (SI)(R9*1), Z12, Z12
+	VADDPS       (DI)(R9*1), Z1, Z1
+	ADDQ         R8, R9
+	VADDPS       (SI)(R9*1), Z13, Z13
+	VADDPS       (DI)(R9*1), Z3, Z3
+
+skip80:
+	VMOVUPS Z12, (SI)
+	VMOVUPS Z1, (DI)
+	VMOVUPS Z13, (SI)(R8*1)
+	VMOVUPS Z3, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z5, Z4, Z12
+	VSUBPS  Z5, Z4, Z5
+	VADDPS  Z7, Z6, Z13
+	VSUBPS  Z7, Z6, Z7
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip81
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z12, Z12
+	VADDPS  (DI)(R9*1), Z5, Z5
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z13, Z13
+	VADDPS  (DI)(R9*1), Z7, Z7
+
+skip81:
+	VMOVUPS Z12, (SI)
+	VMOVUPS Z5, (DI)
+	VMOVUPS Z13, (SI)(R8*1)
+	VMOVUPS Z7, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z9, Z8, Z12
+	VSUBPS  Z9, Z8, Z9
+	VADDPS  Z11, Z10, Z13
+	VSUBPS  Z11, Z10, Z11
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip82
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z12, Z12
+	VADDPS  (DI)(R9*1), Z9, Z9
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z13, Z13
+	VADDPS  (DI)(R9*1), Z11, Z11
+
+skip82:
+	VMOVUPS Z12, (SI)
+	VMOVUPS Z9, (DI)
+	VMOVUPS Z13, (SI)(R8*1)
+	VMOVUPS Z11, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+48, BX
+	SUBQ    $+3, 32(SP)
+	JMP     block77
+
+smaller78:
+block83:
+	CMPQ   32(SP), $+2
+	JLT    smaller84
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R11
+	MOVQ   Transform_top+0(AX), R12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   Transform_pairs+0(AX), R13
+	MOVQ   R13, 56(SP)
+
+loop85:
+	MOVQ         R8, R13
+	MOVQ         R9, R14
+	ADDQ         R12, R13
+	ADDQ         R12, R14
+	SUBQ         Transform_From+24(AX), R12
+	SUBQ         Transform_From+24(AX), R12
+	VMOVUPS      (R13), Z16
+	VMOVUPS      (R14), Z17
+	VMOVUPS      (R13)(R10*1), Z18
+	VMOVUPS      (R14)(R10*1), Z19
+	VMOVUPS      (R8), Z8
+	VMOVUPS      (R9), Z9
+	VMOVUPS      (R8)(R10*1), Z10
+	VMOVUPS      (R9)(R10*1), Z11
+	VADDPS       Z16, Z8, Z8
+	VSUBPS       Z17, Z9, Z9
+	VADDPS       Z18, Z10, Z10
+	VSUBPS       Z19, Z11, Z11
+	VBROADCASTSS (R11), Z14
+	VFMADD231PS  Z14, Z8, Z0
+	VFMADD231PS  Z14, Z10, Z2
+	VBROADCASTSS 4(R11), Z15
+	VFMADD231PS  Z15, Z9, Z1
+	VFMADD231PS  Z15, Z11, Z3
+	VBROADCASTSS 16(R11), Z14
+	VFMADD231PS  Z14, Z8, Z4
+	VFMADD231PS  Z14, Z10, Z6
+	VBROADCASTSS 20(R11), Z15
+	VFMADD231PS  Z15, Z9, Z5
+	VFMADD231PS  Z15, Z11, Z7
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, 56(SP)
+	JG           loop85
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z8
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z9
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip86
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VADDPS       (SI)(R9*1), Z8, Z8
+	VADDPS       (DI)(R9*1), Z1, Z1
+	ADDQ         R8, R9
+	VADDPS       (SI)(R9*1), Z9, Z9
+	VADDPS       (DI)(R9*1), Z3, Z3
+
+skip86:
+	VMOVUPS Z8, (SI)
+	VMOVUPS Z1, (DI)
+	VMOVUPS Z9, (SI)(R8*1)
+	VMOVUPS Z3, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z5, Z4, Z8
+	VSUBPS  Z5, Z4, Z5
+	VADDPS  Z7, Z6, Z9
+	VSUBPS  Z7, Z6, Z7
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip87
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z8, Z8
+	VADDPS  (DI)(R9*1), Z5, Z5
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z9, Z9
+	VADDPS  (DI)(R9*1), Z7, Z7
+
+skip87:
+	VMOVUPS Z8, (SI)
+	VMOVUPS Z5, (DI)
+	VMOVUPS Z9, (SI)(R8*1)
+	VMOVUPS Z7, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+32, BX
+	SUBQ    $+2, 32(SP)
+	JMP     block83
+
+smaller84:
+block88:
+	CMPQ   32(SP), $+1
+	JLT    smaller89
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R11
+	MOVQ   Transform_top+0(AX), R12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   Transform_pairs+0(AX), R13
+	MOVQ   R13, 64(SP)
+
+loop90:
+	MOVQ         R8, R13
+	MOVQ         R9, R14
+	ADDQ         R12, R13
+	ADDQ         R12, R14
+	SUBQ         Transform_From+24(AX), R12
+	SUBQ         Transform_From+24(AX), R12
+	VMOVUPS      (R13), Z12
+	VMOVUPS      (R14), Z13
+	VMOVUPS      (R13)(R10*1), Z14
+	VMOVUPS      (R14)(R10*1), Z15
+	VMOVUPS      (R8), Z4
+	VMOVUPS      (R9), Z5
+	VMOVUPS      (R8)(R10*1), Z6
+	VMOVUPS      (R9)(R10*1), Z7
+	VADDPS       Z12, Z4, Z4
+	VSUBPS       Z13, Z5, Z5
+	VADDPS       Z14, Z6, Z6
+	VSUBPS       Z15, Z7, Z7
+	VBROADCASTSS (R11), Z10
+	VFMADD231PS  Z10, Z4, Z0
+	VFMADD231PS  Z10, Z6, Z2
+	VBROADCASTSS 4(R11), Z11
+	VFMADD231PS  Z11, Z5, Z1
+	VFMADD231PS  Z11, Z7, Z3
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, 64(SP)
+	JG           loop90
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z4
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z5
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip91
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VADDPS       (SI)(R9*1), Z4, Z4
+	VADDPS       (DI)(R9*1), Z1, Z1
+	ADDQ         R8, R9
+	VADDPS       (SI)(R9*1), Z5, Z5
+	VADDPS       (DI)(R9*1), Z3, Z3
+
+skip91:
+	VMOVUPS Z4, (SI)
+	VMOVUPS Z1, (DI)
+	VMOVUPS Z5, (SI)(R8*1)
+	VMOVUPS Z3, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+16, BX
+	SUBQ    $+1, 32(SP)
+	JMP     block88
+
+smaller89:
+	MOVQ Transform_Table+0(AX), BX
+	MOVQ DX, SI
+	MOVQ DX, DI
+	ADDQ Transform_odd+samples_low+0(AX), SI
+	ADDQ Transform_odd+samples_mate+0(AX), DI
+	ADDQ Transform_odd+samples_table+0(AX), BX
+	MOVQ Transform_odd+samples_count+0(AX), R8
+	MOVQ R8, 72(SP)
+
+block92:
+	CMPQ   72(SP), $+4
+	JLT    smaller93
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R11
+	MOVQ   Transform_top+0(AX), R12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   Transform_pairs+0(AX), R13
+	MOVQ   R13, 80(SP)
+
+loop94:
+	MOVQ         R8, R13
+	MOVQ         R9, R14
+	ADDQ         R12, R13
+	ADDQ         R12, R14
+	SUBQ         Transform_From+24(AX), R12
+	SUBQ         Transform_From+24(AX), R12
+	VMOVUPS      (R13), Z24
+	VMOVUPS      (R14), Z25
+	VMOVUPS      (R13)(R10*1), Z26
+	VMOVUPS      (R14)(R10*1), Z27
+	VMOVUPS      (R8), Z16
+	VMOVUPS      (R9), Z17
+	VMOVUPS      (R8)(R10*1), Z18
+	VMOVUPS      (R9)(R10*1), Z19
+	VSUBPS       Z24, Z16, Z16
+	VADDPS       Z25, Z17, Z17
+	VSUBPS       Z26, Z18, Z18
+	VADDPS       Z27, Z19, Z19
+	VBROADCASTSS (R11), Z22
+	VFMADD231PS  Z22, Z16, Z0
+	VFMADD231PS  Z22, Z18, Z2
+	VBROADCASTSS 4(R11), Z23
+	VFMADD231PS  Z23, Z17, Z1
+	VFMADD231PS  Z23, Z19, Z3
+	VBROADCASTSS 16(R11), Z22
+	VFMADD231PS  Z22, Z16, Z4
+	VFMADD231PS  Z22, Z18, Z6
+	VBROADCASTSS 20(R11), Z23
+	VFMADD231PS  Z23, Z17, Z5
+	VFMADD231PS  Z23, Z19, Z7
+	VBROADCASTSS 32(R11), Z22
+	VFMADD231PS  Z22, Z16, Z8
+	VFMADD231PS  Z22, Z18, Z10
+	VBROADCASTSS 36(R11), Z23
+	VFMADD231PS  Z23, Z17, Z9
+	VFMADD231PS  Z23, Z19, Z11
+	VBROADCASTSS 48(R11), Z22
+	VFMADD231PS  Z22, Z16, Z12
+	VFMADD231PS  Z22, Z18, Z14
+	VBROADCASTSS 52(R11), Z23
+	VFMADD231PS  Z23, Z17, Z13
+	VFMADD231PS  Z23, Z19, Z15
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, 80(SP)
+	JG           loop94
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z16
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z17
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip95
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VADDPS       (SI)(R9*1), Z16, Z16
+	VADDPS       (DI)(R9*1), Z1, Z1
+	ADDQ         R8, R9
+	VADDPS       (SI)(R9*1), Z17, Z17
+	VADDPS       (DI)(R9*1), Z3, Z3
+
+skip95:
+	VMOVUPS Z16, (SI)
+	VMOVUPS Z1, (DI)
+	VMOVUPS Z17, (SI)(R8*1)
+	VMOVUPS Z3, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z5, Z4, Z16
+	VSUBPS  Z5, Z4, Z5
+	VADDPS  Z7, Z6, Z17
+	VSUBPS  Z7, Z6, Z7
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip96
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z16, Z16
+	VADDPS  (DI)(R9*1), Z5, Z5
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z17, Z17
+	VADDPS  (DI)(R9*1), Z7, Z7
+
+skip96:
+	VMOVUPS Z16, (SI)
+	VMOVUPS Z5, (DI)
+	VMOVUPS Z17, (SI)(R8*1)
+	VMOVUPS Z7, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z9, Z8, Z16
+	VSUBPS  Z9, Z8, Z9
+	VADDPS  Z11, Z10, Z17
+	VSUBPS  Z11, Z10, Z11
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip97
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z16, Z16
+	VADDPS  (DI)(R9*1), Z9, Z9
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z17, Z17
+	VADDPS  (DI)(R9*1), Z11, Z11
+
+skip97:
+	VMOVUPS Z16, (SI)
+	VMOVUPS Z9, (DI)
+	VMOVUPS Z17, (SI)(R8*1)
+	VMOVUPS Z11, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z13, Z12, Z16
+	VSUBPS  Z13, Z12, Z13
+	VADDPS  Z15, Z14, Z17
+	VSUBPS  Z15, Z14, Z15
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip98
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z16, Z16
+	VADDPS  (DI)(R9*1), Z13, Z13
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z17, Z17
+	VADDPS  (DI)(R9*1), Z15, Z15
+
+skip98:
+	VMOVUPS Z16, (SI)
+	VMOVUPS Z13, (DI)
+	VMOVUPS Z17, (SI)(R8*1)
+	VMOVUPS Z15, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+64, BX
+	SUBQ    $+4, 72(SP)
+	JMP     block92
+
+smaller93:
+block99:
+	CMPQ   72(SP), $+3
+	JLT    smaller100
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R11
+	MOVQ   Transform_top+0(AX), R12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   Transform_pairs+0(AX), R13
+	MOVQ   R13, 88(SP)
+
+loop101:
+	MOVQ         R8, R13
+	MOVQ         R9, R14
+	ADDQ         R12, R13
+	ADDQ         R12, R14
+	SUBQ         Transform_From+24(AX), R12
+	SUBQ         Transform_From+24(AX), R12
+	VMOVUPS      (R13), Z20
+	VMOVUPS      (R14), Z21
+	VMOVUPS      (R13)(R10*1), Z22
+	VMOVUPS      (R14)(R10*1), Z23
+	VMOVUPS      (R8), Z12
+	VMOVUPS      (R9), Z13
+	VMOVUPS      (R8)(R10*1), Z14
+	VMOVUPS      (R9)(R10*1), Z15
+	VSUBPS       Z20, Z12, Z12
+	VADDPS       Z21, Z13, Z13
+	VSUBPS       Z22, Z14, Z14
+	VADDPS       Z23, Z15, Z15
+	VBROADCASTSS (R11), Z18
+	VFMADD231PS  Z18, Z12, Z0
+	VFMADD231PS  Z18, Z14, Z2
+	VBROADCASTSS 4(R11), Z19
+	VFMADD231PS  Z19, Z13, Z1
+	VFMADD231PS  Z19, Z15, Z3
+	VBROADCASTSS 16(R11), Z18
+	VFMADD231PS  Z18, Z12, Z4
+	VFMADD231PS  Z18, Z14, Z6
+	VBROADCASTSS 20(R11), Z19
+	VFMADD231PS  Z19, Z13, Z5
+	VFMADD231PS  Z19, Z15, Z7
+	VBROADCASTSS 32(R11), Z18
+	VFMADD231PS  Z18, Z12, Z8
+	VFMADD231PS  Z18, Z14, Z10
+	VBROADCASTSS 36(R11), Z19
+	VFMADD231PS  Z19, Z13, Z9
+	VFMADD231PS  Z19, Z15, Z11
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, 88(SP)
+	JG           loop101
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z12
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z13
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip102
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VADDPS       (SI)(R9*1), Z12, Z12
+	VADDPS       (DI)(R9*1), Z1, Z1
+	ADDQ         R8, R9
+	VADDPS       (SI)(R9*1), Z13, Z13
+	VADDPS       (DI)(R9*1), Z3, Z3
+
+skip102:
+	VMOVUPS Z12, (SI)
+	VMOVUPS Z1, (DI)
+	VMOVUPS Z13, (SI)(R8*1)
+	VMOVUPS Z3, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z5, Z4, Z12
+	VSUBPS  Z5, Z4, Z5
+	VADDPS  Z7, Z6, Z13
+	VSUBPS  Z7, Z6, Z7
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip103
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z12, Z12
+	VADDPS  (DI)(R9*1), Z5, Z5
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z13, Z13
+	VADDPS  (DI)(R9*1), Z7, Z7
+
+skip103:
+	VMOVUPS Z12, (SI)
+	VMOVUPS Z5, (DI)
+	VMOVUPS Z13, (SI)(R8*1)
+	VMOVUPS Z7, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z9, Z8, Z12
+	VSUBPS  Z9, Z8, Z9
+	VADDPS  Z11, Z10, Z13
+	VSUBPS  Z11, Z10, Z11
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip104
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z12, Z12
+	VADDPS  (DI)(R9*1), Z9, Z9
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z13, Z13
+	VADDPS  (DI)(R9*1), Z11, Z11
+
+skip104:
+	VMOVUPS Z12, (SI)
+	VMOVUPS Z9, (DI)
+	VMOVUPS Z13, (SI)(R8*1)
+	VMOVUPS Z11, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+48, BX
+	SUBQ    $+3, 72(SP)
+	JMP     block99
+
+smaller100:
+block105:
+	CMPQ   72(SP), $+2
+	JLT    smaller106
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R11
+	MOVQ   Transform_top+0(AX), R12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   Transform_pairs+0(AX), R13
+	MOVQ   R13, 96(SP)
+
+loop107:
+	MOVQ         R8, R13
+	MOVQ         R9, R14
+	ADDQ         R12, R13
+	ADDQ         R12, R14
+	SUBQ         Transform_From+24(AX), R12
+	SUBQ         Transform_From+24(AX), R12
+	VMOVUPS      (R13), Z16
+	VMOVUPS      (R14), Z17
+	VMOVUPS      (R13)(R10*1), Z18
+	VMOVUPS      (R14)(R10*1), Z19
+	VMOVUPS      (R8), Z8
+	VMOVUPS      (R9), Z9
+	VMOVUPS      (R8)(R10*1), Z10
+	VMOVUPS      (R9)(R10*1), Z11
+	VSUBPS       Z16, Z8, Z8
+	VADDPS       Z17, Z9, Z9
+	VSUBPS       Z18, Z10, Z10
+	VADDPS       Z19, Z11, Z11
+	VBROADCASTSS (R11), Z14
+	VFMADD231PS  Z14, Z8, Z0
+	VFMADD231PS  Z14, Z10, Z2
+	VBROADCASTSS 4(R11), Z15
+	VFMADD231PS  Z15, Z9, Z1
+	VFMADD231PS  Z15, Z11, Z3
+	VBROADCASTSS 16(R11), Z14
+	VFMADD231PS  Z14, Z8, Z4
+	VFMADD231PS  Z14, Z10, Z6
+	VBROADCASTSS 20(R11), Z15
+	VFMADD231PS  Z15, Z9, Z5
+	VFMADD231PS  Z15, Z11, Z7
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, 96(SP)
+	JG           loop107
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z8
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z9
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip108
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VADDPS       (SI)(R9*1), Z8, Z8
+	VADDPS       (DI)(R9*1), Z1, Z1
+	ADDQ         R8, R9
+	VADDPS       (SI)(R9*1), Z9, Z9
+	VADDPS       (DI)(R9*1), Z3, Z3
+
+skip108:
+	VMOVUPS Z8, (SI)
+	VMOVUPS Z1, (DI)
+	VMOVUPS Z9, (SI)(R8*1)
+	VMOVUPS Z3, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	VADDPS  Z5, Z4, Z8
+	VSUBPS  Z5, Z4, Z5
+	VADDPS  Z7, Z6, Z9
+	VSUBPS  Z7, Z6, Z7
+	CMPQ    Transform_Add+0(AX), $0x00
+	JEQ     skip109
+	MOVQ    Transform_Add+0(AX), R9
+	SUBQ    Transform_To+0(AX), R9
+	VADDPS  (SI)(R9*1), Z8, Z8
+	VADDPS  (DI)(R9*1), Z5, Z5
+	ADDQ    R8, R9
+	VADDPS  (SI)(R9*1), Z9, Z9
+	VADDPS  (DI)(R9*1), Z7, Z7
+
+skip109:
+	VMOVUPS Z8, (SI)
+	VMOVUPS Z5, (DI)
+	VMOVUPS Z9, (SI)(R8*1)
+	VMOVUPS Z7, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+32, BX
+	SUBQ    $+2, 72(SP)
+	JMP     block105
+
+smaller106:
+block110:
+	CMPQ   72(SP), $+1
+	JLT    smaller111
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R11
+	MOVQ   Transform_top+0(AX), R12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   Transform_pairs+0(AX), R13
+	MOVQ   R13, 104(SP)
+
+loop112:
+	MOVQ         R8, R13
+	MOVQ         R9, R14
+	ADDQ         R12, R13
+	ADDQ         R12, R14
+	SUBQ         Transform_From+24(AX), R12
+	SUBQ         Transform_From+24(AX), R12
+	VMOVUPS      (R13), Z12
+	VMOVUPS      (R14), Z13
+	VMOVUPS      (R13)(R10*1), Z14
+	VMOVUPS      (R14)(R10*1), Z15
+	VMOVUPS      (R8), Z4
+	VMOVUPS      (R9), Z5
+	VMOVUPS      (R8)(R10*1), Z6
+	VMOVUPS      (R9)(R10*1), Z7
+	VSUBPS       Z12, Z4, Z4
+	VADDPS       Z13, Z5, Z5
+	VSUBPS       Z14, Z6, Z6
+	VADDPS       Z15, Z7, Z7
+	VBROADCASTSS (R11), Z10
+	VFMADD231PS  Z10, Z4, Z0
+	VFMADD231PS  Z10, Z6, Z2
+	VBROADCASTSS 4(R11), Z11
+	VFMADD231PS  Z11, Z5, Z1
+	VFMADD231PS  Z11, Z7, Z3
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, 104(SP)
+	JG           loop112
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z4
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z5
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip113
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VADDPS       (SI)(R9*1), Z4, Z4
+	VADDPS       (DI)(R9*1), Z1, Z1
+	ADDQ         R8, R9
+	VADDPS       (SI)(R9*1), Z5, Z5
+	VADDPS       (DI)(R9*1), Z3, Z3
+
+skip113:
+	VMOVUPS Z4, (SI)
+	VMOVUPS Z1, (DI)
+	VMOVUPS Z5, (SI)(R8*1)
+	VMOVUPS Z3, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+16, BX
+	SUBQ    $+1, 72(SP)
+	JMP     block110
+
+smaller111:
+	ADDQ Transform_From+40(AX), CX
+	ADDQ Transform_To+40(AX), DX
+	SUBQ $+1, 16(SP)
+	JG   loop57
+	ADDQ Transform_From+48(AX), CX
+	ADDQ Transform_To+48(AX), DX
+	SUBQ $+1, 24(SP)
+	JG   loop56
+
+done2:
 	VZEROUPPER
 	RET
 
 // func synthesiseRowsBF16(a *struct{})
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·synthesiseRowsBF16(SB), NOSPLIT, $16-8
+TEXT ·synthesiseRowsBF16(SB), NOSPLIT, $112-8
 	MOVQ a+0(FP), AX
+	CMPB Transform_Radix2+0(AX), $0x00
+	JNE  set1
 	MOVQ Transform_From+0(AX), CX
 	MOVQ Transform_To+0(AX), DX
 	MOVQ Transform_Count+0(AX), BX
 	MOVQ BX, 8(SP)
 
-loop1:
+loop3:
 	MOVQ Transform_Vectors+0(AX), BX
 	MOVQ BX, (SP)
 
-loop2:
+loop4:
 	CMPQ Transform_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched3
+	JEQ  fetched5
 	MOVQ Transform_Next+0*Region__size+Region_at+0(AX), BX
 	MOVQ Transform_Next+0*Region__size+Region_offset+0(AX), SI
 	MOVQ Transform_Next+0*Region__size+Region_quota+0(AX), DI
 
-loop6:
+loop8:
 	PREFETCHT1 (BX)(SI*1)
 	ADDQ       $+64, SI
 	CMPQ       SI, Transform_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same5
+	JLT        same7
 	XORQ       SI, SI
 	ADDQ       Transform_Next+0*Region__size+Region_stride+0(AX), BX
 	DECQ       Transform_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop4
+	JEQ        stop6
 
-same5:
+same7:
 	SUBQ $+1, DI
-	JG   loop6
+	JG   loop8
 
-stop4:
+stop6:
 	MOVQ BX, Transform_Next+0*Region__size+Region_at+0(AX)
 	MOVQ SI, Transform_Next+0*Region__size+Region_offset+0(AX)
 
-fetched3:
+fetched5:
 	CMPQ Transform_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched7
+	JEQ  fetched9
 	MOVQ Transform_Next+1*Region__size+Region_at+0(AX), BX
 	MOVQ Transform_Next+1*Region__size+Region_offset+0(AX), SI
 	MOVQ Transform_Next+1*Region__size+Region_quota+0(AX), DI
 
-loop10:
+loop12:
 	PREFETCHT1 (BX)(SI*1)
 	ADDQ       $+64, SI
 	CMPQ       SI, Transform_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same9
+	JLT        same11
 	XORQ       SI, SI
 	ADDQ       Transform_Next+1*Region__size+Region_stride+0(AX), BX
 	DECQ       Transform_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop8
+	JEQ        stop10
 
-same9:
+same11:
 	SUBQ $+1, DI
-	JG   loop10
+	JG   loop12
 
-stop8:
+stop10:
 	MOVQ BX, Transform_Next+1*Region__size+Region_at+0(AX)
 	MOVQ SI, Transform_Next+1*Region__size+Region_offset+0(AX)
 
-fetched7:
+fetched9:
 	CMPQ Transform_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched11
+	JEQ  fetched13
 	MOVQ Transform_Next+2*Region__size+Region_at+0(AX), BX
 	MOVQ Transform_Next+2*Region__size+Region_offset+0(AX), SI
 	MOVQ Transform_Next+2*Region__size+Region_quota+0(AX), DI
 
-loop14:
+loop16:
 	PREFETCHT1 (BX)(SI*1)
 	ADDQ       $+64, SI
 	CMPQ       SI, Transform_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same13
+	JLT        same15
 	XORQ       SI, SI
 	ADDQ       Transform_Next+2*Region__size+Region_stride+0(AX), BX
 	DECQ       Transform_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop12
+	JEQ        stop14
 
-same13:
+same15:
 	SUBQ $+1, DI
-	JG   loop14
+	JG   loop16
 
-stop12:
+stop14:
 	MOVQ BX, Transform_Next+2*Region__size+Region_at+0(AX)
 	MOVQ SI, Transform_Next+2*Region__size+Region_offset+0(AX)
 
-fetched11:
+fetched13:
 	MOVQ Transform_Table+0(AX), BX
 	MOVQ DX, SI
 	MOVQ DX, DI
 	ADDQ Transform_To+8(AX), DI
 	MOVQ Transform_Out+0(AX), R8
 
-block15:
+block17:
 	CMPQ   R8, $+6
-	JLT    smaller16
+	JLT    smaller18
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -7126,7 +13296,7 @@ block15:
 	VXORPS Z23, Z23, Z23
 	MOVQ   Transform_In+0(AX), R13
 
-loop17:
+loop19:
 	VMOVUPS      (R9), Z24
 	VMOVUPS      (R10), Z25
 	VMOVUPS      (R9)(R11*1), Z26
@@ -7171,7 +13341,7 @@ loop17:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop17
+	JG           loop19
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z24
@@ -7179,7 +13349,7 @@ loop17:
 	VADDPS       Z3, Z2, Z25
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip18
+	JEQ          skip20
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VPMOVZXWD    (SI)(R10*1), Z0
@@ -7196,7 +13366,7 @@ loop17:
 	VPSLLD       $0x10, Z0, Z0
 	VADDPS       Z0, Z3, Z3
 
-skip18:
+skip20:
 	VCVTNEPS2BF16(24, 24)
 	VMOVUPS   Y24, (SI)
 	VCVTNEPS2BF16(1, 1)
@@ -7212,7 +13382,7 @@ skip18:
 	VADDPS    Z7, Z6, Z25
 	VSUBPS    Z7, Z6, Z7
 	CMPQ      Transform_Add+0(AX), $0x00
-	JEQ       skip19
+	JEQ       skip21
 	MOVQ      Transform_Add+0(AX), R10
 	SUBQ      Transform_To+0(AX), R10
 	VPMOVZXWD (SI)(R10*1), Z4
@@ -7229,7 +13399,7 @@ skip18:
 	VPSLLD    $0x10, Z4, Z4
 	VADDPS    Z4, Z7, Z7
 
-skip19:
+skip21:
 	VCVTNEPS2BF16(24, 24)
 	VMOVUPS   Y24, (SI)
 	VCVTNEPS2BF16(5, 5)
@@ -7245,7 +13415,7 @@ skip19:
 	VADDPS    Z11, Z10, Z25
 	VSUBPS    Z11, Z10, Z11
 	CMPQ      Transform_Add+0(AX), $0x00
-	JEQ       skip20
+	JEQ       skip22
 	MOVQ      Transform_Add+0(AX), R10
 	SUBQ      Transform_To+0(AX), R10
 	VPMOVZXWD (SI)(R10*1), Z8
@@ -7262,7 +13432,7 @@ skip19:
 	VPSLLD    $0x10, Z8, Z8
 	VADDPS    Z8, Z11, Z11
 
-skip20:
+skip22:
 	VCVTNEPS2BF16(24, 24)
 	VMOVUPS   Y24, (SI)
 	VCVTNEPS2BF16(9, 9)
@@ -7278,7 +13448,7 @@ skip20:
 	VADDPS    Z15, Z14, Z25
 	VSUBPS    Z15, Z14, Z15
 	CMPQ      Transform_Add+0(AX), $0x00
-	JEQ       skip21
+	JEQ       skip23
 	MOVQ      Transform_Add+0(AX), R10
 	SUBQ      Transform_To+0(AX), R10
 	VPMOVZXWD (SI)(R10*1), Z12
@@ -7295,7 +13465,7 @@ skip20:
 	VPSLLD    $0x10, Z12, Z12
 	VADDPS    Z12, Z15, Z15
 
-skip21:
+skip23:
 	VCVTNEPS2BF16(24, 24)
 	VMOVUPS   Y24, (SI)
 	VCVTNEPS2BF16(13, 13)
@@ -7311,7 +13481,7 @@ skip21:
 	VADDPS    Z19, Z18, Z25
 	VSUBPS    Z19, Z18, Z19
 	CMPQ      Transform_Add+0(AX), $0x00
-	JEQ       skip22
+	JEQ       skip24
 	MOVQ      Transform_Add+0(AX), R10
 	SUBQ      Transform_To+0(AX), R10
 	VPMOVZXWD (SI)(R10*1), Z16
@@ -7328,7 +13498,7 @@ skip21:
 	VPSLLD    $0x10, Z16, Z16
 	VADDPS    Z16, Z19, Z19
 
-skip22:
+skip24:
 	VCVTNEPS2BF16(24, 24)
 	VMOVUPS   Y24, (SI)
 	VCVTNEPS2BF16(17, 17)
@@ -7344,7 +13514,7 @@ skip22:
 	VADDPS    Z23, Z22, Z25
 	VSUBPS    Z23, Z22, Z23
 	CMPQ      Transform_Add+0(AX), $0x00
-	JEQ       skip23
+	JEQ       skip25
 	MOVQ      Transform_Add+0(AX), R10
 	SUBQ      Transform_To+0(AX), R10
 	VPMOVZXWD (SI)(R10*1), Z20
@@ -7361,7 +13531,7 @@ skip22:
 	VPSLLD    $0x10, Z20, Z20
 	VADDPS    Z20, Z23, Z23
 
-skip23:
+skip25:
 	VCVTNEPS2BF16(24, 24)
 	VMOVUPS Y24, (SI)
 	VCVTNEPS2BF16(21, 21)
@@ -7374,12 +13544,12 @@ skip23:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+48, BX
 	SUBQ    $+6, R8
-	JMP     block15
+	JMP     block17
 
-smaller16:
-block24:
+smaller18:
+block26:
 	CMPQ   R8, $+5
-	JLT    smaller25
+	JLT    smaller27
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -7407,7 +13577,7 @@ block24:
 	VXORPS Z19, Z19, Z19
 	MOVQ   Transform_In+0(AX), R13
 
-loop26:
+loop28:
 	VMOVUPS      (R9), Z20
 	VMOVUPS      (R10), Z21
 	VMOVUPS      (R9)(R11*1), Z22
@@ -7446,7 +13616,7 @@ loop26:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop26
+	JG           loop28
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z20
@@ -7454,7 +13624,7 @@ loop26:
 	VADDPS       Z3, Z2, Z21
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip27
+	JEQ          skip29
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VPMOVZXWD    (SI)(R10*1), Z0
@@ -7471,7 +13641,7 @@ loop26:
 	VPSLLD       $0x10, Z0, Z0
 	VADDPS       Z0, Z3, Z3
 
-skip27:
+skip29:
 	VCVTNEPS2BF16(20, 20)
 	VMOVUPS   Y20, (SI)
 	VCVTNEPS2BF16(1, 1)
@@ -7487,7 +13657,7 @@ skip27:
 	VADDPS    Z7, Z6, Z21
 	VSUBPS    Z7, Z6, Z7
 	CMPQ      Transform_Add+0(AX), $0x00
-	JEQ       skip28
+	JEQ       skip30
 	MOVQ      Transform_Add+0(AX), R10
 	SUBQ      Transform_To+0(AX), R10
 	VPMOVZXWD (SI)(R10*1), Z4
@@ -7504,7 +13674,7 @@ skip27:
 	VPSLLD    $0x10, Z4, Z4
 	VADDPS    Z4, Z7, Z7
 
-skip28:
+skip30:
 	VCVTNEPS2BF16(20, 20)
 	VMOVUPS   Y20, (SI)
 	VCVTNEPS2BF16(5, 5)
@@ -7520,7 +13690,7 @@ skip28:
 	VADDPS    Z11, Z10, Z21
 	VSUBPS    Z11, Z10, Z11
 	CMPQ      Transform_Add+0(AX), $0x00
-	JEQ       skip29
+	JEQ       skip31
 	MOVQ      Transform_Add+0(AX), R10
 	SUBQ      Transform_To+0(AX), R10
 	VPMOVZXWD (SI)(R10*1), Z8
@@ -7537,7 +13707,7 @@ skip28:
 	VPSLLD    $0x10, Z8, Z8
 	VADDPS    Z8, Z11, Z11
 
-skip29:
+skip31:
 	VCVTNEPS2BF16(20, 20)
 	VMOVUPS   Y20, (SI)
 	VCVTNEPS2BF16(9, 9)
@@ -7553,7 +13723,7 @@ skip29:
 	VADDPS    Z15, Z14, Z21
 	VSUBPS    Z15, Z14, Z15
 	CMPQ      Transform_Add+0(AX), $0x00
-	JEQ       skip30
+	JEQ       skip32
 	MOVQ      Transform_Add+0(AX), R10
 	SUBQ      Transform_To+0(AX), R10
 	VPMOVZXWD (SI)(R10*1), Z12
@@ -7570,7 +13740,7 @@ skip29:
 	VPSLLD    $0x10, Z12, Z12
 	VADDPS    Z12, Z15, Z15
 
-skip30:
+skip32:
 	VCVTNEPS2BF16(20, 20)
 	VMOVUPS   Y20, (SI)
 	VCVTNEPS2BF16(13, 13)
@@ -7586,7 +13756,7 @@ skip30:
 	VADDPS    Z19, Z18, Z21
 	VSUBPS    Z19, Z18, Z19
 	CMPQ      Transform_Add+0(AX), $0x00
-	JEQ       skip31
+	JEQ       skip33
 	MOVQ      Transform_Add+0(AX), R10
 	SUBQ      Transform_To+0(AX), R10
 	VPMOVZXWD (SI)(R10*1), Z16
@@ -7603,7 +13773,7 @@ skip30:
 	VPSLLD    $0x10, Z16, Z16
 	VADDPS    Z16, Z19, Z19
 
-skip31:
+skip33:
 	VCVTNEPS2BF16(20, 20)
 	VMOVUPS Y20, (SI)
 	VCVTNEPS2BF16(17, 17)
@@ -7616,12 +13786,12 @@ skip31:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+40, BX
 	SUBQ    $+5, R8
-	JMP     block24
+	JMP     block26
 
-smaller25:
-block32:
+smaller27:
+block34:
 	CMPQ   R8, $+4
-	JLT    smaller33
+	JLT    smaller35
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -7645,7 +13815,7 @@ block32:
 	VXORPS Z15, Z15, Z15
 	MOVQ   Transform_In+0(AX), R13
 
-loop34:
+loop36:
 	VMOVUPS      (R9), Z16
 	VMOVUPS      (R10), Z17
 	VMOVUPS      (R9)(R11*1), Z18
@@ -7678,7 +13848,7 @@ loop34:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop34
+	JG           loop36
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z16
@@ -7686,7 +13856,7 @@ loop34:
 	VADDPS       Z3, Z2, Z17
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip35
+	JEQ          skip37
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VPMOVZXWD    (SI)(R10*1), Z0
@@ -7703,7 +13873,7 @@ loop34:
 	VPSLLD       $0x10, Z0, Z0
 	VADDPS       Z0, Z3, Z3
 
-skip35:
+skip37:
 	VCVTNEPS2BF16(16, 16)
 	VMOVUPS   Y16, (SI)
 	VCVTNEPS2BF16(1, 1)
@@ -7719,7 +13889,7 @@ skip35:
 	VADDPS    Z7, Z6, Z17
 	VSUBPS    Z7, Z6, Z7
 	CMPQ      Transform_Add+0(AX), $0x00
-	JEQ       skip36
+	JEQ       skip38
 	MOVQ      Transform_Add+0(AX), R10
 	SUBQ      Transform_To+0(AX), R10
 	VPMOVZXWD (SI)(R10*1), Z4
@@ -7736,7 +13906,7 @@ skip35:
 	VPSLLD    $0x10, Z4, Z4
 	VADDPS    Z4, Z7, Z7
 
-skip36:
+skip38:
 	VCVTNEPS2BF16(16, 16)
 	VMOVUPS   Y16, (SI)
 	VCVTNEPS2BF16(5, 5)
@@ -7752,7 +13922,7 @@ skip36:
 	VADDPS    Z11, Z10, Z17
 	VSUBPS    Z11, Z10, Z11
 	CMPQ      Transform_Add+0(AX), $0x00
-	JEQ       skip37
+	JEQ       skip39
 	MOVQ      Transform_Add+0(AX), R10
 	SUBQ      Transform_To+0(AX), R10
 	VPMOVZXWD (SI)(R10*1), Z8
@@ -7769,7 +13939,7 @@ skip36:
 	VPSLLD    $0x10, Z8, Z8
 	VADDPS    Z8, Z11, Z11
 
-skip37:
+skip39:
 	VCVTNEPS2BF16(16, 16)
 	VMOVUPS   Y16, (SI)
 	VCVTNEPS2BF16(9, 9)
@@ -7785,7 +13955,7 @@ skip37:
 	VADDPS    Z15, Z14, Z17
 	VSUBPS    Z15, Z14, Z15
 	CMPQ      Transform_Add+0(AX), $0x00
-	JEQ       skip38
+	JEQ       skip40
 	MOVQ      Transform_Add+0(AX), R10
 	SUBQ      Transform_To+0(AX), R10
 	VPMOVZXWD (SI)(R10*1), Z12
@@ -7802,7 +13972,7 @@ skip37:
 	VPSLLD    $0x10, Z12, Z12
 	VADDPS    Z12, Z15, Z15
 
-skip38:
+skip40:
 	VCVTNEPS2BF16(16, 16)
 	VMOVUPS Y16, (SI)
 	VCVTNEPS2BF16(13, 13)
@@ -7815,12 +13985,12 @@ skip38:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+32, BX
 	SUBQ    $+4, R8
-	JMP     block32
+	JMP     block34
 
-smaller33:
-block39:
+smaller35:
+block41:
 	CMPQ   R8, $+3
-	JLT    smaller40
+	JLT    smaller42
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -7840,7 +14010,7 @@ block39:
 	VXORPS Z11, Z11, Z11
 	MOVQ   Transform_In+0(AX), R13
 
-loop41:
+loop43:
 	VMOVUPS      (R9), Z12
 	VMOVUPS      (R10), Z13
 	VMOVUPS      (R9)(R11*1), Z14
@@ -7867,7 +14037,7 @@ loop41:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop41
+	JG           loop43
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z12
@@ -7875,7 +14045,7 @@ loop41:
 	VADDPS       Z3, Z2, Z13
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip42
+	JEQ          skip44
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VPMOVZXWD    (SI)(R10*1), Z0
@@ -7892,7 +14062,7 @@ loop41:
 	VPSLLD       $0x10, Z0, Z0
 	VADDPS       Z0, Z3, Z3
 
-skip42:
+skip44:
 	VCVTNEPS2BF16(12, 12)
 	VMOVUPS   Y12, (SI)
 	VCVTNEPS2BF16(1, 1)
@@ -7908,7 +14078,7 @@ skip42:
 	VADDPS    Z7, Z6, Z13
 	VSUBPS    Z7, Z6, Z7
 	CMPQ      Transform_Add+0(AX), $0x00
-	JEQ       skip43
+	JEQ       skip45
 	MOVQ      Transform_Add+0(AX), R10
 	SUBQ      Transform_To+0(AX), R10
 	VPMOVZXWD (SI)(R10*1), Z4
@@ -7925,7 +14095,7 @@ skip42:
 	VPSLLD    $0x10, Z4, Z4
 	VADDPS    Z4, Z7, Z7
 
-skip43:
+skip45:
 	VCVTNEPS2BF16(12, 12)
 	VMOVUPS   Y12, (SI)
 	VCVTNEPS2BF16(5, 5)
@@ -7941,7 +14111,7 @@ skip43:
 	VADDPS    Z11, Z10, Z13
 	VSUBPS    Z11, Z10, Z11
 	CMPQ      Transform_Add+0(AX), $0x00
-	JEQ       skip44
+	JEQ       skip46
 	MOVQ      Transform_Add+0(AX), R10
 	SUBQ      Transform_To+0(AX), R10
 	VPMOVZXWD (SI)(R10*1), Z8
@@ -7958,7 +14128,7 @@ skip43:
 	VPSLLD    $0x10, Z8, Z8
 	VADDPS    Z8, Z11, Z11
 
-skip44:
+skip46:
 	VCVTNEPS2BF16(12, 12)
 	VMOVUPS Y12, (SI)
 	VCVTNEPS2BF16(9, 9)
@@ -7971,12 +14141,12 @@ skip44:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+24, BX
 	SUBQ    $+3, R8
-	JMP     block39
+	JMP     block41
 
-smaller40:
-block45:
+smaller42:
+block47:
 	CMPQ   R8, $+2
-	JLT    smaller46
+	JLT    smaller48
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -7992,7 +14162,7 @@ block45:
 	VXORPS Z7, Z7, Z7
 	MOVQ   Transform_In+0(AX), R13
 
-loop47:
+loop49:
 	VMOVUPS      (R9), Z8
 	VMOVUPS      (R10), Z9
 	VMOVUPS      (R9)(R11*1), Z10
@@ -8013,7 +14183,7 @@ loop47:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop47
+	JG           loop49
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z8
@@ -8021,7 +14191,7 @@ loop47:
 	VADDPS       Z3, Z2, Z9
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip48
+	JEQ          skip50
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VPMOVZXWD    (SI)(R10*1), Z0
@@ -8038,7 +14208,7 @@ loop47:
 	VPSLLD       $0x10, Z0, Z0
 	VADDPS       Z0, Z3, Z3
 
-skip48:
+skip50:
 	VCVTNEPS2BF16(8, 8)
 	VMOVUPS   Y8, (SI)
 	VCVTNEPS2BF16(1, 1)
@@ -8054,7 +14224,7 @@ skip48:
 	VADDPS    Z7, Z6, Z9
 	VSUBPS    Z7, Z6, Z7
 	CMPQ      Transform_Add+0(AX), $0x00
-	JEQ       skip49
+	JEQ       skip51
 	MOVQ      Transform_Add+0(AX), R10
 	SUBQ      Transform_To+0(AX), R10
 	VPMOVZXWD (SI)(R10*1), Z4
@@ -8071,7 +14241,7 @@ skip48:
 	VPSLLD    $0x10, Z4, Z4
 	VADDPS    Z4, Z7, Z7
 
-skip49:
+skip51:
 	VCVTNEPS2BF16(8, 8)
 	VMOVUPS Y8, (SI)
 	VCVTNEPS2BF16(5, 5)
@@ -8084,12 +14254,12 @@ skip49:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+16, BX
 	SUBQ    $+2, R8
-	JMP     block45
+	JMP     block47
 
-smaller46:
-block50:
+smaller48:
+block52:
 	CMPQ   R8, $+1
-	JLT    smaller51
+	JLT    smaller53
 	MOVQ   CX, R9
 	MOVQ   CX, R10
 	ADDQ   Transform_From+8(AX), R10
@@ -8101,7 +14271,7 @@ block50:
 	VXORPS Z3, Z3, Z3
 	MOVQ   Transform_In+0(AX), R13
 
-loop52:
+loop54:
 	VMOVUPS      (R9), Z4
 	VMOVUPS      (R10), Z5
 	VMOVUPS      (R9)(R11*1), Z6
@@ -8116,7 +14286,7 @@ loop52:
 	ADDQ         Transform_From+32(AX), R10
 	ADDQ         Transform_tableRow+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop52
+	JG           loop54
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVQ         Transform_To+16(AX), R9
 	VADDPS       Z1, Z0, Z4
@@ -8124,7 +14294,7 @@ loop52:
 	VADDPS       Z3, Z2, Z5
 	VSUBPS       Z3, Z2, Z3
 	CMPQ         Transform_Add+0(AX), $0x00
-	JEQ          skip53
+	JEQ          skip55
 	MOVQ         Transform_Add+0(AX), R10
 	SUBQ         Transform_To+0(AX), R10
 	VPMOVZXWD    (SI)(R10*1), Z0
@@ -8141,7 +14311,7 @@ loop52:
 	VPSLLD       $0x10, Z0, Z0
 	VADDPS       Z0, Z3, Z3
 
-skip53:
+skip55:
 	VCVTNEPS2BF16(4, 4)
 	VMOVUPS Y4, (SI)
 	VCVTNEPS2BF16(1, 1)
@@ -8154,16 +14324,1376 @@ skip53:
 	ADDQ    Transform_To+32(AX), DI
 	ADDQ    $+8, BX
 	SUBQ    $+1, R8
-	JMP     block50
+	JMP     block52
 
-smaller51:
+smaller53:
 	ADDQ Transform_From+40(AX), CX
 	ADDQ Transform_To+40(AX), DX
 	SUBQ $+1, (SP)
-	JG   loop2
+	JG   loop4
 	ADDQ Transform_From+48(AX), CX
 	ADDQ Transform_To+48(AX), DX
 	SUBQ $+1, 8(SP)
-	JG   loop1
+	JG   loop3
+	JMP  done2
+
+set1:
+	MOVQ Transform_From+0(AX), CX
+	MOVQ Transform_To+0(AX), DX
+	MOVQ Transform_Count+0(AX), BX
+	MOVQ BX, 24(SP)
+
+loop56:
+	MOVQ Transform_Vectors+0(AX), BX
+	MOVQ BX, 16(SP)
+
+loop57:
+	CMPQ Transform_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched58
+	MOVQ Transform_Next+0*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+0*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+0*Region__size+Region_quota+0(AX), DI
+
+loop61:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same60
+	XORQ       SI, SI
+	ADDQ       Transform_Next+0*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop59
+
+same60:
+	SUBQ $+1, DI
+	JG   loop61
+
+stop59:
+	MOVQ BX, Transform_Next+0*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+0*Region__size+Region_offset+0(AX)
+
+fetched58:
+	CMPQ Transform_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched62
+	MOVQ Transform_Next+1*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+1*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+1*Region__size+Region_quota+0(AX), DI
+
+loop65:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same64
+	XORQ       SI, SI
+	ADDQ       Transform_Next+1*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop63
+
+same64:
+	SUBQ $+1, DI
+	JG   loop65
+
+stop63:
+	MOVQ BX, Transform_Next+1*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+1*Region__size+Region_offset+0(AX)
+
+fetched62:
+	CMPQ Transform_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched66
+	MOVQ Transform_Next+2*Region__size+Region_at+0(AX), BX
+	MOVQ Transform_Next+2*Region__size+Region_offset+0(AX), SI
+	MOVQ Transform_Next+2*Region__size+Region_quota+0(AX), DI
+
+loop69:
+	PREFETCHT1 (BX)(SI*1)
+	ADDQ       $+64, SI
+	CMPQ       SI, Transform_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same68
+	XORQ       SI, SI
+	ADDQ       Transform_Next+2*Region__size+Region_stride+0(AX), BX
+	DECQ       Transform_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop67
+
+same68:
+	SUBQ $+1, DI
+	JG   loop69
+
+stop67:
+	MOVQ BX, Transform_Next+2*Region__size+Region_at+0(AX)
+	MOVQ SI, Transform_Next+2*Region__size+Region_offset+0(AX)
+
+fetched66:
+	MOVQ Transform_Table+0(AX), BX
+	MOVQ DX, SI
+	MOVQ DX, DI
+	ADDQ Transform_even+samples_low+0(AX), SI
+	ADDQ Transform_even+samples_mate+0(AX), DI
+	ADDQ Transform_even+samples_table+0(AX), BX
+	MOVQ Transform_even+samples_count+0(AX), R8
+	MOVQ R8, 32(SP)
+
+block70:
+	CMPQ   32(SP), $+4
+	JLT    smaller71
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R11
+	MOVQ   Transform_top+0(AX), R12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   Transform_pairs+0(AX), R13
+	MOVQ   R13, 40(SP)
+
+loop72:
+	MOVQ         R8, R13
+	MOVQ         R9, R14
+	ADDQ         R12, R13
+	ADDQ         R12, R14
+	SUBQ         Transform_From+24(AX), R12
+	SUBQ         Transform_From+24(AX), R12
+	VMOVUPS      (R13), Z24
+	VMOVUPS      (R14), Z25
+	VMOVUPS      (R13)(R10*1), Z26
+	VMOVUPS      (R14)(R10*1), Z27
+	VMOVUPS      (R8), Z16
+	VMOVUPS      (R9), Z17
+	VMOVUPS      (R8)(R10*1), Z18
+	VMOVUPS      (R9)(R10*1), Z19
+	VADDPS       Z24, Z16, Z16
+	VSUBPS       Z25, Z17, Z17
+	VADDPS       Z26, Z18, Z18
+	VSUBPS       Z27, Z19, Z19
+	VBROADCASTSS (R11), Z22
+	VFMADD231PS  Z22, Z16, Z0
+	VFMADD231PS  Z22, Z18, Z2
+	VBROADCASTSS 4(R11), Z23
+	VFMADD231PS  Z23, Z17, Z1
+	VFMADD231PS  Z23, Z19, Z3
+	VBROADCASTSS 16(R11), Z22
+	VFMADD231PS  Z22, Z16, Z4
+	VFMADD231PS  Z22, Z18, Z6
+	VBROADCASTSS 20(R11), Z23
+	VFMADD231PS  Z23, Z17, Z5
+	VFMADD231PS  Z23, Z19, Z7
+	VBROADCASTSS 32(R11), Z22
+	VFMADD231PS  Z22, Z16, Z8
+	VFMADD231PS  Z22, Z18, Z10
+	VBROADCASTSS 36(R11), Z23
+	VFMADD231PS  Z23, Z17, Z9
+	VFMADD231PS  Z23, Z19, Z11
+	VBROADCASTSS 48(R11), Z22
+	VFMADD231PS  Z22, Z16, Z12
+	VFMADD231PS  Z22, Z18, Z14
+	VBROADCASTSS 52(R11), Z23
+	VFMADD231PS  Z23, Z17, Z13
+	VFMADD231PS  Z23, Z19, Z15
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, 40(SP)
+	JG           loop72
+	VMOVUPS      ·pairOrder+0(SB), Z30
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z16
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z17
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip73
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VPMOVZXWD    (SI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z16, Z16
+	VPMOVZXWD    (DI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z1, Z1
+	ADDQ         R8, R9
+	VPMOVZXWD    (SI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z17, Z17
+	VPMOVZXWD    (DI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z3, Z3
+
+skip73:
+	VCVTNEPS2BF16(16, 16)
+	VMOVUPS   Y16, (SI)
+	VCVTNEPS2BF16(1, 1)
+	VMOVUPS   Y1, (DI)
+	VCVTNEPS2BF16(17, 17)
+	VMOVUPS   Y17, (SI)(R8*1)
+	VCVTNEPS2BF16(3, 3)
+	VMOVUPS   Y3, (DI)(R8*1)
+	ADDQ      Transform_To+24(AX), SI
+	ADDQ      Transform_To+32(AX), DI
+	ADDQ      Transform_To+24(AX), SI
+	ADDQ      Transform_To+32(AX), DI
+	VADDPS    Z5, Z4, Z16
+	VSUBPS    Z5, Z4, Z5
+	VADDPS    Z7, Z6, Z17
+	VSUBPS    Z7, Z6, Z7
+	CMPQ      Transform_Add+0(AX), $0x00
+	JEQ       skip74
+	MOVQ      Transform_Add+0(AX), R9
+	SUBQ      Transform_To+0(AX), R9
+	VPMOVZXWD (SI)(R9*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z16, Z16
+	VPMOVZXWD (DI)(R9*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z5, Z5
+	ADDQ      R8, R9
+	VPMOVZXWD (SI)(R9*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z17, Z17
+	VPMOVZXWD (DI)(R9*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z7, Z7
+
+skip74:
+	VCVTNEPS2BF16(16, 16)
+	VMOVUPS   Y16, (SI)
+	VCVTNEPS2BF16(5, 5)
+	VMOVUPS   Y5, (DI)
+	VCVTNEPS2BF16(17, 17)
+	VMOVUPS   Y17, (SI)(R8*1)
+	VCVTNEPS2BF16(7, 7)
+	VMOVUPS   Y7, (DI)(R8*1)
+	ADDQ      Transform_To+24(AX), SI
+	ADDQ      Transform_To+32(AX), DI
+	ADDQ      Transform_To+24(AX), SI
+	ADDQ      Transform_To+32(AX), DI
+	VADDPS    Z9, Z8, Z16
+	VSUBPS    Z9, Z8, Z9
+	VADDPS    Z11, Z10, Z17
+	VSUBPS    Z11, Z10, Z11
+	CMPQ      Transform_Add+0(AX), $0x00
+	JEQ       skip75
+	MOVQ      Transform_Add+0(AX), R9
+	SUBQ      Transform_To+0(AX), R9
+	VPMOVZXWD (SI)(R9*1), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z16, Z16
+	VPMOVZXWD (DI)(R9*1), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z9, Z9
+	ADDQ      R8, R9
+	VPMOVZXWD (SI)(R9*1), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z17, Z17
+	VPMOVZXWD (DI)(R9*1), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z11, Z11
+
+skip75:
+	VCVTNEPS2BF16(16, 16)
+	VMOVUPS   Y16, (SI)
+	VCVTNEPS2BF16(9, 9)
+	VMOVUPS   Y9, (DI)
+	VCVTNEPS2BF16(17, 17)
+	VMOVUPS   Y17, (SI)(R8*1)
+	VCVTNEPS2BF16(11, 11)
+	VMOVUPS   Y11, (DI)(R8*1)
+	ADDQ      Transform_To+24(AX), SI
+	ADDQ      Transform_To+32(AX), DI
+	ADDQ      Transform_To+24(AX), SI
+	ADDQ      Transform_To+32(AX), DI
+	VADDPS    Z13, Z12, Z16
+	VSUBPS    Z13, Z12, Z13
+	VADDPS    Z15, Z14, Z17
+	VSUBPS    Z15, Z14, Z15
+	CMPQ      Transform_Add+0(AX), $0x00
+	JEQ       skip76
+	MOVQ      Transform_Add+0(AX), R9
+	SUBQ      Transform_To+0(AX), R9
+	VPMOVZXWD (SI)(R9*1), Z12
+	VPSLLD    $0x10, Z12, Z12
+	VADDPS    Z12, Z16, Z16
+	VPMOVZXWD (DI)(R9*1), Z12
+	VPSLLD    $0x10, Z12, Z12
+	VADDPS    Z12, Z13, Z13
+	ADDQ      R8, R9
+	VPMOVZXWD (SI)(R9*1), Z12
+	VPSLLD    $0x10, Z12, Z12
+	VADDPS    Z12, Z17, Z17
+	VPMOVZXWD (DI)(R9*1), Z12
+	VPSLLD    $0x10, Z12, Z12
+	VADDPS    Z12, Z15, Z15
+
+skip76:
+	VCVTNEPS2BF16(16, 16)
+	VMOVUPS Y16, (SI)
+	VCVTNEPS2BF16(13, 13)
+	VMOVUPS Y13, (DI)
+	VCVTNEPS2BF16(17, 17)
+	VMOVUPS Y17, (SI)(R8*1)
+	VCVTNEPS2BF16(15, 15)
+	VMOVUPS Y15, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+64, BX
+	SUBQ    $+4, 32(SP)
+	JMP     block70
+
+smaller71:
+block77:
+	CMPQ   32(SP), $+3
+	JLT    smaller78
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R11
+	MOVQ   Transform_top+0(AX), R12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   Transform_pairs+0(AX), R13
+	MOVQ   R13, 48(SP)
+
+loop79:
+	MOVQ         R8, R13
+	MOVQ         R9, R14
+	ADDQ         R12, R13
+	ADDQ         R12, R14
+	SUBQ         Transform_From+24(AX), R12
+	SUBQ         Transform_From+24(AX), R12
+	VMOVUPS      (R13), Z20
+	VMOVUPS      (R14), Z21
+	VMOVUPS      (R13)(R10*1), Z22
+	VMOVUPS      (R14)(R10*1), Z23
+	VMOVUPS      (R8), Z12
+	VMOVUPS      (R9), Z13
+	VMOVUPS      (R8)(R10*1), Z14
+	VMOVUPS      (R9)(R10*1), Z15
+	VADDPS       Z20, Z12, Z12
+	VSUBPS       Z21, Z13, Z13
+	VADDPS       Z22, Z14, Z14
+	VSUBPS       Z23, Z15, Z15
+	VBROADCASTSS (R11), Z18
+	VFMADD231PS  Z18, Z12, Z0
+	VFMADD231PS  Z18, Z14, Z2
+	VBROADCASTSS 4(R11), Z19
+	VFMADD231PS  Z19, Z13, Z1
+	VFMADD231PS  Z19, Z15, Z3
+	VBROADCASTSS 16(R11), Z18
+	VFMADD231PS  Z18, Z12, Z4
+	VFMADD231PS  Z18, Z14, Z6
+	VBROADCASTSS 20(R11), Z19
+	VFMADD231PS  Z19, Z13, Z5
+	VFMADD231PS  Z19, Z15, Z7
+	VBROADCASTSS 32(R11), Z18
+	VFMADD231PS  Z18, Z12, Z8
+	VFMADD231PS  Z18, Z14, Z10
+	VBROADCASTSS 36(R11), Z19
+	VFMADD231PS  Z19, Z13, Z9
+	VFMADD231PS  Z19, Z15, Z11
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, 48(SP)
+	JG           loop79
+	VMOVUPS      ·pairOrder+0(SB), Z30
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z12
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z13
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip80
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VPMOVZXWD    (SI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z12, Z12
+	VPMOVZXWD    (DI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z1, Z1
+	ADDQ         R8, R9
+	VPMOVZXWD    (SI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z13, Z13
+	VPMOVZXWD    (DI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z3, Z3
+
+skip80:
+	VCVTNEPS2BF16(12, 12)
+	VMOVUPS   Y12, (SI)
+	VCVTNEPS2BF16(1, 1)
+	VMOVUPS   Y1, (DI)
+	VCVTNEPS2BF16(13, 13)
+	VMOVUPS   Y13, (SI)(R8*1)
+	VCVTNEPS2BF16(3, 3)
+	VMOVUPS   Y3, (DI)(R8*1)
+	ADDQ      Transform_To+24(AX), SI
+	ADDQ      Transform_To+32(AX), DI
+	ADDQ      Transform_To+24(AX), SI
+	ADDQ      Transform_To+32(AX), DI
+	VADDPS    Z5, Z4, Z12
+	VSUBPS    Z5, Z4, Z5
+	VADDPS    Z7, Z6, Z13
+	VSUBPS    Z7, Z6, Z7
+	CMPQ      Transform_Add+0(AX), $0x00
+	JEQ       skip81
+	MOVQ      Transform_Add+0(AX), R9
+	SUBQ      Transform_To+0(AX), R9
+	VPMOVZXWD (SI)(R9*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z12, Z12
+	VPMOVZXWD (DI)(R9*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z5, Z5
+	ADDQ      R8, R9
+	VPMOVZXWD (SI)(R9*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z13, Z13
+	VPMOVZXWD (DI)(R9*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z7, Z7
+
+skip81:
+	VCVTNEPS2BF16(12, 12)
+	VMOVUPS   Y12, (SI)
+	VCVTNEPS2BF16(5, 5)
+	VMOVUPS   Y5, (DI)
+	VCVTNEPS2BF16(13, 13)
+	VMOVUPS   Y13, (SI)(R8*1)
+	VCVTNEPS2BF16(7, 7)
+	VMOVUPS   Y7, (DI)(R8*1)
+	ADDQ      Transform_To+24(AX), SI
+	ADDQ      Transform_To+32(AX), DI
+	ADDQ      Transform_To+24(AX), SI
+	ADDQ      Transform_To+32(AX), DI
+	VADDPS    Z9, Z8, Z12
+	VSUBPS    Z9, Z8, Z9
+	VADDPS    Z11, Z10, Z13
+	VSUBPS    Z11, Z10, Z11
+	CMPQ      Transform_Add+0(AX), $0x00
+	JEQ       skip82
+	MOVQ      Transform_Add+0(AX), R9
+	SUBQ      Transform_To+0(AX), R9
+	VPMOVZXWD (SI)(R9*1), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z12, Z12
+	VPMOVZXWD (DI)(R9*1), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z9, Z9
+	ADDQ      R8, R9
+	VPMOVZXWD (SI)(R9*1), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z13, Z13
+	VPMOVZXWD (DI)(R9*1), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z11, Z11
+
+skip82:
+	VCVTNEPS2BF16(12, 12)
+	VMOVUPS Y12, (SI)
+	VCVTNEPS2BF16(9, 9)
+	VMOVUPS Y9, (DI)
+	VCVTNEPS2BF16(13, 13)
+	VMOVUPS Y13, (SI)(R8*1)
+	VCVTNEPS2BF16(11, 11)
+	VMOVUPS Y11, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+48, BX
+	SUBQ    $+3, 32(SP)
+	JMP     block77
+
+smaller78:
+block83:
+	CMPQ   32(SP), $+2
+	JLT    smaller84
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R11
+	MOVQ   Transform_top+0(AX), R12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   Transform_pairs+0(AX), R13
+	MOVQ   R13, 56(SP)
+
+loop85:
+	MOVQ         R8, R13
+	MOVQ         R9, R14
+	ADDQ         R12, R13
+	ADDQ         R12, R14
+	SUBQ         Transform_From+24(AX), R12
+	SUBQ         Transform_From+24(AX), R12
+	VMOVUPS      (R13), Z16
+	VMOVUPS      (R14), Z17
+	VMOVUPS      (R13)(R10*1), Z18
+	VMOVUPS      (R14)(R10*1), Z19
+	VMOVUPS      (R8), Z8
+	VMOVUPS      (R9), Z9
+	VMOVUPS      (R8)(R10*1), Z10
+	VMOVUPS      (R9)(R10*1), Z11
+	VADDPS       Z16, Z8, Z8
+	VSUBPS       Z17, Z9, Z9
+	VADDPS       Z18, Z10, Z10
+	VSUBPS       Z19, Z11, Z11
+	VBROADCASTSS (R11), Z14
+	VFMADD231PS  Z14, Z8, Z0
+	VFMADD231PS  Z14, Z10, Z2
+	VBROADCASTSS 4(R11), Z15
+	VFMADD231PS  Z15, Z9, Z1
+	VFMADD231PS  Z15, Z11, Z3
+	VBROADCASTSS 16(R11), Z14
+	VFMADD231PS  Z14, Z8, Z4
+	VFMADD231PS  Z14, Z10, Z6
+	VBROADCASTSS 20(R11), Z15
+	VFMADD231PS  Z15, Z9, Z5
+	VFMADD231PS  Z15, Z11, Z7
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, 56(SP)
+	JG           loop85
+	VMOVUPS      ·pairOrder+0(SB), Z30
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z8
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z9
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip86
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VPMOVZXWD    (SI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z8, Z8
+	VPMOVZXWD    (DI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z1, Z1
+	ADDQ         R8, R9
+	VPMOVZXWD    (SI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z9, Z9
+	VPMOVZXWD    (DI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z3, Z3
+
+skip86:
+	VCVTNEPS2BF16(8, 8)
+	VMOVUPS   Y8, (SI)
+	VCVTNEPS2BF16(1, 1)
+	VMOVUPS   Y1, (DI)
+	VCVTNEPS2BF16(9, 9)
+	VMOVUPS   Y9, (SI)(R8*1)
+	VCVTNEPS2BF16(3, 3)
+	VMOVUPS   Y3, (DI)(R8*1)
+	ADDQ      Transform_To+24(AX), SI
+	ADDQ      Transform_To+32(AX), DI
+	ADDQ      Transform_To+24(AX), SI
+	ADDQ      Transform_To+32(AX), DI
+	VADDPS    Z5, Z4, Z8
+	VSUBPS    Z5, Z4, Z5
+	VADDPS    Z7, Z6, Z9
+	VSUBPS    Z7, Z6, Z7
+	CMPQ      Transform_Add+0(AX), $0x00
+	JEQ       skip87
+	MOVQ      Transform_Add+0(AX), R9
+	SUBQ      Transform_To+0(AX), R9
+	VPMOVZXWD (SI)(R9*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z8, Z8
+	VPMOVZXWD (DI)(R9*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z5, Z5
+	ADDQ      R8, R9
+	VPMOVZXWD (SI)(R9*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z9, Z9
+	VPMOVZXWD (DI)(R9*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z7, Z7
+
+skip87:
+	VCVTNEPS2BF16(8, 8)
+	VMOVUPS Y8, (SI)
+	VCVTNEPS2BF16(5, 5)
+	VMOVUPS Y5, (DI)
+	VCVTNEPS2BF16(9, 9)
+	VMOVUPS Y9, (SI)(R8*1)
+	VCVTNEPS2BF16(7, 7)
+	VMOVUPS Y7, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+32, BX
+	SUBQ    $+2, 32(SP)
+	JMP     block83
+
+smaller84:
+block88:
+	CMPQ   32(SP), $+1
+	JLT    smaller89
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R11
+	MOVQ   Transform_top+0(AX), R12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   Transform_pairs+0(AX), R13
+	MOVQ   R13, 64(SP)
+
+loop90:
+	MOVQ         R8, R13
+	MOVQ         R9, R14
+	ADDQ         R12, R13
+	ADDQ         R12, R14
+	SUBQ         Transform_From+24(AX), R12
+	SUBQ         Transform_From+24(AX), R12
+	VMOVUPS      (R13), Z12
+	VMOVUPS      (R14), Z13
+	VMOVUPS      (R13)(R10*1), Z14
+	VMOVUPS      (R14)(R10*1), Z15
+	VMOVUPS      (R8), Z4
+	VMOVUPS      (R9), Z5
+	VMOVUPS      (R8)(R10*1), Z6
+	VMOVUPS      (R9)(R10*1), Z7
+	VADDPS       Z12, Z4, Z4
+	VSUBPS       Z13, Z5, Z5
+	VADDPS       Z14, Z6, Z6
+	VSUBPS       Z15, Z7, Z7
+	VBROADCASTSS (R11), Z10
+	VFMADD231PS  Z10, Z4, Z0
+	VFMADD231PS  Z10, Z6, Z2
+	VBROADCASTSS 4(R11), Z11
+	VFMADD231PS  Z11, Z5, Z1
+	VFMADD231PS  Z11, Z7, Z3
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, 64(SP)
+	JG           loop90
+	VMOVUPS      ·pairOrder+0(SB), Z30
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z4
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z5
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip91
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VPMOVZXWD    (SI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z4, Z4
+	VPMOVZXWD    (DI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z1, Z1
+	ADDQ         R8, R9
+	VPMOVZXWD    (SI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z5, Z5
+	VPMOVZXWD    (DI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z3, Z3
+
+skip91:
+	VCVTNEPS2BF16(4, 4)
+	VMOVUPS Y4, (SI)
+	VCVTNEPS2BF16(1, 1)
+	VMOVUPS Y1, (DI)
+	VCVTNEPS2BF16(5, 5)
+	VMOVUPS Y5, (SI)(R8*1)
+	VCVTNEPS2BF16(3, 3)
+	VMOVUPS Y3, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+16, BX
+	SUBQ    $+1, 32(SP)
+	JMP     block88
+
+smaller89:
+	MOVQ Transform_Table+0(AX), BX
+	MOVQ DX, SI
+	MOVQ DX, DI
+	ADDQ Transform_odd+samples_low+0(AX), SI
+	ADDQ Transform_odd+samples_mate+0(AX), DI
+	ADDQ Transform_odd+samples_table+0(AX), BX
+	MOVQ Transform_odd+samples_count+0(AX), R8
+	MOVQ R8, 72(SP)
+
+block92:
+	CMPQ   72(SP), $+4
+	JLT    smaller93
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R11
+	MOVQ   Transform_top+0(AX), R12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   Transform_pairs+0(AX), R13
+	MOVQ   R13, 80(SP)
+
+loop94:
+	MOVQ         R8, R13
+	MOVQ         R9, R14
+	ADDQ         R12, R13
+	ADDQ         R12, R14
+	SUBQ         Transform_From+24(AX), R12
+	SUBQ         Transform_From+24(AX), R12
+	VMOVUPS      (R13), Z24
+	VMOVUPS      (R14), Z25
+	VMOVUPS      (R13)(R10*1), Z26
+	VMOVUPS      (R14)(R10*1), Z27
+	VMOVUPS      (R8), Z16
+	VMOVUPS      (R9), Z17
+	VMOVUPS      (R8)(R10*1), Z18
+	VMOVUPS      (R9)(R10*1), Z19
+	VSUBPS       Z24, Z16, Z16
+	VADDPS       Z25, Z17, Z17
+	VSUBPS       Z26, Z18, Z18
+	VADDPS       Z27, Z19, Z19
+	VBROADCASTSS (R11), Z22
+	VFMADD231PS  Z22, Z16, Z0
+	VFMADD231PS  Z22, Z18, Z2
+	VBROADCASTSS 4(R11), Z23
+	VFMADD231PS  Z23, Z17, Z1
+	VFMADD231PS  Z23, Z19, Z3
+	VBROADCASTSS 16(R11), Z22
+	VFMADD231PS  Z22, Z16, Z4
+	VFMADD231PS  Z22, Z18, Z6
+	VBROADCASTSS 20(R11), Z23
+	VFMADD231PS  Z23, Z17, Z5
+	VFMADD231PS  Z23, Z19, Z7
+	VBROADCASTSS 32(R11), Z22
+	VFMADD231PS  Z22, Z16, Z8
+	VFMADD231PS  Z22, Z18, Z10
+	VBROADCASTSS 36(R11), Z23
+	VFMADD231PS  Z23, Z17, Z9
+	VFMADD231PS  Z23, Z19, Z11
+	VBROADCASTSS 48(R11), Z22
+	VFMADD231PS  Z22, Z16, Z12
+	VFMADD231PS  Z22, Z18, Z14
+	VBROADCASTSS 52(R11), Z23
+	VFMADD231PS  Z23, Z17, Z13
+	VFMADD231PS  Z23, Z19, Z15
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, 80(SP)
+	JG           loop94
+	VMOVUPS      ·pairOrder+0(SB), Z30
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z16
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z17
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip95
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VPMOVZXWD    (SI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z16, Z16
+	VPMOVZXWD    (DI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z1, Z1
+	ADDQ         R8, R9
+	VPMOVZXWD    (SI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z17, Z17
+	VPMOVZXWD    (DI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z3, Z3
+
+skip95:
+	VCVTNEPS2BF16(16, 16)
+	VMOVUPS   Y16, (SI)
+	VCVTNEPS2BF16(1, 1)
+	VMOVUPS   Y1, (DI)
+	VCVTNEPS2BF16(17, 17)
+	VMOVUPS   Y17, (SI)(R8*1)
+	VCVTNEPS2BF16(3, 3)
+	VMOVUPS   Y3, (DI)(R8*1)
+	ADDQ      Transform_To+24(AX), SI
+	ADDQ      Transform_To+32(AX), DI
+	ADDQ      Transform_To+24(AX), SI
+	ADDQ      Transform_To+32(AX), DI
+	VADDPS    Z5, Z4, Z16
+	VSUBPS    Z5, Z4, Z5
+	VADDPS    Z7, Z6, Z17
+	VSUBPS    Z7, Z6, Z7
+	CMPQ      Transform_Add+0(AX), $0x00
+	JEQ       skip96
+	MOVQ      Transform_Add+0(AX), R9
+	SUBQ      Transform_To+0(AX), R9
+	VPMOVZXWD (SI)(R9*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z16, Z16
+	VPMOVZXWD (DI)(R9*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z5, Z5
+	ADDQ      R8, R9
+	VPMOVZXWD (SI)(R9*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z17, Z17
+	VPMOVZXWD (DI)(R9*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z7, Z7
+
+skip96:
+	VCVTNEPS2BF16(16, 16)
+	VMOVUPS   Y16, (SI)
+	VCVTNEPS2BF16(5, 5)
+	VMOVUPS   Y5, (DI)
+	VCVTNEPS2BF16(17, 17)
+	VMOVUPS   Y17, (SI)(R8*1)
+	VCVTNEPS2BF16(7, 7)
+	VMOVUPS   Y7, (DI)(R8*1)
+	ADDQ      Transform_To+24(AX), SI
+	ADDQ      Transform_To+32(AX), DI
+	ADDQ      Transform_To+24(AX), SI
+	ADDQ      Transform_To+32(AX), DI
+	VADDPS    Z9, Z8, Z16
+	VSUBPS    Z9, Z8, Z9
+	VADDPS    Z11, Z10, Z17
+	VSUBPS    Z11, Z10, Z11
+	CMPQ      Transform_Add+0(AX), $0x00
+	JEQ       skip97
+	MOVQ      Transform_Add+0(AX), R9
+	SUBQ      Transform_To+0(AX), R9
+	VPMOVZXWD (SI)(R9*1), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z16, Z16
+	VPMOVZXWD (DI)(R9*1), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z9, Z9
+	ADDQ      R8, R9
+	VPMOVZXWD (SI)(R9*1), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z17, Z17
+	VPMOVZXWD (DI)(R9*1), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z11, Z11
+
+skip97:
+	VCVTNEPS2BF16(16, 16)
+	VMOVUPS   Y16, (SI)
+	VCVTNEPS2BF16(9, 9)
+	VMOVUPS   Y9, (DI)
+	VCVTNEPS2BF16(17, 17)
+	VMOVUPS   Y17, (SI)(R8*1)
+	VCVTNEPS2BF16(11, 11)
+	VMOVUPS   Y11, (DI)(R8*1)
+	ADDQ      Transform_To+24(AX), SI
+	ADDQ      Transform_To+32(AX), DI
+	ADDQ      Transform_To+24(AX), SI
+	ADDQ      Transform_To+32(AX), DI
+	VADDPS    Z13, Z12, Z16
+	VSUBPS    Z13, Z12, Z13
+	VADDPS    Z15, Z14, Z17
+	VSUBPS    Z15, Z14, Z15
+	CMPQ      Transform_Add+0(AX), $0x00
+	JEQ       skip98
+	MOVQ      Transform_Add+0(AX), R9
+	SUBQ      Transform_To+0(AX), R9
+	VPMOVZXWD (SI)(R9*1), Z12
+	VPSLLD    $0x10, Z12, Z12
+	VADDPS    Z12, Z16, Z16
+	VPMOVZXWD (DI)(R9*1), Z12
+	VPSLLD    $0x10, Z12, Z12
+	VADDPS    Z12, Z13, Z13
+	ADDQ      R8, R9
+	VPMOVZXWD (SI)(R9*1), Z12
+	VPSLLD    $0x10, Z12, Z12
+	VADDPS    Z12, Z17, Z17
+	VPMOVZXWD (DI)(R9*1), Z12
+	VPSLLD    $0x10, Z12, Z12
+	VADDPS    Z12, Z15, Z15
+
+skip98:
+	VCVTNEPS2BF16(16, 16)
+	VMOVUPS Y16, (SI)
+	VCVTNEPS2BF16(13, 13)
+	VMOVUPS Y13, (DI)
+	VCVTNEPS2BF16(17, 17)
+	VMOVUPS Y17, (SI)(R8*1)
+	VCVTNEPS2BF16(15, 15)
+	VMOVUPS Y15, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+64, BX
+	SUBQ    $+4, 72(SP)
+	JMP     block92
+
+smaller93:
+block99:
+	CMPQ   72(SP), $+3
+	JLT    smaller100
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R11
+	MOVQ   Transform_top+0(AX), R12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   Transform_pairs+0(AX), R13
+	MOVQ   R13, 88(SP)
+
+loop101:
+	MOVQ         R8, R13
+	MOVQ         R9, R14
+	ADDQ         R12, R13
+	ADDQ         R12, R14
+	SUBQ         Transform_From+24(AX), R12
+	SUBQ         Transform_From+24(AX), R12
+	VMOVUPS      (R13), Z20
+	VMOVUPS      (R14), Z21
+	VMOVUPS      (R13)(R10*1), Z22
+	VMOVUPS      (R14)(R10*1), Z23
+	VMOVUPS      (R8), Z12
+	VMOVUPS      (R9), Z13
+	VMOVUPS      (R8)(R10*1), Z14
+	VMOVUPS      (R9)(R10*1), Z15
+	VSUBPS       Z20, Z12, Z12
+	VADDPS       Z21, Z13, Z13
+	VSUBPS       Z22, Z14, Z14
+	VADDPS       Z23, Z15, Z15
+	VBROADCASTSS (R11), Z18
+	VFMADD231PS  Z18, Z12, Z0
+	VFMADD231PS  Z18, Z14, Z2
+	VBROADCASTSS 4(R11), Z19
+	VFMADD231PS  Z19, Z13, Z1
+	VFMADD231PS  Z19, Z15, Z3
+	VBROADCASTSS 16(R11), Z18
+	VFMADD231PS  Z18, Z12, Z4
+	VFMADD231PS  Z18, Z14, Z6
+	VBROADCASTSS 20(R11), Z19
+	VFMADD231PS  Z19, Z13, Z5
+	VFMADD231PS  Z19, Z15, Z7
+	VBROADCASTSS 32(R11), Z18
+	VFMADD231PS  Z18, Z12, Z8
+	VFMADD231PS  Z18, Z14, Z10
+	VBROADCASTSS 36(R11), Z19
+	VFMADD231PS  Z19, Z13, Z9
+	VFMADD231PS  Z19, Z15, Z11
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, 88(SP)
+	JG           loop101
+	VMOVUPS      ·pairOrder+0(SB), Z30
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z12
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z13
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip102
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VPMOVZXWD    (SI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z12, Z12
+	VPMOVZXWD    (DI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z1, Z1
+	ADDQ         R8, R9
+	VPMOVZXWD    (SI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z13, Z13
+	VPMOVZXWD    (DI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z3, Z3
+
+skip102:
+	VCVTNEPS2BF16(12, 12)
+	VMOVUPS   Y12, (SI)
+	VCVTNEPS2BF16(1, 1)
+	VMOVUPS   Y1, (DI)
+	VCVTNEPS2BF16(13, 13)
+	VMOVUPS   Y13, (SI)(R8*1)
+	VCVTNEPS2BF16(3, 3)
+	VMOVUPS   Y3, (DI)(R8*1)
+	ADDQ      Transform_To+24(AX), SI
+	ADDQ      Transform_To+32(AX), DI
+	ADDQ      Transform_To+24(AX), SI
+	ADDQ      Transform_To+32(AX), DI
+	VADDPS    Z5, Z4, Z12
+	VSUBPS    Z5, Z4, Z5
+	VADDPS    Z7, Z6, Z13
+	VSUBPS    Z7, Z6, Z7
+	CMPQ      Transform_Add+0(AX), $0x00
+	JEQ       skip103
+	MOVQ      Transform_Add+0(AX), R9
+	SUBQ      Transform_To+0(AX), R9
+	VPMOVZXWD (SI)(R9*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z12, Z12
+	VPMOVZXWD (DI)(R9*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z5, Z5
+	ADDQ      R8, R9
+	VPMOVZXWD (SI)(R9*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z13, Z13
+	VPMOVZXWD (DI)(R9*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z7, Z7
+
+skip103:
+	VCVTNEPS2BF16(12, 12)
+	VMOVUPS   Y12, (SI)
+	VCVTNEPS2BF16(5, 5)
+	VMOVUPS   Y5, (DI)
+	VCVTNEPS2BF16(13, 13)
+	VMOVUPS   Y13, (SI)(R8*1)
+	VCVTNEPS2BF16(7, 7)
+	VMOVUPS   Y7, (DI)(R8*1)
+	ADDQ      Transform_To+24(AX), SI
+	ADDQ      Transform_To+32(AX), DI
+	ADDQ      Transform_To+24(AX), SI
+	ADDQ      Transform_To+32(AX), DI
+	VADDPS    Z9, Z8, Z12
+	VSUBPS    Z9, Z8, Z9
+	VADDPS    Z11, Z10, Z13
+	VSUBPS    Z11, Z10, Z11
+	CMPQ      Transform_Add+0(AX), $0x00
+	JEQ       skip104
+	MOVQ      Transform_Add+0(AX), R9
+	SUBQ      Transform_To+0(AX), R9
+	VPMOVZXWD (SI)(R9*1), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z12, Z12
+	VPMOVZXWD (DI)(R9*1), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z9, Z9
+	ADDQ      R8, R9
+	VPMOVZXWD (SI)(R9*1), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z13, Z13
+	VPMOVZXWD (DI)(R9*1), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z11, Z11
+
+skip104:
+	VCVTNEPS2BF16(12, 12)
+	VMOVUPS Y12, (SI)
+	VCVTNEPS2BF16(9, 9)
+	VMOVUPS Y9, (DI)
+	VCVTNEPS2BF16(13, 13)
+	VMOVUPS Y13, (SI)(R8*1)
+	VCVTNEPS2BF16(11, 11)
+	VMOVUPS Y11, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+48, BX
+	SUBQ    $+3, 72(SP)
+	JMP     block99
+
+smaller100:
+block105:
+	CMPQ   72(SP), $+2
+	JLT    smaller106
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R11
+	MOVQ   Transform_top+0(AX), R12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   Transform_pairs+0(AX), R13
+	MOVQ   R13, 96(SP)
+
+loop107:
+	MOVQ         R8, R13
+	MOVQ         R9, R14
+	ADDQ         R12, R13
+	ADDQ         R12, R14
+	SUBQ         Transform_From+24(AX), R12
+	SUBQ         Transform_From+24(AX), R12
+	VMOVUPS      (R13), Z16
+	VMOVUPS      (R14), Z17
+	VMOVUPS      (R13)(R10*1), Z18
+	VMOVUPS      (R14)(R10*1), Z19
+	VMOVUPS      (R8), Z8
+	VMOVUPS      (R9), Z9
+	VMOVUPS      (R8)(R10*1), Z10
+	VMOVUPS      (R9)(R10*1), Z11
+	VSUBPS       Z16, Z8, Z8
+	VADDPS       Z17, Z9, Z9
+	VSUBPS       Z18, Z10, Z10
+	VADDPS       Z19, Z11, Z11
+	VBROADCASTSS (R11), Z14
+	VFMADD231PS  Z14, Z8, Z0
+	VFMADD231PS  Z14, Z10, Z2
+	VBROADCASTSS 4(R11), Z15
+	VFMADD231PS  Z15, Z9, Z1
+	VFMADD231PS  Z15, Z11, Z3
+	VBROADCASTSS 16(R11), Z14
+	VFMADD231PS  Z14, Z8, Z4
+	VFMADD231PS  Z14, Z10, Z6
+	VBROADCASTSS 20(R11), Z15
+	VFMADD231PS  Z15, Z9, Z5
+	VFMADD231PS  Z15, Z11, Z7
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, 96(SP)
+	JG           loop107
+	VMOVUPS      ·pairOrder+0(SB), Z30
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z8
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z9
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip108
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VPMOVZXWD    (SI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z8, Z8
+	VPMOVZXWD    (DI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z1, Z1
+	ADDQ         R8, R9
+	VPMOVZXWD    (SI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z9, Z9
+	VPMOVZXWD    (DI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z3, Z3
+
+skip108:
+	VCVTNEPS2BF16(8, 8)
+	VMOVUPS   Y8, (SI)
+	VCVTNEPS2BF16(1, 1)
+	VMOVUPS   Y1, (DI)
+	VCVTNEPS2BF16(9, 9)
+	VMOVUPS   Y9, (SI)(R8*1)
+	VCVTNEPS2BF16(3, 3)
+	VMOVUPS   Y3, (DI)(R8*1)
+	ADDQ      Transform_To+24(AX), SI
+	ADDQ      Transform_To+32(AX), DI
+	ADDQ      Transform_To+24(AX), SI
+	ADDQ      Transform_To+32(AX), DI
+	VADDPS    Z5, Z4, Z8
+	VSUBPS    Z5, Z4, Z5
+	VADDPS    Z7, Z6, Z9
+	VSUBPS    Z7, Z6, Z7
+	CMPQ      Transform_Add+0(AX), $0x00
+	JEQ       skip109
+	MOVQ      Transform_Add+0(AX), R9
+	SUBQ      Transform_To+0(AX), R9
+	VPMOVZXWD (SI)(R9*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z8, Z8
+	VPMOVZXWD (DI)(R9*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z5, Z5
+	ADDQ      R8, R9
+	VPMOVZXWD (SI)(R9*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z9, Z9
+	VPMOVZXWD (DI)(R9*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z7, Z7
+
+skip109:
+	VCVTNEPS2BF16(8, 8)
+	VMOVUPS Y8, (SI)
+	VCVTNEPS2BF16(5, 5)
+	VMOVUPS Y5, (DI)
+	VCVTNEPS2BF16(9, 9)
+	VMOVUPS Y9, (SI)(R8*1)
+	VCVTNEPS2BF16(7, 7)
+	VMOVUPS Y7, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+32, BX
+	SUBQ    $+2, 72(SP)
+	JMP     block105
+
+smaller106:
+block110:
+	CMPQ   72(SP), $+1
+	JLT    smaller111
+	MOVQ   CX, R8
+	MOVQ   CX, R9
+	ADDQ   Transform_From+8(AX), R9
+	MOVQ   Transform_From+16(AX), R10
+	MOVQ   BX, R11
+	MOVQ   Transform_top+0(AX), R12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   Transform_pairs+0(AX), R13
+	MOVQ   R13, 104(SP)
+
+loop112:
+	MOVQ         R8, R13
+	MOVQ         R9, R14
+	ADDQ         R12, R13
+	ADDQ         R12, R14
+	SUBQ         Transform_From+24(AX), R12
+	SUBQ         Transform_From+24(AX), R12
+	VMOVUPS      (R13), Z12
+	VMOVUPS      (R14), Z13
+	VMOVUPS      (R13)(R10*1), Z14
+	VMOVUPS      (R14)(R10*1), Z15
+	VMOVUPS      (R8), Z4
+	VMOVUPS      (R9), Z5
+	VMOVUPS      (R8)(R10*1), Z6
+	VMOVUPS      (R9)(R10*1), Z7
+	VSUBPS       Z12, Z4, Z4
+	VADDPS       Z13, Z5, Z5
+	VSUBPS       Z14, Z6, Z6
+	VADDPS       Z15, Z7, Z7
+	VBROADCASTSS (R11), Z10
+	VFMADD231PS  Z10, Z4, Z0
+	VFMADD231PS  Z10, Z6, Z2
+	VBROADCASTSS 4(R11), Z11
+	VFMADD231PS  Z11, Z5, Z1
+	VFMADD231PS  Z11, Z7, Z3
+	ADDQ         Transform_From+24(AX), R8
+	ADDQ         Transform_From+32(AX), R9
+	ADDQ         Transform_tableRow+0(AX), R11
+	SUBQ         $+1, 104(SP)
+	JG           loop112
+	VMOVUPS      ·pairOrder+0(SB), Z30
+	MOVQ         Transform_To+16(AX), R8
+	VADDPS       Z1, Z0, Z4
+	VSUBPS       Z1, Z0, Z1
+	VADDPS       Z3, Z2, Z5
+	VSUBPS       Z3, Z2, Z3
+	CMPQ         Transform_Add+0(AX), $0x00
+	JEQ          skip113
+	MOVQ         Transform_Add+0(AX), R9
+	SUBQ         Transform_To+0(AX), R9
+	VPMOVZXWD    (SI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z4, Z4
+	VPMOVZXWD    (DI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z1, Z1
+	ADDQ         R8, R9
+	VPMOVZXWD    (SI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z5, Z5
+	VPMOVZXWD    (DI)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VADDPS       Z0, Z3, Z3
+
+skip113:
+	VCVTNEPS2BF16(4, 4)
+	VMOVUPS Y4, (SI)
+	VCVTNEPS2BF16(1, 1)
+	VMOVUPS Y1, (DI)
+	VCVTNEPS2BF16(5, 5)
+	VMOVUPS Y5, (SI)(R8*1)
+	VCVTNEPS2BF16(3, 3)
+	VMOVUPS Y3, (DI)(R8*1)
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    Transform_To+24(AX), SI
+	ADDQ    Transform_To+32(AX), DI
+	ADDQ    $+16, BX
+	SUBQ    $+1, 72(SP)
+	JMP     block110
+
+smaller111:
+	ADDQ Transform_From+40(AX), CX
+	ADDQ Transform_To+40(AX), DX
+	SUBQ $+1, 16(SP)
+	JG   loop57
+	ADDQ Transform_From+48(AX), CX
+	ADDQ Transform_To+48(AX), DX
+	SUBQ $+1, 24(SP)
+	JG   loop56
+
+done2:
 	VZEROUPPER
 	RET

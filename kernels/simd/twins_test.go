@@ -13,6 +13,7 @@ import (
 type bench struct {
 	*rand.Rand
 	Kernels
+	tested ISA // that of the assembly, also while its twins run
 	memory []uint16
 	used   int
 }
@@ -71,6 +72,7 @@ func againstTwins(t *testing.T, call func(b *bench)) {
 			}
 			for seed := range uint64(60) {
 				got, want := newBench(k, seed), newBench(Kernels{Portable, k.BF16}, seed)
+				got.tested, want.tested = k.ISA, k.ISA
 				call(got)
 				call(want)
 				for i, w := range want.memory {

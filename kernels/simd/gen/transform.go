@@ -55,58 +55,95 @@ func transform(f *family) {
 			return q
 		}
 	}
-	f.kernel("analyseRows", "Transform", all, func(a *asm) { a.pass(readFolded, writePlain) })
-	f.kernel("analyseColumns", "Transform", all, func(a *asm) { a.pass(floats(readFolded), writeSpectrum) })
-	f.kernel("synthesiseColumns", "Transform", all, func(a *asm) { a.pass(readSpectrum, floats(writeUnfolded)) })
-	f.kernel("synthesiseRows", "Transform", all, func(a *asm) { a.pass(readPlain, writeUnfolded) })
+	f.kernel("analyseRows", "Transform", all, func(a *asm) { a.analysis(readFolded, writePlain) })
+	f.kernel("analyseColumns", "Transform", all, func(a *asm) { a.analysis(floats(readFolded), writeSpectrum) })
+	f.kernel("synthesiseColumns", "Transform", all, func(a *asm) { a.synthesis(readSpectrum, floats(writeUnfolded)) })
+	f.kernel("synthesiseRows", "Transform", all, func(a *asm) { a.synthesis(readPlain, writeUnfolded) })
 }
 
-func (a *asm) pass(read, write end) {
+func (a *asm) analysis(read, write end) { a.pass(read, write, (*asm).analyseRadix2) }
+
+func (a *asm) synthesis(read, write end) { a.pass(read, write, (*asm).synthesiseRadix2) }
+
+// A sequence emits the transform of one sequence of one vector of channels.
+type sequence func(a *asm, from, to reg.Register, read, write end)
+
+func (a *asm) pass(read, write end, radix2 sequence) {
+	each := func(transform sequence) {
+		from, to, vectors := a.get(a.field("From")), a.get(a.field("To")), a.AllocLocal(8)
+		a.repeat(a.local("Count"), 1, func() {
+			a.MOVQ(a.get(a.field("Vectors")), vectors)
+			a.repeat(vectors, 1, func() {
+				a.prefetch()
+				transform(a, from, to, read, write)
+				a.ADDQ(a.field("From").Offset(quadsVector), from)
+				a.ADDQ(a.field("To").Offset(quadsVector), to)
+			})
+			a.ADDQ(a.field("From").Offset(quadsNext), from)
+			a.ADDQ(a.field("To").Offset(quadsNext), to)
+		})
+	}
+	if a.lanes == 16 {
+		a.either("Radix2", func() { each((*asm).byTable) }, func() { each(radix2) })
+	} else {
+		each((*asm).byTable)
+	}
+}
+
+// byTable is the sequence that multiplies by the whole table.
+func (a *asm) byTable(from, to reg.Register, read, write end) {
 	sizes := []int{2, 1}
 	if a.lanes == 16 {
 		sizes = []int{6, 5, 4, 3, 2, 1}
 	}
-	from, to, vectors := a.get(a.field("From")), a.get(a.field("To")), a.AllocLocal(8)
-	a.repeat(a.local("Count"), 1, func() {
-		a.MOVQ(a.get(a.field("Vectors")), vectors)
-		a.repeat(vectors, 1, func() {
-			a.prefetch()
-			table, out := a.get(a.field("Table")), a.walk("To", to)
-			a.blocks(a.get(a.field("Out")), sizes, func(height int) {
-				t := tile{a, height, 4}
-				t.project(a.withTwin(a.walk("From", from)), a.get(table), read)
-				if a.bf16 {
-					a.loadOrder(a.vec(30))
-				}
-				w := a.withTwin(out)
-				for i := range height {
-					write(a, w, quad{t.sum(i, 0), t.sum(i, 1), t.sum(i, 2), t.sum(i, 3)}, [2]reg.Physical{t.spare(0), t.spare(1)})
-					a.nextQuad(w)
-				}
-				a.advance(8*height, table)
-			})
-			a.ADDQ(a.field("From").Offset(quadsVector), from)
-			a.ADDQ(a.field("To").Offset(quadsVector), to)
+	table, out := a.get(a.field("Table")), a.walk("To", to)
+	a.blocks(a.get(a.field("Out")), sizes, func(height int) {
+		t, in, row := tile{a, height, 4}, a.withTwin(a.walk("From", from)), a.get(table)
+		t.clear()
+		t.repeat(t.get(t.field("In")), 1, func() {
+			t.project(read(a, in, t.spareQuad(0), t.sparePair(4)), 0, height, row, 8)
+			t.nextQuad(in)
+			t.step("tableRow", row)
 		})
-		a.ADDQ(a.field("From").Offset(quadsNext), from)
-		a.ADDQ(a.field("To").Offset(quadsNext), to)
+		t.writeQuads(write, out, 1)
+		a.advance(8*height, table)
 	})
 }
 
-// project sums the quads of a walk, weighted by a block of the table's columns.
-func (t tile) project(in walk, table reg.Register, read end) {
-	t.clear()
-	t.repeat(t.get(t.field("In")), 1, func() {
-		q := read(t.asm, in, quad{t.spare(0), t.spare(1), t.spare(2), t.spare(3)}, [2]reg.Physical{t.spare(4), t.spare(5)})
-		for i := range 2 * t.height {
-			weight := t.spare(6 + i%2)
-			t.VBROADCASTSS(at(table).Offset(4*i), weight)
-			t.VFMADD231PS(weight, q[i%2], t.sum(i/2, i%2))
-			t.VFMADD231PS(weight, q[2+i%2], t.sum(i/2, 2+i%2))
+func (t tile) quad(row int) quad {
+	return quad{t.sum(row, 0), t.sum(row, 1), t.sum(row, 2), t.sum(row, 3)}
+}
+
+func (t tile) spareQuad(i int) quad {
+	return quad{t.spare(i), t.spare(i + 1), t.spare(i + 2), t.spare(i + 3)}
+}
+
+func (t tile) sparePair(i int) [2]reg.Physical { return [2]reg.Physical{t.spare(i), t.spare(i + 1)} }
+
+// project adds q to some rows of the tile, each weighted by a cosine and a sine. It uses spare registers 6 and 7.
+func (t tile) project(q quad, first, rows int, table reg.Register, tableStep int) {
+	for row := range rows {
+		for part := range 2 {
+			weight := t.spare(6 + part)
+			t.VBROADCASTSS(at(table).Offset(row*tableStep+4*part), weight)
+			t.VFMADD231PS(weight, q[part], t.sum(first+row, part))
+			t.VFMADD231PS(weight, q[2+part], t.sum(first+row, 2+part))
 		}
-		t.nextQuad(in)
-		t.step("tableRow", table)
-	})
+	}
+}
+
+// writeQuads writes the tile's rows along a walk, so many quads apart.
+func (t tile) writeQuads(write end, out walk, apart int) {
+	if t.bf16 {
+		t.loadOrder(t.vec(30))
+	}
+	out = t.withTwin(out)
+	for row := range t.height {
+		write(t.asm, out, t.quad(row), t.sparePair(0))
+		for range apart {
+			t.nextQuad(out)
+		}
+	}
 }
 
 // butterflies turns each column's two vectors into their sum and difference.
