@@ -21,6 +21,7 @@ type phase struct {
 	kind     string
 	count    func() int // may depend on the batch in hand
 	task     task
+	perImage int  // if not 0, the tasks go through the images in order, with so many for each
 	prepares bool // it reads only weights that its program leaves alone, so later batches need not repeat it
 	spent    time.Duration
 }
@@ -63,6 +64,9 @@ func (s *session) compile(steps []plan.Step) (program []phase, err error) {
 			return nil, fmt.Errorf("layer %q was planned for another device", w.Layer)
 		}
 		at := len(program)
+		if at > 0 && len(c.phases) > 0 && s.joinByImage(&program[at-1], c.phases[0], step) {
+			c.phases = c.phases[1:]
+		}
 		if open != nil && c.offered == open {
 			at-- // The step has joined the last phase, so what it prepares comes before that.
 		}
@@ -116,6 +120,11 @@ func (c *compiler) compile(step plan.Step) error {
 // add appends a phase.
 func (c *compiler) add(kind string, count func() int, do task) {
 	c.phases = append(c.phases, phase{kind: kind, count: count, task: do})
+}
+
+// addPerImage appends a phase with so many tasks for each image of the batch in hand.
+func (c *compiler) addPerImage(kind string, tasks int, do task) {
+	c.phases = append(c.phases, phase{kind: kind, count: func() int { return c.batch() * tasks }, task: do, perImage: tasks})
 }
 
 // prepare appends a phase that reads only weights, and writes to what derived returned.
@@ -200,12 +209,16 @@ type grid struct {
 	at                unsafe.Pointer // nil for an absent operand
 	h, w, c           int
 	image, row, pixel int
+	relay             *relay
 }
 
 func (s *session) grid(v plan.View) grid {
 	size := s.kernels.ElementBytes()
 	pixel := v.Stride * size
-	return grid{simd.Offset(s.space(v.Buffer).base, v.First*size), v.H, v.W, v.C, v.H * v.W * pixel, v.W * pixel, pixel}
+	return grid{
+		at: simd.Offset(s.space(v.Buffer).base, v.First*size), h: v.H, w: v.W, c: v.C,
+		image: v.H * v.W * pixel, row: v.W * pixel, pixel: pixel, relay: s.relayOf(v.Buffer),
+	}
 }
 
 // pixels returns a view with a row for each pixel.
@@ -215,6 +228,9 @@ func (s *session) pixels(v plan.View) simd.Rows {
 }
 
 func (g *grid) cell(n, y, x int) unsafe.Pointer {
+	if g.relay.active() {
+		n = g.relay.places[n]
+	}
 	return simd.Offset(g.at, n*g.image+y*g.row+x*g.pixel)
 }
 

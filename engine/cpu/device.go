@@ -99,7 +99,7 @@ func (d *Device) Info() engine.Info {
 func (d *Device) Layout() plan.Layout {
 	return plan.Layout{
 		ElementBytes: d.kernels.ElementBytes(), Channels: d.kernels.ISA.Lanes(), ImageChannels: perWord(d.kernels),
-		InPlace: true,
+		Fuses: true,
 	}
 }
 

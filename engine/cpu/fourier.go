@@ -65,14 +65,14 @@ func (f fourier) maps(v, add plan.View, s spectrum, input bool) *transform {
 	if !input {
 		y.halo, x.halo = 0, 0
 	}
-	return &transform{compiler: f.compiler, format: f.kernels, count: f.batch, maps: f.grid(v), addend: f.grid(add), spectrum: s, y: y, x: x}
+	return &transform{compiler: f.compiler, format: f.kernels, maps: f.grid(v), addend: f.grid(add), spectrum: s, y: y, x: x}
 }
 
-// weights returns the transform between count kernels and a spectrum.
-func (f fourier) weights(kernels grid, count int, s spectrum) *transform {
+// weights returns the transform between kernels and a spectrum.
+func (f fourier) weights(kernels grid, s spectrum) *transform {
 	kernels.h, kernels.w, kernels.row = f.of.KH, f.of.KW, f.of.KW*kernels.pixel
 	return &transform{
-		compiler: f.compiler, format: f.kernels.Float(), count: exactly(count), maps: kernels, spectrum: s,
+		compiler: f.compiler, format: f.kernels.Float(), maps: kernels, spectrum: s,
 		y: axis{1, kernels.h, 0, f.y.period}, x: axis{1, kernels.w, 0, f.x.period},
 	}
 }
@@ -82,6 +82,10 @@ const (
 	weightsKind  = "Fourier transform of weights"
 	productsKind = "Fourier products"
 )
+
+func (f fourier) eachImage(tasks int, do task) { f.addPerImage(mapsKind, tasks, do) }
+
+func (f fourier) eachFilter(tasks int, do task) { f.add(weightsKind, exactly(f.of.Y.C*tasks), do) }
 
 // forward is Y = X times the conjugate of W. It keeps X's spectrum for the backward pass.
 func (f fourier) forward() {
@@ -94,17 +98,17 @@ func (f fourier) forward() {
 	var w spectrum
 	if f.keepsWeights() {
 		w = f.spectrum(kept, f.frequencies, out, in)
-		f.add(f.turned(engine.Weights, w).analysis(weightsKind))
+		f.eachFilter(f.turned(engine.Weights, w).analysis())
 	} else {
 		w = f.transposedWeights()
 	}
 	product := f.product(y, x, w, s.X.N*f.tiles, out, in)
 	product.adjoint = f.keepsWeights()
-	f.add(f.maps(s.X, plan.View{}, x, true).analysis(mapsKind))
+	f.eachImage(f.maps(s.X, plan.View{}, x, true).analysis())
 	f.add(productsKind, exactly(f.frequencies), func(worker, i int) {
 		product.multiply(worker, i, y.of(i), f.batch()*f.tiles, simd.Next{x.soon(i + 1), w.soon(i + 1)})
 	})
-	f.add(f.maps(s.Y, s.Add, y, false).synthesis(mapsKind, f.offer(s.Y)))
+	f.eachImage(f.maps(s.Y, s.Add, y, false).synthesis(f.offer(s.Y)))
 }
 
 // keepsWeights reports whether both passes share one spectrum of the kernels, in the backward pass's form.
@@ -116,7 +120,7 @@ func (f fourier) keepsWeights() bool {
 // turned returns the transform of a region's kernels, turned half round, as (output, input channel).
 func (f fourier) turned(r engine.Region, w spectrum) *transform {
 	m, in := f.matrix(r, f.of.W), f.of.X.C
-	return f.weights(grid{at: simd.Offset(m.At, m.Stride-4*in), c: in, image: m.Stride, pixel: -4 * in}, f.of.Y.C, w)
+	return f.weights(grid{at: simd.Offset(m.At, m.Stride-4*in), c: in, image: m.Stride, pixel: -4 * in}, w)
 }
 
 // transposedWeights appends the phases that make the kernels' spectrum as (input, output channel).
@@ -128,7 +132,9 @@ func (f fourier) transposedWeights() spectrum {
 	f.prepare(weightsKind, exactly(s.KH*s.KW*in/lanes), func(_, i int) {
 		k.Transpose(&simd.Pack{From: shifted(weights, 4*i*lanes), To: transposed.From(i * lanes), Rows: out, Columns: lanes})
 	})
-	f.prepare(f.weights(grid{at: transposed.At, c: out, image: transposed.Stride, pixel: in * transposed.Stride}, in, w).analysis(weightsKind))
+	kernels := grid{at: transposed.At, c: out, image: transposed.Stride, pixel: in * transposed.Stride}
+	tasks, analyse := f.weights(kernels, w).analysis()
+	f.prepare(weightsKind, exactly(in*tasks), analyse)
 	return w
 }
 
@@ -139,13 +145,13 @@ func (f fourier) backward(g *plan.ConvGrad) {
 	s, kept := f.of, f.space(f.of.Keep)
 	in, out, rows := s.X.C, s.Y.C, s.X.N*f.tiles
 	x, dy := f.mapSpectrum(&kept, s.X), f.mapSpectrum(&f.scratch, g.DY)
+	f.eachImage(f.maps(g.DY, plan.View{}, dy, false).analysis())
 	var w spectrum
 	if f.keepsWeights() {
 		w = f.spectrum(&kept, f.frequencies, out, in)
 	} else if w = f.spectrum(&f.scratch, f.frequencies, out, in); g.DX.Present() {
-		f.add(f.turned(engine.Weights, w).analysis(weightsKind))
+		f.eachFilter(f.turned(engine.Weights, w).analysis())
 	}
-	f.add(f.maps(g.DY, plan.View{}, dy, false).analysis(mapsKind))
 
 	// Each product reads what the other overwrites, so the smaller result waits in private memory.
 	first, second := f.product(x, dy, w, rows, in, out), f.product(w, dy, x, out, in, rows)
@@ -165,8 +171,8 @@ func (f fourier) backward(g *plan.ConvGrad) {
 		second.multiply(worker, i, second.c.of(i), second.m, ahead)
 		copy(slice[byte](first.c.of(i), first.c.frequency), slice[byte](waiting.Row(worker), first.c.frequency))
 	})
-	f.add(f.turned(engine.Gradients, w).synthesis(weightsKind, &epilogue{}))
+	f.eachFilter(f.turned(engine.Gradients, w).synthesis(&epilogue{}))
 	if g.DX.Present() {
-		f.add(f.maps(g.DX, g.Add, x, true).synthesis(mapsKind, f.offer(g.DX)))
+		f.eachImage(f.maps(g.DX, g.Add, x, true).synthesis(f.offer(g.DX)))
 	}
 }

@@ -70,7 +70,7 @@ func (c *compiler) pool(s *plan.Pool) {
 	down, across := slides(s.Window, s.X, s.Y)
 	p := newPooling(c.grid(s.X), c.grid(s.Y), c.grid(s.Add), down.forward(), across.forward(), 1, false)
 	winners, width, after := c.winners(s, &c.keep), s.X.W, c.offer(s.Y)
-	c.add("pool", func() int { return c.batch() * len(p.bands) }, func(_, i int) {
+	c.addPerImage("pool", len(p.bands), func(_, i int) {
 		n, w := i/len(p.bands), simd.Window{NameDown: uint32(width)}
 		p.crossings(i%len(p.bands), func(y, x *run) {
 			if p.window(&w, n, y, x); !s.Max {
@@ -98,7 +98,7 @@ func (c *compiler) poolGrad(g *plan.PoolGrad) {
 	}
 	winners, shares, width := c.winners(s, &kept), c.private(dy.image), s.X.W
 	windows := newPooling(dy, dy, grid{}, down.forward(), across.forward(), 1, false)
-	c.add(kind, c.batch, func(worker, n int) {
+	c.addPerImage(kind, 1, func(worker, n int) {
 		p, w := all, simd.Window{}
 		if !s.Max {
 			p.source = c.divide(shares.Row(worker), n, &windows)

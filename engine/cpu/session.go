@@ -24,6 +24,7 @@ type session struct {
 	privates       simd.Rows // a row for each worker
 	regions        [engine.Moment2 + 1][]float32
 	team           *team
+	relays         map[*plan.Buffer]*relay
 	train, predict []phase
 	prepared       *[]phase // the program, if any, for which the arena holds what is derived from unchanging weights
 
@@ -49,7 +50,7 @@ func (s *session) open() (err error) {
 		n := engine.Region(r).Len(s.plan)
 		s.regions[r], rest = rest[:n], rest[n:]
 	}
-	s.team = newTeam(s.threads)
+	s.team, s.relays = newTeam(s.threads), map[*plan.Buffer]*relay{}
 	if s.train, err = s.compile(s.plan.Train); err != nil {
 		return err
 	}

@@ -18,7 +18,6 @@ const termBytes = 320 << 10
 type transform struct {
 	*compiler
 	format       simd.Kernels // of the maps
-	count        func() int   // of maps
 	maps, addend grid
 	spectrum     spectrum
 	y, x         axis
@@ -112,6 +111,9 @@ func (t *transform) inside(p *tile) grid {
 
 // soon returns one half of a tile's part of g.
 func (t *transform) soon(g grid, p *tile, half int) simd.Region {
+	if g.relay.active() {
+		return simd.Region{}
+	}
 	if g = t.window(g, p); t.x.tiles > 1 {
 		first, end := share(t.h, 2, half)
 		return simd.Rows{At: g.at, Stride: g.row}.Soon(first, end-first, t.w*g.pixel)
@@ -153,9 +155,10 @@ func (t *transform) passes(p *tile, g grid) (rows, columns simd.Transform) {
 	return rows, columns
 }
 
-func (t *transform) analysis(kind string) (string, func() int, task) {
+// analysis returns how many tasks each map takes, and their function.
+func (t *transform) analysis() (int, task) {
 	blocks := t.setUp(false)
-	return kind, func() int { return t.count() * t.y.tiles * t.x.tiles * blocks }, func(worker, i int) {
+	return t.y.tiles * t.x.tiles * blocks, func(worker, i int) {
 		p := t.tile(worker, i/blocks, i%blocks)
 		g := t.window(t.maps, &p)
 		if p.staging.at != nil {
@@ -173,12 +176,12 @@ func (t *transform) analysis(kind string) (string, func() int, task) {
 }
 
 // synthesis adds tiles up where their halos overlap, so then one task does all of an image's.
-func (t *transform) synthesis(kind string, after *epilogue) (string, func() int, task) {
+func (t *transform) synthesis(after *epilogue) (int, task) {
 	blocks, together, add := t.setUp(true), 1, t.addend
 	if t.y.halo+t.x.halo > 0 {
 		together, add = t.y.tiles*t.x.tiles, t.maps
 	}
-	return kind, func() int { return t.count() * t.y.tiles * t.x.tiles / together * blocks }, func(worker, i int) {
+	return t.y.tiles * t.x.tiles / together * blocks, func(worker, i int) {
 		for j := range together {
 			p := t.tile(worker, i/blocks*together+j, i%blocks)
 			next := t.tile(worker, (i+1)/blocks*together, (i+1)%blocks)

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 )
@@ -51,45 +50,16 @@ func layOutArena(steps []Step, t Target) (int, error) {
 		use(work.Fixed, 0)
 		use(work.Fixed, len(steps))
 	}
-	if !t.Layout().InPlace {
+	if !t.Layout().Fuses {
 		return place(all), nil
 	}
+	markRelays(steps, byBuffer)
 	hosts := shareInPlace(steps, byBuffer)
 	size := place(slices.DeleteFunc(all, func(b *lifetime) bool { return hosts[b.Buffer] != nil }))
 	for guest, host := range hosts {
 		guest.Offset = host.Offset
 	}
 	return size, nil
-}
-
-// shareInPlace finds the outputs that can take over an operand's memory. It returns the
-// buffer that hosts each, whose lifetime it extends. Of several operands, the one written last is taken.
-func shareInPlace(steps []Step, lifetimes map[*Buffer]*lifetime) map[*Buffer]*lifetime {
-	hosts := map[*Buffer]*lifetime{}
-	for i, s := range steps {
-		switch s.(type) {
-		case *Pointwise, *Norm, *NormGrad:
-		default:
-			continue
-		}
-		reads, writes := s.Operands()
-		out := writes[0]
-		if !out.Present() || out.Stride != out.C || lifetimes[out.Buffer].first != i {
-			continue
-		}
-		var newest *lifetime
-		for _, v := range reads {
-			operand := lifetimes[v.Buffer]
-			if v.Present() && v.Stride == v.C && operand.last == i && (newest == nil || operand.first > newest.first) {
-				newest = operand
-			}
-		}
-		if newest != nil {
-			host := cmp.Or(hosts[newest.Buffer], newest)
-			hosts[out.Buffer], host.last = host, lifetimes[out.Buffer].last
-		}
-	}
-	return hosts
 }
 
 func newBuffer(bytes int) *Buffer {

@@ -30,8 +30,9 @@ type Layout struct {
 	ImageChannels int
 	// Overlap is how many steps a buffer rests before reuse, so that steps can run side by side.
 	Overlap int
-	// InPlace lets Pointwise, Norm and NormGrad write over an operand that no later step reads.
-	InPlace bool
+	// Fuses lets a device run neighbouring steps as one. Pointwise, Norm and NormGrad then write over
+	// an operand that no later step reads, and maps between a convolution and its pooling are Relayed.
+	Fuses bool
 }
 
 // Needs gives the sizes, in bytes, of a step's Work.

@@ -5,6 +5,8 @@ import "github.com/nasgpu/nasgpu/engine/arch"
 // A Buffer is a range of the arena.
 type Buffer struct {
 	Offset, Bytes int // Offset is a multiple of Alignment
+	// Relayed says that only the step after its writer reads it, and that the two may run at the same time.
+	Relayed bool
 }
 
 // A View is a batch of feature maps, channels last. Value (n, y, x, c) is element
