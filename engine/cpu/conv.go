@@ -15,6 +15,8 @@ func (c *compiler) conv(s *plan.Conv) {
 		c.fourier(s, t).forward()
 	} else if unfolds(s) {
 		c.unfolded(s)
+	} else if readsColour(s) {
+		c.colour(s).forward()
 	} else {
 		c.direct(s).forward()
 	}
@@ -25,6 +27,8 @@ func (c *compiler) convGrad(g *plan.ConvGrad) {
 		c.depthwiseGrad(g)
 	} else if t := c.choose(c.kernels, g.Of); t != (tiling{}) {
 		c.fourier(g.Of, t).backward(g)
+	} else if readsColour(g.Of) {
+		c.colour(g.Of).backward(g)
 	} else {
 		c.direct(g.Of).backward(g)
 	}

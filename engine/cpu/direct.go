@@ -13,10 +13,12 @@ const tileRows = 24
 // A 1x1 convolution of stride 1 takes each pixel for an image.
 type direct struct {
 	*compiler
-	of           *plan.Conv
-	down, across slide
-	area         int // how many of its images make a real one
-	kind         string
+	of                 *plan.Conv
+	down, across       slide
+	area               int // how many of its images make a real one
+	kind               string
+	x                  grid
+	weights, gradients simd.Rows // a row of (tap, channel of x) for each filter
 }
 
 func (c *compiler) direct(s *plan.Conv) direct {
@@ -26,6 +28,7 @@ func (c *compiler) direct(s *plan.Conv) direct {
 		d.down = slide{in: 1, out: 1, size: 1, stride: 1}
 		d.across, d.area, d.kind = d.down, s.X.H*s.X.W, "1x1 convolution"
 	}
+	d.x, d.weights, d.gradients = d.grid(s.X), c.matrix(engine.Weights, s.W), c.matrix(engine.Gradients, s.W)
 	return d
 }
 
@@ -38,14 +41,13 @@ func (d direct) grid(v plan.View) grid {
 
 func (d direct) forward() {
 	s, k := d.of, d.kernels
-	depth, lanes := s.KH*s.KW*s.X.C, k.ISA.Lanes()
+	depth, lanes := s.KH*d.across.size*d.x.c, k.ISA.Lanes()
 	packed, strip := d.derived(s.Training).rows(depth/perWord(k), 4*s.Y.C), d.private(stripBytes)
-	weights := d.matrix(engine.Weights, s.W)
 	d.prepare(d.kind, exactly(s.Y.C/lanes), func(worker, i int) {
-		transposeWeights(k, shifted(packed, 4*i*lanes), weights.From(i*lanes), lanes, depth, strip.Row(worker))
+		transposeWeights(k, shifted(packed, 4*i*lanes), d.weights.From(i*lanes), lanes, depth, strip.Row(worker))
 	})
 	d.sweep(d.kind, sweep{
-		source: d.grid(s.X), result: d.grid(s.Y), add: d.grid(s.Add), weights: packed,
+		source: d.x, result: d.grid(s.Y), add: d.grid(s.Add), weights: packed,
 		rows: d.down.forward(), runs: runsOf(d.across.forward(), 1, true), tapStep: 1, after: d.offer(s.Y),
 	})
 }
@@ -68,11 +70,11 @@ func (d direct) backward(g *plan.ConvGrad) {
 			slots[tap], next = next, next+1
 		}
 	}
-	words, weights := s.Y.C/perWord(k), d.matrix(engine.Weights, s.W)
+	words := s.Y.C / perWord(k)
 	packed := d.scratch.rows(s.KH*s.KW*words, 4*s.X.C)
 	d.add(d.kind, exactly(s.KH*s.KW), func(_, tap int) {
 		to := packed.From((tap - tap%s.KW + slots[tap%s.KW]) * words)
-		k.Words(&simd.Pack{From: shifted(weights, 4*tap*s.X.C), To: to, Rows: s.Y.C, Columns: s.X.C, Float: true})
+		k.Words(&simd.Pack{From: shifted(d.weights, 4*tap*s.X.C), To: to, Rows: s.Y.C, Columns: s.X.C, Float: true})
 	})
 	runs := runsOf(d.across.backward(), s.Stride, true)
 	for i := range runs {
@@ -98,7 +100,7 @@ type sweep struct {
 func (d direct) sweep(kind string, s sweep) {
 	words := s.source.c / perWord(d.kernels)
 	block := tileRows * ceilDiv(taskValues/tileRows, s.result.w*(s.source.c+s.result.c))
-	tapRow := d.of.KW * words
+	tapRow := d.across.size * words
 	d.add(kind, func() int { return ceilDiv(d.batch()*d.area, block) * len(s.rows) }, func(_, i int) {
 		first, images := piece(d.batch()*d.area, block, i/len(s.rows))
 		y := i % len(s.rows)

@@ -3,7 +3,6 @@ package cpu
 import (
 	"unsafe"
 
-	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/plan"
 	"github.com/nasgpu/nasgpu/kernels/simd"
 )
@@ -13,21 +12,22 @@ import (
 func (d direct) weightGradient(g *plan.ConvGrad) {
 	const depth, partPixels, stripRows = 128, 512, 32
 	s, k := d.of, d.kernels
-	x, dy, images, rows := d.grid(s.X), d.grid(g.DY), s.X.N*d.area, d.down.forward()
+	x, dy, images, rows := d.x, d.grid(g.DY), s.X.N*d.area, d.down.forward()
 	words := min(ceilDiv(depth, dy.w), ceilDiv(images, perWord(k)))
-	block, taps := words*perWord(k), s.KW*x.c
+	block, taps := words*perWord(k), d.across.size*x.c
+	rowValues, padValues := x.row/k.ElementBytes(), d.across.pad*x.c
 	units := ceilDiv(images, block) * dy.h
 	parts := min(maxParts/2, units, ceilDiv(g.DY.Rows(), partPixels))
 	splits := min(s.KH, ceilDiv(maxParts/4, parts)) // of the kernel's rows
 	sums := d.scratch.rows(parts, 4*s.KH*taps*dy.c)
-	xRow, dyRow := 4*(x.w+2*s.Left)*x.c+cacheLine, 4*dy.w*dy.c+cacheLine
+	xRow, dyRow := 4*(rowValues+2*padValues)+cacheLine, 4*dy.w*dy.c+cacheLine
 	xWords, dyWords := d.private(words*xRow), d.private(words*dyRow)
 	d.add(d.kind, exactly(parts*splits), func(worker, i int) {
 		sum := simd.Rows{At: sums.Row(i / splits), Stride: 4 * taps * dy.c}
 		top, bottom := share(s.KH, splits, i%splits)
 		zero(sum.Row(top), (bottom-top)*sum.Stride)
 		a, b := simd.Rows{At: xWords.Row(worker), Stride: xRow}, simd.Rows{At: dyWords.Row(worker), Stride: dyRow}
-		if s.Left > 0 {
+		if padValues > 0 {
 			zero(a.At, words*xRow)
 		}
 		for unit, end := share(units, parts, i/splits); unit < end; unit++ {
@@ -36,7 +36,7 @@ func (d direct) weightGradient(g *plan.ConvGrad) {
 			k.Words(&simd.Pack{From: simd.Rows{At: dy.cell(first, unit%dy.h, 0), Stride: dy.image}, To: b, Rows: n, Columns: dy.w * dy.c})
 			p := simd.Product{
 				A: a.At, B: b.At, M: taps, N: dy.c, ARow: 4, CRow: 4 * dy.c, Float: true,
-				K: dy.w, AStep: 4 * s.Stride * x.c, BStep: 4 * dy.c,
+				K: dy.w, AStep: perWord(k) * d.across.stride * x.pixel, BStep: 4 * dy.c,
 				Segments: ceilDiv(n, perWord(k)), ASegment: xRow, BSegment: dyRow,
 			}
 			if p.Segments > p.K {
@@ -44,18 +44,17 @@ func (d direct) weightGradient(g *plan.ConvGrad) {
 			}
 			for tap := max(top, down.tap); tap < min(bottom, down.tap+down.count); tap++ {
 				from := simd.Rows{At: x.cell(first, down.from+tap-down.tap, 0), Stride: x.image}
-				k.Words(&simd.Pack{From: from, To: shifted(a, 4*s.Left*x.c), Rows: n, Columns: x.w * x.c})
+				k.Words(&simd.Pack{From: from, To: shifted(a, 4*padValues), Rows: n, Columns: rowValues})
 				p.C, p.Add = sum.Row(tap), sum.Row(tap)
 				k.Multiply(&p)
 			}
 		}
 	})
-	gradients := d.matrix(engine.Gradients, s.W)
 	d.add(d.kind, exactly(ceilDiv(s.KH*taps, stripRows)), func(_, i int) {
 		first, n := piece(s.KH*taps, stripRows, i)
 		strip := simd.Rows{At: unsafe.Add(sums.At, 4*first*dy.c), Stride: 4 * dy.c}
 		sumParts(k, strip, n, dy.c, parts, sums.Stride)
-		k.Transpose(&simd.Pack{From: strip, To: shifted(gradients, 4*first), Rows: n, Columns: dy.c})
+		k.Transpose(&simd.Pack{From: strip, To: shifted(d.gradients, 4*first), Rows: n, Columns: dy.c})
 	})
 }
 
@@ -64,7 +63,7 @@ func (d direct) weightGradient(g *plan.ConvGrad) {
 func (d direct) mixingGradient(g *plan.ConvGrad) {
 	const blockRows, blockColumns, chunkPixels, partPixels = 192, 256, 256, 1024
 	k, pixels, in, out := d.kernels, g.DY.Rows(), d.of.X.C, g.DY.C
-	x, dy, gradients := d.pixels(d.of.X), d.pixels(g.DY), d.matrix(engine.Gradients, d.of.W)
+	x, dy, gradients := d.pixels(d.of.X), d.pixels(g.DY), d.gradients
 	lanes := k.ISA.Lanes()
 	down, across := ceilDiv(out, blockRows), ceilDiv(in, blockColumns)
 	blocks := down * across

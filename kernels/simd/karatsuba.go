@@ -16,8 +16,10 @@ type Karatsuba struct {
 }
 
 const (
-	panelColumns = 32        // of B, split at a time
-	stripRows    = 16        // of a transposed A, split at a time
+	panelColumns = 32 // of B, split at a time
+	stripRows    = 16 // of a transposed A, split at a time
+	stagedDepth  = 32 // of an adjoint B, transposed at a time from each half
+	stagingBytes = 4 * 2 * stagedDepth * panelColumns
 	blockBytes   = 192 << 10 // of A's planes, which stay in the second-level cache while B's go by
 )
 
@@ -34,14 +36,14 @@ func KaratsubaBytes(m, n, depth int) int {
 	if blockRows(m, depth) == m {
 		n = panelColumns
 	}
-	return planeBytes(depth*(blockRows(m, depth)+n)) + 4*depth*panelColumns
+	return planeBytes(depth*(blockRows(m, depth)+n)) + stagingBytes
 }
 
 // MultiplyKaratsuba computes c. Its K is at least 32 unless A is transposed.
 func (k Kernels) MultiplyKaratsuba(c *Karatsuba) {
 	block := blockRows(c.M, c.K)
 	staging := c.Work
-	firstPanel := unsafe.Add(staging, 4*c.K*panelColumns)
+	firstPanel := unsafe.Add(staging, stagingBytes)
 	panelStep, panels := 0, panelColumns // With one block of A, each panel is used once.
 	if block < c.M {
 		panelStep, panels = planeBytes(c.K), c.N
@@ -94,12 +96,22 @@ func (k Kernels) splitB(c *Karatsuba, p *planes, staging unsafe.Pointer, column 
 		From: Rows{unsafe.Add(c.B, 4*column), c.BStep}, To: Rows{p.B, planeBytes(2 * p.N)},
 		Rows: p.K, Columns: p.N, Plane: 4 * p.N, Sign: -1,
 	}
-	if c.Adjoint {
-		s.From, s.Negate = Rows{staging, 4 * p.N}, 1<<31
-		k.Transpose(&Pack{From: Rows{c.B, c.BStep}.From(column), To: s.From, Rows: p.N, Columns: c.K})
+	if !c.Adjoint {
+		s.Mate = p.K * c.BStep
+		k.split(&s)
+		return
 	}
-	s.Mate = p.K * s.From.Stride
-	k.split(&s)
+	rows := Rows{c.B, c.BStep}.From(column)
+	s.From, s.Mate, s.Negate = Rows{staging, 4 * p.N}, stagedDepth*4*p.N, 1<<31
+	for first := 0; first < p.K; first += stagedDepth {
+		s.Rows = min(stagedDepth, p.K-first)
+		for half := range 2 {
+			from := Rows{unsafe.Add(rows.At, 4*(first+half*p.K)), rows.Stride}
+			k.Transpose(&Pack{From: from, To: s.From.From(half * stagedDepth), Rows: p.N, Columns: s.Rows})
+		}
+		k.split(&s)
+		s.To = s.To.From(stagedDepth)
+	}
 }
 
 // parts is the splitting of complex numbers, and of their mates, into three planes of words:
