@@ -193,7 +193,7 @@ func zero(at unsafe.Pointer, bytes int) { clear(slice[byte](at, bytes)) }
 
 // values returns a parameter's part of a region.
 func (s *session) values(r engine.Region, p *plan.Param) []float32 {
-	if s.regions[r] == nil {
+	if len(s.regions[r]) == 0 {
 		return nil
 	}
 	return p.Of(s.regions[r])

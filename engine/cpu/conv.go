@@ -5,19 +5,26 @@ import (
 	"github.com/nasgpu/nasgpu/kernels/simd"
 )
 
-// A tiling says into how many tiles a Fourier convolution cuts each side of a map. The zero tiling means a direct convolution.
+// A tiling says into how many tiles a Fourier convolution cuts each side of a map.
+// The zero tiling means a direct convolution.
 type tiling struct{ down, across int }
+
+// unfolding stands for a convolution that is unfolded in the forward pass, and direct in the backward pass.
+var unfolding = tiling{-1, -1}
 
 func (c *compiler) conv(s *plan.Conv) {
 	if s.Depthwise {
 		c.depthwise(s)
-	} else if t := c.choose(c.kernels, s); t != (tiling{}) {
-		c.fourier(s, t).forward()
-	} else if unfolds(s) {
+		return
+	}
+	switch t := c.choose(c.kernels, s); {
+	case t == unfolding:
 		c.unfolded(s)
-	} else if readsColour(s) {
+	case t.down > 0:
+		c.fourier(s, t).forward()
+	case readsColour(s):
 		c.colour(s).forward()
-	} else {
+	default:
 		c.direct(s).forward()
 	}
 }
@@ -25,11 +32,14 @@ func (c *compiler) conv(s *plan.Conv) {
 func (c *compiler) convGrad(g *plan.ConvGrad) {
 	if g.Of.Depthwise {
 		c.depthwiseGrad(g)
-	} else if t := c.choose(c.kernels, g.Of); t != (tiling{}) {
+		return
+	}
+	switch t := c.choose(c.kernels, g.Of); {
+	case t.down > 0:
 		c.fourier(g.Of, t).backward(g)
-	} else if readsColour(g.Of) {
+	case readsColour(g.Of):
 		c.colour(g.Of).backward(g)
-	} else {
+	default:
 		c.direct(g.Of).backward(g)
 	}
 }
@@ -41,6 +51,9 @@ func transformable(k simd.Kernels, s *plan.Conv) bool {
 
 // cheapest picks the algorithm by estimating cycles, not by timing, so that a seed always gives the same result.
 func cheapest(k simd.Kernels, s *plan.Conv) (best tiling) {
+	if unfolds(s) {
+		best = unfolding
+	}
 	if !transformable(k, s) {
 		return best
 	}
@@ -57,7 +70,7 @@ func cheapest(k simd.Kernels, s *plan.Conv) (best tiling) {
 
 // The estimates are for a core that starts two vector multiplications a cycle. These are the cycles that
 // it takes to move a vector to or from memory, to call a kernel, to copy a vector of a tile, and to start a pass's extra phases.
-const moveCycles, callCycles, copyCycles, phaseCycles = 8, 200, 4, 50_000
+const moveCycles, callCycles, copyCycles, phaseCycles = 8, 200, 4, 20_000
 
 func directCycles(k simd.Kernels, s *plan.Conv) float64 {
 	taps := func(axis slide) (n float64) {
@@ -76,7 +89,7 @@ func directCycles(k simd.Kernels, s *plan.Conv) float64 {
 	if s.Training {
 		return 3.7*product + 8*weights
 	}
-	return 1.1*product + weights
+	return 1.1*product + weights/2
 }
 
 func fourierCycles(k simd.Kernels, s *plan.Conv, t tiling) float64 {
@@ -102,7 +115,7 @@ func fourierCycles(k simd.Kernels, s *plan.Conv, t tiling) float64 {
 	if s.Training {
 		return 3*product + 2*maps + weightTransforms*in*out/lanes*transform(s.KH, s.KW, 0)
 	}
-	return product + maps + in*out/lanes*traffic
+	return product + maps + in*out/lanes*traffic/2 // The weights' spectrum is only read.
 }
 
 // passLength returns the multiplications that each of a pass's terms costs, given what it costs by the whole table.

@@ -36,9 +36,13 @@ func must[T any](v T, err error) T {
 }
 
 func newRig(t testing.TB, d *Device, side int, width float64) *rig {
-	net := arch.Baseline(arch.Shape{H: side, W: side, C: 1}, 10, width)
+	return rigOf(t, d, d, arch.Baseline(arch.Shape{H: side, W: side, C: 1}, 10, width))
+}
+
+func rigOf(t testing.TB, d *Device, target plan.Target, net *arch.Network) *rig {
+	side := net.Input.H
 	r := &rig{picks: make([]engine.Pick, batch), logits: make([]float32, 10*batch)}
-	r.plan = must(plan.New(net, d, plan.Options{
+	r.plan = must(plan.New(net, target, plan.Options{
 		Batch: batch, PredictBatch: batch, Mean: []float32{128}, Std: []float32{70},
 		Optimizer: plan.Optimizer{Rule: plan.Muon},
 	}))
@@ -71,6 +75,44 @@ func TestThreadsDoNotChangeResults(t *testing.T) {
 			want = r.logits
 		} else if !slices.Equal(r.logits, want) {
 			t.Errorf("%d threads give other logits than one", threads)
+		}
+	}
+}
+
+// unfused plans for a device as if it could not fuse steps.
+type unfused struct{ *Device }
+
+func (u unfused) Layout() plan.Layout {
+	layout := u.Device.Layout()
+	layout.Fuses = false
+	return layout
+}
+
+func TestFusingDoesNotChangeResults(t *testing.T) {
+	input := arch.Shape{H: 20, W: 20, C: 1}
+	for _, net := range []*arch.Network{arch.Baseline(input, 10, 0.25), arch.Residual(input, 10, 0.25)} {
+		for _, tiles := range []tiling{{}, unfolding, {1, 1}, {2, 3}} {
+			d := forced(open(t, Options{Threads: 2}), tiles)
+			fused, plain := rigOf(t, d, d, net), rigOf(t, d, unfused{d}, net)
+			for _, r := range []*rig{fused, plain} {
+				r.train()
+				r.train()
+				r.predict()
+			}
+			if !slices.Equal(fused.logits, plain.logits) {
+				t.Errorf("%s, tiling %v: fusing changes the logits", net.Genome, tiles)
+			}
+			kinds := func(r *rig) map[string]bool {
+				found := map[string]bool{}
+				for _, p := range r.Session.(*session).predict {
+					found[p.kind] = found[p.kind] || !p.prepares
+				}
+				return found
+			}
+			relays := tiles.down > 0 && net.Genome == arch.BaselineName
+			if kinds(fused)["batch norm"] || !kinds(plain)["batch norm"] || kinds(fused)[relayKind] != relays {
+				t.Errorf("%s, tiling %v: the fused phases are %v", net.Genome, tiles, kinds(fused))
+			}
 		}
 	}
 }

@@ -96,6 +96,14 @@ type sweep struct {
 	after               *epilogue
 }
 
+// soon returns what a row of an image's result touches.
+func (s *sweep) soon(n, y int) simd.Next {
+	rows := func(g *grid, first, count int) simd.Region {
+		return simd.Rows{At: g.cell(n, 0, 0), Stride: g.row}.Soon(first, count, g.row)
+	}
+	return simd.Next{rows(&s.source, s.rows[y].from, s.rows[y].count), rows(&s.add, y, 1), rows(&s.result, y, 1)}
+}
+
 // sweep's task is one row of a block of images. Each product runs along the row or across the images, whichever is longer.
 func (d direct) sweep(kind string, s sweep) {
 	words := s.source.c / perWord(d.kernels)
@@ -117,9 +125,11 @@ func (d direct) sweep(kind string, s sweep) {
 			p.B, p.K = s.weights.Row(down.tap*tapRow+r.tap*words), r.count*words
 			if r.cells >= min(images, tileRows/2) {
 				p.M, p.ARow, p.CRow = r.cells, r.fromShift*s.source.pixel, r.period*s.result.pixel
-				for n := range images {
-					multiply(first+n, r.first, r.from)
+				for n := first; n < first+images; n++ {
+					p.Next = s.soon(n+1, y)
+					multiply(n, r.first, r.from)
 				}
+				p.Next = simd.Next{}
 				continue
 			}
 			p.M, p.ARow, p.CRow = images, s.source.image, s.result.image

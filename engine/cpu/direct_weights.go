@@ -42,11 +42,17 @@ func (d direct) weightGradient(g *plan.ConvGrad) {
 			if p.Segments > p.K {
 				p.K, p.AStep, p.BStep, p.Segments, p.ASegment, p.BSegment = p.Segments, p.ASegment, p.BSegment, p.K, p.AStep, p.BStep
 			}
+			if next := unit%dy.h + 1; next < dy.h {
+				fresh := simd.Rows{At: x.cell(0, rows[next].from+max(0, rows[next].count-s.Stride), 0), Stride: x.image}
+				dyRows := simd.Rows{At: dy.cell(0, next, 0), Stride: dy.image}
+				p.Next = simd.Next{dyRows.Soon(first, n, dy.row), fresh.Soon(first, n, s.Stride*x.row)}
+			}
 			for tap := max(top, down.tap); tap < min(bottom, down.tap+down.count); tap++ {
 				from := simd.Rows{At: x.cell(first, down.from+tap-down.tap, 0), Stride: x.image}
 				k.Words(&simd.Pack{From: from, To: shifted(a, 4*padValues), Rows: n, Columns: rowValues})
 				p.C, p.Add = sum.Row(tap), sum.Row(tap)
 				k.Multiply(&p)
+				p.Next = simd.Next{}
 			}
 		}
 	})

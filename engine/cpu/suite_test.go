@@ -40,13 +40,17 @@ func eachKernels(t *testing.T, test func(*testing.T, Options)) {
 	}
 }
 
-// forced makes a device use one tiling wherever it can.
+// forced makes a device use one tiling wherever it can. Elsewhere it convolves directly, or unfolds if the tiles are several.
 func forced(d *Device, t tiling) *Device {
 	d.choose = func(k simd.Kernels, s *plan.Conv) tiling {
-		if !transformable(k, s) {
+		switch {
+		case transformable(k, s):
+			return t
+		case t.down > 1:
+			return unfolding
+		default:
 			return tiling{}
 		}
-		return t
 	}
 	return d
 }

@@ -19,7 +19,7 @@ type Complex struct {
 // MultiplyComplex computes c.
 func (k Kernels) MultiplyComplex(c *Complex) {
 	paced := *c
-	paced.Next.pace(ceilDiv(c.M, 12)*c.N/k.ISA.Lanes(), c.K)
+	paced.Next.paceProduct(k, ceilDiv(c.M, 12)*c.N/k.ISA.Lanes(), c.K)
 	k.complex(&paced)
 }
 

@@ -6,7 +6,7 @@
 
 // func complexAVX2(a *struct{})
 // Requires: AVX, FMA3, MMX+
-TEXT ·complexAVX2(SB), NOSPLIT, $8-8
+TEXT ·complexAVX2(SB), NOSPLIT, $40-8
 	MOVQ a+0(FP), AX
 	MOVQ Complex_M+0(AX), CX
 	MOVQ CX, (SP)
@@ -21,81 +21,6 @@ block1:
 	XORQ DI, DI
 
 vector3:
-	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched4
-	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop7:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Complex_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same6
-	XORQ       R9, R9
-	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop5
-
-same6:
-	SUBQ $+1, R10
-	JG   loop7
-
-stop5:
-	MOVQ R8, Complex_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Complex_Next+0*Region__size+Region_offset+0(AX)
-
-fetched4:
-	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched8
-	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop11:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Complex_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same10
-	XORQ       R9, R9
-	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop9
-
-same10:
-	SUBQ $+1, R10
-	JG   loop11
-
-stop9:
-	MOVQ R8, Complex_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Complex_Next+1*Region__size+Region_offset+0(AX)
-
-fetched8:
-	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched12
-	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop15:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Complex_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same14
-	XORQ       R9, R9
-	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop13
-
-same14:
-	SUBQ $+1, R10
-	JG   loop15
-
-stop13:
-	MOVQ R8, Complex_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Complex_Next+2*Region__size+Region_offset+0(AX)
-
-fetched12:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -116,8 +41,91 @@ fetched12:
 	MOVQ   Complex_B+0(AX), R12
 	LEAQ   (R12)(DI*4), R12
 	MOVQ   Complex_K+0(AX), R13
+	MOVQ   R13, 8(SP)
+
+loop4:
+	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched5
+	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), R13
+	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R14
+	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R15
+
+loop8:
+	PREFETCHT1 (R13)(R14*1)
+	ADDQ       $+64, R14
+	CMPQ       R14, Complex_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same7
+	XORQ       R14, R14
+	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), R13
+	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop6
+
+same7:
+	SUBQ $+1, R15
+	JG   loop8
+
+stop6:
+	MOVQ R13, Complex_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R14, Complex_Next+0*Region__size+Region_offset+0(AX)
+
+fetched5:
+	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched9
+	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), R13
+	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R14
+	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R15
+
+loop12:
+	PREFETCHT1 (R13)(R14*1)
+	ADDQ       $+64, R14
+	CMPQ       R14, Complex_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same11
+	XORQ       R14, R14
+	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), R13
+	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop10
+
+same11:
+	SUBQ $+1, R15
+	JG   loop12
+
+stop10:
+	MOVQ R13, Complex_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R14, Complex_Next+1*Region__size+Region_offset+0(AX)
+
+fetched9:
+	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched13
+	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), R13
+	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R14
+	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R15
 
 loop16:
+	PREFETCHT1 (R13)(R14*1)
+	ADDQ       $+64, R14
+	CMPQ       R14, Complex_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same15
+	XORQ       R14, R14
+	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), R13
+	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop14
+
+same15:
+	SUBQ $+1, R15
+	JG   loop16
+
+stop14:
+	MOVQ R13, Complex_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R14, Complex_Next+2*Region__size+Region_offset+0(AX)
+
+fetched13:
+	MOVQ 8(SP), R13
+	CMPQ R13, $+64
+	JLT  short17
+	MOVQ $+64, R13
+
+short17:
+loop18:
 	VMOVUPS      (R12), Y12
 	MOVQ         Complex_BImag+0(AX), R14
 	VMOVUPS      (R12)(R14*1), Y13
@@ -163,7 +171,9 @@ loop16:
 	ADDQ         Complex_AStep+0(AX), R11
 	ADDQ         Complex_BStep+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop16
+	JG           loop18
+	SUBQ         $+64, 8(SP)
+	JG           loop4
 	LEAQ         (DX)(DI*4), R8
 	MOVQ         Complex_CImag+0(AX), R9
 	VMOVUPS      Y0, (R8)
@@ -195,87 +205,12 @@ loop16:
 	JMP          block1
 
 smaller2:
-block17:
+block19:
 	CMPQ (SP), $+4
-	JLT  smaller18
+	JLT  smaller20
 	XORQ DI, DI
 
-vector19:
-	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched20
-	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop23:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Complex_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same22
-	XORQ       R9, R9
-	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop21
-
-same22:
-	SUBQ $+1, R10
-	JG   loop23
-
-stop21:
-	MOVQ R8, Complex_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Complex_Next+0*Region__size+Region_offset+0(AX)
-
-fetched20:
-	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched24
-	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop27:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Complex_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same26
-	XORQ       R9, R9
-	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop25
-
-same26:
-	SUBQ $+1, R10
-	JG   loop27
-
-stop25:
-	MOVQ R8, Complex_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Complex_Next+1*Region__size+Region_offset+0(AX)
-
-fetched24:
-	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched28
-	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop31:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Complex_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same30
-	XORQ       R9, R9
-	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop29
-
-same30:
-	SUBQ $+1, R10
-	JG   loop31
-
-stop29:
-	MOVQ R8, Complex_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Complex_Next+2*Region__size+Region_offset+0(AX)
-
-fetched28:
+vector21:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -290,8 +225,91 @@ fetched28:
 	MOVQ   Complex_B+0(AX), R10
 	LEAQ   (R10)(DI*4), R10
 	MOVQ   Complex_K+0(AX), R11
+	MOVQ   R11, 16(SP)
 
-loop32:
+loop22:
+	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched23
+	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), R11
+	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R12
+	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R13
+
+loop26:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, Complex_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same25
+	XORQ       R12, R12
+	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), R11
+	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop24
+
+same25:
+	SUBQ $+1, R13
+	JG   loop26
+
+stop24:
+	MOVQ R11, Complex_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R12, Complex_Next+0*Region__size+Region_offset+0(AX)
+
+fetched23:
+	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched27
+	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), R11
+	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R12
+	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R13
+
+loop30:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, Complex_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same29
+	XORQ       R12, R12
+	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), R11
+	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop28
+
+same29:
+	SUBQ $+1, R13
+	JG   loop30
+
+stop28:
+	MOVQ R11, Complex_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R12, Complex_Next+1*Region__size+Region_offset+0(AX)
+
+fetched27:
+	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched31
+	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), R11
+	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R12
+	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R13
+
+loop34:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, Complex_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same33
+	XORQ       R12, R12
+	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), R11
+	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop32
+
+same33:
+	SUBQ $+1, R13
+	JG   loop34
+
+stop32:
+	MOVQ R11, Complex_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R12, Complex_Next+2*Region__size+Region_offset+0(AX)
+
+fetched31:
+	MOVQ 16(SP), R11
+	CMPQ R11, $+64
+	JLT  short35
+	MOVQ $+64, R11
+
+short35:
+loop36:
 	VMOVUPS      (R10), Y8
 	MOVQ         Complex_BImag+0(AX), R12
 	VMOVUPS      (R10)(R12*1), Y9
@@ -323,7 +341,9 @@ loop32:
 	ADDQ         Complex_AStep+0(AX), R9
 	ADDQ         Complex_BStep+0(AX), R10
 	SUBQ         $+1, R11
-	JG           loop32
+	JG           loop36
+	SUBQ         $+64, 16(SP)
+	JG           loop22
 	LEAQ         (DX)(DI*4), R8
 	MOVQ         Complex_CImag+0(AX), R9
 	VMOVUPS      Y0, (R8)
@@ -340,96 +360,21 @@ loop32:
 	ADDQ         Complex_CRow+0(AX), R8
 	ADDQ         $+8, DI
 	CMPQ         DI, Complex_N+0(AX)
-	JLT          vector19
+	JLT          vector21
 	IMUL3Q       $+4, Complex_ARow+0(AX), DI
 	ADDQ         DI, CX
 	IMUL3Q       $+4, Complex_CRow+0(AX), DI
 	ADDQ         DI, DX
 	SUBQ         $+4, (SP)
-	JMP          block17
+	JMP          block19
 
-smaller18:
-block33:
+smaller20:
+block37:
 	CMPQ (SP), $+2
-	JLT  smaller34
+	JLT  smaller38
 	XORQ SI, SI
 
-vector35:
-	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched36
-	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), DI
-	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R8
-	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R9
-
-loop39:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, Complex_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same38
-	XORQ       R8, R8
-	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), DI
-	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop37
-
-same38:
-	SUBQ $+1, R9
-	JG   loop39
-
-stop37:
-	MOVQ DI, Complex_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R8, Complex_Next+0*Region__size+Region_offset+0(AX)
-
-fetched36:
-	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched40
-	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), DI
-	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R8
-	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R9
-
-loop43:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, Complex_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same42
-	XORQ       R8, R8
-	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), DI
-	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop41
-
-same42:
-	SUBQ $+1, R9
-	JG   loop43
-
-stop41:
-	MOVQ DI, Complex_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R8, Complex_Next+1*Region__size+Region_offset+0(AX)
-
-fetched40:
-	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched44
-	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), DI
-	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R8
-	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R9
-
-loop47:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, Complex_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same46
-	XORQ       R8, R8
-	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), DI
-	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop45
-
-same46:
-	SUBQ $+1, R9
-	JG   loop47
-
-stop45:
-	MOVQ DI, Complex_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R8, Complex_Next+2*Region__size+Region_offset+0(AX)
-
-fetched44:
+vector39:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -440,8 +385,91 @@ fetched44:
 	MOVQ   Complex_B+0(AX), R9
 	LEAQ   (R9)(SI*4), R9
 	MOVQ   Complex_K+0(AX), R10
+	MOVQ   R10, 24(SP)
+
+loop40:
+	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched41
+	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), R10
+	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R11
+	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R12
+
+loop44:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Complex_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same43
+	XORQ       R11, R11
+	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), R10
+	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop42
+
+same43:
+	SUBQ $+1, R12
+	JG   loop44
+
+stop42:
+	MOVQ R10, Complex_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R11, Complex_Next+0*Region__size+Region_offset+0(AX)
+
+fetched41:
+	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched45
+	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), R10
+	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R11
+	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R12
 
 loop48:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Complex_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same47
+	XORQ       R11, R11
+	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), R10
+	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop46
+
+same47:
+	SUBQ $+1, R12
+	JG   loop48
+
+stop46:
+	MOVQ R10, Complex_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R11, Complex_Next+1*Region__size+Region_offset+0(AX)
+
+fetched45:
+	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched49
+	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), R10
+	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R11
+	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R12
+
+loop52:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Complex_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same51
+	XORQ       R11, R11
+	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), R10
+	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop50
+
+same51:
+	SUBQ $+1, R12
+	JG   loop52
+
+stop50:
+	MOVQ R10, Complex_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R11, Complex_Next+2*Region__size+Region_offset+0(AX)
+
+fetched49:
+	MOVQ 24(SP), R10
+	CMPQ R10, $+64
+	JLT  short53
+	MOVQ $+64, R10
+
+short53:
+loop54:
 	VMOVUPS      (R9), Y4
 	MOVQ         Complex_BImag+0(AX), R11
 	VMOVUPS      (R9)(R11*1), Y5
@@ -461,7 +489,9 @@ loop48:
 	ADDQ         Complex_AStep+0(AX), R8
 	ADDQ         Complex_BStep+0(AX), R9
 	SUBQ         $+1, R10
-	JG           loop48
+	JG           loop54
+	SUBQ         $+64, 24(SP)
+	JG           loop40
 	LEAQ         (DX)(SI*4), DI
 	MOVQ         Complex_CImag+0(AX), R8
 	VMOVUPS      Y0, (DI)
@@ -472,96 +502,21 @@ loop48:
 	ADDQ         Complex_CRow+0(AX), DI
 	ADDQ         $+8, SI
 	CMPQ         SI, Complex_N+0(AX)
-	JLT          vector35
+	JLT          vector39
 	IMUL3Q       $+2, Complex_ARow+0(AX), SI
 	ADDQ         SI, CX
 	IMUL3Q       $+2, Complex_CRow+0(AX), SI
 	ADDQ         SI, DX
 	SUBQ         $+2, (SP)
-	JMP          block33
+	JMP          block37
 
-smaller34:
-block49:
+smaller38:
+block55:
 	CMPQ (SP), $+1
-	JLT  smaller50
+	JLT  smaller56
 	XORQ BX, BX
 
-vector51:
-	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched52
-	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), SI
-	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), DI
-	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R8
-
-loop55:
-	PREFETCHT1 (SI)(DI*1)
-	ADDQ       $+64, DI
-	CMPQ       DI, Complex_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same54
-	XORQ       DI, DI
-	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), SI
-	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop53
-
-same54:
-	SUBQ $+1, R8
-	JG   loop55
-
-stop53:
-	MOVQ SI, Complex_Next+0*Region__size+Region_at+0(AX)
-	MOVQ DI, Complex_Next+0*Region__size+Region_offset+0(AX)
-
-fetched52:
-	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched56
-	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), SI
-	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), DI
-	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R8
-
-loop59:
-	PREFETCHT1 (SI)(DI*1)
-	ADDQ       $+64, DI
-	CMPQ       DI, Complex_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same58
-	XORQ       DI, DI
-	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), SI
-	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop57
-
-same58:
-	SUBQ $+1, R8
-	JG   loop59
-
-stop57:
-	MOVQ SI, Complex_Next+1*Region__size+Region_at+0(AX)
-	MOVQ DI, Complex_Next+1*Region__size+Region_offset+0(AX)
-
-fetched56:
-	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched60
-	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), SI
-	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), DI
-	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R8
-
-loop63:
-	PREFETCHT1 (SI)(DI*1)
-	ADDQ       $+64, DI
-	CMPQ       DI, Complex_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same62
-	XORQ       DI, DI
-	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), SI
-	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop61
-
-same62:
-	SUBQ $+1, R8
-	JG   loop63
-
-stop61:
-	MOVQ SI, Complex_Next+2*Region__size+Region_at+0(AX)
-	MOVQ DI, Complex_Next+2*Region__size+Region_offset+0(AX)
-
-fetched60:
+vector57:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   CX, SI
@@ -570,8 +525,91 @@ fetched60:
 	MOVQ   Complex_B+0(AX), R8
 	LEAQ   (R8)(BX*4), R8
 	MOVQ   Complex_K+0(AX), R9
+	MOVQ   R9, 32(SP)
 
-loop64:
+loop58:
+	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched59
+	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), R9
+	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R10
+	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R11
+
+loop62:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Complex_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same61
+	XORQ       R10, R10
+	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), R9
+	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop60
+
+same61:
+	SUBQ $+1, R11
+	JG   loop62
+
+stop60:
+	MOVQ R9, Complex_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R10, Complex_Next+0*Region__size+Region_offset+0(AX)
+
+fetched59:
+	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched63
+	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), R9
+	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R10
+	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R11
+
+loop66:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Complex_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same65
+	XORQ       R10, R10
+	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), R9
+	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop64
+
+same65:
+	SUBQ $+1, R11
+	JG   loop66
+
+stop64:
+	MOVQ R9, Complex_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R10, Complex_Next+1*Region__size+Region_offset+0(AX)
+
+fetched63:
+	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched67
+	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), R9
+	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R10
+	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R11
+
+loop70:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Complex_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same69
+	XORQ       R10, R10
+	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), R9
+	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop68
+
+same69:
+	SUBQ $+1, R11
+	JG   loop70
+
+stop68:
+	MOVQ R9, Complex_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R10, Complex_Next+2*Region__size+Region_offset+0(AX)
+
+fetched67:
+	MOVQ 32(SP), R9
+	CMPQ R9, $+64
+	JLT  short71
+	MOVQ $+64, R9
+
+short71:
+loop72:
 	VMOVUPS      (R8), Y2
 	MOVQ         Complex_BImag+0(AX), R10
 	VMOVUPS      (R8)(R10*1), Y3
@@ -585,7 +623,9 @@ loop64:
 	ADDQ         Complex_AStep+0(AX), DI
 	ADDQ         Complex_BStep+0(AX), R8
 	SUBQ         $+1, R9
-	JG           loop64
+	JG           loop72
+	SUBQ         $+64, 32(SP)
+	JG           loop58
 	LEAQ         (DX)(BX*4), SI
 	MOVQ         Complex_CImag+0(AX), DI
 	VMOVUPS      Y0, (SI)
@@ -593,21 +633,21 @@ loop64:
 	ADDQ         Complex_CRow+0(AX), SI
 	ADDQ         $+8, BX
 	CMPQ         BX, Complex_N+0(AX)
-	JLT          vector51
+	JLT          vector57
 	IMUL3Q       $+1, Complex_ARow+0(AX), BX
 	ADDQ         BX, CX
 	IMUL3Q       $+1, Complex_CRow+0(AX), BX
 	ADDQ         BX, DX
 	SUBQ         $+1, (SP)
-	JMP          block49
+	JMP          block55
 
-smaller50:
+smaller56:
 	VZEROUPPER
 	RET
 
 // func complexAVX512(a *struct{})
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·complexAVX512(SB), NOSPLIT, $8-8
+TEXT ·complexAVX512(SB), NOSPLIT, $40-8
 	MOVQ a+0(FP), AX
 	MOVQ Complex_M+0(AX), CX
 	MOVQ CX, (SP)
@@ -622,81 +662,6 @@ block1:
 	XORQ DI, DI
 
 vector3:
-	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched4
-	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop7:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Complex_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same6
-	XORQ       R9, R9
-	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop5
-
-same6:
-	SUBQ $+1, R10
-	JG   loop7
-
-stop5:
-	MOVQ R8, Complex_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Complex_Next+0*Region__size+Region_offset+0(AX)
-
-fetched4:
-	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched8
-	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop11:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Complex_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same10
-	XORQ       R9, R9
-	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop9
-
-same10:
-	SUBQ $+1, R10
-	JG   loop11
-
-stop9:
-	MOVQ R8, Complex_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Complex_Next+1*Region__size+Region_offset+0(AX)
-
-fetched8:
-	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched12
-	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop15:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Complex_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same14
-	XORQ       R9, R9
-	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop13
-
-same14:
-	SUBQ $+1, R10
-	JG   loop15
-
-stop13:
-	MOVQ R8, Complex_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Complex_Next+2*Region__size+Region_offset+0(AX)
-
-fetched12:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -729,8 +694,91 @@ fetched12:
 	MOVQ   Complex_B+0(AX), R12
 	LEAQ   (R12)(DI*4), R12
 	MOVQ   Complex_K+0(AX), R13
+	MOVQ   R13, 8(SP)
+
+loop4:
+	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched5
+	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), R13
+	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R14
+	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R15
+
+loop8:
+	PREFETCHT1 (R13)(R14*1)
+	ADDQ       $+64, R14
+	CMPQ       R14, Complex_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same7
+	XORQ       R14, R14
+	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), R13
+	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop6
+
+same7:
+	SUBQ $+1, R15
+	JG   loop8
+
+stop6:
+	MOVQ R13, Complex_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R14, Complex_Next+0*Region__size+Region_offset+0(AX)
+
+fetched5:
+	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched9
+	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), R13
+	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R14
+	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R15
+
+loop12:
+	PREFETCHT1 (R13)(R14*1)
+	ADDQ       $+64, R14
+	CMPQ       R14, Complex_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same11
+	XORQ       R14, R14
+	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), R13
+	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop10
+
+same11:
+	SUBQ $+1, R15
+	JG   loop12
+
+stop10:
+	MOVQ R13, Complex_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R14, Complex_Next+1*Region__size+Region_offset+0(AX)
+
+fetched9:
+	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched13
+	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), R13
+	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R14
+	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R15
 
 loop16:
+	PREFETCHT1 (R13)(R14*1)
+	ADDQ       $+64, R14
+	CMPQ       R14, Complex_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same15
+	XORQ       R14, R14
+	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), R13
+	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop14
+
+same15:
+	SUBQ $+1, R15
+	JG   loop16
+
+stop14:
+	MOVQ R13, Complex_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R14, Complex_Next+2*Region__size+Region_offset+0(AX)
+
+fetched13:
+	MOVQ 8(SP), R13
+	CMPQ R13, $+16
+	JLT  short17
+	MOVQ $+16, R13
+
+short17:
+loop18:
 	VMOVUPS      (R12), Z24
 	MOVQ         Complex_BImag+0(AX), R14
 	VMOVUPS      (R12)(R14*1), Z25
@@ -789,10 +837,12 @@ loop16:
 	ADDQ         Complex_AStep+0(AX), R11
 	ADDQ         Complex_BStep+0(AX), R12
 	SUBQ         $+1, R13
-	JG           loop16
+	JG           loop18
+	SUBQ         $+16, 8(SP)
+	JG           loop4
 	LEAQ         (DX)(DI*4), R8
 	CMPB         Complex_Stream+0(AX), $0x00
-	JNE          set17
+	JNE          set19
 	MOVQ         Complex_CImag+0(AX), R9
 	VSUBPS       Z0, Z1, Z1
 	VADDPS       Z2, Z1, Z1
@@ -842,9 +892,9 @@ loop16:
 	VMOVUPS      Z21, (R8)
 	VMOVUPS      Z22, (R8)(R9*1)
 	ADDQ         Complex_CRow+0(AX), R8
-	JMP          done18
+	JMP          done20
 
-set17:
+set19:
 	MOVQ     Complex_CImag+0(AX), R9
 	VSUBPS   Z0, Z1, Z1
 	VADDPS   Z2, Z1, Z1
@@ -895,7 +945,7 @@ set17:
 	VMOVNTPS Z22, (R8)(R9*1)
 	ADDQ     Complex_CRow+0(AX), R8
 
-done18:
+done20:
 	ADDQ   $+16, DI
 	CMPQ   DI, Complex_N+0(AX)
 	JLT    vector3
@@ -907,87 +957,12 @@ done18:
 	JMP    block1
 
 smaller2:
-block19:
+block21:
 	CMPQ (SP), $+4
-	JLT  smaller20
+	JLT  smaller22
 	XORQ DI, DI
 
-vector21:
-	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched22
-	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop25:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Complex_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same24
-	XORQ       R9, R9
-	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop23
-
-same24:
-	SUBQ $+1, R10
-	JG   loop25
-
-stop23:
-	MOVQ R8, Complex_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Complex_Next+0*Region__size+Region_offset+0(AX)
-
-fetched22:
-	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched26
-	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop29:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Complex_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same28
-	XORQ       R9, R9
-	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop27
-
-same28:
-	SUBQ $+1, R10
-	JG   loop29
-
-stop27:
-	MOVQ R8, Complex_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Complex_Next+1*Region__size+Region_offset+0(AX)
-
-fetched26:
-	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched30
-	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop33:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Complex_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same32
-	XORQ       R9, R9
-	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop31
-
-same32:
-	SUBQ $+1, R10
-	JG   loop33
-
-stop31:
-	MOVQ R8, Complex_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Complex_Next+2*Region__size+Region_offset+0(AX)
-
-fetched30:
+vector23:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1006,8 +981,91 @@ fetched30:
 	MOVQ   Complex_B+0(AX), R10
 	LEAQ   (R10)(DI*4), R10
 	MOVQ   Complex_K+0(AX), R11
+	MOVQ   R11, 16(SP)
 
-loop34:
+loop24:
+	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched25
+	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), R11
+	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R12
+	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R13
+
+loop28:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, Complex_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same27
+	XORQ       R12, R12
+	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), R11
+	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop26
+
+same27:
+	SUBQ $+1, R13
+	JG   loop28
+
+stop26:
+	MOVQ R11, Complex_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R12, Complex_Next+0*Region__size+Region_offset+0(AX)
+
+fetched25:
+	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched29
+	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), R11
+	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R12
+	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R13
+
+loop32:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, Complex_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same31
+	XORQ       R12, R12
+	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), R11
+	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop30
+
+same31:
+	SUBQ $+1, R13
+	JG   loop32
+
+stop30:
+	MOVQ R11, Complex_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R12, Complex_Next+1*Region__size+Region_offset+0(AX)
+
+fetched29:
+	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched33
+	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), R11
+	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R12
+	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R13
+
+loop36:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, Complex_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same35
+	XORQ       R12, R12
+	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), R11
+	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop34
+
+same35:
+	SUBQ $+1, R13
+	JG   loop36
+
+stop34:
+	MOVQ R11, Complex_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R12, Complex_Next+2*Region__size+Region_offset+0(AX)
+
+fetched33:
+	MOVQ 16(SP), R11
+	CMPQ R11, $+16
+	JLT  short37
+	MOVQ $+16, R11
+
+short37:
+loop38:
 	VMOVUPS      (R10), Z12
 	MOVQ         Complex_BImag+0(AX), R12
 	VMOVUPS      (R10)(R12*1), Z13
@@ -1040,10 +1098,12 @@ loop34:
 	ADDQ         Complex_AStep+0(AX), R9
 	ADDQ         Complex_BStep+0(AX), R10
 	SUBQ         $+1, R11
-	JG           loop34
+	JG           loop38
+	SUBQ         $+16, 16(SP)
+	JG           loop24
 	LEAQ         (DX)(DI*4), R8
 	CMPB         Complex_Stream+0(AX), $0x00
-	JNE          set35
+	JNE          set39
 	MOVQ         Complex_CImag+0(AX), R9
 	VSUBPS       Z0, Z1, Z1
 	VADDPS       Z2, Z1, Z1
@@ -1069,9 +1129,9 @@ loop34:
 	VMOVUPS      Z9, (R8)
 	VMOVUPS      Z10, (R8)(R9*1)
 	ADDQ         Complex_CRow+0(AX), R8
-	JMP          done36
+	JMP          done40
 
-set35:
+set39:
 	MOVQ     Complex_CImag+0(AX), R9
 	VSUBPS   Z0, Z1, Z1
 	VADDPS   Z2, Z1, Z1
@@ -1098,99 +1158,24 @@ set35:
 	VMOVNTPS Z10, (R8)(R9*1)
 	ADDQ     Complex_CRow+0(AX), R8
 
-done36:
+done40:
 	ADDQ   $+16, DI
 	CMPQ   DI, Complex_N+0(AX)
-	JLT    vector21
+	JLT    vector23
 	IMUL3Q $+4, Complex_ARow+0(AX), DI
 	ADDQ   DI, CX
 	IMUL3Q $+4, Complex_CRow+0(AX), DI
 	ADDQ   DI, DX
 	SUBQ   $+4, (SP)
-	JMP    block19
+	JMP    block21
 
-smaller20:
-block37:
+smaller22:
+block41:
 	CMPQ (SP), $+2
-	JLT  smaller38
+	JLT  smaller42
 	XORQ SI, SI
 
-vector39:
-	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched40
-	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), DI
-	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R8
-	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R9
-
-loop43:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, Complex_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same42
-	XORQ       R8, R8
-	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), DI
-	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop41
-
-same42:
-	SUBQ $+1, R9
-	JG   loop43
-
-stop41:
-	MOVQ DI, Complex_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R8, Complex_Next+0*Region__size+Region_offset+0(AX)
-
-fetched40:
-	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched44
-	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), DI
-	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R8
-	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R9
-
-loop47:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, Complex_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same46
-	XORQ       R8, R8
-	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), DI
-	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop45
-
-same46:
-	SUBQ $+1, R9
-	JG   loop47
-
-stop45:
-	MOVQ DI, Complex_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R8, Complex_Next+1*Region__size+Region_offset+0(AX)
-
-fetched44:
-	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched48
-	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), DI
-	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R8
-	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R9
-
-loop51:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, Complex_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same50
-	XORQ       R8, R8
-	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), DI
-	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop49
-
-same50:
-	SUBQ $+1, R9
-	JG   loop51
-
-stop49:
-	MOVQ DI, Complex_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R8, Complex_Next+2*Region__size+Region_offset+0(AX)
-
-fetched48:
+vector43:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1203,8 +1188,91 @@ fetched48:
 	MOVQ   Complex_B+0(AX), R9
 	LEAQ   (R9)(SI*4), R9
 	MOVQ   Complex_K+0(AX), R10
+	MOVQ   R10, 24(SP)
+
+loop44:
+	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched45
+	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), R10
+	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R11
+	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R12
+
+loop48:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Complex_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same47
+	XORQ       R11, R11
+	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), R10
+	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop46
+
+same47:
+	SUBQ $+1, R12
+	JG   loop48
+
+stop46:
+	MOVQ R10, Complex_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R11, Complex_Next+0*Region__size+Region_offset+0(AX)
+
+fetched45:
+	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched49
+	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), R10
+	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R11
+	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R12
 
 loop52:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Complex_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same51
+	XORQ       R11, R11
+	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), R10
+	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop50
+
+same51:
+	SUBQ $+1, R12
+	JG   loop52
+
+stop50:
+	MOVQ R10, Complex_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R11, Complex_Next+1*Region__size+Region_offset+0(AX)
+
+fetched49:
+	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched53
+	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), R10
+	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R11
+	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R12
+
+loop56:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Complex_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same55
+	XORQ       R11, R11
+	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), R10
+	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop54
+
+same55:
+	SUBQ $+1, R12
+	JG   loop56
+
+stop54:
+	MOVQ R10, Complex_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R11, Complex_Next+2*Region__size+Region_offset+0(AX)
+
+fetched53:
+	MOVQ 24(SP), R10
+	CMPQ R10, $+16
+	JLT  short57
+	MOVQ $+16, R10
+
+short57:
+loop58:
 	VMOVUPS      (R9), Z6
 	MOVQ         Complex_BImag+0(AX), R11
 	VMOVUPS      (R9)(R11*1), Z7
@@ -1225,10 +1293,12 @@ loop52:
 	ADDQ         Complex_AStep+0(AX), R8
 	ADDQ         Complex_BStep+0(AX), R9
 	SUBQ         $+1, R10
-	JG           loop52
+	JG           loop58
+	SUBQ         $+16, 24(SP)
+	JG           loop44
 	LEAQ         (DX)(SI*4), DI
 	CMPB         Complex_Stream+0(AX), $0x00
-	JNE          set53
+	JNE          set59
 	MOVQ         Complex_CImag+0(AX), R8
 	VSUBPS       Z0, Z1, Z1
 	VADDPS       Z2, Z1, Z1
@@ -1242,9 +1312,9 @@ loop52:
 	VMOVUPS      Z3, (DI)
 	VMOVUPS      Z4, (DI)(R8*1)
 	ADDQ         Complex_CRow+0(AX), DI
-	JMP          done54
+	JMP          done60
 
-set53:
+set59:
 	MOVQ     Complex_CImag+0(AX), R8
 	VSUBPS   Z0, Z1, Z1
 	VADDPS   Z2, Z1, Z1
@@ -1259,99 +1329,24 @@ set53:
 	VMOVNTPS Z4, (DI)(R8*1)
 	ADDQ     Complex_CRow+0(AX), DI
 
-done54:
+done60:
 	ADDQ   $+16, SI
 	CMPQ   SI, Complex_N+0(AX)
-	JLT    vector39
+	JLT    vector43
 	IMUL3Q $+2, Complex_ARow+0(AX), SI
 	ADDQ   SI, CX
 	IMUL3Q $+2, Complex_CRow+0(AX), SI
 	ADDQ   SI, DX
 	SUBQ   $+2, (SP)
-	JMP    block37
+	JMP    block41
 
-smaller38:
-block55:
+smaller42:
+block61:
 	CMPQ (SP), $+1
-	JLT  smaller56
+	JLT  smaller62
 	XORQ BX, BX
 
-vector57:
-	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched58
-	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), SI
-	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), DI
-	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R8
-
-loop61:
-	PREFETCHT1 (SI)(DI*1)
-	ADDQ       $+64, DI
-	CMPQ       DI, Complex_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same60
-	XORQ       DI, DI
-	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), SI
-	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop59
-
-same60:
-	SUBQ $+1, R8
-	JG   loop61
-
-stop59:
-	MOVQ SI, Complex_Next+0*Region__size+Region_at+0(AX)
-	MOVQ DI, Complex_Next+0*Region__size+Region_offset+0(AX)
-
-fetched58:
-	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched62
-	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), SI
-	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), DI
-	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R8
-
-loop65:
-	PREFETCHT1 (SI)(DI*1)
-	ADDQ       $+64, DI
-	CMPQ       DI, Complex_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same64
-	XORQ       DI, DI
-	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), SI
-	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop63
-
-same64:
-	SUBQ $+1, R8
-	JG   loop65
-
-stop63:
-	MOVQ SI, Complex_Next+1*Region__size+Region_at+0(AX)
-	MOVQ DI, Complex_Next+1*Region__size+Region_offset+0(AX)
-
-fetched62:
-	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched66
-	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), SI
-	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), DI
-	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R8
-
-loop69:
-	PREFETCHT1 (SI)(DI*1)
-	ADDQ       $+64, DI
-	CMPQ       DI, Complex_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same68
-	XORQ       DI, DI
-	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), SI
-	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop67
-
-same68:
-	SUBQ $+1, R8
-	JG   loop69
-
-stop67:
-	MOVQ SI, Complex_Next+2*Region__size+Region_at+0(AX)
-	MOVQ DI, Complex_Next+2*Region__size+Region_offset+0(AX)
-
-fetched66:
+vector63:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1361,8 +1356,91 @@ fetched66:
 	MOVQ   Complex_B+0(AX), R8
 	LEAQ   (R8)(BX*4), R8
 	MOVQ   Complex_K+0(AX), R9
+	MOVQ   R9, 32(SP)
 
-loop70:
+loop64:
+	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched65
+	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), R9
+	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R10
+	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R11
+
+loop68:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Complex_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same67
+	XORQ       R10, R10
+	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), R9
+	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop66
+
+same67:
+	SUBQ $+1, R11
+	JG   loop68
+
+stop66:
+	MOVQ R9, Complex_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R10, Complex_Next+0*Region__size+Region_offset+0(AX)
+
+fetched65:
+	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched69
+	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), R9
+	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R10
+	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R11
+
+loop72:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Complex_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same71
+	XORQ       R10, R10
+	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), R9
+	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop70
+
+same71:
+	SUBQ $+1, R11
+	JG   loop72
+
+stop70:
+	MOVQ R9, Complex_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R10, Complex_Next+1*Region__size+Region_offset+0(AX)
+
+fetched69:
+	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched73
+	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), R9
+	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R10
+	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R11
+
+loop76:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Complex_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same75
+	XORQ       R10, R10
+	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), R9
+	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop74
+
+same75:
+	SUBQ $+1, R11
+	JG   loop76
+
+stop74:
+	MOVQ R9, Complex_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R10, Complex_Next+2*Region__size+Region_offset+0(AX)
+
+fetched73:
+	MOVQ 32(SP), R9
+	CMPQ R9, $+16
+	JLT  short77
+	MOVQ $+16, R9
+
+short77:
+loop78:
 	VMOVUPS      (R8), Z3
 	MOVQ         Complex_BImag+0(AX), R10
 	VMOVUPS      (R8)(R10*1), Z4
@@ -1377,10 +1455,12 @@ loop70:
 	ADDQ         Complex_AStep+0(AX), DI
 	ADDQ         Complex_BStep+0(AX), R8
 	SUBQ         $+1, R9
-	JG           loop70
+	JG           loop78
+	SUBQ         $+16, 32(SP)
+	JG           loop64
 	LEAQ         (DX)(BX*4), SI
 	CMPB         Complex_Stream+0(AX), $0x00
-	JNE          set71
+	JNE          set79
 	MOVQ         Complex_CImag+0(AX), DI
 	VSUBPS       Z0, Z1, Z1
 	VADDPS       Z2, Z1, Z1
@@ -1388,9 +1468,9 @@ loop70:
 	VMOVUPS      Z0, (SI)
 	VMOVUPS      Z1, (SI)(DI*1)
 	ADDQ         Complex_CRow+0(AX), SI
-	JMP          done72
+	JMP          done80
 
-set71:
+set79:
 	MOVQ     Complex_CImag+0(AX), DI
 	VSUBPS   Z0, Z1, Z1
 	VADDPS   Z2, Z1, Z1
@@ -1399,24 +1479,24 @@ set71:
 	VMOVNTPS Z1, (SI)(DI*1)
 	ADDQ     Complex_CRow+0(AX), SI
 
-done72:
+done80:
 	ADDQ   $+16, BX
 	CMPQ   BX, Complex_N+0(AX)
-	JLT    vector57
+	JLT    vector63
 	IMUL3Q $+1, Complex_ARow+0(AX), BX
 	ADDQ   BX, CX
 	IMUL3Q $+1, Complex_CRow+0(AX), BX
 	ADDQ   BX, DX
 	SUBQ   $+1, (SP)
-	JMP    block55
+	JMP    block61
 
-smaller56:
+smaller62:
 	VZEROUPPER
 	RET
 
 // func complexBF16(a *struct{})
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
-TEXT ·complexBF16(SB), NOSPLIT, $8-8
+TEXT ·complexBF16(SB), NOSPLIT, $48-8
 	MOVQ         a+0(FP), AX
 	VMOVUPS      ·pairOrder+0(SB), Z30
 	MOVL         $0x00008000, CX
@@ -1434,81 +1514,6 @@ block1:
 	XORQ DI, DI
 
 vector3:
-	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched4
-	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop7:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Complex_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same6
-	XORQ       R9, R9
-	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop5
-
-same6:
-	SUBQ $+1, R10
-	JG   loop7
-
-stop5:
-	MOVQ R8, Complex_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Complex_Next+0*Region__size+Region_offset+0(AX)
-
-fetched4:
-	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched8
-	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop11:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Complex_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same10
-	XORQ       R9, R9
-	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop9
-
-same10:
-	SUBQ $+1, R10
-	JG   loop11
-
-stop9:
-	MOVQ R8, Complex_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Complex_Next+1*Region__size+Region_offset+0(AX)
-
-fetched8:
-	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched12
-	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop15:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Complex_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same14
-	XORQ       R9, R9
-	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop13
-
-same14:
-	SUBQ $+1, R10
-	JG   loop15
-
-stop13:
-	MOVQ R8, Complex_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Complex_Next+2*Region__size+Region_offset+0(AX)
-
-fetched12:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1539,8 +1544,91 @@ fetched12:
 	MOVQ   Complex_B+0(AX), R11
 	LEAQ   (R11)(DI*4), R11
 	MOVQ   Complex_K+0(AX), R12
+	MOVQ   R12, 8(SP)
+
+loop4:
+	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched5
+	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), R12
+	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R13
+	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R14
+
+loop8:
+	PREFETCHT1 (R12)(R13*1)
+	ADDQ       $+64, R13
+	CMPQ       R13, Complex_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same7
+	XORQ       R13, R13
+	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), R12
+	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop6
+
+same7:
+	SUBQ $+1, R14
+	JG   loop8
+
+stop6:
+	MOVQ R12, Complex_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R13, Complex_Next+0*Region__size+Region_offset+0(AX)
+
+fetched5:
+	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched9
+	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), R12
+	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R13
+	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R14
+
+loop12:
+	PREFETCHT1 (R12)(R13*1)
+	ADDQ       $+64, R13
+	CMPQ       R13, Complex_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same11
+	XORQ       R13, R13
+	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), R12
+	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop10
+
+same11:
+	SUBQ $+1, R14
+	JG   loop12
+
+stop10:
+	MOVQ R12, Complex_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R13, Complex_Next+1*Region__size+Region_offset+0(AX)
+
+fetched9:
+	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched13
+	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), R12
+	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R13
+	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R14
 
 loop16:
+	PREFETCHT1 (R12)(R13*1)
+	ADDQ       $+64, R13
+	CMPQ       R13, Complex_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same15
+	XORQ       R13, R13
+	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), R12
+	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop14
+
+same15:
+	SUBQ $+1, R14
+	JG   loop16
+
+stop14:
+	MOVQ R12, Complex_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R13, Complex_Next+2*Region__size+Region_offset+0(AX)
+
+fetched13:
+	MOVQ 8(SP), R12
+	CMPQ R12, $+16
+	JLT  short17
+	MOVQ $+16, R12
+
+short17:
+loop18:
 	VMOVUPS      (R11), Z24
 	VPROLD       $0x10, Z24, Z25
 	VXORPS       Z31, Z25, Z25
@@ -1585,10 +1673,12 @@ loop16:
 	ADDQ         Complex_AStep+0(AX), R10
 	ADDQ         Complex_BStep+0(AX), R11
 	SUBQ         $+1, R12
-	JG           loop16
+	JG           loop18
+	SUBQ         $+16, 8(SP)
+	JG           loop4
 	LEAQ         (DX)(DI*4), R8
 	CMPB         Complex_Stream+0(AX), $0x00
-	JNE          set17
+	JNE          set19
 	MOVQ         Complex_CImag+0(AX), R9
 	VCVTNE2PS2BF16(0, 1, 0)
 	VPERMW       Z0, Z30, Z0
@@ -1638,9 +1728,9 @@ loop16:
 	VPERMW       Z22, Z30, Z22
 	VMOVUPS      Z22, (R8)
 	ADDQ         Complex_CRow+0(AX), R8
-	JMP          done18
+	JMP          done20
 
-set17:
+set19:
 	MOVQ     Complex_CImag+0(AX), R9
 	VCVTNE2PS2BF16(0, 1, 0)
 	VPERMW   Z0, Z30, Z0
@@ -1691,7 +1781,7 @@ set17:
 	VMOVNTPS Z22, (R8)
 	ADDQ     Complex_CRow+0(AX), R8
 
-done18:
+done20:
 	ADDQ   $+16, DI
 	CMPQ   DI, Complex_N+0(AX)
 	JLT    vector3
@@ -1703,87 +1793,12 @@ done18:
 	JMP    block1
 
 smaller2:
-block19:
+block21:
 	CMPQ (SP), $+8
-	JLT  smaller20
+	JLT  smaller22
 	XORQ DI, DI
 
-vector21:
-	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched22
-	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop25:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Complex_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same24
-	XORQ       R9, R9
-	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop23
-
-same24:
-	SUBQ $+1, R10
-	JG   loop25
-
-stop23:
-	MOVQ R8, Complex_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Complex_Next+0*Region__size+Region_offset+0(AX)
-
-fetched22:
-	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched26
-	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop29:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Complex_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same28
-	XORQ       R9, R9
-	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop27
-
-same28:
-	SUBQ $+1, R10
-	JG   loop29
-
-stop27:
-	MOVQ R8, Complex_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Complex_Next+1*Region__size+Region_offset+0(AX)
-
-fetched26:
-	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched30
-	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop33:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Complex_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same32
-	XORQ       R9, R9
-	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop31
-
-same32:
-	SUBQ $+1, R10
-	JG   loop33
-
-stop31:
-	MOVQ R8, Complex_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Complex_Next+2*Region__size+Region_offset+0(AX)
-
-fetched30:
+vector23:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1805,8 +1820,91 @@ fetched30:
 	MOVQ   Complex_B+0(AX), R10
 	LEAQ   (R10)(DI*4), R10
 	MOVQ   Complex_K+0(AX), R11
+	MOVQ   R11, 16(SP)
 
-loop34:
+loop24:
+	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched25
+	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), R11
+	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R12
+	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R13
+
+loop28:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, Complex_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same27
+	XORQ       R12, R12
+	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), R11
+	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop26
+
+same27:
+	SUBQ $+1, R13
+	JG   loop28
+
+stop26:
+	MOVQ R11, Complex_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R12, Complex_Next+0*Region__size+Region_offset+0(AX)
+
+fetched25:
+	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched29
+	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), R11
+	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R12
+	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R13
+
+loop32:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, Complex_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same31
+	XORQ       R12, R12
+	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), R11
+	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop30
+
+same31:
+	SUBQ $+1, R13
+	JG   loop32
+
+stop30:
+	MOVQ R11, Complex_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R12, Complex_Next+1*Region__size+Region_offset+0(AX)
+
+fetched29:
+	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched33
+	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), R11
+	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R12
+	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R13
+
+loop36:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, Complex_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same35
+	XORQ       R12, R12
+	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), R11
+	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop34
+
+same35:
+	SUBQ $+1, R13
+	JG   loop36
+
+stop34:
+	MOVQ R11, Complex_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R12, Complex_Next+2*Region__size+Region_offset+0(AX)
+
+fetched33:
+	MOVQ 16(SP), R11
+	CMPQ R11, $+16
+	JLT  short37
+	MOVQ $+16, R11
+
+short37:
+loop38:
 	VMOVUPS      (R10), Z16
 	VPROLD       $0x10, Z16, Z17
 	VXORPS       Z31, Z17, Z17
@@ -1838,10 +1936,12 @@ loop34:
 	ADDQ         Complex_AStep+0(AX), R9
 	ADDQ         Complex_BStep+0(AX), R10
 	SUBQ         $+1, R11
-	JG           loop34
+	JG           loop38
+	SUBQ         $+16, 16(SP)
+	JG           loop24
 	LEAQ         (DX)(DI*4), R8
 	CMPB         Complex_Stream+0(AX), $0x00
-	JNE          set35
+	JNE          set39
 	MOVQ         Complex_CImag+0(AX), R9
 	VCVTNE2PS2BF16(0, 1, 0)
 	VPERMW       Z0, Z30, Z0
@@ -1875,9 +1975,9 @@ loop34:
 	VPERMW       Z14, Z30, Z14
 	VMOVUPS      Z14, (R8)
 	ADDQ         Complex_CRow+0(AX), R8
-	JMP          done36
+	JMP          done40
 
-set35:
+set39:
 	MOVQ     Complex_CImag+0(AX), R9
 	VCVTNE2PS2BF16(0, 1, 0)
 	VPERMW   Z0, Z30, Z0
@@ -1912,99 +2012,24 @@ set35:
 	VMOVNTPS Z14, (R8)
 	ADDQ     Complex_CRow+0(AX), R8
 
-done36:
+done40:
 	ADDQ   $+16, DI
 	CMPQ   DI, Complex_N+0(AX)
-	JLT    vector21
+	JLT    vector23
 	IMUL3Q $+8, Complex_ARow+0(AX), DI
 	ADDQ   DI, CX
 	IMUL3Q $+8, Complex_CRow+0(AX), DI
 	ADDQ   DI, DX
 	SUBQ   $+8, (SP)
-	JMP    block19
+	JMP    block21
 
-smaller20:
-block37:
+smaller22:
+block41:
 	CMPQ (SP), $+4
-	JLT  smaller38
+	JLT  smaller42
 	XORQ DI, DI
 
-vector39:
-	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched40
-	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop43:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Complex_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same42
-	XORQ       R9, R9
-	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop41
-
-same42:
-	SUBQ $+1, R10
-	JG   loop43
-
-stop41:
-	MOVQ R8, Complex_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Complex_Next+0*Region__size+Region_offset+0(AX)
-
-fetched40:
-	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched44
-	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop47:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Complex_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same46
-	XORQ       R9, R9
-	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop45
-
-same46:
-	SUBQ $+1, R10
-	JG   loop47
-
-stop45:
-	MOVQ R8, Complex_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Complex_Next+1*Region__size+Region_offset+0(AX)
-
-fetched44:
-	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched48
-	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop51:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Complex_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same50
-	XORQ       R9, R9
-	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop49
-
-same50:
-	SUBQ $+1, R10
-	JG   loop51
-
-stop49:
-	MOVQ R8, Complex_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Complex_Next+2*Region__size+Region_offset+0(AX)
-
-fetched48:
+vector43:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2017,8 +2042,91 @@ fetched48:
 	MOVQ   Complex_B+0(AX), R9
 	LEAQ   (R9)(DI*4), R9
 	MOVQ   Complex_K+0(AX), R10
+	MOVQ   R10, 24(SP)
+
+loop44:
+	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched45
+	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), R10
+	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R11
+	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R12
+
+loop48:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Complex_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same47
+	XORQ       R11, R11
+	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), R10
+	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop46
+
+same47:
+	SUBQ $+1, R12
+	JG   loop48
+
+stop46:
+	MOVQ R10, Complex_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R11, Complex_Next+0*Region__size+Region_offset+0(AX)
+
+fetched45:
+	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched49
+	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), R10
+	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R11
+	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R12
 
 loop52:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Complex_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same51
+	XORQ       R11, R11
+	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), R10
+	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop50
+
+same51:
+	SUBQ $+1, R12
+	JG   loop52
+
+stop50:
+	MOVQ R10, Complex_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R11, Complex_Next+1*Region__size+Region_offset+0(AX)
+
+fetched49:
+	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched53
+	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), R10
+	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R11
+	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R12
+
+loop56:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Complex_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same55
+	XORQ       R11, R11
+	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), R10
+	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop54
+
+same55:
+	SUBQ $+1, R12
+	JG   loop56
+
+stop54:
+	MOVQ R10, Complex_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R11, Complex_Next+2*Region__size+Region_offset+0(AX)
+
+fetched53:
+	MOVQ 24(SP), R10
+	CMPQ R10, $+16
+	JLT  short57
+	MOVQ $+16, R10
+
+short57:
+loop58:
 	VMOVUPS      (R9), Z8
 	VPROLD       $0x10, Z8, Z9
 	VXORPS       Z31, Z9, Z9
@@ -2037,10 +2145,12 @@ loop52:
 	ADDQ         Complex_AStep+0(AX), R8
 	ADDQ         Complex_BStep+0(AX), R9
 	SUBQ         $+1, R10
-	JG           loop52
+	JG           loop58
+	SUBQ         $+16, 24(SP)
+	JG           loop44
 	LEAQ         (DX)(DI*4), R8
 	CMPB         Complex_Stream+0(AX), $0x00
-	JNE          set53
+	JNE          set59
 	MOVQ         Complex_CImag+0(AX), R9
 	VCVTNE2PS2BF16(0, 1, 0)
 	VPERMW       Z0, Z30, Z0
@@ -2058,9 +2168,9 @@ loop52:
 	VPERMW       Z6, Z30, Z6
 	VMOVUPS      Z6, (R8)
 	ADDQ         Complex_CRow+0(AX), R8
-	JMP          done54
+	JMP          done60
 
-set53:
+set59:
 	MOVQ     Complex_CImag+0(AX), R9
 	VCVTNE2PS2BF16(0, 1, 0)
 	VPERMW   Z0, Z30, Z0
@@ -2079,99 +2189,24 @@ set53:
 	VMOVNTPS Z6, (R8)
 	ADDQ     Complex_CRow+0(AX), R8
 
-done54:
+done60:
 	ADDQ   $+16, DI
 	CMPQ   DI, Complex_N+0(AX)
-	JLT    vector39
+	JLT    vector43
 	IMUL3Q $+4, Complex_ARow+0(AX), DI
 	ADDQ   DI, CX
 	IMUL3Q $+4, Complex_CRow+0(AX), DI
 	ADDQ   DI, DX
 	SUBQ   $+4, (SP)
-	JMP    block37
+	JMP    block41
 
-smaller38:
-block55:
+smaller42:
+block61:
 	CMPQ (SP), $+2
-	JLT  smaller56
+	JLT  smaller62
 	XORQ SI, SI
 
-vector57:
-	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched58
-	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), DI
-	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R8
-	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R9
-
-loop61:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, Complex_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same60
-	XORQ       R8, R8
-	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), DI
-	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop59
-
-same60:
-	SUBQ $+1, R9
-	JG   loop61
-
-stop59:
-	MOVQ DI, Complex_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R8, Complex_Next+0*Region__size+Region_offset+0(AX)
-
-fetched58:
-	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched62
-	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), DI
-	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R8
-	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R9
-
-loop65:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, Complex_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same64
-	XORQ       R8, R8
-	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), DI
-	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop63
-
-same64:
-	SUBQ $+1, R9
-	JG   loop65
-
-stop63:
-	MOVQ DI, Complex_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R8, Complex_Next+1*Region__size+Region_offset+0(AX)
-
-fetched62:
-	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched66
-	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), DI
-	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R8
-	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R9
-
-loop69:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, Complex_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same68
-	XORQ       R8, R8
-	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), DI
-	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop67
-
-same68:
-	SUBQ $+1, R9
-	JG   loop69
-
-stop67:
-	MOVQ DI, Complex_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R8, Complex_Next+2*Region__size+Region_offset+0(AX)
-
-fetched66:
+vector63:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2180,8 +2215,91 @@ fetched66:
 	MOVQ   Complex_B+0(AX), R8
 	LEAQ   (R8)(SI*4), R8
 	MOVQ   Complex_K+0(AX), R9
+	MOVQ   R9, 32(SP)
 
-loop70:
+loop64:
+	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched65
+	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), R9
+	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R10
+	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R11
+
+loop68:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Complex_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same67
+	XORQ       R10, R10
+	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), R9
+	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop66
+
+same67:
+	SUBQ $+1, R11
+	JG   loop68
+
+stop66:
+	MOVQ R9, Complex_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R10, Complex_Next+0*Region__size+Region_offset+0(AX)
+
+fetched65:
+	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched69
+	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), R9
+	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R10
+	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R11
+
+loop72:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Complex_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same71
+	XORQ       R10, R10
+	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), R9
+	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop70
+
+same71:
+	SUBQ $+1, R11
+	JG   loop72
+
+stop70:
+	MOVQ R9, Complex_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R10, Complex_Next+1*Region__size+Region_offset+0(AX)
+
+fetched69:
+	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched73
+	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), R9
+	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R10
+	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R11
+
+loop76:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Complex_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same75
+	XORQ       R10, R10
+	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), R9
+	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop74
+
+same75:
+	SUBQ $+1, R11
+	JG   loop76
+
+stop74:
+	MOVQ R9, Complex_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R10, Complex_Next+2*Region__size+Region_offset+0(AX)
+
+fetched73:
+	MOVQ 32(SP), R9
+	CMPQ R9, $+16
+	JLT  short77
+	MOVQ $+16, R9
+
+short77:
+loop78:
 	VMOVUPS      (R8), Z4
 	VPROLD       $0x10, Z4, Z5
 	VXORPS       Z31, Z5, Z5
@@ -2194,10 +2312,12 @@ loop70:
 	ADDQ         Complex_AStep+0(AX), DI
 	ADDQ         Complex_BStep+0(AX), R8
 	SUBQ         $+1, R9
-	JG           loop70
+	JG           loop78
+	SUBQ         $+16, 32(SP)
+	JG           loop64
 	LEAQ         (DX)(SI*4), DI
 	CMPB         Complex_Stream+0(AX), $0x00
-	JNE          set71
+	JNE          set79
 	MOVQ         Complex_CImag+0(AX), R8
 	VCVTNE2PS2BF16(0, 1, 0)
 	VPERMW       Z0, Z30, Z0
@@ -2207,9 +2327,9 @@ loop70:
 	VPERMW       Z2, Z30, Z2
 	VMOVUPS      Z2, (DI)
 	ADDQ         Complex_CRow+0(AX), DI
-	JMP          done72
+	JMP          done80
 
-set71:
+set79:
 	MOVQ     Complex_CImag+0(AX), R8
 	VCVTNE2PS2BF16(0, 1, 0)
 	VPERMW   Z0, Z30, Z0
@@ -2220,107 +2340,115 @@ set71:
 	VMOVNTPS Z2, (DI)
 	ADDQ     Complex_CRow+0(AX), DI
 
-done72:
+done80:
 	ADDQ   $+16, SI
 	CMPQ   SI, Complex_N+0(AX)
-	JLT    vector57
+	JLT    vector63
 	IMUL3Q $+2, Complex_ARow+0(AX), SI
 	ADDQ   SI, CX
 	IMUL3Q $+2, Complex_CRow+0(AX), SI
 	ADDQ   SI, DX
 	SUBQ   $+2, (SP)
-	JMP    block55
+	JMP    block61
 
-smaller56:
-block73:
+smaller62:
+block81:
 	CMPQ (SP), $+1
-	JLT  smaller74
+	JLT  smaller82
 	XORQ BX, BX
 
-vector75:
-	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched76
-	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), SI
-	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), DI
-	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R8
-
-loop79:
-	PREFETCHT1 (SI)(DI*1)
-	ADDQ       $+64, DI
-	CMPQ       DI, Complex_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same78
-	XORQ       DI, DI
-	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), SI
-	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop77
-
-same78:
-	SUBQ $+1, R8
-	JG   loop79
-
-stop77:
-	MOVQ SI, Complex_Next+0*Region__size+Region_at+0(AX)
-	MOVQ DI, Complex_Next+0*Region__size+Region_offset+0(AX)
-
-fetched76:
-	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched80
-	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), SI
-	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), DI
-	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R8
-
-loop83:
-	PREFETCHT1 (SI)(DI*1)
-	ADDQ       $+64, DI
-	CMPQ       DI, Complex_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same82
-	XORQ       DI, DI
-	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), SI
-	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop81
-
-same82:
-	SUBQ $+1, R8
-	JG   loop83
-
-stop81:
-	MOVQ SI, Complex_Next+1*Region__size+Region_at+0(AX)
-	MOVQ DI, Complex_Next+1*Region__size+Region_offset+0(AX)
-
-fetched80:
-	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched84
-	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), SI
-	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), DI
-	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R8
-
-loop87:
-	PREFETCHT1 (SI)(DI*1)
-	ADDQ       $+64, DI
-	CMPQ       DI, Complex_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same86
-	XORQ       DI, DI
-	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), SI
-	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop85
-
-same86:
-	SUBQ $+1, R8
-	JG   loop87
-
-stop85:
-	MOVQ SI, Complex_Next+2*Region__size+Region_at+0(AX)
-	MOVQ DI, Complex_Next+2*Region__size+Region_offset+0(AX)
-
-fetched84:
+vector83:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   CX, SI
 	MOVQ   Complex_B+0(AX), DI
 	LEAQ   (DI)(BX*4), DI
 	MOVQ   Complex_K+0(AX), R8
+	MOVQ   R8, 40(SP)
+
+loop84:
+	CMPQ Complex_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched85
+	MOVQ Complex_Next+0*Region__size+Region_at+0(AX), R8
+	MOVQ Complex_Next+0*Region__size+Region_offset+0(AX), R9
+	MOVQ Complex_Next+0*Region__size+Region_quota+0(AX), R10
 
 loop88:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Complex_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same87
+	XORQ       R9, R9
+	ADDQ       Complex_Next+0*Region__size+Region_stride+0(AX), R8
+	DECQ       Complex_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop86
+
+same87:
+	SUBQ $+1, R10
+	JG   loop88
+
+stop86:
+	MOVQ R8, Complex_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R9, Complex_Next+0*Region__size+Region_offset+0(AX)
+
+fetched85:
+	CMPQ Complex_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched89
+	MOVQ Complex_Next+1*Region__size+Region_at+0(AX), R8
+	MOVQ Complex_Next+1*Region__size+Region_offset+0(AX), R9
+	MOVQ Complex_Next+1*Region__size+Region_quota+0(AX), R10
+
+loop92:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Complex_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same91
+	XORQ       R9, R9
+	ADDQ       Complex_Next+1*Region__size+Region_stride+0(AX), R8
+	DECQ       Complex_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop90
+
+same91:
+	SUBQ $+1, R10
+	JG   loop92
+
+stop90:
+	MOVQ R8, Complex_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R9, Complex_Next+1*Region__size+Region_offset+0(AX)
+
+fetched89:
+	CMPQ Complex_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched93
+	MOVQ Complex_Next+2*Region__size+Region_at+0(AX), R8
+	MOVQ Complex_Next+2*Region__size+Region_offset+0(AX), R9
+	MOVQ Complex_Next+2*Region__size+Region_quota+0(AX), R10
+
+loop96:
+	PREFETCHT1 (R8)(R9*1)
+	ADDQ       $+64, R9
+	CMPQ       R9, Complex_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same95
+	XORQ       R9, R9
+	ADDQ       Complex_Next+2*Region__size+Region_stride+0(AX), R8
+	DECQ       Complex_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop94
+
+same95:
+	SUBQ $+1, R10
+	JG   loop96
+
+stop94:
+	MOVQ R8, Complex_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R9, Complex_Next+2*Region__size+Region_offset+0(AX)
+
+fetched93:
+	MOVQ 40(SP), R8
+	CMPQ R8, $+16
+	JLT  short97
+	MOVQ $+16, R8
+
+short97:
+loop98:
 	VMOVUPS      (DI), Z2
 	VPROLD       $0x10, Z2, Z3
 	VXORPS       Z31, Z3, Z3
@@ -2330,35 +2458,37 @@ loop88:
 	ADDQ         Complex_AStep+0(AX), SI
 	ADDQ         Complex_BStep+0(AX), DI
 	SUBQ         $+1, R8
-	JG           loop88
+	JG           loop98
+	SUBQ         $+16, 40(SP)
+	JG           loop84
 	LEAQ         (DX)(BX*4), SI
 	CMPB         Complex_Stream+0(AX), $0x00
-	JNE          set89
+	JNE          set99
 	MOVQ         Complex_CImag+0(AX), DI
 	VCVTNE2PS2BF16(0, 1, 0)
 	VPERMW       Z0, Z30, Z0
 	VMOVUPS      Z0, (SI)
 	ADDQ         Complex_CRow+0(AX), SI
-	JMP          done90
+	JMP          done100
 
-set89:
+set99:
 	MOVQ     Complex_CImag+0(AX), DI
 	VCVTNE2PS2BF16(0, 1, 0)
 	VPERMW   Z0, Z30, Z0
 	VMOVNTPS Z0, (SI)
 	ADDQ     Complex_CRow+0(AX), SI
 
-done90:
+done100:
 	ADDQ   $+16, BX
 	CMPQ   BX, Complex_N+0(AX)
-	JLT    vector75
+	JLT    vector83
 	IMUL3Q $+1, Complex_ARow+0(AX), BX
 	ADDQ   BX, CX
 	IMUL3Q $+1, Complex_CRow+0(AX), BX
 	ADDQ   BX, DX
 	SUBQ   $+1, (SP)
-	JMP    block73
+	JMP    block81
 
-smaller74:
+smaller82:
 	VZEROUPPER
 	RET

@@ -5,19 +5,18 @@
 #include "textflag.h"
 
 // func complexNEON(a *struct{})
-TEXT ·complexNEON(SB), NOSPLIT, $8-8
+TEXT ·complexNEON(SB), NOSPLIT, $40-8
 	MOVD a+0(FP), R0
 	MOVD Complex_AStep+0(R0), R4
 	MOVD Complex_BImag+0(R0), R5
-	MOVD Complex_BStep+0(R0), R15
-	MOVD Complex_Next+0*Region__size+Region_bytes+0(R0), R19
-	MOVD Complex_Next+0*Region__size+Region_stride+0(R0), R20
-	MOVD Complex_Next+1*Region__size+Region_bytes+0(R0), R21
-	MOVD Complex_Next+1*Region__size+Region_stride+0(R0), R22
-	MOVD Complex_Next+2*Region__size+Region_bytes+0(R0), R23
-	MOVD Complex_Next+2*Region__size+Region_stride+0(R0), R24
-	MOVD Complex_CRow+0(R0), R25
-	MOVD Complex_AImag+0(R0), R26
+	MOVD Complex_BStep+0(R0), R19
+	MOVD Complex_Next+0*Region__size+Region_bytes+0(R0), R20
+	MOVD Complex_Next+0*Region__size+Region_stride+0(R0), R21
+	MOVD Complex_Next+1*Region__size+Region_bytes+0(R0), R22
+	MOVD Complex_Next+1*Region__size+Region_stride+0(R0), R23
+	MOVD Complex_Next+2*Region__size+Region_bytes+0(R0), R24
+	MOVD Complex_Next+2*Region__size+Region_stride+0(R0), R25
+	MOVD Complex_Next+0*Region__size+Region_quota+0(R0), R26
 	MOVD Complex_M+0(R0), R1
 	MOVD R1, 8(RSP)
 	MOVD Complex_A+0(R0), R1
@@ -32,90 +31,6 @@ block1:
 	EOR R7, R7
 
 vector3:
-	MOVD Complex_Next+0*Region__size+Region_rows+0(R0), R16
-	CBZ R16, fetched4
-	MOVD Complex_Next+0*Region__size+Region_at+0(R0), R8
-	MOVD Complex_Next+0*Region__size+Region_offset+0(R0), R9
-	MOVD Complex_Next+0*Region__size+Region_quota+0(R0), R10
-
-loop7:
-	ADD R9, R8, R17
-	PRFM 0(R17), PLDL2KEEP
-	ADD $+64, R9
-	CMP R19, R9
-	BLT same6
-	EOR R9, R9
-	ADD R20, R8
-	MOVD Complex_Next+0*Region__size+Region_rows+0(R0), R16
-	SUBS $+1, R16
-	MOVD R16, Complex_Next+0*Region__size+Region_rows+0(R0)
-	BEQ stop5
-
-same6:
-	SUBS $+1, R10
-	BGT loop7
-
-stop5:
-	MOVD R8, Complex_Next+0*Region__size+Region_at+0(R0)
-	MOVD R9, Complex_Next+0*Region__size+Region_offset+0(R0)
-
-fetched4:
-	MOVD Complex_Next+1*Region__size+Region_rows+0(R0), R16
-	CBZ R16, fetched8
-	MOVD Complex_Next+1*Region__size+Region_at+0(R0), R8
-	MOVD Complex_Next+1*Region__size+Region_offset+0(R0), R9
-	MOVD Complex_Next+1*Region__size+Region_quota+0(R0), R10
-
-loop11:
-	ADD R9, R8, R17
-	PRFM 0(R17), PLDL2KEEP
-	ADD $+64, R9
-	CMP R21, R9
-	BLT same10
-	EOR R9, R9
-	ADD R22, R8
-	MOVD Complex_Next+1*Region__size+Region_rows+0(R0), R16
-	SUBS $+1, R16
-	MOVD R16, Complex_Next+1*Region__size+Region_rows+0(R0)
-	BEQ stop9
-
-same10:
-	SUBS $+1, R10
-	BGT loop11
-
-stop9:
-	MOVD R8, Complex_Next+1*Region__size+Region_at+0(R0)
-	MOVD R9, Complex_Next+1*Region__size+Region_offset+0(R0)
-
-fetched8:
-	MOVD Complex_Next+2*Region__size+Region_rows+0(R0), R16
-	CBZ R16, fetched12
-	MOVD Complex_Next+2*Region__size+Region_at+0(R0), R8
-	MOVD Complex_Next+2*Region__size+Region_offset+0(R0), R9
-	MOVD Complex_Next+2*Region__size+Region_quota+0(R0), R10
-
-loop15:
-	ADD R9, R8, R17
-	PRFM 0(R17), PLDL2KEEP
-	ADD $+64, R9
-	CMP R23, R9
-	BLT same14
-	EOR R9, R9
-	ADD R24, R8
-	MOVD Complex_Next+2*Region__size+Region_rows+0(R0), R16
-	SUBS $+1, R16
-	MOVD R16, Complex_Next+2*Region__size+Region_rows+0(R0)
-	BEQ stop13
-
-same14:
-	SUBS $+1, R10
-	BGT loop15
-
-stop13:
-	MOVD R8, Complex_Next+2*Region__size+Region_at+0(R0)
-	MOVD R9, Complex_Next+2*Region__size+Region_offset+0(R0)
-
-fetched12:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -143,13 +58,106 @@ fetched12:
 	MOVD R1, R8
 	ADD R3<<2, R8, R9
 	MOVD R1, R10
-	ADD R26, R10
+	MOVD Complex_AImag+0(R0), R16
+	ADD R16, R10
 	ADD R3<<2, R10, R11
 	MOVD Complex_B+0(R0), R12
 	ADD R7<<2, R12, R12
 	MOVD Complex_K+0(R0), R13
+	MOVD R13, 16(RSP)
+
+loop4:
+	MOVD Complex_Next+0*Region__size+Region_rows+0(R0), R16
+	CBZ R16, fetched5
+	MOVD Complex_Next+0*Region__size+Region_at+0(R0), R13
+	MOVD Complex_Next+0*Region__size+Region_offset+0(R0), R14
+	MOVD R26, R15
+
+loop8:
+	ADD R14, R13, R17
+	PRFM 0(R17), PLDL2KEEP
+	ADD $+64, R14
+	CMP R20, R14
+	BLT same7
+	EOR R14, R14
+	ADD R21, R13
+	MOVD Complex_Next+0*Region__size+Region_rows+0(R0), R16
+	SUBS $+1, R16
+	MOVD R16, Complex_Next+0*Region__size+Region_rows+0(R0)
+	BEQ stop6
+
+same7:
+	SUBS $+1, R15
+	BGT loop8
+
+stop6:
+	MOVD R13, Complex_Next+0*Region__size+Region_at+0(R0)
+	MOVD R14, Complex_Next+0*Region__size+Region_offset+0(R0)
+
+fetched5:
+	MOVD Complex_Next+1*Region__size+Region_rows+0(R0), R16
+	CBZ R16, fetched9
+	MOVD Complex_Next+1*Region__size+Region_at+0(R0), R13
+	MOVD Complex_Next+1*Region__size+Region_offset+0(R0), R14
+	MOVD Complex_Next+1*Region__size+Region_quota+0(R0), R15
+
+loop12:
+	ADD R14, R13, R17
+	PRFM 0(R17), PLDL2KEEP
+	ADD $+64, R14
+	CMP R22, R14
+	BLT same11
+	EOR R14, R14
+	ADD R23, R13
+	MOVD Complex_Next+1*Region__size+Region_rows+0(R0), R16
+	SUBS $+1, R16
+	MOVD R16, Complex_Next+1*Region__size+Region_rows+0(R0)
+	BEQ stop10
+
+same11:
+	SUBS $+1, R15
+	BGT loop12
+
+stop10:
+	MOVD R13, Complex_Next+1*Region__size+Region_at+0(R0)
+	MOVD R14, Complex_Next+1*Region__size+Region_offset+0(R0)
+
+fetched9:
+	MOVD Complex_Next+2*Region__size+Region_rows+0(R0), R16
+	CBZ R16, fetched13
+	MOVD Complex_Next+2*Region__size+Region_at+0(R0), R13
+	MOVD Complex_Next+2*Region__size+Region_offset+0(R0), R14
+	MOVD Complex_Next+2*Region__size+Region_quota+0(R0), R15
 
 loop16:
+	ADD R14, R13, R17
+	PRFM 0(R17), PLDL2KEEP
+	ADD $+64, R14
+	CMP R24, R14
+	BLT same15
+	EOR R14, R14
+	ADD R25, R13
+	MOVD Complex_Next+2*Region__size+Region_rows+0(R0), R16
+	SUBS $+1, R16
+	MOVD R16, Complex_Next+2*Region__size+Region_rows+0(R0)
+	BEQ stop14
+
+same15:
+	SUBS $+1, R15
+	BGT loop16
+
+stop14:
+	MOVD R13, Complex_Next+2*Region__size+Region_at+0(R0)
+	MOVD R14, Complex_Next+2*Region__size+Region_offset+0(R0)
+
+fetched13:
+	MOVD 16(RSP), R13
+	CMP $+64, R13
+	BLT short17
+	MOVD $+64, R13
+
+short17:
+loop18:
 	FLDPQ 0(R12), (F24, F25)
 	MOVD R5, R14
 	ADD R14, R12, R17
@@ -220,35 +228,45 @@ loop16:
 	ADD R4, R9
 	ADD R4, R10
 	ADD R4, R11
-	ADD R15, R12
+	ADD R19, R12
 	SUBS $+1, R13
-	BGT loop16
+	BGT loop18
+	MOVD 16(RSP), R16
+	SUBS $+64, R16
+	MOVD R16, 16(RSP)
+	BGT loop4
 	ADD R7<<2, R2, R8
 	MOVD Complex_CImag+0(R0), R9
 	FSTPQ (F0, F1), 0(R8)
 	ADD R9, R8, R17
 	FSTPQ (F2, F3), 0(R17)
-	ADD R25, R8
+	MOVD Complex_CRow+0(R0), R16
+	ADD R16, R8
 	FSTPQ (F4, F5), 0(R8)
 	ADD R9, R8, R17
 	FSTPQ (F6, F7), 0(R17)
-	ADD R25, R8
+	MOVD Complex_CRow+0(R0), R16
+	ADD R16, R8
 	FSTPQ (F8, F9), 0(R8)
 	ADD R9, R8, R17
 	FSTPQ (F10, F11), 0(R17)
-	ADD R25, R8
+	MOVD Complex_CRow+0(R0), R16
+	ADD R16, R8
 	FSTPQ (F12, F13), 0(R8)
 	ADD R9, R8, R17
 	FSTPQ (F14, F15), 0(R17)
-	ADD R25, R8
+	MOVD Complex_CRow+0(R0), R16
+	ADD R16, R8
 	FSTPQ (F16, F17), 0(R8)
 	ADD R9, R8, R17
 	FSTPQ (F18, F19), 0(R17)
-	ADD R25, R8
+	MOVD Complex_CRow+0(R0), R16
+	ADD R16, R8
 	FSTPQ (F20, F21), 0(R8)
 	ADD R9, R8, R17
 	FSTPQ (F22, F23), 0(R17)
-	ADD R25, R8
+	MOVD Complex_CRow+0(R0), R16
+	ADD R16, R8
 	ADD $+8, R7
 	MOVD Complex_N+0(R0), R16
 	CMP R16, R7
@@ -257,8 +275,9 @@ loop16:
 	MOVD $+6, R17
 	MUL R17, R16, R7
 	ADD R7, R1
+	MOVD Complex_CRow+0(R0), R16
 	MOVD $+6, R17
-	MUL R17, R25, R7
+	MUL R17, R16, R7
 	ADD R7, R2
 	MOVD 8(RSP), R16
 	SUB $+6, R16
@@ -266,97 +285,13 @@ loop16:
 	B block1
 
 smaller2:
-block17:
+block19:
 	MOVD 8(RSP), R16
 	CMP $+4, R16
-	BLT smaller18
+	BLT smaller20
 	EOR R7, R7
 
-vector19:
-	MOVD Complex_Next+0*Region__size+Region_rows+0(R0), R16
-	CBZ R16, fetched20
-	MOVD Complex_Next+0*Region__size+Region_at+0(R0), R8
-	MOVD Complex_Next+0*Region__size+Region_offset+0(R0), R9
-	MOVD Complex_Next+0*Region__size+Region_quota+0(R0), R10
-
-loop23:
-	ADD R9, R8, R17
-	PRFM 0(R17), PLDL2KEEP
-	ADD $+64, R9
-	CMP R19, R9
-	BLT same22
-	EOR R9, R9
-	ADD R20, R8
-	MOVD Complex_Next+0*Region__size+Region_rows+0(R0), R16
-	SUBS $+1, R16
-	MOVD R16, Complex_Next+0*Region__size+Region_rows+0(R0)
-	BEQ stop21
-
-same22:
-	SUBS $+1, R10
-	BGT loop23
-
-stop21:
-	MOVD R8, Complex_Next+0*Region__size+Region_at+0(R0)
-	MOVD R9, Complex_Next+0*Region__size+Region_offset+0(R0)
-
-fetched20:
-	MOVD Complex_Next+1*Region__size+Region_rows+0(R0), R16
-	CBZ R16, fetched24
-	MOVD Complex_Next+1*Region__size+Region_at+0(R0), R8
-	MOVD Complex_Next+1*Region__size+Region_offset+0(R0), R9
-	MOVD Complex_Next+1*Region__size+Region_quota+0(R0), R10
-
-loop27:
-	ADD R9, R8, R17
-	PRFM 0(R17), PLDL2KEEP
-	ADD $+64, R9
-	CMP R21, R9
-	BLT same26
-	EOR R9, R9
-	ADD R22, R8
-	MOVD Complex_Next+1*Region__size+Region_rows+0(R0), R16
-	SUBS $+1, R16
-	MOVD R16, Complex_Next+1*Region__size+Region_rows+0(R0)
-	BEQ stop25
-
-same26:
-	SUBS $+1, R10
-	BGT loop27
-
-stop25:
-	MOVD R8, Complex_Next+1*Region__size+Region_at+0(R0)
-	MOVD R9, Complex_Next+1*Region__size+Region_offset+0(R0)
-
-fetched24:
-	MOVD Complex_Next+2*Region__size+Region_rows+0(R0), R16
-	CBZ R16, fetched28
-	MOVD Complex_Next+2*Region__size+Region_at+0(R0), R8
-	MOVD Complex_Next+2*Region__size+Region_offset+0(R0), R9
-	MOVD Complex_Next+2*Region__size+Region_quota+0(R0), R10
-
-loop31:
-	ADD R9, R8, R17
-	PRFM 0(R17), PLDL2KEEP
-	ADD $+64, R9
-	CMP R23, R9
-	BLT same30
-	EOR R9, R9
-	ADD R24, R8
-	MOVD Complex_Next+2*Region__size+Region_rows+0(R0), R16
-	SUBS $+1, R16
-	MOVD R16, Complex_Next+2*Region__size+Region_rows+0(R0)
-	BEQ stop29
-
-same30:
-	SUBS $+1, R10
-	BGT loop31
-
-stop29:
-	MOVD R8, Complex_Next+2*Region__size+Region_at+0(R0)
-	MOVD R9, Complex_Next+2*Region__size+Region_offset+0(R0)
-
-fetched28:
+vector21:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -375,12 +310,105 @@ fetched28:
 	VMOVI $0, V15.B16
 	MOVD R1, R8
 	MOVD R1, R9
-	ADD R26, R9
+	MOVD Complex_AImag+0(R0), R16
+	ADD R16, R9
 	MOVD Complex_B+0(R0), R10
 	ADD R7<<2, R10, R10
 	MOVD Complex_K+0(R0), R11
+	MOVD R11, 24(RSP)
 
-loop32:
+loop22:
+	MOVD Complex_Next+0*Region__size+Region_rows+0(R0), R16
+	CBZ R16, fetched23
+	MOVD Complex_Next+0*Region__size+Region_at+0(R0), R11
+	MOVD Complex_Next+0*Region__size+Region_offset+0(R0), R12
+	MOVD R26, R13
+
+loop26:
+	ADD R12, R11, R17
+	PRFM 0(R17), PLDL2KEEP
+	ADD $+64, R12
+	CMP R20, R12
+	BLT same25
+	EOR R12, R12
+	ADD R21, R11
+	MOVD Complex_Next+0*Region__size+Region_rows+0(R0), R16
+	SUBS $+1, R16
+	MOVD R16, Complex_Next+0*Region__size+Region_rows+0(R0)
+	BEQ stop24
+
+same25:
+	SUBS $+1, R13
+	BGT loop26
+
+stop24:
+	MOVD R11, Complex_Next+0*Region__size+Region_at+0(R0)
+	MOVD R12, Complex_Next+0*Region__size+Region_offset+0(R0)
+
+fetched23:
+	MOVD Complex_Next+1*Region__size+Region_rows+0(R0), R16
+	CBZ R16, fetched27
+	MOVD Complex_Next+1*Region__size+Region_at+0(R0), R11
+	MOVD Complex_Next+1*Region__size+Region_offset+0(R0), R12
+	MOVD Complex_Next+1*Region__size+Region_quota+0(R0), R13
+
+loop30:
+	ADD R12, R11, R17
+	PRFM 0(R17), PLDL2KEEP
+	ADD $+64, R12
+	CMP R22, R12
+	BLT same29
+	EOR R12, R12
+	ADD R23, R11
+	MOVD Complex_Next+1*Region__size+Region_rows+0(R0), R16
+	SUBS $+1, R16
+	MOVD R16, Complex_Next+1*Region__size+Region_rows+0(R0)
+	BEQ stop28
+
+same29:
+	SUBS $+1, R13
+	BGT loop30
+
+stop28:
+	MOVD R11, Complex_Next+1*Region__size+Region_at+0(R0)
+	MOVD R12, Complex_Next+1*Region__size+Region_offset+0(R0)
+
+fetched27:
+	MOVD Complex_Next+2*Region__size+Region_rows+0(R0), R16
+	CBZ R16, fetched31
+	MOVD Complex_Next+2*Region__size+Region_at+0(R0), R11
+	MOVD Complex_Next+2*Region__size+Region_offset+0(R0), R12
+	MOVD Complex_Next+2*Region__size+Region_quota+0(R0), R13
+
+loop34:
+	ADD R12, R11, R17
+	PRFM 0(R17), PLDL2KEEP
+	ADD $+64, R12
+	CMP R24, R12
+	BLT same33
+	EOR R12, R12
+	ADD R25, R11
+	MOVD Complex_Next+2*Region__size+Region_rows+0(R0), R16
+	SUBS $+1, R16
+	MOVD R16, Complex_Next+2*Region__size+Region_rows+0(R0)
+	BEQ stop32
+
+same33:
+	SUBS $+1, R13
+	BGT loop34
+
+stop32:
+	MOVD R11, Complex_Next+2*Region__size+Region_at+0(R0)
+	MOVD R12, Complex_Next+2*Region__size+Region_offset+0(R0)
+
+fetched31:
+	MOVD 24(RSP), R11
+	CMP $+64, R11
+	BLT short35
+	MOVD $+64, R11
+
+short35:
+loop36:
 	FLDPQ 0(R10), (F16, F17)
 	MOVD R5, R12
 	ADD R12, R10, R17
@@ -429,135 +457,60 @@ loop32:
 	VFMLS_ELEMENT(20, 19, 15)
 	ADD R4, R8
 	ADD R4, R9
-	ADD R15, R10
+	ADD R19, R10
 	SUBS $+1, R11
-	BGT loop32
+	BGT loop36
+	MOVD 24(RSP), R16
+	SUBS $+64, R16
+	MOVD R16, 24(RSP)
+	BGT loop22
 	ADD R7<<2, R2, R8
 	MOVD Complex_CImag+0(R0), R9
 	FSTPQ (F0, F1), 0(R8)
 	ADD R9, R8, R17
 	FSTPQ (F2, F3), 0(R17)
-	ADD R25, R8
+	MOVD Complex_CRow+0(R0), R16
+	ADD R16, R8
 	FSTPQ (F4, F5), 0(R8)
 	ADD R9, R8, R17
 	FSTPQ (F6, F7), 0(R17)
-	ADD R25, R8
+	MOVD Complex_CRow+0(R0), R16
+	ADD R16, R8
 	FSTPQ (F8, F9), 0(R8)
 	ADD R9, R8, R17
 	FSTPQ (F10, F11), 0(R17)
-	ADD R25, R8
+	MOVD Complex_CRow+0(R0), R16
+	ADD R16, R8
 	FSTPQ (F12, F13), 0(R8)
 	ADD R9, R8, R17
 	FSTPQ (F14, F15), 0(R17)
-	ADD R25, R8
+	MOVD Complex_CRow+0(R0), R16
+	ADD R16, R8
 	ADD $+8, R7
 	MOVD Complex_N+0(R0), R16
 	CMP R16, R7
-	BLT vector19
+	BLT vector21
 	MOVD Complex_ARow+0(R0), R16
 	MOVD $+4, R17
 	MUL R17, R16, R7
 	ADD R7, R1
+	MOVD Complex_CRow+0(R0), R16
 	MOVD $+4, R17
-	MUL R17, R25, R7
+	MUL R17, R16, R7
 	ADD R7, R2
 	MOVD 8(RSP), R16
 	SUB $+4, R16
 	MOVD R16, 8(RSP)
-	B block17
+	B block19
 
-smaller18:
-block33:
+smaller20:
+block37:
 	MOVD 8(RSP), R16
 	CMP $+2, R16
-	BLT smaller34
+	BLT smaller38
 	EOR R6, R6
 
-vector35:
-	MOVD Complex_Next+0*Region__size+Region_rows+0(R0), R16
-	CBZ R16, fetched36
-	MOVD Complex_Next+0*Region__size+Region_at+0(R0), R7
-	MOVD Complex_Next+0*Region__size+Region_offset+0(R0), R8
-	MOVD Complex_Next+0*Region__size+Region_quota+0(R0), R9
-
-loop39:
-	ADD R8, R7, R17
-	PRFM 0(R17), PLDL2KEEP
-	ADD $+64, R8
-	CMP R19, R8
-	BLT same38
-	EOR R8, R8
-	ADD R20, R7
-	MOVD Complex_Next+0*Region__size+Region_rows+0(R0), R16
-	SUBS $+1, R16
-	MOVD R16, Complex_Next+0*Region__size+Region_rows+0(R0)
-	BEQ stop37
-
-same38:
-	SUBS $+1, R9
-	BGT loop39
-
-stop37:
-	MOVD R7, Complex_Next+0*Region__size+Region_at+0(R0)
-	MOVD R8, Complex_Next+0*Region__size+Region_offset+0(R0)
-
-fetched36:
-	MOVD Complex_Next+1*Region__size+Region_rows+0(R0), R16
-	CBZ R16, fetched40
-	MOVD Complex_Next+1*Region__size+Region_at+0(R0), R7
-	MOVD Complex_Next+1*Region__size+Region_offset+0(R0), R8
-	MOVD Complex_Next+1*Region__size+Region_quota+0(R0), R9
-
-loop43:
-	ADD R8, R7, R17
-	PRFM 0(R17), PLDL2KEEP
-	ADD $+64, R8
-	CMP R21, R8
-	BLT same42
-	EOR R8, R8
-	ADD R22, R7
-	MOVD Complex_Next+1*Region__size+Region_rows+0(R0), R16
-	SUBS $+1, R16
-	MOVD R16, Complex_Next+1*Region__size+Region_rows+0(R0)
-	BEQ stop41
-
-same42:
-	SUBS $+1, R9
-	BGT loop43
-
-stop41:
-	MOVD R7, Complex_Next+1*Region__size+Region_at+0(R0)
-	MOVD R8, Complex_Next+1*Region__size+Region_offset+0(R0)
-
-fetched40:
-	MOVD Complex_Next+2*Region__size+Region_rows+0(R0), R16
-	CBZ R16, fetched44
-	MOVD Complex_Next+2*Region__size+Region_at+0(R0), R7
-	MOVD Complex_Next+2*Region__size+Region_offset+0(R0), R8
-	MOVD Complex_Next+2*Region__size+Region_quota+0(R0), R9
-
-loop47:
-	ADD R8, R7, R17
-	PRFM 0(R17), PLDL2KEEP
-	ADD $+64, R8
-	CMP R23, R8
-	BLT same46
-	EOR R8, R8
-	ADD R24, R7
-	MOVD Complex_Next+2*Region__size+Region_rows+0(R0), R16
-	SUBS $+1, R16
-	MOVD R16, Complex_Next+2*Region__size+Region_rows+0(R0)
-	BEQ stop45
-
-same46:
-	SUBS $+1, R9
-	BGT loop47
-
-stop45:
-	MOVD R7, Complex_Next+2*Region__size+Region_at+0(R0)
-	MOVD R8, Complex_Next+2*Region__size+Region_offset+0(R0)
-
-fetched44:
+vector39:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -568,12 +521,105 @@ fetched44:
 	VMOVI $0, V7.B16
 	MOVD R1, R7
 	MOVD R1, R8
-	ADD R26, R8
+	MOVD Complex_AImag+0(R0), R16
+	ADD R16, R8
 	MOVD Complex_B+0(R0), R9
 	ADD R6<<2, R9, R9
 	MOVD Complex_K+0(R0), R10
+	MOVD R10, 32(RSP)
+
+loop40:
+	MOVD Complex_Next+0*Region__size+Region_rows+0(R0), R16
+	CBZ R16, fetched41
+	MOVD Complex_Next+0*Region__size+Region_at+0(R0), R10
+	MOVD Complex_Next+0*Region__size+Region_offset+0(R0), R11
+	MOVD R26, R12
+
+loop44:
+	ADD R11, R10, R17
+	PRFM 0(R17), PLDL2KEEP
+	ADD $+64, R11
+	CMP R20, R11
+	BLT same43
+	EOR R11, R11
+	ADD R21, R10
+	MOVD Complex_Next+0*Region__size+Region_rows+0(R0), R16
+	SUBS $+1, R16
+	MOVD R16, Complex_Next+0*Region__size+Region_rows+0(R0)
+	BEQ stop42
+
+same43:
+	SUBS $+1, R12
+	BGT loop44
+
+stop42:
+	MOVD R10, Complex_Next+0*Region__size+Region_at+0(R0)
+	MOVD R11, Complex_Next+0*Region__size+Region_offset+0(R0)
+
+fetched41:
+	MOVD Complex_Next+1*Region__size+Region_rows+0(R0), R16
+	CBZ R16, fetched45
+	MOVD Complex_Next+1*Region__size+Region_at+0(R0), R10
+	MOVD Complex_Next+1*Region__size+Region_offset+0(R0), R11
+	MOVD Complex_Next+1*Region__size+Region_quota+0(R0), R12
 
 loop48:
+	ADD R11, R10, R17
+	PRFM 0(R17), PLDL2KEEP
+	ADD $+64, R11
+	CMP R22, R11
+	BLT same47
+	EOR R11, R11
+	ADD R23, R10
+	MOVD Complex_Next+1*Region__size+Region_rows+0(R0), R16
+	SUBS $+1, R16
+	MOVD R16, Complex_Next+1*Region__size+Region_rows+0(R0)
+	BEQ stop46
+
+same47:
+	SUBS $+1, R12
+	BGT loop48
+
+stop46:
+	MOVD R10, Complex_Next+1*Region__size+Region_at+0(R0)
+	MOVD R11, Complex_Next+1*Region__size+Region_offset+0(R0)
+
+fetched45:
+	MOVD Complex_Next+2*Region__size+Region_rows+0(R0), R16
+	CBZ R16, fetched49
+	MOVD Complex_Next+2*Region__size+Region_at+0(R0), R10
+	MOVD Complex_Next+2*Region__size+Region_offset+0(R0), R11
+	MOVD Complex_Next+2*Region__size+Region_quota+0(R0), R12
+
+loop52:
+	ADD R11, R10, R17
+	PRFM 0(R17), PLDL2KEEP
+	ADD $+64, R11
+	CMP R24, R11
+	BLT same51
+	EOR R11, R11
+	ADD R25, R10
+	MOVD Complex_Next+2*Region__size+Region_rows+0(R0), R16
+	SUBS $+1, R16
+	MOVD R16, Complex_Next+2*Region__size+Region_rows+0(R0)
+	BEQ stop50
+
+same51:
+	SUBS $+1, R12
+	BGT loop52
+
+stop50:
+	MOVD R10, Complex_Next+2*Region__size+Region_at+0(R0)
+	MOVD R11, Complex_Next+2*Region__size+Region_offset+0(R0)
+
+fetched49:
+	MOVD 32(RSP), R10
+	CMP $+64, R10
+	BLT short53
+	MOVD $+64, R10
+
+short53:
+loop54:
 	FLDPQ 0(R9), (F8, F9)
 	MOVD R5, R11
 	ADD R11, R9, R17
@@ -600,139 +646,155 @@ loop48:
 	VFMLS_ELEMENT(12, 11, 7)
 	ADD R4, R7
 	ADD R4, R8
-	ADD R15, R9
+	ADD R19, R9
 	SUBS $+1, R10
-	BGT loop48
+	BGT loop54
+	MOVD 32(RSP), R16
+	SUBS $+64, R16
+	MOVD R16, 32(RSP)
+	BGT loop40
 	ADD R6<<2, R2, R7
 	MOVD Complex_CImag+0(R0), R8
 	FSTPQ (F0, F1), 0(R7)
 	ADD R8, R7, R17
 	FSTPQ (F2, F3), 0(R17)
-	ADD R25, R7
+	MOVD Complex_CRow+0(R0), R16
+	ADD R16, R7
 	FSTPQ (F4, F5), 0(R7)
 	ADD R8, R7, R17
 	FSTPQ (F6, F7), 0(R17)
-	ADD R25, R7
+	MOVD Complex_CRow+0(R0), R16
+	ADD R16, R7
 	ADD $+8, R6
 	MOVD Complex_N+0(R0), R16
 	CMP R16, R6
-	BLT vector35
+	BLT vector39
 	MOVD Complex_ARow+0(R0), R16
 	MOVD $+2, R17
 	MUL R17, R16, R6
 	ADD R6, R1
+	MOVD Complex_CRow+0(R0), R16
 	MOVD $+2, R17
-	MUL R17, R25, R6
+	MUL R17, R16, R6
 	ADD R6, R2
 	MOVD 8(RSP), R16
 	SUB $+2, R16
 	MOVD R16, 8(RSP)
-	B block33
+	B block37
 
-smaller34:
-block49:
+smaller38:
+block55:
 	MOVD 8(RSP), R16
 	CMP $+1, R16
-	BLT smaller50
+	BLT smaller56
 	EOR R3, R3
 
-vector51:
-	MOVD Complex_Next+0*Region__size+Region_rows+0(R0), R16
-	CBZ R16, fetched52
-	MOVD Complex_Next+0*Region__size+Region_at+0(R0), R6
-	MOVD Complex_Next+0*Region__size+Region_offset+0(R0), R7
-	MOVD Complex_Next+0*Region__size+Region_quota+0(R0), R8
-
-loop55:
-	ADD R7, R6, R17
-	PRFM 0(R17), PLDL2KEEP
-	ADD $+64, R7
-	CMP R19, R7
-	BLT same54
-	EOR R7, R7
-	ADD R20, R6
-	MOVD Complex_Next+0*Region__size+Region_rows+0(R0), R16
-	SUBS $+1, R16
-	MOVD R16, Complex_Next+0*Region__size+Region_rows+0(R0)
-	BEQ stop53
-
-same54:
-	SUBS $+1, R8
-	BGT loop55
-
-stop53:
-	MOVD R6, Complex_Next+0*Region__size+Region_at+0(R0)
-	MOVD R7, Complex_Next+0*Region__size+Region_offset+0(R0)
-
-fetched52:
-	MOVD Complex_Next+1*Region__size+Region_rows+0(R0), R16
-	CBZ R16, fetched56
-	MOVD Complex_Next+1*Region__size+Region_at+0(R0), R6
-	MOVD Complex_Next+1*Region__size+Region_offset+0(R0), R7
-	MOVD Complex_Next+1*Region__size+Region_quota+0(R0), R8
-
-loop59:
-	ADD R7, R6, R17
-	PRFM 0(R17), PLDL2KEEP
-	ADD $+64, R7
-	CMP R21, R7
-	BLT same58
-	EOR R7, R7
-	ADD R22, R6
-	MOVD Complex_Next+1*Region__size+Region_rows+0(R0), R16
-	SUBS $+1, R16
-	MOVD R16, Complex_Next+1*Region__size+Region_rows+0(R0)
-	BEQ stop57
-
-same58:
-	SUBS $+1, R8
-	BGT loop59
-
-stop57:
-	MOVD R6, Complex_Next+1*Region__size+Region_at+0(R0)
-	MOVD R7, Complex_Next+1*Region__size+Region_offset+0(R0)
-
-fetched56:
-	MOVD Complex_Next+2*Region__size+Region_rows+0(R0), R16
-	CBZ R16, fetched60
-	MOVD Complex_Next+2*Region__size+Region_at+0(R0), R6
-	MOVD Complex_Next+2*Region__size+Region_offset+0(R0), R7
-	MOVD Complex_Next+2*Region__size+Region_quota+0(R0), R8
-
-loop63:
-	ADD R7, R6, R17
-	PRFM 0(R17), PLDL2KEEP
-	ADD $+64, R7
-	CMP R23, R7
-	BLT same62
-	EOR R7, R7
-	ADD R24, R6
-	MOVD Complex_Next+2*Region__size+Region_rows+0(R0), R16
-	SUBS $+1, R16
-	MOVD R16, Complex_Next+2*Region__size+Region_rows+0(R0)
-	BEQ stop61
-
-same62:
-	SUBS $+1, R8
-	BGT loop63
-
-stop61:
-	MOVD R6, Complex_Next+2*Region__size+Region_at+0(R0)
-	MOVD R7, Complex_Next+2*Region__size+Region_offset+0(R0)
-
-fetched60:
+vector57:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD R1, R6
 	MOVD R1, R7
-	ADD R26, R7
+	MOVD Complex_AImag+0(R0), R16
+	ADD R16, R7
 	MOVD Complex_B+0(R0), R8
 	ADD R3<<2, R8, R8
 	MOVD Complex_K+0(R0), R9
+	MOVD R9, 40(RSP)
 
-loop64:
+loop58:
+	MOVD Complex_Next+0*Region__size+Region_rows+0(R0), R16
+	CBZ R16, fetched59
+	MOVD Complex_Next+0*Region__size+Region_at+0(R0), R9
+	MOVD Complex_Next+0*Region__size+Region_offset+0(R0), R10
+	MOVD R26, R11
+
+loop62:
+	ADD R10, R9, R17
+	PRFM 0(R17), PLDL2KEEP
+	ADD $+64, R10
+	CMP R20, R10
+	BLT same61
+	EOR R10, R10
+	ADD R21, R9
+	MOVD Complex_Next+0*Region__size+Region_rows+0(R0), R16
+	SUBS $+1, R16
+	MOVD R16, Complex_Next+0*Region__size+Region_rows+0(R0)
+	BEQ stop60
+
+same61:
+	SUBS $+1, R11
+	BGT loop62
+
+stop60:
+	MOVD R9, Complex_Next+0*Region__size+Region_at+0(R0)
+	MOVD R10, Complex_Next+0*Region__size+Region_offset+0(R0)
+
+fetched59:
+	MOVD Complex_Next+1*Region__size+Region_rows+0(R0), R16
+	CBZ R16, fetched63
+	MOVD Complex_Next+1*Region__size+Region_at+0(R0), R9
+	MOVD Complex_Next+1*Region__size+Region_offset+0(R0), R10
+	MOVD Complex_Next+1*Region__size+Region_quota+0(R0), R11
+
+loop66:
+	ADD R10, R9, R17
+	PRFM 0(R17), PLDL2KEEP
+	ADD $+64, R10
+	CMP R22, R10
+	BLT same65
+	EOR R10, R10
+	ADD R23, R9
+	MOVD Complex_Next+1*Region__size+Region_rows+0(R0), R16
+	SUBS $+1, R16
+	MOVD R16, Complex_Next+1*Region__size+Region_rows+0(R0)
+	BEQ stop64
+
+same65:
+	SUBS $+1, R11
+	BGT loop66
+
+stop64:
+	MOVD R9, Complex_Next+1*Region__size+Region_at+0(R0)
+	MOVD R10, Complex_Next+1*Region__size+Region_offset+0(R0)
+
+fetched63:
+	MOVD Complex_Next+2*Region__size+Region_rows+0(R0), R16
+	CBZ R16, fetched67
+	MOVD Complex_Next+2*Region__size+Region_at+0(R0), R9
+	MOVD Complex_Next+2*Region__size+Region_offset+0(R0), R10
+	MOVD Complex_Next+2*Region__size+Region_quota+0(R0), R11
+
+loop70:
+	ADD R10, R9, R17
+	PRFM 0(R17), PLDL2KEEP
+	ADD $+64, R10
+	CMP R24, R10
+	BLT same69
+	EOR R10, R10
+	ADD R25, R9
+	MOVD Complex_Next+2*Region__size+Region_rows+0(R0), R16
+	SUBS $+1, R16
+	MOVD R16, Complex_Next+2*Region__size+Region_rows+0(R0)
+	BEQ stop68
+
+same69:
+	SUBS $+1, R11
+	BGT loop70
+
+stop68:
+	MOVD R9, Complex_Next+2*Region__size+Region_at+0(R0)
+	MOVD R10, Complex_Next+2*Region__size+Region_offset+0(R0)
+
+fetched67:
+	MOVD 40(RSP), R9
+	CMP $+64, R9
+	BLT short71
+	MOVD $+64, R9
+
+short71:
+loop72:
 	FLDPQ 0(R8), (F4, F5)
 	MOVD R5, R10
 	ADD R10, R8, R17
@@ -749,30 +811,36 @@ loop64:
 	VFMLS_ELEMENT(8, 7, 3)
 	ADD R4, R6
 	ADD R4, R7
-	ADD R15, R8
+	ADD R19, R8
 	SUBS $+1, R9
-	BGT loop64
+	BGT loop72
+	MOVD 40(RSP), R16
+	SUBS $+64, R16
+	MOVD R16, 40(RSP)
+	BGT loop58
 	ADD R3<<2, R2, R6
 	MOVD Complex_CImag+0(R0), R7
 	FSTPQ (F0, F1), 0(R6)
 	ADD R7, R6, R17
 	FSTPQ (F2, F3), 0(R17)
-	ADD R25, R6
+	MOVD Complex_CRow+0(R0), R16
+	ADD R16, R6
 	ADD $+8, R3
 	MOVD Complex_N+0(R0), R16
 	CMP R16, R3
-	BLT vector51
+	BLT vector57
 	MOVD Complex_ARow+0(R0), R16
 	MOVD $+1, R17
 	MUL R17, R16, R3
 	ADD R3, R1
+	MOVD Complex_CRow+0(R0), R16
 	MOVD $+1, R17
-	MUL R17, R25, R3
+	MUL R17, R16, R3
 	ADD R3, R2
 	MOVD 8(RSP), R16
 	SUB $+1, R16
 	MOVD R16, 8(RSP)
-	B block49
+	B block55
 
-smaller50:
+smaller56:
 	RET

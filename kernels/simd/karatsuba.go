@@ -51,7 +51,7 @@ func (k Kernels) MultiplyKaratsuba(c *Karatsuba) {
 	aPlanes := unsafe.Add(firstPanel, planeBytes(c.K*panels))
 
 	p := planes{K: c.K / 2, CRow: c.CRow, Stream: c.Stream, Next: c.Next}
-	p.Next.pace(ceilDiv(c.M, 4)*ceilDiv(c.N, panelColumns), p.K)
+	p.Next.paceProduct(k, ceilDiv(c.M, 4)*ceilDiv(c.N, panelColumns), p.K)
 	for m := 0; m < c.M; m += block {
 		rows := min(block, c.M-m)
 		strip := k.splitA(c, &p, aPlanes, m, rows)

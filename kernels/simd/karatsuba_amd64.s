@@ -59,7 +59,7 @@ vector2:
 
 // func threeProductsBF16(a *struct{})
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
-TEXT ·threeProductsBF16(SB), NOSPLIT, $8-8
+TEXT ·threeProductsBF16(SB), NOSPLIT, $56-8
 	MOVQ    a+0(FP), AX
 	VMOVUPS ·pairOrder+0(SB), Z30
 	MOVQ    planes_M+0(AX), CX
@@ -72,383 +72,8 @@ TEXT ·threeProductsBF16(SB), NOSPLIT, $8-8
 	JNE     other1
 
 block2:
-	CMPQ (SP), $+8
-	JLT  smaller3
-	CMPQ planes_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched4
-	MOVQ planes_Next+0*Region__size+Region_at+0(AX), DI
-	MOVQ planes_Next+0*Region__size+Region_offset+0(AX), R8
-	MOVQ planes_Next+0*Region__size+Region_quota+0(AX), R9
-
-loop7:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, planes_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same6
-	XORQ       R8, R8
-	ADDQ       planes_Next+0*Region__size+Region_stride+0(AX), DI
-	DECQ       planes_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop5
-
-same6:
-	SUBQ $+1, R9
-	JG   loop7
-
-stop5:
-	MOVQ DI, planes_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R8, planes_Next+0*Region__size+Region_offset+0(AX)
-
-fetched4:
-	CMPQ planes_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched8
-	MOVQ planes_Next+1*Region__size+Region_at+0(AX), DI
-	MOVQ planes_Next+1*Region__size+Region_offset+0(AX), R8
-	MOVQ planes_Next+1*Region__size+Region_quota+0(AX), R9
-
-loop11:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, planes_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same10
-	XORQ       R8, R8
-	ADDQ       planes_Next+1*Region__size+Region_stride+0(AX), DI
-	DECQ       planes_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop9
-
-same10:
-	SUBQ $+1, R9
-	JG   loop11
-
-stop9:
-	MOVQ DI, planes_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R8, planes_Next+1*Region__size+Region_offset+0(AX)
-
-fetched8:
-	CMPQ planes_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched12
-	MOVQ planes_Next+2*Region__size+Region_at+0(AX), DI
-	MOVQ planes_Next+2*Region__size+Region_offset+0(AX), R8
-	MOVQ planes_Next+2*Region__size+Region_quota+0(AX), R9
-
-loop15:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, planes_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same14
-	XORQ       R8, R8
-	ADDQ       planes_Next+2*Region__size+Region_stride+0(AX), DI
-	DECQ       planes_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop13
-
-same14:
-	SUBQ $+1, R9
-	JG   loop15
-
-stop13:
-	MOVQ DI, planes_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R8, planes_Next+2*Region__size+Region_offset+0(AX)
-
-fetched12:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	VXORPS Z22, Z22, Z22
-	VXORPS Z23, Z23, Z23
-	MOVQ   CX, DI
-	LEAQ   (DI)(BX*4), R8
-	MOVQ   CX, R9
-	ADDQ   planes_APlane+0(AX), R9
-	LEAQ   (R9)(BX*4), R10
-	MOVQ   CX, R11
-	ADDQ   planes_APlane+0(AX), R11
-	ADDQ   planes_APlane+0(AX), R11
-	LEAQ   (R11)(BX*4), R12
-	MOVQ   planes_B+0(AX), R13
-	MOVQ   planes_K+0(AX), R14
-
-loop16:
-	VMOVUPS      (R13), Z24
-	VBROADCASTSS (DI), Z26
-	VDPBF16PS(26, 24, 0)
-	VBROADCASTSS (DI)(BX*1), Z26
-	VDPBF16PS(26, 24, 3)
-	VBROADCASTSS (DI)(BX*2), Z26
-	VDPBF16PS(26, 24, 6)
-	VBROADCASTSS (DI)(SI*1), Z26
-	VDPBF16PS(26, 24, 9)
-	VBROADCASTSS (R8), Z26
-	VDPBF16PS(26, 24, 12)
-	VBROADCASTSS (R8)(BX*1), Z26
-	VDPBF16PS(26, 24, 15)
-	VBROADCASTSS (R8)(BX*2), Z26
-	VDPBF16PS(26, 24, 18)
-	VBROADCASTSS (R8)(SI*1), Z26
-	VDPBF16PS(26, 24, 21)
-	ADDQ         planes_AStep+0(AX), DI
-	ADDQ         planes_AStep+0(AX), R8
-	VMOVUPS      64(R13), Z24
-	VBROADCASTSS (R9), Z26
-	VDPBF16PS(26, 24, 1)
-	VBROADCASTSS (R9)(BX*1), Z26
-	VDPBF16PS(26, 24, 4)
-	VBROADCASTSS (R9)(BX*2), Z26
-	VDPBF16PS(26, 24, 7)
-	VBROADCASTSS (R9)(SI*1), Z26
-	VDPBF16PS(26, 24, 10)
-	VBROADCASTSS (R10), Z26
-	VDPBF16PS(26, 24, 13)
-	VBROADCASTSS (R10)(BX*1), Z26
-	VDPBF16PS(26, 24, 16)
-	VBROADCASTSS (R10)(BX*2), Z26
-	VDPBF16PS(26, 24, 19)
-	VBROADCASTSS (R10)(SI*1), Z26
-	VDPBF16PS(26, 24, 22)
-	ADDQ         planes_AStep+0(AX), R9
-	ADDQ         planes_AStep+0(AX), R10
-	VMOVUPS      128(R13), Z24
-	VBROADCASTSS (R11), Z26
-	VDPBF16PS(26, 24, 2)
-	VBROADCASTSS (R11)(BX*1), Z26
-	VDPBF16PS(26, 24, 5)
-	VBROADCASTSS (R11)(BX*2), Z26
-	VDPBF16PS(26, 24, 8)
-	VBROADCASTSS (R11)(SI*1), Z26
-	VDPBF16PS(26, 24, 11)
-	VBROADCASTSS (R12), Z26
-	VDPBF16PS(26, 24, 14)
-	VBROADCASTSS (R12)(BX*1), Z26
-	VDPBF16PS(26, 24, 17)
-	VBROADCASTSS (R12)(BX*2), Z26
-	VDPBF16PS(26, 24, 20)
-	VBROADCASTSS (R12)(SI*1), Z26
-	VDPBF16PS(26, 24, 23)
-	ADDQ         planes_AStep+0(AX), R11
-	ADDQ         planes_AStep+0(AX), R12
-	ADDQ         $+192, R13
-	SUBQ         $+1, R14
-	JG           loop16
-	CMPB         planes_Stream+0(AX), $0x00
-	JNE          set17
-	VSUBPS       Z0, Z2, Z2
-	VADDPS       Z1, Z2, Z2
-	VADDPS       Z1, Z0, Z0
-	VCVTNE2PS2BF16(0, 2, 0)
-	VPERMW       Z0, Z30, Z0
-	VMOVUPS      Z0, (DX)
-	ADDQ         planes_CRow+0(AX), DX
-	VSUBPS       Z3, Z5, Z5
-	VADDPS       Z4, Z5, Z5
-	VADDPS       Z4, Z3, Z3
-	VCVTNE2PS2BF16(3, 5, 3)
-	VPERMW       Z3, Z30, Z3
-	VMOVUPS      Z3, (DX)
-	ADDQ         planes_CRow+0(AX), DX
-	VSUBPS       Z6, Z8, Z8
-	VADDPS       Z7, Z8, Z8
-	VADDPS       Z7, Z6, Z6
-	VCVTNE2PS2BF16(6, 8, 6)
-	VPERMW       Z6, Z30, Z6
-	VMOVUPS      Z6, (DX)
-	ADDQ         planes_CRow+0(AX), DX
-	VSUBPS       Z9, Z11, Z11
-	VADDPS       Z10, Z11, Z11
-	VADDPS       Z10, Z9, Z9
-	VCVTNE2PS2BF16(9, 11, 9)
-	VPERMW       Z9, Z30, Z9
-	VMOVUPS      Z9, (DX)
-	ADDQ         planes_CRow+0(AX), DX
-	VSUBPS       Z12, Z14, Z14
-	VADDPS       Z13, Z14, Z14
-	VADDPS       Z13, Z12, Z12
-	VCVTNE2PS2BF16(12, 14, 12)
-	VPERMW       Z12, Z30, Z12
-	VMOVUPS      Z12, (DX)
-	ADDQ         planes_CRow+0(AX), DX
-	VSUBPS       Z15, Z17, Z17
-	VADDPS       Z16, Z17, Z17
-	VADDPS       Z16, Z15, Z15
-	VCVTNE2PS2BF16(15, 17, 15)
-	VPERMW       Z15, Z30, Z15
-	VMOVUPS      Z15, (DX)
-	ADDQ         planes_CRow+0(AX), DX
-	VSUBPS       Z18, Z20, Z20
-	VADDPS       Z19, Z20, Z20
-	VADDPS       Z19, Z18, Z18
-	VCVTNE2PS2BF16(18, 20, 18)
-	VPERMW       Z18, Z30, Z18
-	VMOVUPS      Z18, (DX)
-	ADDQ         planes_CRow+0(AX), DX
-	VSUBPS       Z21, Z23, Z23
-	VADDPS       Z22, Z23, Z23
-	VADDPS       Z22, Z21, Z21
-	VCVTNE2PS2BF16(21, 23, 21)
-	VPERMW       Z21, Z30, Z21
-	VMOVUPS      Z21, (DX)
-	ADDQ         planes_CRow+0(AX), DX
-	JMP          done18
-
-set17:
-	VSUBPS   Z0, Z2, Z2
-	VADDPS   Z1, Z2, Z2
-	VADDPS   Z1, Z0, Z0
-	VCVTNE2PS2BF16(0, 2, 0)
-	VPERMW   Z0, Z30, Z0
-	VMOVNTPS Z0, (DX)
-	ADDQ     planes_CRow+0(AX), DX
-	VSUBPS   Z3, Z5, Z5
-	VADDPS   Z4, Z5, Z5
-	VADDPS   Z4, Z3, Z3
-	VCVTNE2PS2BF16(3, 5, 3)
-	VPERMW   Z3, Z30, Z3
-	VMOVNTPS Z3, (DX)
-	ADDQ     planes_CRow+0(AX), DX
-	VSUBPS   Z6, Z8, Z8
-	VADDPS   Z7, Z8, Z8
-	VADDPS   Z7, Z6, Z6
-	VCVTNE2PS2BF16(6, 8, 6)
-	VPERMW   Z6, Z30, Z6
-	VMOVNTPS Z6, (DX)
-	ADDQ     planes_CRow+0(AX), DX
-	VSUBPS   Z9, Z11, Z11
-	VADDPS   Z10, Z11, Z11
-	VADDPS   Z10, Z9, Z9
-	VCVTNE2PS2BF16(9, 11, 9)
-	VPERMW   Z9, Z30, Z9
-	VMOVNTPS Z9, (DX)
-	ADDQ     planes_CRow+0(AX), DX
-	VSUBPS   Z12, Z14, Z14
-	VADDPS   Z13, Z14, Z14
-	VADDPS   Z13, Z12, Z12
-	VCVTNE2PS2BF16(12, 14, 12)
-	VPERMW   Z12, Z30, Z12
-	VMOVNTPS Z12, (DX)
-	ADDQ     planes_CRow+0(AX), DX
-	VSUBPS   Z15, Z17, Z17
-	VADDPS   Z16, Z17, Z17
-	VADDPS   Z16, Z15, Z15
-	VCVTNE2PS2BF16(15, 17, 15)
-	VPERMW   Z15, Z30, Z15
-	VMOVNTPS Z15, (DX)
-	ADDQ     planes_CRow+0(AX), DX
-	VSUBPS   Z18, Z20, Z20
-	VADDPS   Z19, Z20, Z20
-	VADDPS   Z19, Z18, Z18
-	VCVTNE2PS2BF16(18, 20, 18)
-	VPERMW   Z18, Z30, Z18
-	VMOVNTPS Z18, (DX)
-	ADDQ     planes_CRow+0(AX), DX
-	VSUBPS   Z21, Z23, Z23
-	VADDPS   Z22, Z23, Z23
-	VADDPS   Z22, Z21, Z21
-	VCVTNE2PS2BF16(21, 23, 21)
-	VPERMW   Z21, Z30, Z21
-	VMOVNTPS Z21, (DX)
-	ADDQ     planes_CRow+0(AX), DX
-
-done18:
-	IMUL3Q $+8, planes_ARow+0(AX), DI
-	ADDQ   DI, CX
-	SUBQ   $+8, (SP)
-	JMP    block2
-
-smaller3:
-block19:
-	CMPQ (SP), $+4
-	JLT  smaller20
-	CMPQ planes_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched21
-	MOVQ planes_Next+0*Region__size+Region_at+0(AX), DI
-	MOVQ planes_Next+0*Region__size+Region_offset+0(AX), R8
-	MOVQ planes_Next+0*Region__size+Region_quota+0(AX), R9
-
-loop24:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, planes_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same23
-	XORQ       R8, R8
-	ADDQ       planes_Next+0*Region__size+Region_stride+0(AX), DI
-	DECQ       planes_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop22
-
-same23:
-	SUBQ $+1, R9
-	JG   loop24
-
-stop22:
-	MOVQ DI, planes_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R8, planes_Next+0*Region__size+Region_offset+0(AX)
-
-fetched21:
-	CMPQ planes_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched25
-	MOVQ planes_Next+1*Region__size+Region_at+0(AX), DI
-	MOVQ planes_Next+1*Region__size+Region_offset+0(AX), R8
-	MOVQ planes_Next+1*Region__size+Region_quota+0(AX), R9
-
-loop28:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, planes_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same27
-	XORQ       R8, R8
-	ADDQ       planes_Next+1*Region__size+Region_stride+0(AX), DI
-	DECQ       planes_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop26
-
-same27:
-	SUBQ $+1, R9
-	JG   loop28
-
-stop26:
-	MOVQ DI, planes_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R8, planes_Next+1*Region__size+Region_offset+0(AX)
-
-fetched25:
-	CMPQ planes_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched29
-	MOVQ planes_Next+2*Region__size+Region_at+0(AX), DI
-	MOVQ planes_Next+2*Region__size+Region_offset+0(AX), R8
-	MOVQ planes_Next+2*Region__size+Region_quota+0(AX), R9
-
-loop32:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, planes_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same31
-	XORQ       R8, R8
-	ADDQ       planes_Next+2*Region__size+Region_stride+0(AX), DI
-	DECQ       planes_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop30
-
-same31:
-	SUBQ $+1, R9
-	JG   loop32
-
-stop30:
-	MOVQ DI, planes_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R8, planes_Next+2*Region__size+Region_offset+0(AX)
-
-fetched29:
+	CMPQ   (SP), $+4
+	JLT    smaller3
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -469,8 +94,91 @@ fetched29:
 	ADDQ   planes_APlane+0(AX), R9
 	MOVQ   planes_B+0(AX), R10
 	MOVQ   planes_K+0(AX), R11
+	MOVQ   R11, 8(SP)
 
-loop33:
+loop4:
+	CMPQ planes_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched5
+	MOVQ planes_Next+0*Region__size+Region_at+0(AX), R11
+	MOVQ planes_Next+0*Region__size+Region_offset+0(AX), R12
+	MOVQ planes_Next+0*Region__size+Region_quota+0(AX), R13
+
+loop8:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, planes_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same7
+	XORQ       R12, R12
+	ADDQ       planes_Next+0*Region__size+Region_stride+0(AX), R11
+	DECQ       planes_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop6
+
+same7:
+	SUBQ $+1, R13
+	JG   loop8
+
+stop6:
+	MOVQ R11, planes_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R12, planes_Next+0*Region__size+Region_offset+0(AX)
+
+fetched5:
+	CMPQ planes_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched9
+	MOVQ planes_Next+1*Region__size+Region_at+0(AX), R11
+	MOVQ planes_Next+1*Region__size+Region_offset+0(AX), R12
+	MOVQ planes_Next+1*Region__size+Region_quota+0(AX), R13
+
+loop12:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, planes_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same11
+	XORQ       R12, R12
+	ADDQ       planes_Next+1*Region__size+Region_stride+0(AX), R11
+	DECQ       planes_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop10
+
+same11:
+	SUBQ $+1, R13
+	JG   loop12
+
+stop10:
+	MOVQ R11, planes_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R12, planes_Next+1*Region__size+Region_offset+0(AX)
+
+fetched9:
+	CMPQ planes_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched13
+	MOVQ planes_Next+2*Region__size+Region_at+0(AX), R11
+	MOVQ planes_Next+2*Region__size+Region_offset+0(AX), R12
+	MOVQ planes_Next+2*Region__size+Region_quota+0(AX), R13
+
+loop16:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, planes_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same15
+	XORQ       R12, R12
+	ADDQ       planes_Next+2*Region__size+Region_stride+0(AX), R11
+	DECQ       planes_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop14
+
+same15:
+	SUBQ $+1, R13
+	JG   loop16
+
+stop14:
+	MOVQ R11, planes_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R12, planes_Next+2*Region__size+Region_offset+0(AX)
+
+fetched13:
+	MOVQ 8(SP), R11
+	CMPQ R11, $+16
+	JLT  short17
+	MOVQ $+16, R11
+
+short17:
+loop18:
 	VMOVUPS      (R10), Z12
 	VBROADCASTSS (DI), Z14
 	VDPBF16PS(14, 12, 0)
@@ -503,9 +211,11 @@ loop33:
 	ADDQ         planes_AStep+0(AX), R9
 	ADDQ         $+192, R10
 	SUBQ         $+1, R11
-	JG           loop33
+	JG           loop18
+	SUBQ         $+16, 8(SP)
+	JG           loop4
 	CMPB         planes_Stream+0(AX), $0x00
-	JNE          set34
+	JNE          set19
 	VSUBPS       Z0, Z2, Z2
 	VADDPS       Z1, Z2, Z2
 	VADDPS       Z1, Z0, Z0
@@ -534,9 +244,9 @@ loop33:
 	VPERMW       Z9, Z30, Z9
 	VMOVUPS      Z9, (DX)
 	ADDQ         planes_CRow+0(AX), DX
-	JMP          done35
+	JMP          done20
 
-set34:
+set19:
 	VSUBPS   Z0, Z2, Z2
 	VADDPS   Z1, Z2, Z2
 	VADDPS   Z1, Z0, Z0
@@ -566,91 +276,16 @@ set34:
 	VMOVNTPS Z9, (DX)
 	ADDQ     planes_CRow+0(AX), DX
 
-done35:
+done20:
 	IMUL3Q $+4, planes_ARow+0(AX), DI
 	ADDQ   DI, CX
 	SUBQ   $+4, (SP)
-	JMP    block19
+	JMP    block2
 
-smaller20:
-block36:
-	CMPQ (SP), $+2
-	JLT  smaller37
-	CMPQ planes_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched38
-	MOVQ planes_Next+0*Region__size+Region_at+0(AX), DI
-	MOVQ planes_Next+0*Region__size+Region_offset+0(AX), R8
-	MOVQ planes_Next+0*Region__size+Region_quota+0(AX), R9
-
-loop41:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, planes_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same40
-	XORQ       R8, R8
-	ADDQ       planes_Next+0*Region__size+Region_stride+0(AX), DI
-	DECQ       planes_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop39
-
-same40:
-	SUBQ $+1, R9
-	JG   loop41
-
-stop39:
-	MOVQ DI, planes_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R8, planes_Next+0*Region__size+Region_offset+0(AX)
-
-fetched38:
-	CMPQ planes_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched42
-	MOVQ planes_Next+1*Region__size+Region_at+0(AX), DI
-	MOVQ planes_Next+1*Region__size+Region_offset+0(AX), R8
-	MOVQ planes_Next+1*Region__size+Region_quota+0(AX), R9
-
-loop45:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, planes_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same44
-	XORQ       R8, R8
-	ADDQ       planes_Next+1*Region__size+Region_stride+0(AX), DI
-	DECQ       planes_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop43
-
-same44:
-	SUBQ $+1, R9
-	JG   loop45
-
-stop43:
-	MOVQ DI, planes_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R8, planes_Next+1*Region__size+Region_offset+0(AX)
-
-fetched42:
-	CMPQ planes_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched46
-	MOVQ planes_Next+2*Region__size+Region_at+0(AX), DI
-	MOVQ planes_Next+2*Region__size+Region_offset+0(AX), R8
-	MOVQ planes_Next+2*Region__size+Region_quota+0(AX), R9
-
-loop49:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, planes_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same48
-	XORQ       R8, R8
-	ADDQ       planes_Next+2*Region__size+Region_stride+0(AX), DI
-	DECQ       planes_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop47
-
-same48:
-	SUBQ $+1, R9
-	JG   loop49
-
-stop47:
-	MOVQ DI, planes_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R8, planes_Next+2*Region__size+Region_offset+0(AX)
-
-fetched46:
+smaller3:
+block21:
+	CMPQ   (SP), $+2
+	JLT    smaller22
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -665,8 +300,91 @@ fetched46:
 	ADDQ   planes_APlane+0(AX), R9
 	MOVQ   planes_B+0(AX), R10
 	MOVQ   planes_K+0(AX), R11
+	MOVQ   R11, 16(SP)
 
-loop50:
+loop23:
+	CMPQ planes_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched24
+	MOVQ planes_Next+0*Region__size+Region_at+0(AX), R11
+	MOVQ planes_Next+0*Region__size+Region_offset+0(AX), R12
+	MOVQ planes_Next+0*Region__size+Region_quota+0(AX), R13
+
+loop27:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, planes_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same26
+	XORQ       R12, R12
+	ADDQ       planes_Next+0*Region__size+Region_stride+0(AX), R11
+	DECQ       planes_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop25
+
+same26:
+	SUBQ $+1, R13
+	JG   loop27
+
+stop25:
+	MOVQ R11, planes_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R12, planes_Next+0*Region__size+Region_offset+0(AX)
+
+fetched24:
+	CMPQ planes_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched28
+	MOVQ planes_Next+1*Region__size+Region_at+0(AX), R11
+	MOVQ planes_Next+1*Region__size+Region_offset+0(AX), R12
+	MOVQ planes_Next+1*Region__size+Region_quota+0(AX), R13
+
+loop31:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, planes_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same30
+	XORQ       R12, R12
+	ADDQ       planes_Next+1*Region__size+Region_stride+0(AX), R11
+	DECQ       planes_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop29
+
+same30:
+	SUBQ $+1, R13
+	JG   loop31
+
+stop29:
+	MOVQ R11, planes_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R12, planes_Next+1*Region__size+Region_offset+0(AX)
+
+fetched28:
+	CMPQ planes_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched32
+	MOVQ planes_Next+2*Region__size+Region_at+0(AX), R11
+	MOVQ planes_Next+2*Region__size+Region_offset+0(AX), R12
+	MOVQ planes_Next+2*Region__size+Region_quota+0(AX), R13
+
+loop35:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, planes_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same34
+	XORQ       R12, R12
+	ADDQ       planes_Next+2*Region__size+Region_stride+0(AX), R11
+	DECQ       planes_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop33
+
+same34:
+	SUBQ $+1, R13
+	JG   loop35
+
+stop33:
+	MOVQ R11, planes_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R12, planes_Next+2*Region__size+Region_offset+0(AX)
+
+fetched32:
+	MOVQ 16(SP), R11
+	CMPQ R11, $+16
+	JLT  short36
+	MOVQ $+16, R11
+
+short36:
+loop37:
 	VMOVUPS      (R10), Z6
 	VBROADCASTSS (DI), Z8
 	VDPBF16PS(8, 6, 0)
@@ -687,9 +405,11 @@ loop50:
 	ADDQ         planes_AStep+0(AX), R9
 	ADDQ         $+192, R10
 	SUBQ         $+1, R11
-	JG           loop50
+	JG           loop37
+	SUBQ         $+16, 16(SP)
+	JG           loop23
 	CMPB         planes_Stream+0(AX), $0x00
-	JNE          set51
+	JNE          set38
 	VSUBPS       Z0, Z2, Z2
 	VADDPS       Z1, Z2, Z2
 	VADDPS       Z1, Z0, Z0
@@ -704,9 +424,9 @@ loop50:
 	VPERMW       Z3, Z30, Z3
 	VMOVUPS      Z3, (DX)
 	ADDQ         planes_CRow+0(AX), DX
-	JMP          done52
+	JMP          done39
 
-set51:
+set38:
 	VSUBPS   Z0, Z2, Z2
 	VADDPS   Z1, Z2, Z2
 	VADDPS   Z1, Z0, Z0
@@ -722,91 +442,16 @@ set51:
 	VMOVNTPS Z3, (DX)
 	ADDQ     planes_CRow+0(AX), DX
 
-done52:
+done39:
 	IMUL3Q $+2, planes_ARow+0(AX), DI
 	ADDQ   DI, CX
 	SUBQ   $+2, (SP)
-	JMP    block36
+	JMP    block21
 
-smaller37:
-block53:
-	CMPQ (SP), $+1
-	JLT  smaller54
-	CMPQ planes_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched55
-	MOVQ planes_Next+0*Region__size+Region_at+0(AX), DI
-	MOVQ planes_Next+0*Region__size+Region_offset+0(AX), R8
-	MOVQ planes_Next+0*Region__size+Region_quota+0(AX), R9
-
-loop58:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, planes_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same57
-	XORQ       R8, R8
-	ADDQ       planes_Next+0*Region__size+Region_stride+0(AX), DI
-	DECQ       planes_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop56
-
-same57:
-	SUBQ $+1, R9
-	JG   loop58
-
-stop56:
-	MOVQ DI, planes_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R8, planes_Next+0*Region__size+Region_offset+0(AX)
-
-fetched55:
-	CMPQ planes_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched59
-	MOVQ planes_Next+1*Region__size+Region_at+0(AX), DI
-	MOVQ planes_Next+1*Region__size+Region_offset+0(AX), R8
-	MOVQ planes_Next+1*Region__size+Region_quota+0(AX), R9
-
-loop62:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, planes_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same61
-	XORQ       R8, R8
-	ADDQ       planes_Next+1*Region__size+Region_stride+0(AX), DI
-	DECQ       planes_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop60
-
-same61:
-	SUBQ $+1, R9
-	JG   loop62
-
-stop60:
-	MOVQ DI, planes_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R8, planes_Next+1*Region__size+Region_offset+0(AX)
-
-fetched59:
-	CMPQ planes_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched63
-	MOVQ planes_Next+2*Region__size+Region_at+0(AX), DI
-	MOVQ planes_Next+2*Region__size+Region_offset+0(AX), R8
-	MOVQ planes_Next+2*Region__size+Region_quota+0(AX), R9
-
-loop66:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, planes_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same65
-	XORQ       R8, R8
-	ADDQ       planes_Next+2*Region__size+Region_stride+0(AX), DI
-	DECQ       planes_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop64
-
-same65:
-	SUBQ $+1, R9
-	JG   loop66
-
-stop64:
-	MOVQ DI, planes_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R8, planes_Next+2*Region__size+Region_offset+0(AX)
-
-fetched63:
+smaller22:
+block40:
+	CMPQ   (SP), $+1
+	JLT    smaller41
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -818,8 +463,91 @@ fetched63:
 	ADDQ   planes_APlane+0(AX), R9
 	MOVQ   planes_B+0(AX), R10
 	MOVQ   planes_K+0(AX), R11
+	MOVQ   R11, 24(SP)
 
-loop67:
+loop42:
+	CMPQ planes_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched43
+	MOVQ planes_Next+0*Region__size+Region_at+0(AX), R11
+	MOVQ planes_Next+0*Region__size+Region_offset+0(AX), R12
+	MOVQ planes_Next+0*Region__size+Region_quota+0(AX), R13
+
+loop46:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, planes_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same45
+	XORQ       R12, R12
+	ADDQ       planes_Next+0*Region__size+Region_stride+0(AX), R11
+	DECQ       planes_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop44
+
+same45:
+	SUBQ $+1, R13
+	JG   loop46
+
+stop44:
+	MOVQ R11, planes_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R12, planes_Next+0*Region__size+Region_offset+0(AX)
+
+fetched43:
+	CMPQ planes_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched47
+	MOVQ planes_Next+1*Region__size+Region_at+0(AX), R11
+	MOVQ planes_Next+1*Region__size+Region_offset+0(AX), R12
+	MOVQ planes_Next+1*Region__size+Region_quota+0(AX), R13
+
+loop50:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, planes_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same49
+	XORQ       R12, R12
+	ADDQ       planes_Next+1*Region__size+Region_stride+0(AX), R11
+	DECQ       planes_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop48
+
+same49:
+	SUBQ $+1, R13
+	JG   loop50
+
+stop48:
+	MOVQ R11, planes_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R12, planes_Next+1*Region__size+Region_offset+0(AX)
+
+fetched47:
+	CMPQ planes_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched51
+	MOVQ planes_Next+2*Region__size+Region_at+0(AX), R11
+	MOVQ planes_Next+2*Region__size+Region_offset+0(AX), R12
+	MOVQ planes_Next+2*Region__size+Region_quota+0(AX), R13
+
+loop54:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, planes_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same53
+	XORQ       R12, R12
+	ADDQ       planes_Next+2*Region__size+Region_stride+0(AX), R11
+	DECQ       planes_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop52
+
+same53:
+	SUBQ $+1, R13
+	JG   loop54
+
+stop52:
+	MOVQ R11, planes_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R12, planes_Next+2*Region__size+Region_offset+0(AX)
+
+fetched51:
+	MOVQ 24(SP), R11
+	CMPQ R11, $+16
+	JLT  short55
+	MOVQ $+16, R11
+
+short55:
+loop56:
 	VMOVUPS      (R10), Z3
 	VBROADCASTSS (DI), Z5
 	VDPBF16PS(5, 3, 0)
@@ -834,9 +562,11 @@ loop67:
 	ADDQ         planes_AStep+0(AX), R9
 	ADDQ         $+192, R10
 	SUBQ         $+1, R11
-	JG           loop67
+	JG           loop56
+	SUBQ         $+16, 24(SP)
+	JG           loop42
 	CMPB         planes_Stream+0(AX), $0x00
-	JNE          set68
+	JNE          set57
 	VSUBPS       Z0, Z2, Z2
 	VADDPS       Z1, Z2, Z2
 	VADDPS       Z1, Z0, Z0
@@ -844,9 +574,9 @@ loop67:
 	VPERMW       Z0, Z30, Z0
 	VMOVUPS      Z0, (DX)
 	ADDQ         planes_CRow+0(AX), DX
-	JMP          done69
+	JMP          done58
 
-set68:
+set57:
 	VSUBPS   Z0, Z2, Z2
 	VADDPS   Z1, Z2, Z2
 	VADDPS   Z1, Z0, Z0
@@ -855,95 +585,20 @@ set68:
 	VMOVNTPS Z0, (DX)
 	ADDQ     planes_CRow+0(AX), DX
 
-done69:
+done58:
 	IMUL3Q $+1, planes_ARow+0(AX), DI
 	ADDQ   DI, CX
 	SUBQ   $+1, (SP)
-	JMP    block53
+	JMP    block40
 
-smaller54:
+smaller41:
 other1:
 	CMPQ planes_N+0(AX), $+32
-	JNE  other70
+	JNE  other59
 
-block71:
-	CMPQ (SP), $+4
-	JLT  smaller72
-	CMPQ planes_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched73
-	MOVQ planes_Next+0*Region__size+Region_at+0(AX), DI
-	MOVQ planes_Next+0*Region__size+Region_offset+0(AX), R8
-	MOVQ planes_Next+0*Region__size+Region_quota+0(AX), R9
-
-loop76:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, planes_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same75
-	XORQ       R8, R8
-	ADDQ       planes_Next+0*Region__size+Region_stride+0(AX), DI
-	DECQ       planes_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop74
-
-same75:
-	SUBQ $+1, R9
-	JG   loop76
-
-stop74:
-	MOVQ DI, planes_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R8, planes_Next+0*Region__size+Region_offset+0(AX)
-
-fetched73:
-	CMPQ planes_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched77
-	MOVQ planes_Next+1*Region__size+Region_at+0(AX), DI
-	MOVQ planes_Next+1*Region__size+Region_offset+0(AX), R8
-	MOVQ planes_Next+1*Region__size+Region_quota+0(AX), R9
-
-loop80:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, planes_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same79
-	XORQ       R8, R8
-	ADDQ       planes_Next+1*Region__size+Region_stride+0(AX), DI
-	DECQ       planes_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop78
-
-same79:
-	SUBQ $+1, R9
-	JG   loop80
-
-stop78:
-	MOVQ DI, planes_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R8, planes_Next+1*Region__size+Region_offset+0(AX)
-
-fetched77:
-	CMPQ planes_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched81
-	MOVQ planes_Next+2*Region__size+Region_at+0(AX), DI
-	MOVQ planes_Next+2*Region__size+Region_offset+0(AX), R8
-	MOVQ planes_Next+2*Region__size+Region_quota+0(AX), R9
-
-loop84:
-	PREFETCHT1 (DI)(R8*1)
-	ADDQ       $+64, R8
-	CMPQ       R8, planes_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same83
-	XORQ       R8, R8
-	ADDQ       planes_Next+2*Region__size+Region_stride+0(AX), DI
-	DECQ       planes_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop82
-
-same83:
-	SUBQ $+1, R9
-	JG   loop84
-
-stop82:
-	MOVQ DI, planes_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R8, planes_Next+2*Region__size+Region_offset+0(AX)
-
-fetched81:
+block60:
+	CMPQ   (SP), $+4
+	JLT    smaller61
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -976,8 +631,91 @@ fetched81:
 	ADDQ   planes_APlane+0(AX), R9
 	MOVQ   planes_B+0(AX), R10
 	MOVQ   planes_K+0(AX), R11
+	MOVQ   R11, 32(SP)
 
-loop85:
+loop62:
+	CMPQ planes_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched63
+	MOVQ planes_Next+0*Region__size+Region_at+0(AX), R11
+	MOVQ planes_Next+0*Region__size+Region_offset+0(AX), R12
+	MOVQ planes_Next+0*Region__size+Region_quota+0(AX), R13
+
+loop66:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, planes_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same65
+	XORQ       R12, R12
+	ADDQ       planes_Next+0*Region__size+Region_stride+0(AX), R11
+	DECQ       planes_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop64
+
+same65:
+	SUBQ $+1, R13
+	JG   loop66
+
+stop64:
+	MOVQ R11, planes_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R12, planes_Next+0*Region__size+Region_offset+0(AX)
+
+fetched63:
+	CMPQ planes_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched67
+	MOVQ planes_Next+1*Region__size+Region_at+0(AX), R11
+	MOVQ planes_Next+1*Region__size+Region_offset+0(AX), R12
+	MOVQ planes_Next+1*Region__size+Region_quota+0(AX), R13
+
+loop70:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, planes_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same69
+	XORQ       R12, R12
+	ADDQ       planes_Next+1*Region__size+Region_stride+0(AX), R11
+	DECQ       planes_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop68
+
+same69:
+	SUBQ $+1, R13
+	JG   loop70
+
+stop68:
+	MOVQ R11, planes_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R12, planes_Next+1*Region__size+Region_offset+0(AX)
+
+fetched67:
+	CMPQ planes_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched71
+	MOVQ planes_Next+2*Region__size+Region_at+0(AX), R11
+	MOVQ planes_Next+2*Region__size+Region_offset+0(AX), R12
+	MOVQ planes_Next+2*Region__size+Region_quota+0(AX), R13
+
+loop74:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, planes_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same73
+	XORQ       R12, R12
+	ADDQ       planes_Next+2*Region__size+Region_stride+0(AX), R11
+	DECQ       planes_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop72
+
+same73:
+	SUBQ $+1, R13
+	JG   loop74
+
+stop72:
+	MOVQ R11, planes_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R12, planes_Next+2*Region__size+Region_offset+0(AX)
+
+fetched71:
+	MOVQ 32(SP), R11
+	CMPQ R11, $+16
+	JLT  short75
+	MOVQ $+16, R11
+
+short75:
+loop76:
 	VMOVUPS      (R10), Z24
 	VMOVUPS      64(R10), Z25
 	VBROADCASTSS (DI), Z26
@@ -1025,9 +763,11 @@ loop85:
 	ADDQ         planes_AStep+0(AX), R9
 	ADDQ         $+384, R10
 	SUBQ         $+1, R11
-	JG           loop85
+	JG           loop76
+	SUBQ         $+16, 32(SP)
+	JG           loop62
 	CMPB         planes_Stream+0(AX), $0x00
-	JNE          set86
+	JNE          set77
 	VSUBPS       Z0, Z4, Z4
 	VADDPS       Z2, Z4, Z4
 	VADDPS       Z2, Z0, Z0
@@ -1080,9 +820,9 @@ loop85:
 	VPERMW       Z19, Z30, Z19
 	VMOVUPS      Z19, 64(DX)
 	ADDQ         planes_CRow+0(AX), DX
-	JMP          done87
+	JMP          done78
 
-set86:
+set77:
 	VSUBPS   Z0, Z4, Z4
 	VADDPS   Z2, Z4, Z4
 	VADDPS   Z2, Z0, Z0
@@ -1136,91 +876,16 @@ set86:
 	VMOVNTPS Z19, 64(DX)
 	ADDQ     planes_CRow+0(AX), DX
 
-done87:
+done78:
 	IMUL3Q $+4, planes_ARow+0(AX), DI
 	ADDQ   DI, CX
 	SUBQ   $+4, (SP)
-	JMP    block71
+	JMP    block60
 
-smaller72:
-block88:
-	CMPQ (SP), $+2
-	JLT  smaller89
-	CMPQ planes_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched90
-	MOVQ planes_Next+0*Region__size+Region_at+0(AX), SI
-	MOVQ planes_Next+0*Region__size+Region_offset+0(AX), DI
-	MOVQ planes_Next+0*Region__size+Region_quota+0(AX), R8
-
-loop93:
-	PREFETCHT1 (SI)(DI*1)
-	ADDQ       $+64, DI
-	CMPQ       DI, planes_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same92
-	XORQ       DI, DI
-	ADDQ       planes_Next+0*Region__size+Region_stride+0(AX), SI
-	DECQ       planes_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop91
-
-same92:
-	SUBQ $+1, R8
-	JG   loop93
-
-stop91:
-	MOVQ SI, planes_Next+0*Region__size+Region_at+0(AX)
-	MOVQ DI, planes_Next+0*Region__size+Region_offset+0(AX)
-
-fetched90:
-	CMPQ planes_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched94
-	MOVQ planes_Next+1*Region__size+Region_at+0(AX), SI
-	MOVQ planes_Next+1*Region__size+Region_offset+0(AX), DI
-	MOVQ planes_Next+1*Region__size+Region_quota+0(AX), R8
-
-loop97:
-	PREFETCHT1 (SI)(DI*1)
-	ADDQ       $+64, DI
-	CMPQ       DI, planes_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same96
-	XORQ       DI, DI
-	ADDQ       planes_Next+1*Region__size+Region_stride+0(AX), SI
-	DECQ       planes_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop95
-
-same96:
-	SUBQ $+1, R8
-	JG   loop97
-
-stop95:
-	MOVQ SI, planes_Next+1*Region__size+Region_at+0(AX)
-	MOVQ DI, planes_Next+1*Region__size+Region_offset+0(AX)
-
-fetched94:
-	CMPQ planes_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched98
-	MOVQ planes_Next+2*Region__size+Region_at+0(AX), SI
-	MOVQ planes_Next+2*Region__size+Region_offset+0(AX), DI
-	MOVQ planes_Next+2*Region__size+Region_quota+0(AX), R8
-
-loop101:
-	PREFETCHT1 (SI)(DI*1)
-	ADDQ       $+64, DI
-	CMPQ       DI, planes_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same100
-	XORQ       DI, DI
-	ADDQ       planes_Next+2*Region__size+Region_stride+0(AX), SI
-	DECQ       planes_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop99
-
-same100:
-	SUBQ $+1, R8
-	JG   loop101
-
-stop99:
-	MOVQ SI, planes_Next+2*Region__size+Region_at+0(AX)
-	MOVQ DI, planes_Next+2*Region__size+Region_offset+0(AX)
-
-fetched98:
+smaller61:
+block79:
+	CMPQ   (SP), $+2
+	JLT    smaller80
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1241,8 +906,91 @@ fetched98:
 	ADDQ   planes_APlane+0(AX), R8
 	MOVQ   planes_B+0(AX), R9
 	MOVQ   planes_K+0(AX), R10
+	MOVQ   R10, 40(SP)
 
-loop102:
+loop81:
+	CMPQ planes_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched82
+	MOVQ planes_Next+0*Region__size+Region_at+0(AX), R10
+	MOVQ planes_Next+0*Region__size+Region_offset+0(AX), R11
+	MOVQ planes_Next+0*Region__size+Region_quota+0(AX), R12
+
+loop85:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, planes_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same84
+	XORQ       R11, R11
+	ADDQ       planes_Next+0*Region__size+Region_stride+0(AX), R10
+	DECQ       planes_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop83
+
+same84:
+	SUBQ $+1, R12
+	JG   loop85
+
+stop83:
+	MOVQ R10, planes_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R11, planes_Next+0*Region__size+Region_offset+0(AX)
+
+fetched82:
+	CMPQ planes_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched86
+	MOVQ planes_Next+1*Region__size+Region_at+0(AX), R10
+	MOVQ planes_Next+1*Region__size+Region_offset+0(AX), R11
+	MOVQ planes_Next+1*Region__size+Region_quota+0(AX), R12
+
+loop89:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, planes_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same88
+	XORQ       R11, R11
+	ADDQ       planes_Next+1*Region__size+Region_stride+0(AX), R10
+	DECQ       planes_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop87
+
+same88:
+	SUBQ $+1, R12
+	JG   loop89
+
+stop87:
+	MOVQ R10, planes_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R11, planes_Next+1*Region__size+Region_offset+0(AX)
+
+fetched86:
+	CMPQ planes_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched90
+	MOVQ planes_Next+2*Region__size+Region_at+0(AX), R10
+	MOVQ planes_Next+2*Region__size+Region_offset+0(AX), R11
+	MOVQ planes_Next+2*Region__size+Region_quota+0(AX), R12
+
+loop93:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, planes_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same92
+	XORQ       R11, R11
+	ADDQ       planes_Next+2*Region__size+Region_stride+0(AX), R10
+	DECQ       planes_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop91
+
+same92:
+	SUBQ $+1, R12
+	JG   loop93
+
+stop91:
+	MOVQ R10, planes_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R11, planes_Next+2*Region__size+Region_offset+0(AX)
+
+fetched90:
+	MOVQ 40(SP), R10
+	CMPQ R10, $+16
+	JLT  short94
+	MOVQ $+16, R10
+
+short94:
+loop95:
 	VMOVUPS      (R9), Z12
 	VMOVUPS      64(R9), Z13
 	VBROADCASTSS (SI), Z14
@@ -1272,9 +1020,11 @@ loop102:
 	ADDQ         planes_AStep+0(AX), R8
 	ADDQ         $+384, R9
 	SUBQ         $+1, R10
-	JG           loop102
+	JG           loop95
+	SUBQ         $+16, 40(SP)
+	JG           loop81
 	CMPB         planes_Stream+0(AX), $0x00
-	JNE          set103
+	JNE          set96
 	VSUBPS       Z0, Z4, Z4
 	VADDPS       Z2, Z4, Z4
 	VADDPS       Z2, Z0, Z0
@@ -1301,9 +1051,9 @@ loop102:
 	VPERMW       Z7, Z30, Z7
 	VMOVUPS      Z7, 64(DX)
 	ADDQ         planes_CRow+0(AX), DX
-	JMP          done104
+	JMP          done97
 
-set103:
+set96:
 	VSUBPS   Z0, Z4, Z4
 	VADDPS   Z2, Z4, Z4
 	VADDPS   Z2, Z0, Z0
@@ -1331,91 +1081,16 @@ set103:
 	VMOVNTPS Z7, 64(DX)
 	ADDQ     planes_CRow+0(AX), DX
 
-done104:
+done97:
 	IMUL3Q $+2, planes_ARow+0(AX), SI
 	ADDQ   SI, CX
 	SUBQ   $+2, (SP)
-	JMP    block88
+	JMP    block79
 
-smaller89:
-block105:
-	CMPQ (SP), $+1
-	JLT  smaller106
-	CMPQ planes_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched107
-	MOVQ planes_Next+0*Region__size+Region_at+0(AX), BX
-	MOVQ planes_Next+0*Region__size+Region_offset+0(AX), SI
-	MOVQ planes_Next+0*Region__size+Region_quota+0(AX), DI
-
-loop110:
-	PREFETCHT1 (BX)(SI*1)
-	ADDQ       $+64, SI
-	CMPQ       SI, planes_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same109
-	XORQ       SI, SI
-	ADDQ       planes_Next+0*Region__size+Region_stride+0(AX), BX
-	DECQ       planes_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop108
-
-same109:
-	SUBQ $+1, DI
-	JG   loop110
-
-stop108:
-	MOVQ BX, planes_Next+0*Region__size+Region_at+0(AX)
-	MOVQ SI, planes_Next+0*Region__size+Region_offset+0(AX)
-
-fetched107:
-	CMPQ planes_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched111
-	MOVQ planes_Next+1*Region__size+Region_at+0(AX), BX
-	MOVQ planes_Next+1*Region__size+Region_offset+0(AX), SI
-	MOVQ planes_Next+1*Region__size+Region_quota+0(AX), DI
-
-loop114:
-	PREFETCHT1 (BX)(SI*1)
-	ADDQ       $+64, SI
-	CMPQ       SI, planes_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same113
-	XORQ       SI, SI
-	ADDQ       planes_Next+1*Region__size+Region_stride+0(AX), BX
-	DECQ       planes_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop112
-
-same113:
-	SUBQ $+1, DI
-	JG   loop114
-
-stop112:
-	MOVQ BX, planes_Next+1*Region__size+Region_at+0(AX)
-	MOVQ SI, planes_Next+1*Region__size+Region_offset+0(AX)
-
-fetched111:
-	CMPQ planes_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched115
-	MOVQ planes_Next+2*Region__size+Region_at+0(AX), BX
-	MOVQ planes_Next+2*Region__size+Region_offset+0(AX), SI
-	MOVQ planes_Next+2*Region__size+Region_quota+0(AX), DI
-
-loop118:
-	PREFETCHT1 (BX)(SI*1)
-	ADDQ       $+64, SI
-	CMPQ       SI, planes_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same117
-	XORQ       SI, SI
-	ADDQ       planes_Next+2*Region__size+Region_stride+0(AX), BX
-	DECQ       planes_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop116
-
-same117:
-	SUBQ $+1, DI
-	JG   loop118
-
-stop116:
-	MOVQ BX, planes_Next+2*Region__size+Region_at+0(AX)
-	MOVQ SI, planes_Next+2*Region__size+Region_offset+0(AX)
-
-fetched115:
+smaller80:
+block98:
+	CMPQ   (SP), $+1
+	JLT    smaller99
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1430,8 +1105,91 @@ fetched115:
 	ADDQ   planes_APlane+0(AX), DI
 	MOVQ   planes_B+0(AX), R8
 	MOVQ   planes_K+0(AX), R9
+	MOVQ   R9, 48(SP)
 
-loop119:
+loop100:
+	CMPQ planes_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched101
+	MOVQ planes_Next+0*Region__size+Region_at+0(AX), R9
+	MOVQ planes_Next+0*Region__size+Region_offset+0(AX), R10
+	MOVQ planes_Next+0*Region__size+Region_quota+0(AX), R11
+
+loop104:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, planes_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same103
+	XORQ       R10, R10
+	ADDQ       planes_Next+0*Region__size+Region_stride+0(AX), R9
+	DECQ       planes_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop102
+
+same103:
+	SUBQ $+1, R11
+	JG   loop104
+
+stop102:
+	MOVQ R9, planes_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R10, planes_Next+0*Region__size+Region_offset+0(AX)
+
+fetched101:
+	CMPQ planes_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched105
+	MOVQ planes_Next+1*Region__size+Region_at+0(AX), R9
+	MOVQ planes_Next+1*Region__size+Region_offset+0(AX), R10
+	MOVQ planes_Next+1*Region__size+Region_quota+0(AX), R11
+
+loop108:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, planes_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same107
+	XORQ       R10, R10
+	ADDQ       planes_Next+1*Region__size+Region_stride+0(AX), R9
+	DECQ       planes_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop106
+
+same107:
+	SUBQ $+1, R11
+	JG   loop108
+
+stop106:
+	MOVQ R9, planes_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R10, planes_Next+1*Region__size+Region_offset+0(AX)
+
+fetched105:
+	CMPQ planes_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched109
+	MOVQ planes_Next+2*Region__size+Region_at+0(AX), R9
+	MOVQ planes_Next+2*Region__size+Region_offset+0(AX), R10
+	MOVQ planes_Next+2*Region__size+Region_quota+0(AX), R11
+
+loop112:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, planes_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same111
+	XORQ       R10, R10
+	ADDQ       planes_Next+2*Region__size+Region_stride+0(AX), R9
+	DECQ       planes_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop110
+
+same111:
+	SUBQ $+1, R11
+	JG   loop112
+
+stop110:
+	MOVQ R9, planes_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R10, planes_Next+2*Region__size+Region_offset+0(AX)
+
+fetched109:
+	MOVQ 48(SP), R9
+	CMPQ R9, $+16
+	JLT  short113
+	MOVQ $+16, R9
+
+short113:
+loop114:
 	VMOVUPS      (R8), Z6
 	VMOVUPS      64(R8), Z7
 	VBROADCASTSS (BX), Z8
@@ -1452,9 +1210,11 @@ loop119:
 	ADDQ         planes_AStep+0(AX), DI
 	ADDQ         $+384, R8
 	SUBQ         $+1, R9
-	JG           loop119
+	JG           loop114
+	SUBQ         $+16, 48(SP)
+	JG           loop100
 	CMPB         planes_Stream+0(AX), $0x00
-	JNE          set120
+	JNE          set115
 	VSUBPS       Z0, Z4, Z4
 	VADDPS       Z2, Z4, Z4
 	VADDPS       Z2, Z0, Z0
@@ -1468,9 +1228,9 @@ loop119:
 	VPERMW       Z1, Z30, Z1
 	VMOVUPS      Z1, 64(DX)
 	ADDQ         planes_CRow+0(AX), DX
-	JMP          done121
+	JMP          done116
 
-set120:
+set115:
 	VSUBPS   Z0, Z4, Z4
 	VADDPS   Z2, Z4, Z4
 	VADDPS   Z2, Z0, Z0
@@ -1485,13 +1245,13 @@ set120:
 	VMOVNTPS Z1, 64(DX)
 	ADDQ     planes_CRow+0(AX), DX
 
-done121:
+done116:
 	IMUL3Q $+1, planes_ARow+0(AX), BX
 	ADDQ   BX, CX
 	SUBQ   $+1, (SP)
-	JMP    block105
+	JMP    block98
 
-smaller106:
-other70:
+smaller99:
+other59:
 	VZEROUPPER
 	RET

@@ -34,4 +34,17 @@ func (n *Next) pace(tiles, steps int) {
 	}
 }
 
+// prefetchSteps returns how many steps along the depth a product takes between prefetches.
+func (k Kernels) prefetchSteps() int {
+	if k.ISA == AVX512 {
+		return 16
+	}
+	return 64
+}
+
+// paceProduct is pace for the tiles of a product.
+func (n *Next) paceProduct(k Kernels, tiles, depth int) {
+	n.pace(tiles*ceilDiv(max(depth, 1), k.prefetchSteps()), min(depth, k.prefetchSteps()))
+}
+
 func ceilDiv(n, d int) int { return (n + d - 1) / d }

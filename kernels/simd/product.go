@@ -31,7 +31,7 @@ func (k Kernels) Multiply(p *Product) {
 	panel.ASegment -= p.K * p.AStep
 	panel.BSegment -= p.K * p.BStep
 	lanes, size := k.ISA.Lanes(), k.format(p.Float).ElementBytes()
-	panel.Next.pace(p.M*p.N/(24*lanes)+1, p.K*p.Segments)
+	panel.Next.paceProduct(k, (p.M*p.N/(24*lanes)+1)*max(p.Segments, 1), p.K)
 	for n := 0; n < p.N; n += panel.N {
 		panel.N = min(p.N-n, k.PanelColumns())
 		if p.N-n-panel.N == lanes { // a panel of one vector is short of work

@@ -6,97 +6,23 @@
 
 // func productAVX2(a *struct{})
 // Requires: AVX, FMA3, MMX+
-TEXT ·productAVX2(SB), NOSPLIT, $0-8
+TEXT ·productAVX2(SB), NOSPLIT, $152-8
 	MOVQ a+0(FP), AX
 	MOVQ Product_M+0(AX), CX
-	MOVQ Product_A+0(AX), DX
-	MOVQ Product_C+0(AX), BX
-	MOVQ Product_ARow+0(AX), SI
-	LEAQ (SI)(SI*2), DI
+	MOVQ CX, (SP)
+	MOVQ Product_A+0(AX), CX
+	MOVQ Product_C+0(AX), DX
+	MOVQ Product_ARow+0(AX), BX
+	LEAQ (BX)(BX*2), SI
 	CMPQ Product_N+0(AX), $+8
 	JNE  wider2
 
 block3:
-	CMPQ CX, $+12
-	JLT  smaller4
-	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched5
-	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop8:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same7
-	XORQ       R9, R9
-	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop6
-
-same7:
-	SUBQ $+1, R10
-	JG   loop8
-
-stop6:
-	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
-
-fetched5:
-	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched9
-	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop12:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same11
-	XORQ       R9, R9
-	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop10
-
-same11:
-	SUBQ $+1, R10
-	JG   loop12
-
-stop10:
-	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
-
-fetched9:
-	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched13
-	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop16:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same15
-	XORQ       R9, R9
-	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop14
-
-same15:
-	SUBQ $+1, R10
-	JG   loop16
-
-stop14:
-	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
-
-fetched13:
-	MOVQ   DX, R8
-	LEAQ   (R8)(SI*4), R9
-	LEAQ   (R9)(SI*4), R10
+	CMPQ   (SP), $+12
+	JLT    smaller4
+	MOVQ   CX, DI
+	LEAQ   (DI)(BX*4), R8
+	LEAQ   (R8)(BX*4), R9
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -109,607 +35,642 @@ fetched13:
 	VXORPS Y9, Y9, Y9
 	VXORPS Y10, Y10, Y10
 	VXORPS Y11, Y11, Y11
-	MOVQ   Product_B+0(AX), R11
-	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip17
-	MOVQ   Product_Segments+0(AX), R12
-
-loop18:
-	MOVQ Product_K+0(AX), R13
-
-loop19:
-	VMOVUPS      (R11), Y12
-	VBROADCASTSS (R8), Y13
-	VFMADD231PS  Y13, Y12, Y0
-	VBROADCASTSS (R8)(SI*1), Y13
-	VFMADD231PS  Y13, Y12, Y1
-	VBROADCASTSS (R8)(SI*2), Y13
-	VFMADD231PS  Y13, Y12, Y2
-	VBROADCASTSS (R8)(DI*1), Y13
-	VFMADD231PS  Y13, Y12, Y3
-	VBROADCASTSS (R9), Y13
-	VFMADD231PS  Y13, Y12, Y4
-	VBROADCASTSS (R9)(SI*1), Y13
-	VFMADD231PS  Y13, Y12, Y5
-	VBROADCASTSS (R9)(SI*2), Y13
-	VFMADD231PS  Y13, Y12, Y6
-	VBROADCASTSS (R9)(DI*1), Y13
-	VFMADD231PS  Y13, Y12, Y7
-	VBROADCASTSS (R10), Y13
-	VFMADD231PS  Y13, Y12, Y8
-	VBROADCASTSS (R10)(SI*1), Y13
-	VFMADD231PS  Y13, Y12, Y9
-	VBROADCASTSS (R10)(SI*2), Y13
-	VFMADD231PS  Y13, Y12, Y10
-	VBROADCASTSS (R10)(DI*1), Y13
-	VFMADD231PS  Y13, Y12, Y11
-	ADDQ         Product_AStep+0(AX), R8
-	ADDQ         Product_AStep+0(AX), R9
-	ADDQ         Product_AStep+0(AX), R10
-	ADDQ         Product_BStep+0(AX), R11
-	SUBQ         $+1, R13
-	JG           loop19
-	ADDQ         Product_ASegment+0(AX), R8
-	ADDQ         Product_ASegment+0(AX), R9
-	ADDQ         Product_ASegment+0(AX), R10
-	ADDQ         Product_BSegment+0(AX), R11
-	SUBQ         $+1, R12
-	JG           loop18
-
-skip17:
-	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip20
-	MOVQ   BX, R8
-	SUBQ   Product_C+0(AX), R8
-	ADDQ   Product_Add+0(AX), R8
-	VADDPS (R8), Y0, Y0
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y1, Y1
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y2, Y2
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y3, Y3
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y4, Y4
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y5, Y5
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y6, Y6
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y7, Y7
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y8, Y8
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y9, Y9
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y10, Y10
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y11, Y11
-	ADDQ   Product_CRow+0(AX), R8
-
-skip20:
-	VMOVUPS Y0, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y1, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y2, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y3, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y4, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y5, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y6, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y7, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y8, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y9, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y10, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y11, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	IMUL3Q  $+12, Product_ARow+0(AX), R8
-	ADDQ    R8, DX
-	SUBQ    $+12, CX
-	JMP     block3
-
-smaller4:
-block21:
-	CMPQ CX, $+8
-	JLT  smaller22
-	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched23
-	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop26:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same25
-	XORQ       R9, R9
-	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop24
-
-same25:
-	SUBQ $+1, R10
-	JG   loop26
-
-stop24:
-	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
-
-fetched23:
-	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched27
-	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop30:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same29
-	XORQ       R9, R9
-	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop28
-
-same29:
-	SUBQ $+1, R10
-	JG   loop30
-
-stop28:
-	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
-
-fetched27:
-	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched31
-	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop34:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same33
-	XORQ       R9, R9
-	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop32
-
-same33:
-	SUBQ $+1, R10
-	JG   loop34
-
-stop32:
-	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
-
-fetched31:
-	MOVQ   DX, R8
-	LEAQ   (R8)(SI*4), R9
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
 	MOVQ   Product_B+0(AX), R10
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip35
+	JEQ    skip5
 	MOVQ   Product_Segments+0(AX), R11
+	MOVQ   R11, 8(SP)
 
-loop36:
-	MOVQ Product_K+0(AX), R12
+loop6:
+	MOVQ Product_K+0(AX), R11
+	MOVQ R11, 16(SP)
 
-loop37:
-	VMOVUPS      (R10), Y8
-	VBROADCASTSS (R8), Y9
-	VFMADD231PS  Y9, Y8, Y0
-	VBROADCASTSS (R8)(SI*1), Y9
-	VFMADD231PS  Y9, Y8, Y1
-	VBROADCASTSS (R8)(SI*2), Y9
-	VFMADD231PS  Y9, Y8, Y2
-	VBROADCASTSS (R8)(DI*1), Y9
-	VFMADD231PS  Y9, Y8, Y3
-	VBROADCASTSS (R9), Y9
-	VFMADD231PS  Y9, Y8, Y4
-	VBROADCASTSS (R9)(SI*1), Y9
-	VFMADD231PS  Y9, Y8, Y5
-	VBROADCASTSS (R9)(SI*2), Y9
-	VFMADD231PS  Y9, Y8, Y6
-	VBROADCASTSS (R9)(DI*1), Y9
-	VFMADD231PS  Y9, Y8, Y7
+loop7:
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched8
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R11
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R12
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R13
+
+loop11:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same10
+	XORQ       R12, R12
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R11
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop9
+
+same10:
+	SUBQ $+1, R13
+	JG   loop11
+
+stop9:
+	MOVQ R11, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R12, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched8:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched12
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R11
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R12
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R13
+
+loop15:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same14
+	XORQ       R12, R12
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R11
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop13
+
+same14:
+	SUBQ $+1, R13
+	JG   loop15
+
+stop13:
+	MOVQ R11, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R12, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched12:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched16
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R11
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R12
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R13
+
+loop19:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same18
+	XORQ       R12, R12
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R11
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop17
+
+same18:
+	SUBQ $+1, R13
+	JG   loop19
+
+stop17:
+	MOVQ R11, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R12, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched16:
+	MOVQ 16(SP), R11
+	CMPQ R11, $+64
+	JLT  short20
+	MOVQ $+64, R11
+
+short20:
+loop21:
+	VMOVUPS      (R10), Y12
+	VBROADCASTSS (DI), Y13
+	VFMADD231PS  Y13, Y12, Y0
+	VBROADCASTSS (DI)(BX*1), Y13
+	VFMADD231PS  Y13, Y12, Y1
+	VBROADCASTSS (DI)(BX*2), Y13
+	VFMADD231PS  Y13, Y12, Y2
+	VBROADCASTSS (DI)(SI*1), Y13
+	VFMADD231PS  Y13, Y12, Y3
+	VBROADCASTSS (R8), Y13
+	VFMADD231PS  Y13, Y12, Y4
+	VBROADCASTSS (R8)(BX*1), Y13
+	VFMADD231PS  Y13, Y12, Y5
+	VBROADCASTSS (R8)(BX*2), Y13
+	VFMADD231PS  Y13, Y12, Y6
+	VBROADCASTSS (R8)(SI*1), Y13
+	VFMADD231PS  Y13, Y12, Y7
+	VBROADCASTSS (R9), Y13
+	VFMADD231PS  Y13, Y12, Y8
+	VBROADCASTSS (R9)(BX*1), Y13
+	VFMADD231PS  Y13, Y12, Y9
+	VBROADCASTSS (R9)(BX*2), Y13
+	VFMADD231PS  Y13, Y12, Y10
+	VBROADCASTSS (R9)(SI*1), Y13
+	VFMADD231PS  Y13, Y12, Y11
+	ADDQ         Product_AStep+0(AX), DI
 	ADDQ         Product_AStep+0(AX), R8
 	ADDQ         Product_AStep+0(AX), R9
 	ADDQ         Product_BStep+0(AX), R10
-	SUBQ         $+1, R12
-	JG           loop37
+	SUBQ         $+1, R11
+	JG           loop21
+	SUBQ         $+64, 16(SP)
+	JG           loop7
+	ADDQ         Product_ASegment+0(AX), DI
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_ASegment+0(AX), R9
 	ADDQ         Product_BSegment+0(AX), R10
-	SUBQ         $+1, R11
-	JG           loop36
+	SUBQ         $+1, 8(SP)
+	JG           loop6
 
-skip35:
+skip5:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip38
-	MOVQ   BX, R8
-	SUBQ   Product_C+0(AX), R8
-	ADDQ   Product_Add+0(AX), R8
-	VADDPS (R8), Y0, Y0
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y1, Y1
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y2, Y2
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y3, Y3
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y4, Y4
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y5, Y5
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y6, Y6
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y7, Y7
-	ADDQ   Product_CRow+0(AX), R8
-
-skip38:
-	VMOVUPS Y0, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y1, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y2, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y3, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y4, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y5, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y6, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y7, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	IMUL3Q  $+8, Product_ARow+0(AX), R8
-	ADDQ    R8, DX
-	SUBQ    $+8, CX
-	JMP     block21
-
-smaller22:
-block39:
-	CMPQ CX, $+4
-	JLT  smaller40
-	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched41
-	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop44:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same43
-	XORQ       R9, R9
-	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop42
-
-same43:
-	SUBQ $+1, R10
-	JG   loop44
-
-stop42:
-	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
-
-fetched41:
-	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched45
-	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop48:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same47
-	XORQ       R9, R9
-	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop46
-
-same47:
-	SUBQ $+1, R10
-	JG   loop48
-
-stop46:
-	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
-
-fetched45:
-	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched49
-	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop52:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same51
-	XORQ       R9, R9
-	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop50
-
-same51:
-	SUBQ $+1, R10
-	JG   loop52
-
-stop50:
-	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
-
-fetched49:
-	MOVQ   DX, R8
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	MOVQ   Product_B+0(AX), R9
-	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip53
-	MOVQ   Product_Segments+0(AX), R10
-
-loop54:
-	MOVQ Product_K+0(AX), R11
-
-loop55:
-	VMOVUPS      (R9), Y4
-	VBROADCASTSS (R8), Y5
-	VFMADD231PS  Y5, Y4, Y0
-	VBROADCASTSS (R8)(SI*1), Y5
-	VFMADD231PS  Y5, Y4, Y1
-	VBROADCASTSS (R8)(SI*2), Y5
-	VFMADD231PS  Y5, Y4, Y2
-	VBROADCASTSS (R8)(DI*1), Y5
-	VFMADD231PS  Y5, Y4, Y3
-	ADDQ         Product_AStep+0(AX), R8
-	ADDQ         Product_BStep+0(AX), R9
-	SUBQ         $+1, R11
-	JG           loop55
-	ADDQ         Product_ASegment+0(AX), R8
-	ADDQ         Product_BSegment+0(AX), R9
-	SUBQ         $+1, R10
-	JG           loop54
-
-skip53:
-	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip56
-	MOVQ   BX, R8
-	SUBQ   Product_C+0(AX), R8
-	ADDQ   Product_Add+0(AX), R8
-	VADDPS (R8), Y0, Y0
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y1, Y1
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y2, Y2
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y3, Y3
-	ADDQ   Product_CRow+0(AX), R8
-
-skip56:
-	VMOVUPS Y0, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y1, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y2, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y3, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	IMUL3Q  $+4, Product_ARow+0(AX), R8
-	ADDQ    R8, DX
-	SUBQ    $+4, CX
-	JMP     block39
-
-smaller40:
-block57:
-	CMPQ   CX, $+2
-	JLT    smaller58
+	JEQ    skip22
 	MOVQ   DX, DI
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   Product_B+0(AX), R8
-	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip59
-	MOVQ   Product_Segments+0(AX), R9
-
-loop60:
-	MOVQ Product_K+0(AX), R10
-
-loop61:
-	VMOVUPS      (R8), Y2
-	VBROADCASTSS (DI), Y3
-	VFMADD231PS  Y3, Y2, Y0
-	VBROADCASTSS (DI)(SI*1), Y3
-	VFMADD231PS  Y3, Y2, Y1
-	ADDQ         Product_AStep+0(AX), DI
-	ADDQ         Product_BStep+0(AX), R8
-	SUBQ         $+1, R10
-	JG           loop61
-	ADDQ         Product_ASegment+0(AX), DI
-	ADDQ         Product_BSegment+0(AX), R8
-	SUBQ         $+1, R9
-	JG           loop60
-
-skip59:
-	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip62
-	MOVQ   BX, DI
 	SUBQ   Product_C+0(AX), DI
 	ADDQ   Product_Add+0(AX), DI
 	VADDPS (DI), Y0, Y0
 	ADDQ   Product_CRow+0(AX), DI
 	VADDPS (DI), Y1, Y1
 	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Y2, Y2
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Y3, Y3
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Y4, Y4
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Y5, Y5
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Y6, Y6
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Y7, Y7
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Y8, Y8
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Y9, Y9
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Y10, Y10
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Y11, Y11
+	ADDQ   Product_CRow+0(AX), DI
+
+skip22:
+	VMOVUPS Y0, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y1, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y2, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y3, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y4, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y5, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y6, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y7, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y8, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y9, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y10, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y11, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	IMUL3Q  $+12, Product_ARow+0(AX), DI
+	ADDQ    DI, CX
+	SUBQ    $+12, (SP)
+	JMP     block3
+
+smaller4:
+block23:
+	CMPQ   (SP), $+8
+	JLT    smaller24
+	MOVQ   CX, DI
+	LEAQ   (DI)(BX*4), R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   Product_B+0(AX), R9
+	CMPQ   Product_Segments+0(AX), $0x00
+	JEQ    skip25
+	MOVQ   Product_Segments+0(AX), R10
+	MOVQ   R10, 24(SP)
+
+loop26:
+	MOVQ Product_K+0(AX), R10
+	MOVQ R10, 32(SP)
+
+loop27:
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched28
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R10
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R11
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R12
+
+loop31:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same30
+	XORQ       R11, R11
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R10
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop29
+
+same30:
+	SUBQ $+1, R12
+	JG   loop31
+
+stop29:
+	MOVQ R10, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R11, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched28:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched32
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R10
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R11
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R12
+
+loop35:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same34
+	XORQ       R11, R11
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R10
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop33
+
+same34:
+	SUBQ $+1, R12
+	JG   loop35
+
+stop33:
+	MOVQ R10, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R11, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched32:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched36
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R10
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R11
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R12
+
+loop39:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same38
+	XORQ       R11, R11
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R10
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop37
+
+same38:
+	SUBQ $+1, R12
+	JG   loop39
+
+stop37:
+	MOVQ R10, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R11, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched36:
+	MOVQ 32(SP), R10
+	CMPQ R10, $+64
+	JLT  short40
+	MOVQ $+64, R10
+
+short40:
+loop41:
+	VMOVUPS      (R9), Y8
+	VBROADCASTSS (DI), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VBROADCASTSS (DI)(BX*1), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VBROADCASTSS (DI)(BX*2), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VBROADCASTSS (DI)(SI*1), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VBROADCASTSS (R8), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VBROADCASTSS (R8)(BX*1), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VBROADCASTSS (R8)(BX*2), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VBROADCASTSS (R8)(SI*1), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	ADDQ         Product_AStep+0(AX), DI
+	ADDQ         Product_AStep+0(AX), R8
+	ADDQ         Product_BStep+0(AX), R9
+	SUBQ         $+1, R10
+	JG           loop41
+	SUBQ         $+64, 32(SP)
+	JG           loop27
+	ADDQ         Product_ASegment+0(AX), DI
+	ADDQ         Product_ASegment+0(AX), R8
+	ADDQ         Product_BSegment+0(AX), R9
+	SUBQ         $+1, 24(SP)
+	JG           loop26
+
+skip25:
+	CMPQ   Product_Add+0(AX), $0x00
+	JEQ    skip42
+	MOVQ   DX, DI
+	SUBQ   Product_C+0(AX), DI
+	ADDQ   Product_Add+0(AX), DI
+	VADDPS (DI), Y0, Y0
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Y1, Y1
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Y2, Y2
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Y3, Y3
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Y4, Y4
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Y5, Y5
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Y6, Y6
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Y7, Y7
+	ADDQ   Product_CRow+0(AX), DI
+
+skip42:
+	VMOVUPS Y0, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y1, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y2, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y3, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y4, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y5, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y6, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y7, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	IMUL3Q  $+8, Product_ARow+0(AX), DI
+	ADDQ    DI, CX
+	SUBQ    $+8, (SP)
+	JMP     block23
+
+smaller24:
+block43:
+	CMPQ   (SP), $+4
+	JLT    smaller44
+	MOVQ   CX, DI
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   Product_B+0(AX), R8
+	CMPQ   Product_Segments+0(AX), $0x00
+	JEQ    skip45
+	MOVQ   Product_Segments+0(AX), R9
+	MOVQ   R9, 40(SP)
+
+loop46:
+	MOVQ Product_K+0(AX), R9
+	MOVQ R9, 48(SP)
+
+loop47:
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched48
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R11
+
+loop51:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same50
+	XORQ       R10, R10
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop49
+
+same50:
+	SUBQ $+1, R11
+	JG   loop51
+
+stop49:
+	MOVQ R9, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched48:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched52
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R11
+
+loop55:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same54
+	XORQ       R10, R10
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop53
+
+same54:
+	SUBQ $+1, R11
+	JG   loop55
+
+stop53:
+	MOVQ R9, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched52:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched56
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R11
+
+loop59:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same58
+	XORQ       R10, R10
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop57
+
+same58:
+	SUBQ $+1, R11
+	JG   loop59
+
+stop57:
+	MOVQ R9, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched56:
+	MOVQ 48(SP), R9
+	CMPQ R9, $+64
+	JLT  short60
+	MOVQ $+64, R9
+
+short60:
+loop61:
+	VMOVUPS      (R8), Y4
+	VBROADCASTSS (DI), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VBROADCASTSS (DI)(BX*1), Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VBROADCASTSS (DI)(BX*2), Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VBROADCASTSS (DI)(SI*1), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	ADDQ         Product_AStep+0(AX), DI
+	ADDQ         Product_BStep+0(AX), R8
+	SUBQ         $+1, R9
+	JG           loop61
+	SUBQ         $+64, 48(SP)
+	JG           loop47
+	ADDQ         Product_ASegment+0(AX), DI
+	ADDQ         Product_BSegment+0(AX), R8
+	SUBQ         $+1, 40(SP)
+	JG           loop46
+
+skip45:
+	CMPQ   Product_Add+0(AX), $0x00
+	JEQ    skip62
+	MOVQ   DX, DI
+	SUBQ   Product_C+0(AX), DI
+	ADDQ   Product_Add+0(AX), DI
+	VADDPS (DI), Y0, Y0
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Y1, Y1
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Y2, Y2
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Y3, Y3
+	ADDQ   Product_CRow+0(AX), DI
 
 skip62:
-	VMOVUPS Y0, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y1, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	IMUL3Q  $+2, Product_ARow+0(AX), DI
-	ADDQ    DI, DX
-	SUBQ    $+2, CX
-	JMP     block57
+	VMOVUPS Y0, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y1, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y2, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y3, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	IMUL3Q  $+4, Product_ARow+0(AX), DI
+	ADDQ    DI, CX
+	SUBQ    $+4, (SP)
+	JMP     block43
 
-smaller58:
+smaller44:
 block63:
-	CMPQ   CX, $+1
+	CMPQ   (SP), $+2
 	JLT    smaller64
-	MOVQ   DX, SI
+	MOVQ   CX, SI
 	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
 	MOVQ   Product_B+0(AX), DI
 	CMPQ   Product_Segments+0(AX), $0x00
 	JEQ    skip65
 	MOVQ   Product_Segments+0(AX), R8
+	MOVQ   R8, 56(SP)
 
 loop66:
-	MOVQ Product_K+0(AX), R9
+	MOVQ Product_K+0(AX), R8
 
 loop67:
-	VMOVUPS      (DI), Y1
-	VBROADCASTSS (SI), Y2
-	VFMADD231PS  Y2, Y1, Y0
+	VMOVUPS      (DI), Y2
+	VBROADCASTSS (SI), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VBROADCASTSS (SI)(BX*1), Y3
+	VFMADD231PS  Y3, Y2, Y1
 	ADDQ         Product_AStep+0(AX), SI
 	ADDQ         Product_BStep+0(AX), DI
-	SUBQ         $+1, R9
+	SUBQ         $+1, R8
 	JG           loop67
 	ADDQ         Product_ASegment+0(AX), SI
 	ADDQ         Product_BSegment+0(AX), DI
-	SUBQ         $+1, R8
+	SUBQ         $+1, 56(SP)
 	JG           loop66
 
 skip65:
 	CMPQ   Product_Add+0(AX), $0x00
 	JEQ    skip68
-	MOVQ   BX, SI
+	MOVQ   DX, SI
 	SUBQ   Product_C+0(AX), SI
 	ADDQ   Product_Add+0(AX), SI
 	VADDPS (SI), Y0, Y0
 	ADDQ   Product_CRow+0(AX), SI
+	VADDPS (SI), Y1, Y1
+	ADDQ   Product_CRow+0(AX), SI
 
 skip68:
-	VMOVUPS Y0, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	IMUL3Q  $+1, Product_ARow+0(AX), SI
-	ADDQ    SI, DX
-	SUBQ    $+1, CX
+	VMOVUPS Y0, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y1, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	IMUL3Q  $+2, Product_ARow+0(AX), SI
+	ADDQ    SI, CX
+	SUBQ    $+2, (SP)
 	JMP     block63
 
 smaller64:
+block69:
+	CMPQ   (SP), $+1
+	JLT    smaller70
+	MOVQ   CX, BX
+	VXORPS Y0, Y0, Y0
+	MOVQ   Product_B+0(AX), SI
+	CMPQ   Product_Segments+0(AX), $0x00
+	JEQ    skip71
+	MOVQ   Product_Segments+0(AX), DI
+	MOVQ   DI, 64(SP)
+
+loop72:
+	MOVQ Product_K+0(AX), DI
+
+loop73:
+	VMOVUPS      (SI), Y1
+	VBROADCASTSS (BX), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	ADDQ         Product_AStep+0(AX), BX
+	ADDQ         Product_BStep+0(AX), SI
+	SUBQ         $+1, DI
+	JG           loop73
+	ADDQ         Product_ASegment+0(AX), BX
+	ADDQ         Product_BSegment+0(AX), SI
+	SUBQ         $+1, 64(SP)
+	JG           loop72
+
+skip71:
+	CMPQ   Product_Add+0(AX), $0x00
+	JEQ    skip74
+	MOVQ   DX, BX
+	SUBQ   Product_C+0(AX), BX
+	ADDQ   Product_Add+0(AX), BX
+	VADDPS (BX), Y0, Y0
+	ADDQ   Product_CRow+0(AX), BX
+
+skip74:
+	VMOVUPS Y0, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	IMUL3Q  $+1, Product_ARow+0(AX), BX
+	ADDQ    BX, CX
+	SUBQ    $+1, (SP)
+	JMP     block69
+
+smaller70:
 	JMP done1
 
 wider2:
 	CMPQ Product_N+0(AX), $+16
-	JNE  wider69
+	JNE  wider75
 
-block70:
-	CMPQ CX, $+6
-	JLT  smaller71
-	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched72
-	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop75:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same74
-	XORQ       R9, R9
-	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop73
-
-same74:
-	SUBQ $+1, R10
-	JG   loop75
-
-stop73:
-	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
-
-fetched72:
-	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched76
-	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop79:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same78
-	XORQ       R9, R9
-	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop77
-
-same78:
-	SUBQ $+1, R10
-	JG   loop79
-
-stop77:
-	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
-
-fetched76:
-	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched80
-	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop83:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same82
-	XORQ       R9, R9
-	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop81
-
-same82:
-	SUBQ $+1, R10
-	JG   loop83
-
-stop81:
-	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
-
-fetched80:
-	MOVQ   DX, R8
-	LEAQ   (R8)(SI*4), R9
+block76:
+	CMPQ   (SP), $+6
+	JLT    smaller77
+	MOVQ   CX, DI
+	LEAQ   (DI)(BX*4), R8
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -722,291 +683,136 @@ fetched80:
 	VXORPS Y9, Y9, Y9
 	VXORPS Y10, Y10, Y10
 	VXORPS Y11, Y11, Y11
-	MOVQ   Product_B+0(AX), R10
-	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip84
-	MOVQ   Product_Segments+0(AX), R11
-
-loop85:
-	MOVQ Product_K+0(AX), R12
-
-loop86:
-	VMOVUPS      (R10), Y12
-	VMOVUPS      32(R10), Y13
-	VBROADCASTSS (R8), Y14
-	VFMADD231PS  Y14, Y12, Y0
-	VFMADD231PS  Y14, Y13, Y1
-	VBROADCASTSS (R8)(SI*1), Y14
-	VFMADD231PS  Y14, Y12, Y2
-	VFMADD231PS  Y14, Y13, Y3
-	VBROADCASTSS (R8)(SI*2), Y14
-	VFMADD231PS  Y14, Y12, Y4
-	VFMADD231PS  Y14, Y13, Y5
-	VBROADCASTSS (R8)(DI*1), Y14
-	VFMADD231PS  Y14, Y12, Y6
-	VFMADD231PS  Y14, Y13, Y7
-	VBROADCASTSS (R9), Y14
-	VFMADD231PS  Y14, Y12, Y8
-	VFMADD231PS  Y14, Y13, Y9
-	VBROADCASTSS (R9)(SI*1), Y14
-	VFMADD231PS  Y14, Y12, Y10
-	VFMADD231PS  Y14, Y13, Y11
-	ADDQ         Product_AStep+0(AX), R8
-	ADDQ         Product_AStep+0(AX), R9
-	ADDQ         Product_BStep+0(AX), R10
-	SUBQ         $+1, R12
-	JG           loop86
-	ADDQ         Product_ASegment+0(AX), R8
-	ADDQ         Product_ASegment+0(AX), R9
-	ADDQ         Product_BSegment+0(AX), R10
-	SUBQ         $+1, R11
-	JG           loop85
-
-skip84:
-	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip87
-	MOVQ   BX, R8
-	SUBQ   Product_C+0(AX), R8
-	ADDQ   Product_Add+0(AX), R8
-	VADDPS (R8), Y0, Y0
-	VADDPS 32(R8), Y1, Y1
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y2, Y2
-	VADDPS 32(R8), Y3, Y3
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y4, Y4
-	VADDPS 32(R8), Y5, Y5
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y6, Y6
-	VADDPS 32(R8), Y7, Y7
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y8, Y8
-	VADDPS 32(R8), Y9, Y9
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y10, Y10
-	VADDPS 32(R8), Y11, Y11
-	ADDQ   Product_CRow+0(AX), R8
-
-skip87:
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y2, (BX)
-	VMOVUPS Y3, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y4, (BX)
-	VMOVUPS Y5, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y6, (BX)
-	VMOVUPS Y7, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y8, (BX)
-	VMOVUPS Y9, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y10, (BX)
-	VMOVUPS Y11, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	IMUL3Q  $+6, Product_ARow+0(AX), R8
-	ADDQ    R8, DX
-	SUBQ    $+6, CX
-	JMP     block70
-
-smaller71:
-block88:
-	CMPQ CX, $+4
-	JLT  smaller89
-	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched90
-	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop93:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same92
-	XORQ       R9, R9
-	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop91
-
-same92:
-	SUBQ $+1, R10
-	JG   loop93
-
-stop91:
-	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
-
-fetched90:
-	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched94
-	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop97:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same96
-	XORQ       R9, R9
-	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop95
-
-same96:
-	SUBQ $+1, R10
-	JG   loop97
-
-stop95:
-	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
-
-fetched94:
-	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched98
-	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop101:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same100
-	XORQ       R9, R9
-	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop99
-
-same100:
-	SUBQ $+1, R10
-	JG   loop101
-
-stop99:
-	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
-
-fetched98:
-	MOVQ   DX, R8
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
 	MOVQ   Product_B+0(AX), R9
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip102
+	JEQ    skip78
 	MOVQ   Product_Segments+0(AX), R10
+	MOVQ   R10, 72(SP)
 
-loop103:
-	MOVQ Product_K+0(AX), R11
+loop79:
+	MOVQ Product_K+0(AX), R10
+	MOVQ R10, 80(SP)
 
-loop104:
-	VMOVUPS      (R9), Y8
-	VMOVUPS      32(R9), Y9
-	VBROADCASTSS (R8), Y10
-	VFMADD231PS  Y10, Y8, Y0
-	VFMADD231PS  Y10, Y9, Y1
-	VBROADCASTSS (R8)(SI*1), Y10
-	VFMADD231PS  Y10, Y8, Y2
-	VFMADD231PS  Y10, Y9, Y3
-	VBROADCASTSS (R8)(SI*2), Y10
-	VFMADD231PS  Y10, Y8, Y4
-	VFMADD231PS  Y10, Y9, Y5
-	VBROADCASTSS (R8)(DI*1), Y10
-	VFMADD231PS  Y10, Y8, Y6
-	VFMADD231PS  Y10, Y9, Y7
+loop80:
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched81
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R10
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R11
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R12
+
+loop84:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same83
+	XORQ       R11, R11
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R10
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop82
+
+same83:
+	SUBQ $+1, R12
+	JG   loop84
+
+stop82:
+	MOVQ R10, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R11, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched81:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched85
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R10
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R11
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R12
+
+loop88:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same87
+	XORQ       R11, R11
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R10
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop86
+
+same87:
+	SUBQ $+1, R12
+	JG   loop88
+
+stop86:
+	MOVQ R10, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R11, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched85:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched89
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R10
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R11
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R12
+
+loop92:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same91
+	XORQ       R11, R11
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R10
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop90
+
+same91:
+	SUBQ $+1, R12
+	JG   loop92
+
+stop90:
+	MOVQ R10, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R11, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched89:
+	MOVQ 80(SP), R10
+	CMPQ R10, $+64
+	JLT  short93
+	MOVQ $+64, R10
+
+short93:
+loop94:
+	VMOVUPS      (R9), Y12
+	VMOVUPS      32(R9), Y13
+	VBROADCASTSS (DI), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS (DI)(BX*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS (DI)(BX*2), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS (DI)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS (R8), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VBROADCASTSS (R8)(BX*1), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y14, Y13, Y11
+	ADDQ         Product_AStep+0(AX), DI
 	ADDQ         Product_AStep+0(AX), R8
 	ADDQ         Product_BStep+0(AX), R9
-	SUBQ         $+1, R11
-	JG           loop104
+	SUBQ         $+1, R10
+	JG           loop94
+	SUBQ         $+64, 80(SP)
+	JG           loop80
+	ADDQ         Product_ASegment+0(AX), DI
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_BSegment+0(AX), R9
-	SUBQ         $+1, R10
-	JG           loop103
+	SUBQ         $+1, 72(SP)
+	JG           loop79
 
-skip102:
+skip78:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip105
-	MOVQ   BX, R8
-	SUBQ   Product_C+0(AX), R8
-	ADDQ   Product_Add+0(AX), R8
-	VADDPS (R8), Y0, Y0
-	VADDPS 32(R8), Y1, Y1
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y2, Y2
-	VADDPS 32(R8), Y3, Y3
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y4, Y4
-	VADDPS 32(R8), Y5, Y5
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y6, Y6
-	VADDPS 32(R8), Y7, Y7
-	ADDQ   Product_CRow+0(AX), R8
-
-skip105:
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y2, (BX)
-	VMOVUPS Y3, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y4, (BX)
-	VMOVUPS Y5, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y6, (BX)
-	VMOVUPS Y7, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	IMUL3Q  $+4, Product_ARow+0(AX), R8
-	ADDQ    R8, DX
-	SUBQ    $+4, CX
-	JMP     block88
-
-smaller89:
-block106:
-	CMPQ   CX, $+2
-	JLT    smaller107
+	JEQ    skip95
 	MOVQ   DX, DI
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	MOVQ   Product_B+0(AX), R8
-	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip108
-	MOVQ   Product_Segments+0(AX), R9
-
-loop109:
-	MOVQ Product_K+0(AX), R10
-
-loop110:
-	VMOVUPS      (R8), Y4
-	VMOVUPS      32(R8), Y5
-	VBROADCASTSS (DI), Y6
-	VFMADD231PS  Y6, Y4, Y0
-	VFMADD231PS  Y6, Y5, Y1
-	VBROADCASTSS (DI)(SI*1), Y6
-	VFMADD231PS  Y6, Y4, Y2
-	VFMADD231PS  Y6, Y5, Y3
-	ADDQ         Product_AStep+0(AX), DI
-	ADDQ         Product_BStep+0(AX), R8
-	SUBQ         $+1, R10
-	JG           loop110
-	ADDQ         Product_ASegment+0(AX), DI
-	ADDQ         Product_BSegment+0(AX), R8
-	SUBQ         $+1, R9
-	JG           loop109
-
-skip108:
-	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip111
-	MOVQ   BX, DI
 	SUBQ   Product_C+0(AX), DI
 	ADDQ   Product_Add+0(AX), DI
 	VADDPS (DI), Y0, Y0
@@ -1015,154 +821,333 @@ skip108:
 	VADDPS (DI), Y2, Y2
 	VADDPS 32(DI), Y3, Y3
 	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Y4, Y4
+	VADDPS 32(DI), Y5, Y5
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Y6, Y6
+	VADDPS 32(DI), Y7, Y7
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Y8, Y8
+	VADDPS 32(DI), Y9, Y9
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Y10, Y10
+	VADDPS 32(DI), Y11, Y11
+	ADDQ   Product_CRow+0(AX), DI
 
-skip111:
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y2, (BX)
-	VMOVUPS Y3, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	IMUL3Q  $+2, Product_ARow+0(AX), DI
-	ADDQ    DI, DX
-	SUBQ    $+2, CX
-	JMP     block106
+skip95:
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y2, (DX)
+	VMOVUPS Y3, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y4, (DX)
+	VMOVUPS Y5, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y6, (DX)
+	VMOVUPS Y7, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y8, (DX)
+	VMOVUPS Y9, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y10, (DX)
+	VMOVUPS Y11, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	IMUL3Q  $+6, Product_ARow+0(AX), DI
+	ADDQ    DI, CX
+	SUBQ    $+6, (SP)
+	JMP     block76
 
-smaller107:
-block112:
-	CMPQ   CX, $+1
-	JLT    smaller113
-	MOVQ   DX, SI
+smaller77:
+block96:
+	CMPQ   (SP), $+4
+	JLT    smaller97
+	MOVQ   CX, DI
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   Product_B+0(AX), R8
+	CMPQ   Product_Segments+0(AX), $0x00
+	JEQ    skip98
+	MOVQ   Product_Segments+0(AX), R9
+	MOVQ   R9, 88(SP)
+
+loop99:
+	MOVQ Product_K+0(AX), R9
+	MOVQ R9, 96(SP)
+
+loop100:
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched101
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R11
+
+loop104:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same103
+	XORQ       R10, R10
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop102
+
+same103:
+	SUBQ $+1, R11
+	JG   loop104
+
+stop102:
+	MOVQ R9, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched101:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched105
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R11
+
+loop108:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same107
+	XORQ       R10, R10
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop106
+
+same107:
+	SUBQ $+1, R11
+	JG   loop108
+
+stop106:
+	MOVQ R9, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched105:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched109
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R11
+
+loop112:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same111
+	XORQ       R10, R10
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop110
+
+same111:
+	SUBQ $+1, R11
+	JG   loop112
+
+stop110:
+	MOVQ R9, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched109:
+	MOVQ 96(SP), R9
+	CMPQ R9, $+64
+	JLT  short113
+	MOVQ $+64, R9
+
+short113:
+loop114:
+	VMOVUPS      (R8), Y8
+	VMOVUPS      32(R8), Y9
+	VBROADCASTSS (DI), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y1
+	VBROADCASTSS (DI)(BX*1), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y3
+	VBROADCASTSS (DI)(BX*2), Y10
+	VFMADD231PS  Y10, Y8, Y4
+	VFMADD231PS  Y10, Y9, Y5
+	VBROADCASTSS (DI)(SI*1), Y10
+	VFMADD231PS  Y10, Y8, Y6
+	VFMADD231PS  Y10, Y9, Y7
+	ADDQ         Product_AStep+0(AX), DI
+	ADDQ         Product_BStep+0(AX), R8
+	SUBQ         $+1, R9
+	JG           loop114
+	SUBQ         $+64, 96(SP)
+	JG           loop100
+	ADDQ         Product_ASegment+0(AX), DI
+	ADDQ         Product_BSegment+0(AX), R8
+	SUBQ         $+1, 88(SP)
+	JG           loop99
+
+skip98:
+	CMPQ   Product_Add+0(AX), $0x00
+	JEQ    skip115
+	MOVQ   DX, DI
+	SUBQ   Product_C+0(AX), DI
+	ADDQ   Product_Add+0(AX), DI
+	VADDPS (DI), Y0, Y0
+	VADDPS 32(DI), Y1, Y1
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Y2, Y2
+	VADDPS 32(DI), Y3, Y3
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Y4, Y4
+	VADDPS 32(DI), Y5, Y5
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Y6, Y6
+	VADDPS 32(DI), Y7, Y7
+	ADDQ   Product_CRow+0(AX), DI
+
+skip115:
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y2, (DX)
+	VMOVUPS Y3, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y4, (DX)
+	VMOVUPS Y5, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y6, (DX)
+	VMOVUPS Y7, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	IMUL3Q  $+4, Product_ARow+0(AX), DI
+	ADDQ    DI, CX
+	SUBQ    $+4, (SP)
+	JMP     block96
+
+smaller97:
+block116:
+	CMPQ   (SP), $+2
+	JLT    smaller117
+	MOVQ   CX, SI
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
 	MOVQ   Product_B+0(AX), DI
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip114
+	JEQ    skip118
 	MOVQ   Product_Segments+0(AX), R8
+	MOVQ   R8, 104(SP)
 
-loop115:
-	MOVQ Product_K+0(AX), R9
+loop119:
+	MOVQ Product_K+0(AX), R8
 
-loop116:
-	VMOVUPS      (DI), Y2
-	VMOVUPS      32(DI), Y3
-	VBROADCASTSS (SI), Y4
-	VFMADD231PS  Y4, Y2, Y0
-	VFMADD231PS  Y4, Y3, Y1
+loop120:
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VBROADCASTSS (SI), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS (SI)(BX*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
 	ADDQ         Product_AStep+0(AX), SI
 	ADDQ         Product_BStep+0(AX), DI
-	SUBQ         $+1, R9
-	JG           loop116
+	SUBQ         $+1, R8
+	JG           loop120
 	ADDQ         Product_ASegment+0(AX), SI
 	ADDQ         Product_BSegment+0(AX), DI
-	SUBQ         $+1, R8
-	JG           loop115
+	SUBQ         $+1, 104(SP)
+	JG           loop119
 
-skip114:
+skip118:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip117
-	MOVQ   BX, SI
+	JEQ    skip121
+	MOVQ   DX, SI
 	SUBQ   Product_C+0(AX), SI
 	ADDQ   Product_Add+0(AX), SI
 	VADDPS (SI), Y0, Y0
 	VADDPS 32(SI), Y1, Y1
 	ADDQ   Product_CRow+0(AX), SI
+	VADDPS (SI), Y2, Y2
+	VADDPS 32(SI), Y3, Y3
+	ADDQ   Product_CRow+0(AX), SI
 
-skip117:
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	IMUL3Q  $+1, Product_ARow+0(AX), SI
-	ADDQ    SI, DX
-	SUBQ    $+1, CX
-	JMP     block112
+skip121:
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y2, (DX)
+	VMOVUPS Y3, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	IMUL3Q  $+2, Product_ARow+0(AX), SI
+	ADDQ    SI, CX
+	SUBQ    $+2, (SP)
+	JMP     block116
 
-smaller113:
+smaller117:
+block122:
+	CMPQ   (SP), $+1
+	JLT    smaller123
+	MOVQ   CX, BX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   Product_B+0(AX), SI
+	CMPQ   Product_Segments+0(AX), $0x00
+	JEQ    skip124
+	MOVQ   Product_Segments+0(AX), DI
+	MOVQ   DI, 112(SP)
+
+loop125:
+	MOVQ Product_K+0(AX), DI
+
+loop126:
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VBROADCASTSS (BX), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VFMADD231PS  Y4, Y3, Y1
+	ADDQ         Product_AStep+0(AX), BX
+	ADDQ         Product_BStep+0(AX), SI
+	SUBQ         $+1, DI
+	JG           loop126
+	ADDQ         Product_ASegment+0(AX), BX
+	ADDQ         Product_BSegment+0(AX), SI
+	SUBQ         $+1, 112(SP)
+	JG           loop125
+
+skip124:
+	CMPQ   Product_Add+0(AX), $0x00
+	JEQ    skip127
+	MOVQ   DX, BX
+	SUBQ   Product_C+0(AX), BX
+	ADDQ   Product_Add+0(AX), BX
+	VADDPS (BX), Y0, Y0
+	VADDPS 32(BX), Y1, Y1
+	ADDQ   Product_CRow+0(AX), BX
+
+skip127:
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	IMUL3Q  $+1, Product_ARow+0(AX), BX
+	ADDQ    BX, CX
+	SUBQ    $+1, (SP)
+	JMP     block122
+
+smaller123:
 	JMP done1
 
-wider69:
+wider75:
 	CMPQ Product_N+0(AX), $+24
-	JNE  wider118
+	JNE  wider128
 
-block119:
-	CMPQ CX, $+4
-	JLT  smaller120
-	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched121
-	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop124:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same123
-	XORQ       R9, R9
-	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop122
-
-same123:
-	SUBQ $+1, R10
-	JG   loop124
-
-stop122:
-	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
-
-fetched121:
-	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched125
-	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop128:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same127
-	XORQ       R9, R9
-	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop126
-
-same127:
-	SUBQ $+1, R10
-	JG   loop128
-
-stop126:
-	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
-
-fetched125:
-	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched129
-	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop132:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same131
-	XORQ       R9, R9
-	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop130
-
-same131:
-	SUBQ $+1, R10
-	JG   loop132
-
-stop130:
-	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
-
-fetched129:
-	MOVQ   DX, R8
+block129:
+	CMPQ   (SP), $+4
+	JLT    smaller130
+	MOVQ   CX, DI
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1175,132 +1160,133 @@ fetched129:
 	VXORPS Y9, Y9, Y9
 	VXORPS Y10, Y10, Y10
 	VXORPS Y11, Y11, Y11
-	MOVQ   Product_B+0(AX), R9
+	MOVQ   Product_B+0(AX), R8
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip133
-	MOVQ   Product_Segments+0(AX), R10
+	JEQ    skip131
+	MOVQ   Product_Segments+0(AX), R9
+	MOVQ   R9, 120(SP)
 
-loop134:
-	MOVQ Product_K+0(AX), R11
+loop132:
+	MOVQ Product_K+0(AX), R9
+	MOVQ R9, 128(SP)
 
-loop135:
-	VMOVUPS      (R9), Y12
-	VMOVUPS      32(R9), Y13
-	VMOVUPS      64(R9), Y14
-	VBROADCASTSS (R8), Y15
+loop133:
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched134
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R11
+
+loop137:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same136
+	XORQ       R10, R10
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop135
+
+same136:
+	SUBQ $+1, R11
+	JG   loop137
+
+stop135:
+	MOVQ R9, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched134:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched138
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R11
+
+loop141:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same140
+	XORQ       R10, R10
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop139
+
+same140:
+	SUBQ $+1, R11
+	JG   loop141
+
+stop139:
+	MOVQ R9, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched138:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched142
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R11
+
+loop145:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same144
+	XORQ       R10, R10
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop143
+
+same144:
+	SUBQ $+1, R11
+	JG   loop145
+
+stop143:
+	MOVQ R9, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched142:
+	MOVQ 128(SP), R9
+	CMPQ R9, $+64
+	JLT  short146
+	MOVQ $+64, R9
+
+short146:
+loop147:
+	VMOVUPS      (R8), Y12
+	VMOVUPS      32(R8), Y13
+	VMOVUPS      64(R8), Y14
+	VBROADCASTSS (DI), Y15
 	VFMADD231PS  Y15, Y12, Y0
 	VFMADD231PS  Y15, Y13, Y1
 	VFMADD231PS  Y15, Y14, Y2
-	VBROADCASTSS (R8)(SI*1), Y15
+	VBROADCASTSS (DI)(BX*1), Y15
 	VFMADD231PS  Y15, Y12, Y3
 	VFMADD231PS  Y15, Y13, Y4
 	VFMADD231PS  Y15, Y14, Y5
-	VBROADCASTSS (R8)(SI*2), Y15
+	VBROADCASTSS (DI)(BX*2), Y15
 	VFMADD231PS  Y15, Y12, Y6
 	VFMADD231PS  Y15, Y13, Y7
 	VFMADD231PS  Y15, Y14, Y8
-	VBROADCASTSS (R8)(DI*1), Y15
+	VBROADCASTSS (DI)(SI*1), Y15
 	VFMADD231PS  Y15, Y12, Y9
 	VFMADD231PS  Y15, Y13, Y10
 	VFMADD231PS  Y15, Y14, Y11
-	ADDQ         Product_AStep+0(AX), R8
-	ADDQ         Product_BStep+0(AX), R9
-	SUBQ         $+1, R11
-	JG           loop135
-	ADDQ         Product_ASegment+0(AX), R8
-	ADDQ         Product_BSegment+0(AX), R9
-	SUBQ         $+1, R10
-	JG           loop134
-
-skip133:
-	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip136
-	MOVQ   BX, R8
-	SUBQ   Product_C+0(AX), R8
-	ADDQ   Product_Add+0(AX), R8
-	VADDPS (R8), Y0, Y0
-	VADDPS 32(R8), Y1, Y1
-	VADDPS 64(R8), Y2, Y2
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y3, Y3
-	VADDPS 32(R8), Y4, Y4
-	VADDPS 64(R8), Y5, Y5
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y6, Y6
-	VADDPS 32(R8), Y7, Y7
-	VADDPS 64(R8), Y8, Y8
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Y9, Y9
-	VADDPS 32(R8), Y10, Y10
-	VADDPS 64(R8), Y11, Y11
-	ADDQ   Product_CRow+0(AX), R8
-
-skip136:
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y3, (BX)
-	VMOVUPS Y4, 32(BX)
-	VMOVUPS Y5, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y6, (BX)
-	VMOVUPS Y7, 32(BX)
-	VMOVUPS Y8, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y9, (BX)
-	VMOVUPS Y10, 32(BX)
-	VMOVUPS Y11, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	IMUL3Q  $+4, Product_ARow+0(AX), R8
-	ADDQ    R8, DX
-	SUBQ    $+4, CX
-	JMP     block119
-
-smaller120:
-block137:
-	CMPQ   CX, $+2
-	JLT    smaller138
-	MOVQ   DX, DI
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	MOVQ   Product_B+0(AX), R8
-	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip139
-	MOVQ   Product_Segments+0(AX), R9
-
-loop140:
-	MOVQ Product_K+0(AX), R10
-
-loop141:
-	VMOVUPS      (R8), Y6
-	VMOVUPS      32(R8), Y7
-	VMOVUPS      64(R8), Y8
-	VBROADCASTSS (DI), Y9
-	VFMADD231PS  Y9, Y6, Y0
-	VFMADD231PS  Y9, Y7, Y1
-	VFMADD231PS  Y9, Y8, Y2
-	VBROADCASTSS (DI)(SI*1), Y9
-	VFMADD231PS  Y9, Y6, Y3
-	VFMADD231PS  Y9, Y7, Y4
-	VFMADD231PS  Y9, Y8, Y5
 	ADDQ         Product_AStep+0(AX), DI
 	ADDQ         Product_BStep+0(AX), R8
-	SUBQ         $+1, R10
-	JG           loop141
+	SUBQ         $+1, R9
+	JG           loop147
+	SUBQ         $+64, 128(SP)
+	JG           loop133
 	ADDQ         Product_ASegment+0(AX), DI
 	ADDQ         Product_BSegment+0(AX), R8
-	SUBQ         $+1, R9
-	JG           loop140
+	SUBQ         $+1, 120(SP)
+	JG           loop132
 
-skip139:
+skip131:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip142
-	MOVQ   BX, DI
+	JEQ    skip148
+	MOVQ   DX, DI
 	SUBQ   Product_C+0(AX), DI
 	ADDQ   Product_Add+0(AX), DI
 	VADDPS (DI), Y0, Y0
@@ -1311,176 +1297,189 @@ skip139:
 	VADDPS 32(DI), Y4, Y4
 	VADDPS 64(DI), Y5, Y5
 	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Y6, Y6
+	VADDPS 32(DI), Y7, Y7
+	VADDPS 64(DI), Y8, Y8
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Y9, Y9
+	VADDPS 32(DI), Y10, Y10
+	VADDPS 64(DI), Y11, Y11
+	ADDQ   Product_CRow+0(AX), DI
 
-skip142:
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Y3, (BX)
-	VMOVUPS Y4, 32(BX)
-	VMOVUPS Y5, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	IMUL3Q  $+2, Product_ARow+0(AX), DI
-	ADDQ    DI, DX
-	SUBQ    $+2, CX
-	JMP     block137
+skip148:
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	VMOVUPS Y2, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y3, (DX)
+	VMOVUPS Y4, 32(DX)
+	VMOVUPS Y5, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y6, (DX)
+	VMOVUPS Y7, 32(DX)
+	VMOVUPS Y8, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y9, (DX)
+	VMOVUPS Y10, 32(DX)
+	VMOVUPS Y11, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	IMUL3Q  $+4, Product_ARow+0(AX), DI
+	ADDQ    DI, CX
+	SUBQ    $+4, (SP)
+	JMP     block129
 
-smaller138:
-block143:
-	CMPQ   CX, $+1
-	JLT    smaller144
-	MOVQ   DX, SI
+smaller130:
+block149:
+	CMPQ   (SP), $+2
+	JLT    smaller150
+	MOVQ   CX, SI
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
 	MOVQ   Product_B+0(AX), DI
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip145
+	JEQ    skip151
 	MOVQ   Product_Segments+0(AX), R8
+	MOVQ   R8, 136(SP)
 
-loop146:
-	MOVQ Product_K+0(AX), R9
+loop152:
+	MOVQ Product_K+0(AX), R8
 
-loop147:
-	VMOVUPS      (DI), Y3
-	VMOVUPS      32(DI), Y4
-	VMOVUPS      64(DI), Y5
-	VBROADCASTSS (SI), Y6
-	VFMADD231PS  Y6, Y3, Y0
-	VFMADD231PS  Y6, Y4, Y1
-	VFMADD231PS  Y6, Y5, Y2
+loop153:
+	VMOVUPS      (DI), Y6
+	VMOVUPS      32(DI), Y7
+	VMOVUPS      64(DI), Y8
+	VBROADCASTSS (SI), Y9
+	VFMADD231PS  Y9, Y6, Y0
+	VFMADD231PS  Y9, Y7, Y1
+	VFMADD231PS  Y9, Y8, Y2
+	VBROADCASTSS (SI)(BX*1), Y9
+	VFMADD231PS  Y9, Y6, Y3
+	VFMADD231PS  Y9, Y7, Y4
+	VFMADD231PS  Y9, Y8, Y5
 	ADDQ         Product_AStep+0(AX), SI
 	ADDQ         Product_BStep+0(AX), DI
-	SUBQ         $+1, R9
-	JG           loop147
+	SUBQ         $+1, R8
+	JG           loop153
 	ADDQ         Product_ASegment+0(AX), SI
 	ADDQ         Product_BSegment+0(AX), DI
-	SUBQ         $+1, R8
-	JG           loop146
+	SUBQ         $+1, 136(SP)
+	JG           loop152
 
-skip145:
+skip151:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip148
-	MOVQ   BX, SI
+	JEQ    skip154
+	MOVQ   DX, SI
 	SUBQ   Product_C+0(AX), SI
 	ADDQ   Product_Add+0(AX), SI
 	VADDPS (SI), Y0, Y0
 	VADDPS 32(SI), Y1, Y1
 	VADDPS 64(SI), Y2, Y2
 	ADDQ   Product_CRow+0(AX), SI
+	VADDPS (SI), Y3, Y3
+	VADDPS 32(SI), Y4, Y4
+	VADDPS 64(SI), Y5, Y5
+	ADDQ   Product_CRow+0(AX), SI
 
-skip148:
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	IMUL3Q  $+1, Product_ARow+0(AX), SI
-	ADDQ    SI, DX
-	SUBQ    $+1, CX
-	JMP     block143
+skip154:
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	VMOVUPS Y2, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Y3, (DX)
+	VMOVUPS Y4, 32(DX)
+	VMOVUPS Y5, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	IMUL3Q  $+2, Product_ARow+0(AX), SI
+	ADDQ    SI, CX
+	SUBQ    $+2, (SP)
+	JMP     block149
 
-smaller144:
+smaller150:
+block155:
+	CMPQ   (SP), $+1
+	JLT    smaller156
+	MOVQ   CX, BX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	MOVQ   Product_B+0(AX), SI
+	CMPQ   Product_Segments+0(AX), $0x00
+	JEQ    skip157
+	MOVQ   Product_Segments+0(AX), DI
+	MOVQ   DI, 144(SP)
+
+loop158:
+	MOVQ Product_K+0(AX), DI
+
+loop159:
+	VMOVUPS      (SI), Y3
+	VMOVUPS      32(SI), Y4
+	VMOVUPS      64(SI), Y5
+	VBROADCASTSS (BX), Y6
+	VFMADD231PS  Y6, Y3, Y0
+	VFMADD231PS  Y6, Y4, Y1
+	VFMADD231PS  Y6, Y5, Y2
+	ADDQ         Product_AStep+0(AX), BX
+	ADDQ         Product_BStep+0(AX), SI
+	SUBQ         $+1, DI
+	JG           loop159
+	ADDQ         Product_ASegment+0(AX), BX
+	ADDQ         Product_BSegment+0(AX), SI
+	SUBQ         $+1, 144(SP)
+	JG           loop158
+
+skip157:
+	CMPQ   Product_Add+0(AX), $0x00
+	JEQ    skip160
+	MOVQ   DX, BX
+	SUBQ   Product_C+0(AX), BX
+	ADDQ   Product_Add+0(AX), BX
+	VADDPS (BX), Y0, Y0
+	VADDPS 32(BX), Y1, Y1
+	VADDPS 64(BX), Y2, Y2
+	ADDQ   Product_CRow+0(AX), BX
+
+skip160:
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	VMOVUPS Y2, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	IMUL3Q  $+1, Product_ARow+0(AX), BX
+	ADDQ    BX, CX
+	SUBQ    $+1, (SP)
+	JMP     block155
+
+smaller156:
 	JMP done1
 
-wider118:
+wider128:
 done1:
 	VZEROUPPER
 	RET
 
 // func productAVX512(a *struct{})
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·productAVX512(SB), NOSPLIT, $0-8
+TEXT ·productAVX512(SB), NOSPLIT, $232-8
 	MOVQ a+0(FP), AX
 	MOVQ Product_M+0(AX), CX
-	MOVQ Product_A+0(AX), DX
-	MOVQ Product_C+0(AX), BX
-	MOVQ Product_ARow+0(AX), SI
-	LEAQ (SI)(SI*2), DI
+	MOVQ CX, (SP)
+	MOVQ Product_A+0(AX), CX
+	MOVQ Product_C+0(AX), DX
+	MOVQ Product_ARow+0(AX), BX
+	LEAQ (BX)(BX*2), SI
 	CMPQ Product_N+0(AX), $+16
 	JNE  wider2
 
 block3:
-	CMPQ CX, $+12
-	JLT  smaller4
-	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched5
-	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop8:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same7
-	XORQ       R9, R9
-	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop6
-
-same7:
-	SUBQ $+1, R10
-	JG   loop8
-
-stop6:
-	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
-
-fetched5:
-	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched9
-	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop12:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same11
-	XORQ       R9, R9
-	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop10
-
-same11:
-	SUBQ $+1, R10
-	JG   loop12
-
-stop10:
-	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
-
-fetched9:
-	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched13
-	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop16:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same15
-	XORQ       R9, R9
-	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop14
-
-same15:
-	SUBQ $+1, R10
-	JG   loop16
-
-stop14:
-	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
-
-fetched13:
-	MOVQ   DX, R8
-	LEAQ   (R8)(SI*4), R9
-	LEAQ   (R9)(SI*4), R10
+	CMPQ   (SP), $+12
+	JLT    smaller4
+	MOVQ   CX, DI
+	LEAQ   (DI)(BX*4), R8
+	LEAQ   (R8)(BX*4), R9
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1493,195 +1492,206 @@ fetched13:
 	VXORPS Z9, Z9, Z9
 	VXORPS Z10, Z10, Z10
 	VXORPS Z11, Z11, Z11
-	MOVQ   Product_B+0(AX), R11
+	MOVQ   Product_B+0(AX), R10
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip17
-	MOVQ   Product_Segments+0(AX), R12
+	JEQ    skip5
+	MOVQ   Product_Segments+0(AX), R11
+	MOVQ   R11, 8(SP)
 
-loop18:
-	MOVQ Product_K+0(AX), R13
+loop6:
+	MOVQ Product_K+0(AX), R11
+	MOVQ R11, 16(SP)
+
+loop7:
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched8
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R11
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R12
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R13
+
+loop11:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same10
+	XORQ       R12, R12
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R11
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop9
+
+same10:
+	SUBQ $+1, R13
+	JG   loop11
+
+stop9:
+	MOVQ R11, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R12, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched8:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched12
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R11
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R12
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R13
+
+loop15:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same14
+	XORQ       R12, R12
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R11
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop13
+
+same14:
+	SUBQ $+1, R13
+	JG   loop15
+
+stop13:
+	MOVQ R11, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R12, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched12:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched16
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R11
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R12
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R13
 
 loop19:
-	VMOVUPS      (R11), Z12
-	VBROADCASTSS (R8), Z13
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same18
+	XORQ       R12, R12
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R11
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop17
+
+same18:
+	SUBQ $+1, R13
+	JG   loop19
+
+stop17:
+	MOVQ R11, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R12, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched16:
+	MOVQ 16(SP), R11
+	CMPQ R11, $+16
+	JLT  short20
+	MOVQ $+16, R11
+
+short20:
+loop21:
+	VMOVUPS      (R10), Z12
+	VBROADCASTSS (DI), Z13
 	VFMADD231PS  Z13, Z12, Z0
-	VBROADCASTSS (R8)(SI*1), Z13
+	VBROADCASTSS (DI)(BX*1), Z13
 	VFMADD231PS  Z13, Z12, Z1
-	VBROADCASTSS (R8)(SI*2), Z13
+	VBROADCASTSS (DI)(BX*2), Z13
 	VFMADD231PS  Z13, Z12, Z2
-	VBROADCASTSS (R8)(DI*1), Z13
+	VBROADCASTSS (DI)(SI*1), Z13
 	VFMADD231PS  Z13, Z12, Z3
-	VBROADCASTSS (R9), Z13
+	VBROADCASTSS (R8), Z13
 	VFMADD231PS  Z13, Z12, Z4
-	VBROADCASTSS (R9)(SI*1), Z13
+	VBROADCASTSS (R8)(BX*1), Z13
 	VFMADD231PS  Z13, Z12, Z5
-	VBROADCASTSS (R9)(SI*2), Z13
+	VBROADCASTSS (R8)(BX*2), Z13
 	VFMADD231PS  Z13, Z12, Z6
-	VBROADCASTSS (R9)(DI*1), Z13
+	VBROADCASTSS (R8)(SI*1), Z13
 	VFMADD231PS  Z13, Z12, Z7
-	VBROADCASTSS (R10), Z13
+	VBROADCASTSS (R9), Z13
 	VFMADD231PS  Z13, Z12, Z8
-	VBROADCASTSS (R10)(SI*1), Z13
+	VBROADCASTSS (R9)(BX*1), Z13
 	VFMADD231PS  Z13, Z12, Z9
-	VBROADCASTSS (R10)(SI*2), Z13
+	VBROADCASTSS (R9)(BX*2), Z13
 	VFMADD231PS  Z13, Z12, Z10
-	VBROADCASTSS (R10)(DI*1), Z13
+	VBROADCASTSS (R9)(SI*1), Z13
 	VFMADD231PS  Z13, Z12, Z11
+	ADDQ         Product_AStep+0(AX), DI
 	ADDQ         Product_AStep+0(AX), R8
 	ADDQ         Product_AStep+0(AX), R9
-	ADDQ         Product_AStep+0(AX), R10
-	ADDQ         Product_BStep+0(AX), R11
-	SUBQ         $+1, R13
-	JG           loop19
+	ADDQ         Product_BStep+0(AX), R10
+	SUBQ         $+1, R11
+	JG           loop21
+	SUBQ         $+16, 16(SP)
+	JG           loop7
+	ADDQ         Product_ASegment+0(AX), DI
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_ASegment+0(AX), R9
-	ADDQ         Product_ASegment+0(AX), R10
-	ADDQ         Product_BSegment+0(AX), R11
-	SUBQ         $+1, R12
-	JG           loop18
+	ADDQ         Product_BSegment+0(AX), R10
+	SUBQ         $+1, 8(SP)
+	JG           loop6
 
-skip17:
+skip5:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip20
-	MOVQ   BX, R8
-	SUBQ   Product_C+0(AX), R8
-	ADDQ   Product_Add+0(AX), R8
-	VADDPS (R8), Z0, Z0
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z1, Z1
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z2, Z2
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z3, Z3
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z4, Z4
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z5, Z5
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z6, Z6
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z7, Z7
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z8, Z8
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z9, Z9
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z10, Z10
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z11, Z11
-	ADDQ   Product_CRow+0(AX), R8
+	JEQ    skip22
+	MOVQ   DX, DI
+	SUBQ   Product_C+0(AX), DI
+	ADDQ   Product_Add+0(AX), DI
+	VADDPS (DI), Z0, Z0
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z1, Z1
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z2, Z2
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z3, Z3
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z4, Z4
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z5, Z5
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z6, Z6
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z7, Z7
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z8, Z8
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z9, Z9
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z10, Z10
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z11, Z11
+	ADDQ   Product_CRow+0(AX), DI
 
-skip20:
-	VMOVUPS Z0, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z1, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z2, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z3, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z4, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z5, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z6, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z7, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z8, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z9, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z10, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z11, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	IMUL3Q  $+12, Product_ARow+0(AX), R8
-	ADDQ    R8, DX
-	SUBQ    $+12, CX
+skip22:
+	VMOVUPS Z0, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z1, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z2, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z3, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z4, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z5, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z6, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z7, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z8, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z9, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z10, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z11, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	IMUL3Q  $+12, Product_ARow+0(AX), DI
+	ADDQ    DI, CX
+	SUBQ    $+12, (SP)
 	JMP     block3
 
 smaller4:
-block21:
-	CMPQ CX, $+8
-	JLT  smaller22
-	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched23
-	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop26:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same25
-	XORQ       R9, R9
-	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop24
-
-same25:
-	SUBQ $+1, R10
-	JG   loop26
-
-stop24:
-	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
-
-fetched23:
-	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched27
-	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop30:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same29
-	XORQ       R9, R9
-	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop28
-
-same29:
-	SUBQ $+1, R10
-	JG   loop30
-
-stop28:
-	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
-
-fetched27:
-	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched31
-	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop34:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same33
-	XORQ       R9, R9
-	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop32
-
-same33:
-	SUBQ $+1, R10
-	JG   loop34
-
-stop32:
-	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
-
-fetched31:
-	MOVQ   DX, R8
-	LEAQ   (R8)(SI*4), R9
+block23:
+	CMPQ   (SP), $+8
+	JLT    smaller24
+	MOVQ   CX, DI
+	LEAQ   (DI)(BX*4), R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1690,411 +1700,435 @@ fetched31:
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
-	MOVQ   Product_B+0(AX), R10
-	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip35
-	MOVQ   Product_Segments+0(AX), R11
-
-loop36:
-	MOVQ Product_K+0(AX), R12
-
-loop37:
-	VMOVUPS      (R10), Z8
-	VBROADCASTSS (R8), Z9
-	VFMADD231PS  Z9, Z8, Z0
-	VBROADCASTSS (R8)(SI*1), Z9
-	VFMADD231PS  Z9, Z8, Z1
-	VBROADCASTSS (R8)(SI*2), Z9
-	VFMADD231PS  Z9, Z8, Z2
-	VBROADCASTSS (R8)(DI*1), Z9
-	VFMADD231PS  Z9, Z8, Z3
-	VBROADCASTSS (R9), Z9
-	VFMADD231PS  Z9, Z8, Z4
-	VBROADCASTSS (R9)(SI*1), Z9
-	VFMADD231PS  Z9, Z8, Z5
-	VBROADCASTSS (R9)(SI*2), Z9
-	VFMADD231PS  Z9, Z8, Z6
-	VBROADCASTSS (R9)(DI*1), Z9
-	VFMADD231PS  Z9, Z8, Z7
-	ADDQ         Product_AStep+0(AX), R8
-	ADDQ         Product_AStep+0(AX), R9
-	ADDQ         Product_BStep+0(AX), R10
-	SUBQ         $+1, R12
-	JG           loop37
-	ADDQ         Product_ASegment+0(AX), R8
-	ADDQ         Product_ASegment+0(AX), R9
-	ADDQ         Product_BSegment+0(AX), R10
-	SUBQ         $+1, R11
-	JG           loop36
-
-skip35:
-	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip38
-	MOVQ   BX, R8
-	SUBQ   Product_C+0(AX), R8
-	ADDQ   Product_Add+0(AX), R8
-	VADDPS (R8), Z0, Z0
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z1, Z1
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z2, Z2
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z3, Z3
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z4, Z4
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z5, Z5
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z6, Z6
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z7, Z7
-	ADDQ   Product_CRow+0(AX), R8
-
-skip38:
-	VMOVUPS Z0, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z1, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z2, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z3, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z4, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z5, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z6, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z7, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	IMUL3Q  $+8, Product_ARow+0(AX), R8
-	ADDQ    R8, DX
-	SUBQ    $+8, CX
-	JMP     block21
-
-smaller22:
-block39:
-	CMPQ CX, $+4
-	JLT  smaller40
-	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched41
-	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop44:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same43
-	XORQ       R9, R9
-	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop42
-
-same43:
-	SUBQ $+1, R10
-	JG   loop44
-
-stop42:
-	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
-
-fetched41:
-	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched45
-	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop48:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same47
-	XORQ       R9, R9
-	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop46
-
-same47:
-	SUBQ $+1, R10
-	JG   loop48
-
-stop46:
-	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
-
-fetched45:
-	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched49
-	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop52:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same51
-	XORQ       R9, R9
-	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop50
-
-same51:
-	SUBQ $+1, R10
-	JG   loop52
-
-stop50:
-	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
-
-fetched49:
-	MOVQ   DX, R8
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
 	MOVQ   Product_B+0(AX), R9
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip53
+	JEQ    skip25
 	MOVQ   Product_Segments+0(AX), R10
+	MOVQ   R10, 24(SP)
 
-loop54:
-	MOVQ Product_K+0(AX), R11
+loop26:
+	MOVQ Product_K+0(AX), R10
+	MOVQ R10, 32(SP)
 
-loop55:
-	VMOVUPS      (R9), Z4
-	VBROADCASTSS (R8), Z5
-	VFMADD231PS  Z5, Z4, Z0
-	VBROADCASTSS (R8)(SI*1), Z5
-	VFMADD231PS  Z5, Z4, Z1
-	VBROADCASTSS (R8)(SI*2), Z5
-	VFMADD231PS  Z5, Z4, Z2
-	VBROADCASTSS (R8)(DI*1), Z5
-	VFMADD231PS  Z5, Z4, Z3
+loop27:
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched28
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R10
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R11
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R12
+
+loop31:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same30
+	XORQ       R11, R11
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R10
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop29
+
+same30:
+	SUBQ $+1, R12
+	JG   loop31
+
+stop29:
+	MOVQ R10, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R11, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched28:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched32
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R10
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R11
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R12
+
+loop35:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same34
+	XORQ       R11, R11
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R10
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop33
+
+same34:
+	SUBQ $+1, R12
+	JG   loop35
+
+stop33:
+	MOVQ R10, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R11, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched32:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched36
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R10
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R11
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R12
+
+loop39:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same38
+	XORQ       R11, R11
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R10
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop37
+
+same38:
+	SUBQ $+1, R12
+	JG   loop39
+
+stop37:
+	MOVQ R10, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R11, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched36:
+	MOVQ 32(SP), R10
+	CMPQ R10, $+16
+	JLT  short40
+	MOVQ $+16, R10
+
+short40:
+loop41:
+	VMOVUPS      (R9), Z8
+	VBROADCASTSS (DI), Z9
+	VFMADD231PS  Z9, Z8, Z0
+	VBROADCASTSS (DI)(BX*1), Z9
+	VFMADD231PS  Z9, Z8, Z1
+	VBROADCASTSS (DI)(BX*2), Z9
+	VFMADD231PS  Z9, Z8, Z2
+	VBROADCASTSS (DI)(SI*1), Z9
+	VFMADD231PS  Z9, Z8, Z3
+	VBROADCASTSS (R8), Z9
+	VFMADD231PS  Z9, Z8, Z4
+	VBROADCASTSS (R8)(BX*1), Z9
+	VFMADD231PS  Z9, Z8, Z5
+	VBROADCASTSS (R8)(BX*2), Z9
+	VFMADD231PS  Z9, Z8, Z6
+	VBROADCASTSS (R8)(SI*1), Z9
+	VFMADD231PS  Z9, Z8, Z7
+	ADDQ         Product_AStep+0(AX), DI
 	ADDQ         Product_AStep+0(AX), R8
 	ADDQ         Product_BStep+0(AX), R9
-	SUBQ         $+1, R11
-	JG           loop55
+	SUBQ         $+1, R10
+	JG           loop41
+	SUBQ         $+16, 32(SP)
+	JG           loop27
+	ADDQ         Product_ASegment+0(AX), DI
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_BSegment+0(AX), R9
-	SUBQ         $+1, R10
-	JG           loop54
+	SUBQ         $+1, 24(SP)
+	JG           loop26
 
-skip53:
+skip25:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip56
-	MOVQ   BX, R8
-	SUBQ   Product_C+0(AX), R8
-	ADDQ   Product_Add+0(AX), R8
-	VADDPS (R8), Z0, Z0
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z1, Z1
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z2, Z2
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z3, Z3
-	ADDQ   Product_CRow+0(AX), R8
-
-skip56:
-	VMOVUPS Z0, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z1, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z2, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z3, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	IMUL3Q  $+4, Product_ARow+0(AX), R8
-	ADDQ    R8, DX
-	SUBQ    $+4, CX
-	JMP     block39
-
-smaller40:
-block57:
-	CMPQ   CX, $+2
-	JLT    smaller58
+	JEQ    skip42
 	MOVQ   DX, DI
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   Product_B+0(AX), R8
-	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip59
-	MOVQ   Product_Segments+0(AX), R9
-
-loop60:
-	MOVQ Product_K+0(AX), R10
-
-loop61:
-	VMOVUPS      (R8), Z2
-	VBROADCASTSS (DI), Z3
-	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS (DI)(SI*1), Z3
-	VFMADD231PS  Z3, Z2, Z1
-	ADDQ         Product_AStep+0(AX), DI
-	ADDQ         Product_BStep+0(AX), R8
-	SUBQ         $+1, R10
-	JG           loop61
-	ADDQ         Product_ASegment+0(AX), DI
-	ADDQ         Product_BSegment+0(AX), R8
-	SUBQ         $+1, R9
-	JG           loop60
-
-skip59:
-	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip62
-	MOVQ   BX, DI
 	SUBQ   Product_C+0(AX), DI
 	ADDQ   Product_Add+0(AX), DI
 	VADDPS (DI), Z0, Z0
 	ADDQ   Product_CRow+0(AX), DI
 	VADDPS (DI), Z1, Z1
 	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z2, Z2
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z3, Z3
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z4, Z4
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z5, Z5
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z6, Z6
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z7, Z7
+	ADDQ   Product_CRow+0(AX), DI
+
+skip42:
+	VMOVUPS Z0, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z1, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z2, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z3, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z4, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z5, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z6, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z7, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	IMUL3Q  $+8, Product_ARow+0(AX), DI
+	ADDQ    DI, CX
+	SUBQ    $+8, (SP)
+	JMP     block23
+
+smaller24:
+block43:
+	CMPQ   (SP), $+4
+	JLT    smaller44
+	MOVQ   CX, DI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   Product_B+0(AX), R8
+	CMPQ   Product_Segments+0(AX), $0x00
+	JEQ    skip45
+	MOVQ   Product_Segments+0(AX), R9
+	MOVQ   R9, 40(SP)
+
+loop46:
+	MOVQ Product_K+0(AX), R9
+	MOVQ R9, 48(SP)
+
+loop47:
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched48
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R11
+
+loop51:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same50
+	XORQ       R10, R10
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop49
+
+same50:
+	SUBQ $+1, R11
+	JG   loop51
+
+stop49:
+	MOVQ R9, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched48:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched52
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R11
+
+loop55:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same54
+	XORQ       R10, R10
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop53
+
+same54:
+	SUBQ $+1, R11
+	JG   loop55
+
+stop53:
+	MOVQ R9, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched52:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched56
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R11
+
+loop59:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same58
+	XORQ       R10, R10
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop57
+
+same58:
+	SUBQ $+1, R11
+	JG   loop59
+
+stop57:
+	MOVQ R9, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched56:
+	MOVQ 48(SP), R9
+	CMPQ R9, $+16
+	JLT  short60
+	MOVQ $+16, R9
+
+short60:
+loop61:
+	VMOVUPS      (R8), Z4
+	VBROADCASTSS (DI), Z5
+	VFMADD231PS  Z5, Z4, Z0
+	VBROADCASTSS (DI)(BX*1), Z5
+	VFMADD231PS  Z5, Z4, Z1
+	VBROADCASTSS (DI)(BX*2), Z5
+	VFMADD231PS  Z5, Z4, Z2
+	VBROADCASTSS (DI)(SI*1), Z5
+	VFMADD231PS  Z5, Z4, Z3
+	ADDQ         Product_AStep+0(AX), DI
+	ADDQ         Product_BStep+0(AX), R8
+	SUBQ         $+1, R9
+	JG           loop61
+	SUBQ         $+16, 48(SP)
+	JG           loop47
+	ADDQ         Product_ASegment+0(AX), DI
+	ADDQ         Product_BSegment+0(AX), R8
+	SUBQ         $+1, 40(SP)
+	JG           loop46
+
+skip45:
+	CMPQ   Product_Add+0(AX), $0x00
+	JEQ    skip62
+	MOVQ   DX, DI
+	SUBQ   Product_C+0(AX), DI
+	ADDQ   Product_Add+0(AX), DI
+	VADDPS (DI), Z0, Z0
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z1, Z1
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z2, Z2
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z3, Z3
+	ADDQ   Product_CRow+0(AX), DI
 
 skip62:
-	VMOVUPS Z0, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z1, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	IMUL3Q  $+2, Product_ARow+0(AX), DI
-	ADDQ    DI, DX
-	SUBQ    $+2, CX
-	JMP     block57
+	VMOVUPS Z0, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z1, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z2, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z3, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	IMUL3Q  $+4, Product_ARow+0(AX), DI
+	ADDQ    DI, CX
+	SUBQ    $+4, (SP)
+	JMP     block43
 
-smaller58:
+smaller44:
 block63:
-	CMPQ   CX, $+1
+	CMPQ   (SP), $+2
 	JLT    smaller64
-	MOVQ   DX, SI
+	MOVQ   CX, SI
 	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
 	MOVQ   Product_B+0(AX), DI
 	CMPQ   Product_Segments+0(AX), $0x00
 	JEQ    skip65
 	MOVQ   Product_Segments+0(AX), R8
+	MOVQ   R8, 56(SP)
 
 loop66:
-	MOVQ Product_K+0(AX), R9
+	MOVQ Product_K+0(AX), R8
 
 loop67:
-	VMOVUPS      (DI), Z1
-	VBROADCASTSS (SI), Z2
-	VFMADD231PS  Z2, Z1, Z0
+	VMOVUPS      (DI), Z2
+	VBROADCASTSS (SI), Z3
+	VFMADD231PS  Z3, Z2, Z0
+	VBROADCASTSS (SI)(BX*1), Z3
+	VFMADD231PS  Z3, Z2, Z1
 	ADDQ         Product_AStep+0(AX), SI
 	ADDQ         Product_BStep+0(AX), DI
-	SUBQ         $+1, R9
+	SUBQ         $+1, R8
 	JG           loop67
 	ADDQ         Product_ASegment+0(AX), SI
 	ADDQ         Product_BSegment+0(AX), DI
-	SUBQ         $+1, R8
+	SUBQ         $+1, 56(SP)
 	JG           loop66
 
 skip65:
 	CMPQ   Product_Add+0(AX), $0x00
 	JEQ    skip68
-	MOVQ   BX, SI
+	MOVQ   DX, SI
 	SUBQ   Product_C+0(AX), SI
 	ADDQ   Product_Add+0(AX), SI
 	VADDPS (SI), Z0, Z0
 	ADDQ   Product_CRow+0(AX), SI
+	VADDPS (SI), Z1, Z1
+	ADDQ   Product_CRow+0(AX), SI
 
 skip68:
-	VMOVUPS Z0, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	IMUL3Q  $+1, Product_ARow+0(AX), SI
-	ADDQ    SI, DX
-	SUBQ    $+1, CX
+	VMOVUPS Z0, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z1, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	IMUL3Q  $+2, Product_ARow+0(AX), SI
+	ADDQ    SI, CX
+	SUBQ    $+2, (SP)
 	JMP     block63
 
 smaller64:
+block69:
+	CMPQ   (SP), $+1
+	JLT    smaller70
+	MOVQ   CX, BX
+	VXORPS Z0, Z0, Z0
+	MOVQ   Product_B+0(AX), SI
+	CMPQ   Product_Segments+0(AX), $0x00
+	JEQ    skip71
+	MOVQ   Product_Segments+0(AX), DI
+	MOVQ   DI, 64(SP)
+
+loop72:
+	MOVQ Product_K+0(AX), DI
+
+loop73:
+	VMOVUPS      (SI), Z1
+	VBROADCASTSS (BX), Z2
+	VFMADD231PS  Z2, Z1, Z0
+	ADDQ         Product_AStep+0(AX), BX
+	ADDQ         Product_BStep+0(AX), SI
+	SUBQ         $+1, DI
+	JG           loop73
+	ADDQ         Product_ASegment+0(AX), BX
+	ADDQ         Product_BSegment+0(AX), SI
+	SUBQ         $+1, 64(SP)
+	JG           loop72
+
+skip71:
+	CMPQ   Product_Add+0(AX), $0x00
+	JEQ    skip74
+	MOVQ   DX, BX
+	SUBQ   Product_C+0(AX), BX
+	ADDQ   Product_Add+0(AX), BX
+	VADDPS (BX), Z0, Z0
+	ADDQ   Product_CRow+0(AX), BX
+
+skip74:
+	VMOVUPS Z0, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	IMUL3Q  $+1, Product_ARow+0(AX), BX
+	ADDQ    BX, CX
+	SUBQ    $+1, (SP)
+	JMP     block69
+
+smaller70:
 	JMP done1
 
 wider2:
 	CMPQ Product_N+0(AX), $+32
-	JNE  wider69
+	JNE  wider75
 
-block70:
-	CMPQ CX, $+12
-	JLT  smaller71
-	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched72
-	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop75:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same74
-	XORQ       R9, R9
-	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop73
-
-same74:
-	SUBQ $+1, R10
-	JG   loop75
-
-stop73:
-	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
-
-fetched72:
-	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched76
-	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop79:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same78
-	XORQ       R9, R9
-	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop77
-
-same78:
-	SUBQ $+1, R10
-	JG   loop79
-
-stop77:
-	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
-
-fetched76:
-	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched80
-	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop83:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same82
-	XORQ       R9, R9
-	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop81
-
-same82:
-	SUBQ $+1, R10
-	JG   loop83
-
-stop81:
-	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
-
-fetched80:
-	MOVQ   DX, R8
-	LEAQ   (R8)(SI*4), R9
-	LEAQ   (R9)(SI*4), R10
+block76:
+	CMPQ   (SP), $+12
+	JLT    smaller77
+	MOVQ   CX, DI
+	LEAQ   (DI)(BX*4), R8
+	LEAQ   (R8)(BX*4), R9
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2119,551 +2153,156 @@ fetched80:
 	VXORPS Z21, Z21, Z21
 	VXORPS Z22, Z22, Z22
 	VXORPS Z23, Z23, Z23
-	MOVQ   Product_B+0(AX), R11
-	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip84
-	MOVQ   Product_Segments+0(AX), R12
-
-loop85:
-	MOVQ Product_K+0(AX), R13
-
-loop86:
-	VMOVUPS      (R11), Z24
-	VMOVUPS      64(R11), Z25
-	VBROADCASTSS (R8), Z26
-	VFMADD231PS  Z26, Z24, Z0
-	VFMADD231PS  Z26, Z25, Z1
-	VBROADCASTSS (R8)(SI*1), Z26
-	VFMADD231PS  Z26, Z24, Z2
-	VFMADD231PS  Z26, Z25, Z3
-	VBROADCASTSS (R8)(SI*2), Z26
-	VFMADD231PS  Z26, Z24, Z4
-	VFMADD231PS  Z26, Z25, Z5
-	VBROADCASTSS (R8)(DI*1), Z26
-	VFMADD231PS  Z26, Z24, Z6
-	VFMADD231PS  Z26, Z25, Z7
-	VBROADCASTSS (R9), Z26
-	VFMADD231PS  Z26, Z24, Z8
-	VFMADD231PS  Z26, Z25, Z9
-	VBROADCASTSS (R9)(SI*1), Z26
-	VFMADD231PS  Z26, Z24, Z10
-	VFMADD231PS  Z26, Z25, Z11
-	VBROADCASTSS (R9)(SI*2), Z26
-	VFMADD231PS  Z26, Z24, Z12
-	VFMADD231PS  Z26, Z25, Z13
-	VBROADCASTSS (R9)(DI*1), Z26
-	VFMADD231PS  Z26, Z24, Z14
-	VFMADD231PS  Z26, Z25, Z15
-	VBROADCASTSS (R10), Z26
-	VFMADD231PS  Z26, Z24, Z16
-	VFMADD231PS  Z26, Z25, Z17
-	VBROADCASTSS (R10)(SI*1), Z26
-	VFMADD231PS  Z26, Z24, Z18
-	VFMADD231PS  Z26, Z25, Z19
-	VBROADCASTSS (R10)(SI*2), Z26
-	VFMADD231PS  Z26, Z24, Z20
-	VFMADD231PS  Z26, Z25, Z21
-	VBROADCASTSS (R10)(DI*1), Z26
-	VFMADD231PS  Z26, Z24, Z22
-	VFMADD231PS  Z26, Z25, Z23
-	ADDQ         Product_AStep+0(AX), R8
-	ADDQ         Product_AStep+0(AX), R9
-	ADDQ         Product_AStep+0(AX), R10
-	ADDQ         Product_BStep+0(AX), R11
-	SUBQ         $+1, R13
-	JG           loop86
-	ADDQ         Product_ASegment+0(AX), R8
-	ADDQ         Product_ASegment+0(AX), R9
-	ADDQ         Product_ASegment+0(AX), R10
-	ADDQ         Product_BSegment+0(AX), R11
-	SUBQ         $+1, R12
-	JG           loop85
-
-skip84:
-	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip87
-	MOVQ   BX, R8
-	SUBQ   Product_C+0(AX), R8
-	ADDQ   Product_Add+0(AX), R8
-	VADDPS (R8), Z0, Z0
-	VADDPS 64(R8), Z1, Z1
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z2, Z2
-	VADDPS 64(R8), Z3, Z3
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z4, Z4
-	VADDPS 64(R8), Z5, Z5
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z6, Z6
-	VADDPS 64(R8), Z7, Z7
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z8, Z8
-	VADDPS 64(R8), Z9, Z9
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z10, Z10
-	VADDPS 64(R8), Z11, Z11
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z12, Z12
-	VADDPS 64(R8), Z13, Z13
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z14, Z14
-	VADDPS 64(R8), Z15, Z15
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z16, Z16
-	VADDPS 64(R8), Z17, Z17
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z18, Z18
-	VADDPS 64(R8), Z19, Z19
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z20, Z20
-	VADDPS 64(R8), Z21, Z21
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z22, Z22
-	VADDPS 64(R8), Z23, Z23
-	ADDQ   Product_CRow+0(AX), R8
-
-skip87:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z2, (BX)
-	VMOVUPS Z3, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Z7, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z8, (BX)
-	VMOVUPS Z9, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z10, (BX)
-	VMOVUPS Z11, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z12, (BX)
-	VMOVUPS Z13, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z14, (BX)
-	VMOVUPS Z15, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z16, (BX)
-	VMOVUPS Z17, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z18, (BX)
-	VMOVUPS Z19, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z20, (BX)
-	VMOVUPS Z21, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z22, (BX)
-	VMOVUPS Z23, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	IMUL3Q  $+12, Product_ARow+0(AX), R8
-	ADDQ    R8, DX
-	SUBQ    $+12, CX
-	JMP     block70
-
-smaller71:
-block88:
-	CMPQ CX, $+8
-	JLT  smaller89
-	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched90
-	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop93:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same92
-	XORQ       R9, R9
-	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop91
-
-same92:
-	SUBQ $+1, R10
-	JG   loop93
-
-stop91:
-	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
-
-fetched90:
-	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched94
-	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop97:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same96
-	XORQ       R9, R9
-	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop95
-
-same96:
-	SUBQ $+1, R10
-	JG   loop97
-
-stop95:
-	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
-
-fetched94:
-	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched98
-	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop101:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same100
-	XORQ       R9, R9
-	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop99
-
-same100:
-	SUBQ $+1, R10
-	JG   loop101
-
-stop99:
-	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
-
-fetched98:
-	MOVQ   DX, R8
-	LEAQ   (R8)(SI*4), R9
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
 	MOVQ   Product_B+0(AX), R10
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip102
+	JEQ    skip78
 	MOVQ   Product_Segments+0(AX), R11
+	MOVQ   R11, 72(SP)
 
-loop103:
-	MOVQ Product_K+0(AX), R12
+loop79:
+	MOVQ Product_K+0(AX), R11
+	MOVQ R11, 80(SP)
 
-loop104:
-	VMOVUPS      (R10), Z16
-	VMOVUPS      64(R10), Z17
-	VBROADCASTSS (R8), Z18
-	VFMADD231PS  Z18, Z16, Z0
-	VFMADD231PS  Z18, Z17, Z1
-	VBROADCASTSS (R8)(SI*1), Z18
-	VFMADD231PS  Z18, Z16, Z2
-	VFMADD231PS  Z18, Z17, Z3
-	VBROADCASTSS (R8)(SI*2), Z18
-	VFMADD231PS  Z18, Z16, Z4
-	VFMADD231PS  Z18, Z17, Z5
-	VBROADCASTSS (R8)(DI*1), Z18
-	VFMADD231PS  Z18, Z16, Z6
-	VFMADD231PS  Z18, Z17, Z7
-	VBROADCASTSS (R9), Z18
-	VFMADD231PS  Z18, Z16, Z8
-	VFMADD231PS  Z18, Z17, Z9
-	VBROADCASTSS (R9)(SI*1), Z18
-	VFMADD231PS  Z18, Z16, Z10
-	VFMADD231PS  Z18, Z17, Z11
-	VBROADCASTSS (R9)(SI*2), Z18
-	VFMADD231PS  Z18, Z16, Z12
-	VFMADD231PS  Z18, Z17, Z13
-	VBROADCASTSS (R9)(DI*1), Z18
-	VFMADD231PS  Z18, Z16, Z14
-	VFMADD231PS  Z18, Z17, Z15
+loop80:
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched81
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R11
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R12
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R13
+
+loop84:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same83
+	XORQ       R12, R12
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R11
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop82
+
+same83:
+	SUBQ $+1, R13
+	JG   loop84
+
+stop82:
+	MOVQ R11, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R12, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched81:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched85
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R11
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R12
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R13
+
+loop88:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same87
+	XORQ       R12, R12
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R11
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop86
+
+same87:
+	SUBQ $+1, R13
+	JG   loop88
+
+stop86:
+	MOVQ R11, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R12, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched85:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched89
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R11
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R12
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R13
+
+loop92:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same91
+	XORQ       R12, R12
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R11
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop90
+
+same91:
+	SUBQ $+1, R13
+	JG   loop92
+
+stop90:
+	MOVQ R11, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R12, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched89:
+	MOVQ 80(SP), R11
+	CMPQ R11, $+16
+	JLT  short93
+	MOVQ $+16, R11
+
+short93:
+loop94:
+	VMOVUPS      (R10), Z24
+	VMOVUPS      64(R10), Z25
+	VBROADCASTSS (DI), Z26
+	VFMADD231PS  Z26, Z24, Z0
+	VFMADD231PS  Z26, Z25, Z1
+	VBROADCASTSS (DI)(BX*1), Z26
+	VFMADD231PS  Z26, Z24, Z2
+	VFMADD231PS  Z26, Z25, Z3
+	VBROADCASTSS (DI)(BX*2), Z26
+	VFMADD231PS  Z26, Z24, Z4
+	VFMADD231PS  Z26, Z25, Z5
+	VBROADCASTSS (DI)(SI*1), Z26
+	VFMADD231PS  Z26, Z24, Z6
+	VFMADD231PS  Z26, Z25, Z7
+	VBROADCASTSS (R8), Z26
+	VFMADD231PS  Z26, Z24, Z8
+	VFMADD231PS  Z26, Z25, Z9
+	VBROADCASTSS (R8)(BX*1), Z26
+	VFMADD231PS  Z26, Z24, Z10
+	VFMADD231PS  Z26, Z25, Z11
+	VBROADCASTSS (R8)(BX*2), Z26
+	VFMADD231PS  Z26, Z24, Z12
+	VFMADD231PS  Z26, Z25, Z13
+	VBROADCASTSS (R8)(SI*1), Z26
+	VFMADD231PS  Z26, Z24, Z14
+	VFMADD231PS  Z26, Z25, Z15
+	VBROADCASTSS (R9), Z26
+	VFMADD231PS  Z26, Z24, Z16
+	VFMADD231PS  Z26, Z25, Z17
+	VBROADCASTSS (R9)(BX*1), Z26
+	VFMADD231PS  Z26, Z24, Z18
+	VFMADD231PS  Z26, Z25, Z19
+	VBROADCASTSS (R9)(BX*2), Z26
+	VFMADD231PS  Z26, Z24, Z20
+	VFMADD231PS  Z26, Z25, Z21
+	VBROADCASTSS (R9)(SI*1), Z26
+	VFMADD231PS  Z26, Z24, Z22
+	VFMADD231PS  Z26, Z25, Z23
+	ADDQ         Product_AStep+0(AX), DI
 	ADDQ         Product_AStep+0(AX), R8
 	ADDQ         Product_AStep+0(AX), R9
 	ADDQ         Product_BStep+0(AX), R10
-	SUBQ         $+1, R12
-	JG           loop104
+	SUBQ         $+1, R11
+	JG           loop94
+	SUBQ         $+16, 80(SP)
+	JG           loop80
+	ADDQ         Product_ASegment+0(AX), DI
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_ASegment+0(AX), R9
 	ADDQ         Product_BSegment+0(AX), R10
-	SUBQ         $+1, R11
-	JG           loop103
+	SUBQ         $+1, 72(SP)
+	JG           loop79
 
-skip102:
+skip78:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip105
-	MOVQ   BX, R8
-	SUBQ   Product_C+0(AX), R8
-	ADDQ   Product_Add+0(AX), R8
-	VADDPS (R8), Z0, Z0
-	VADDPS 64(R8), Z1, Z1
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z2, Z2
-	VADDPS 64(R8), Z3, Z3
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z4, Z4
-	VADDPS 64(R8), Z5, Z5
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z6, Z6
-	VADDPS 64(R8), Z7, Z7
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z8, Z8
-	VADDPS 64(R8), Z9, Z9
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z10, Z10
-	VADDPS 64(R8), Z11, Z11
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z12, Z12
-	VADDPS 64(R8), Z13, Z13
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z14, Z14
-	VADDPS 64(R8), Z15, Z15
-	ADDQ   Product_CRow+0(AX), R8
-
-skip105:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z2, (BX)
-	VMOVUPS Z3, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Z7, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z8, (BX)
-	VMOVUPS Z9, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z10, (BX)
-	VMOVUPS Z11, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z12, (BX)
-	VMOVUPS Z13, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z14, (BX)
-	VMOVUPS Z15, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	IMUL3Q  $+8, Product_ARow+0(AX), R8
-	ADDQ    R8, DX
-	SUBQ    $+8, CX
-	JMP     block88
-
-smaller89:
-block106:
-	CMPQ CX, $+4
-	JLT  smaller107
-	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched108
-	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop111:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same110
-	XORQ       R9, R9
-	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop109
-
-same110:
-	SUBQ $+1, R10
-	JG   loop111
-
-stop109:
-	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
-
-fetched108:
-	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched112
-	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop115:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same114
-	XORQ       R9, R9
-	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop113
-
-same114:
-	SUBQ $+1, R10
-	JG   loop115
-
-stop113:
-	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
-
-fetched112:
-	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched116
-	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop119:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same118
-	XORQ       R9, R9
-	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop117
-
-same118:
-	SUBQ $+1, R10
-	JG   loop119
-
-stop117:
-	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
-
-fetched116:
-	MOVQ   DX, R8
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	MOVQ   Product_B+0(AX), R9
-	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip120
-	MOVQ   Product_Segments+0(AX), R10
-
-loop121:
-	MOVQ Product_K+0(AX), R11
-
-loop122:
-	VMOVUPS      (R9), Z8
-	VMOVUPS      64(R9), Z9
-	VBROADCASTSS (R8), Z10
-	VFMADD231PS  Z10, Z8, Z0
-	VFMADD231PS  Z10, Z9, Z1
-	VBROADCASTSS (R8)(SI*1), Z10
-	VFMADD231PS  Z10, Z8, Z2
-	VFMADD231PS  Z10, Z9, Z3
-	VBROADCASTSS (R8)(SI*2), Z10
-	VFMADD231PS  Z10, Z8, Z4
-	VFMADD231PS  Z10, Z9, Z5
-	VBROADCASTSS (R8)(DI*1), Z10
-	VFMADD231PS  Z10, Z8, Z6
-	VFMADD231PS  Z10, Z9, Z7
-	ADDQ         Product_AStep+0(AX), R8
-	ADDQ         Product_BStep+0(AX), R9
-	SUBQ         $+1, R11
-	JG           loop122
-	ADDQ         Product_ASegment+0(AX), R8
-	ADDQ         Product_BSegment+0(AX), R9
-	SUBQ         $+1, R10
-	JG           loop121
-
-skip120:
-	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip123
-	MOVQ   BX, R8
-	SUBQ   Product_C+0(AX), R8
-	ADDQ   Product_Add+0(AX), R8
-	VADDPS (R8), Z0, Z0
-	VADDPS 64(R8), Z1, Z1
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z2, Z2
-	VADDPS 64(R8), Z3, Z3
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z4, Z4
-	VADDPS 64(R8), Z5, Z5
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z6, Z6
-	VADDPS 64(R8), Z7, Z7
-	ADDQ   Product_CRow+0(AX), R8
-
-skip123:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z2, (BX)
-	VMOVUPS Z3, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Z7, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	IMUL3Q  $+4, Product_ARow+0(AX), R8
-	ADDQ    R8, DX
-	SUBQ    $+4, CX
-	JMP     block106
-
-smaller107:
-block124:
-	CMPQ   CX, $+2
-	JLT    smaller125
+	JEQ    skip95
 	MOVQ   DX, DI
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	MOVQ   Product_B+0(AX), R8
-	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip126
-	MOVQ   Product_Segments+0(AX), R9
-
-loop127:
-	MOVQ Product_K+0(AX), R10
-
-loop128:
-	VMOVUPS      (R8), Z4
-	VMOVUPS      64(R8), Z5
-	VBROADCASTSS (DI), Z6
-	VFMADD231PS  Z6, Z4, Z0
-	VFMADD231PS  Z6, Z5, Z1
-	VBROADCASTSS (DI)(SI*1), Z6
-	VFMADD231PS  Z6, Z4, Z2
-	VFMADD231PS  Z6, Z5, Z3
-	ADDQ         Product_AStep+0(AX), DI
-	ADDQ         Product_BStep+0(AX), R8
-	SUBQ         $+1, R10
-	JG           loop128
-	ADDQ         Product_ASegment+0(AX), DI
-	ADDQ         Product_BSegment+0(AX), R8
-	SUBQ         $+1, R9
-	JG           loop127
-
-skip126:
-	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip129
-	MOVQ   BX, DI
 	SUBQ   Product_C+0(AX), DI
 	ADDQ   Product_Add+0(AX), DI
 	VADDPS (DI), Z0, Z0
@@ -2672,155 +2311,585 @@ skip126:
 	VADDPS (DI), Z2, Z2
 	VADDPS 64(DI), Z3, Z3
 	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z4, Z4
+	VADDPS 64(DI), Z5, Z5
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z6, Z6
+	VADDPS 64(DI), Z7, Z7
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z8, Z8
+	VADDPS 64(DI), Z9, Z9
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z10, Z10
+	VADDPS 64(DI), Z11, Z11
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z12, Z12
+	VADDPS 64(DI), Z13, Z13
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z14, Z14
+	VADDPS 64(DI), Z15, Z15
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z16, Z16
+	VADDPS 64(DI), Z17, Z17
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z18, Z18
+	VADDPS 64(DI), Z19, Z19
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z20, Z20
+	VADDPS 64(DI), Z21, Z21
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z22, Z22
+	VADDPS 64(DI), Z23, Z23
+	ADDQ   Product_CRow+0(AX), DI
 
-skip129:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z2, (BX)
-	VMOVUPS Z3, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	IMUL3Q  $+2, Product_ARow+0(AX), DI
-	ADDQ    DI, DX
-	SUBQ    $+2, CX
-	JMP     block124
+skip95:
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z2, (DX)
+	VMOVUPS Z3, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z6, (DX)
+	VMOVUPS Z7, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z8, (DX)
+	VMOVUPS Z9, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z10, (DX)
+	VMOVUPS Z11, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z12, (DX)
+	VMOVUPS Z13, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z14, (DX)
+	VMOVUPS Z15, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z16, (DX)
+	VMOVUPS Z17, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z18, (DX)
+	VMOVUPS Z19, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z20, (DX)
+	VMOVUPS Z21, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z22, (DX)
+	VMOVUPS Z23, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	IMUL3Q  $+12, Product_ARow+0(AX), DI
+	ADDQ    DI, CX
+	SUBQ    $+12, (SP)
+	JMP     block76
 
-smaller125:
-block130:
-	CMPQ   CX, $+1
-	JLT    smaller131
-	MOVQ   DX, SI
+smaller77:
+block96:
+	CMPQ   (SP), $+8
+	JLT    smaller97
+	MOVQ   CX, DI
+	LEAQ   (DI)(BX*4), R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
-	MOVQ   Product_B+0(AX), DI
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   Product_B+0(AX), R9
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip132
-	MOVQ   Product_Segments+0(AX), R8
+	JEQ    skip98
+	MOVQ   Product_Segments+0(AX), R10
+	MOVQ   R10, 88(SP)
 
-loop133:
+loop99:
+	MOVQ Product_K+0(AX), R10
+	MOVQ R10, 96(SP)
+
+loop100:
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched101
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R10
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R11
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R12
+
+loop104:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same103
+	XORQ       R11, R11
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R10
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop102
+
+same103:
+	SUBQ $+1, R12
+	JG   loop104
+
+stop102:
+	MOVQ R10, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R11, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched101:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched105
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R10
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R11
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R12
+
+loop108:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same107
+	XORQ       R11, R11
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R10
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop106
+
+same107:
+	SUBQ $+1, R12
+	JG   loop108
+
+stop106:
+	MOVQ R10, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R11, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched105:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched109
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R10
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R11
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R12
+
+loop112:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same111
+	XORQ       R11, R11
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R10
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop110
+
+same111:
+	SUBQ $+1, R12
+	JG   loop112
+
+stop110:
+	MOVQ R10, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R11, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched109:
+	MOVQ 96(SP), R10
+	CMPQ R10, $+16
+	JLT  short113
+	MOVQ $+16, R10
+
+short113:
+loop114:
+	VMOVUPS      (R9), Z16
+	VMOVUPS      64(R9), Z17
+	VBROADCASTSS (DI), Z18
+	VFMADD231PS  Z18, Z16, Z0
+	VFMADD231PS  Z18, Z17, Z1
+	VBROADCASTSS (DI)(BX*1), Z18
+	VFMADD231PS  Z18, Z16, Z2
+	VFMADD231PS  Z18, Z17, Z3
+	VBROADCASTSS (DI)(BX*2), Z18
+	VFMADD231PS  Z18, Z16, Z4
+	VFMADD231PS  Z18, Z17, Z5
+	VBROADCASTSS (DI)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z6
+	VFMADD231PS  Z18, Z17, Z7
+	VBROADCASTSS (R8), Z18
+	VFMADD231PS  Z18, Z16, Z8
+	VFMADD231PS  Z18, Z17, Z9
+	VBROADCASTSS (R8)(BX*1), Z18
+	VFMADD231PS  Z18, Z16, Z10
+	VFMADD231PS  Z18, Z17, Z11
+	VBROADCASTSS (R8)(BX*2), Z18
+	VFMADD231PS  Z18, Z16, Z12
+	VFMADD231PS  Z18, Z17, Z13
+	VBROADCASTSS (R8)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z14
+	VFMADD231PS  Z18, Z17, Z15
+	ADDQ         Product_AStep+0(AX), DI
+	ADDQ         Product_AStep+0(AX), R8
+	ADDQ         Product_BStep+0(AX), R9
+	SUBQ         $+1, R10
+	JG           loop114
+	SUBQ         $+16, 96(SP)
+	JG           loop100
+	ADDQ         Product_ASegment+0(AX), DI
+	ADDQ         Product_ASegment+0(AX), R8
+	ADDQ         Product_BSegment+0(AX), R9
+	SUBQ         $+1, 88(SP)
+	JG           loop99
+
+skip98:
+	CMPQ   Product_Add+0(AX), $0x00
+	JEQ    skip115
+	MOVQ   DX, DI
+	SUBQ   Product_C+0(AX), DI
+	ADDQ   Product_Add+0(AX), DI
+	VADDPS (DI), Z0, Z0
+	VADDPS 64(DI), Z1, Z1
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z2, Z2
+	VADDPS 64(DI), Z3, Z3
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z4, Z4
+	VADDPS 64(DI), Z5, Z5
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z6, Z6
+	VADDPS 64(DI), Z7, Z7
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z8, Z8
+	VADDPS 64(DI), Z9, Z9
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z10, Z10
+	VADDPS 64(DI), Z11, Z11
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z12, Z12
+	VADDPS 64(DI), Z13, Z13
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z14, Z14
+	VADDPS 64(DI), Z15, Z15
+	ADDQ   Product_CRow+0(AX), DI
+
+skip115:
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z2, (DX)
+	VMOVUPS Z3, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z6, (DX)
+	VMOVUPS Z7, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z8, (DX)
+	VMOVUPS Z9, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z10, (DX)
+	VMOVUPS Z11, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z12, (DX)
+	VMOVUPS Z13, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z14, (DX)
+	VMOVUPS Z15, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	IMUL3Q  $+8, Product_ARow+0(AX), DI
+	ADDQ    DI, CX
+	SUBQ    $+8, (SP)
+	JMP     block96
+
+smaller97:
+block116:
+	CMPQ   (SP), $+4
+	JLT    smaller117
+	MOVQ   CX, DI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   Product_B+0(AX), R8
+	CMPQ   Product_Segments+0(AX), $0x00
+	JEQ    skip118
+	MOVQ   Product_Segments+0(AX), R9
+	MOVQ   R9, 104(SP)
+
+loop119:
 	MOVQ Product_K+0(AX), R9
+	MOVQ R9, 112(SP)
 
+loop120:
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched121
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R11
+
+loop124:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same123
+	XORQ       R10, R10
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop122
+
+same123:
+	SUBQ $+1, R11
+	JG   loop124
+
+stop122:
+	MOVQ R9, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched121:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched125
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R11
+
+loop128:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same127
+	XORQ       R10, R10
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop126
+
+same127:
+	SUBQ $+1, R11
+	JG   loop128
+
+stop126:
+	MOVQ R9, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched125:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched129
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R11
+
+loop132:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same131
+	XORQ       R10, R10
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop130
+
+same131:
+	SUBQ $+1, R11
+	JG   loop132
+
+stop130:
+	MOVQ R9, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched129:
+	MOVQ 112(SP), R9
+	CMPQ R9, $+16
+	JLT  short133
+	MOVQ $+16, R9
+
+short133:
 loop134:
-	VMOVUPS      (DI), Z2
-	VMOVUPS      64(DI), Z3
-	VBROADCASTSS (SI), Z4
-	VFMADD231PS  Z4, Z2, Z0
-	VFMADD231PS  Z4, Z3, Z1
-	ADDQ         Product_AStep+0(AX), SI
-	ADDQ         Product_BStep+0(AX), DI
+	VMOVUPS      (R8), Z8
+	VMOVUPS      64(R8), Z9
+	VBROADCASTSS (DI), Z10
+	VFMADD231PS  Z10, Z8, Z0
+	VFMADD231PS  Z10, Z9, Z1
+	VBROADCASTSS (DI)(BX*1), Z10
+	VFMADD231PS  Z10, Z8, Z2
+	VFMADD231PS  Z10, Z9, Z3
+	VBROADCASTSS (DI)(BX*2), Z10
+	VFMADD231PS  Z10, Z8, Z4
+	VFMADD231PS  Z10, Z9, Z5
+	VBROADCASTSS (DI)(SI*1), Z10
+	VFMADD231PS  Z10, Z8, Z6
+	VFMADD231PS  Z10, Z9, Z7
+	ADDQ         Product_AStep+0(AX), DI
+	ADDQ         Product_BStep+0(AX), R8
 	SUBQ         $+1, R9
 	JG           loop134
-	ADDQ         Product_ASegment+0(AX), SI
-	ADDQ         Product_BSegment+0(AX), DI
-	SUBQ         $+1, R8
-	JG           loop133
+	SUBQ         $+16, 112(SP)
+	JG           loop120
+	ADDQ         Product_ASegment+0(AX), DI
+	ADDQ         Product_BSegment+0(AX), R8
+	SUBQ         $+1, 104(SP)
+	JG           loop119
 
-skip132:
+skip118:
 	CMPQ   Product_Add+0(AX), $0x00
 	JEQ    skip135
-	MOVQ   BX, SI
+	MOVQ   DX, DI
+	SUBQ   Product_C+0(AX), DI
+	ADDQ   Product_Add+0(AX), DI
+	VADDPS (DI), Z0, Z0
+	VADDPS 64(DI), Z1, Z1
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z2, Z2
+	VADDPS 64(DI), Z3, Z3
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z4, Z4
+	VADDPS 64(DI), Z5, Z5
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z6, Z6
+	VADDPS 64(DI), Z7, Z7
+	ADDQ   Product_CRow+0(AX), DI
+
+skip135:
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z2, (DX)
+	VMOVUPS Z3, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z6, (DX)
+	VMOVUPS Z7, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	IMUL3Q  $+4, Product_ARow+0(AX), DI
+	ADDQ    DI, CX
+	SUBQ    $+4, (SP)
+	JMP     block116
+
+smaller117:
+block136:
+	CMPQ   (SP), $+2
+	JLT    smaller137
+	MOVQ   CX, SI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   Product_B+0(AX), DI
+	CMPQ   Product_Segments+0(AX), $0x00
+	JEQ    skip138
+	MOVQ   Product_Segments+0(AX), R8
+	MOVQ   R8, 120(SP)
+
+loop139:
+	MOVQ Product_K+0(AX), R8
+
+loop140:
+	VMOVUPS      (DI), Z4
+	VMOVUPS      64(DI), Z5
+	VBROADCASTSS (SI), Z6
+	VFMADD231PS  Z6, Z4, Z0
+	VFMADD231PS  Z6, Z5, Z1
+	VBROADCASTSS (SI)(BX*1), Z6
+	VFMADD231PS  Z6, Z4, Z2
+	VFMADD231PS  Z6, Z5, Z3
+	ADDQ         Product_AStep+0(AX), SI
+	ADDQ         Product_BStep+0(AX), DI
+	SUBQ         $+1, R8
+	JG           loop140
+	ADDQ         Product_ASegment+0(AX), SI
+	ADDQ         Product_BSegment+0(AX), DI
+	SUBQ         $+1, 120(SP)
+	JG           loop139
+
+skip138:
+	CMPQ   Product_Add+0(AX), $0x00
+	JEQ    skip141
+	MOVQ   DX, SI
 	SUBQ   Product_C+0(AX), SI
 	ADDQ   Product_Add+0(AX), SI
 	VADDPS (SI), Z0, Z0
 	VADDPS 64(SI), Z1, Z1
 	ADDQ   Product_CRow+0(AX), SI
+	VADDPS (SI), Z2, Z2
+	VADDPS 64(SI), Z3, Z3
+	ADDQ   Product_CRow+0(AX), SI
 
-skip135:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	IMUL3Q  $+1, Product_ARow+0(AX), SI
-	ADDQ    SI, DX
-	SUBQ    $+1, CX
-	JMP     block130
+skip141:
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z2, (DX)
+	VMOVUPS Z3, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	IMUL3Q  $+2, Product_ARow+0(AX), SI
+	ADDQ    SI, CX
+	SUBQ    $+2, (SP)
+	JMP     block136
 
-smaller131:
-	JMP done1
+smaller137:
+block142:
+	CMPQ   (SP), $+1
+	JLT    smaller143
+	MOVQ   CX, BX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   Product_B+0(AX), SI
+	CMPQ   Product_Segments+0(AX), $0x00
+	JEQ    skip144
+	MOVQ   Product_Segments+0(AX), DI
+	MOVQ   DI, 128(SP)
 
-wider69:
-	CMPQ Product_N+0(AX), $+48
-	JNE  wider136
-
-block137:
-	CMPQ CX, $+8
-	JLT  smaller138
-	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched139
-	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop142:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same141
-	XORQ       R9, R9
-	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop140
-
-same141:
-	SUBQ $+1, R10
-	JG   loop142
-
-stop140:
-	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
-
-fetched139:
-	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched143
-	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
+loop145:
+	MOVQ Product_K+0(AX), DI
 
 loop146:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same145
-	XORQ       R9, R9
-	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop144
+	VMOVUPS      (SI), Z2
+	VMOVUPS      64(SI), Z3
+	VBROADCASTSS (BX), Z4
+	VFMADD231PS  Z4, Z2, Z0
+	VFMADD231PS  Z4, Z3, Z1
+	ADDQ         Product_AStep+0(AX), BX
+	ADDQ         Product_BStep+0(AX), SI
+	SUBQ         $+1, DI
+	JG           loop146
+	ADDQ         Product_ASegment+0(AX), BX
+	ADDQ         Product_BSegment+0(AX), SI
+	SUBQ         $+1, 128(SP)
+	JG           loop145
 
-same145:
-	SUBQ $+1, R10
-	JG   loop146
+skip144:
+	CMPQ   Product_Add+0(AX), $0x00
+	JEQ    skip147
+	MOVQ   DX, BX
+	SUBQ   Product_C+0(AX), BX
+	ADDQ   Product_Add+0(AX), BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	ADDQ   Product_CRow+0(AX), BX
 
-stop144:
-	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
+skip147:
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	IMUL3Q  $+1, Product_ARow+0(AX), BX
+	ADDQ    BX, CX
+	SUBQ    $+1, (SP)
+	JMP     block142
 
-fetched143:
-	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched147
-	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
+smaller143:
+	JMP done1
 
-loop150:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same149
-	XORQ       R9, R9
-	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop148
+wider75:
+	CMPQ Product_N+0(AX), $+48
+	JNE  wider148
 
-same149:
-	SUBQ $+1, R10
-	JG   loop150
-
-stop148:
-	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
-
-fetched147:
-	MOVQ   DX, R8
-	LEAQ   (R8)(SI*4), R9
+block149:
+	CMPQ   (SP), $+8
+	JLT    smaller150
+	MOVQ   CX, DI
+	LEAQ   (DI)(BX*4), R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2845,356 +2914,151 @@ fetched147:
 	VXORPS Z21, Z21, Z21
 	VXORPS Z22, Z22, Z22
 	VXORPS Z23, Z23, Z23
-	MOVQ   Product_B+0(AX), R10
+	MOVQ   Product_B+0(AX), R9
 	CMPQ   Product_Segments+0(AX), $0x00
 	JEQ    skip151
-	MOVQ   Product_Segments+0(AX), R11
+	MOVQ   Product_Segments+0(AX), R10
+	MOVQ   R10, 136(SP)
 
 loop152:
-	MOVQ Product_K+0(AX), R12
+	MOVQ Product_K+0(AX), R10
+	MOVQ R10, 144(SP)
 
 loop153:
-	VMOVUPS      (R10), Z24
-	VMOVUPS      64(R10), Z25
-	VMOVUPS      128(R10), Z26
-	VBROADCASTSS (R8), Z27
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched154
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R10
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R11
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R12
+
+loop157:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same156
+	XORQ       R11, R11
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R10
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop155
+
+same156:
+	SUBQ $+1, R12
+	JG   loop157
+
+stop155:
+	MOVQ R10, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R11, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched154:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched158
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R10
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R11
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R12
+
+loop161:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same160
+	XORQ       R11, R11
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R10
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop159
+
+same160:
+	SUBQ $+1, R12
+	JG   loop161
+
+stop159:
+	MOVQ R10, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R11, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched158:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched162
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R10
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R11
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R12
+
+loop165:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same164
+	XORQ       R11, R11
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R10
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop163
+
+same164:
+	SUBQ $+1, R12
+	JG   loop165
+
+stop163:
+	MOVQ R10, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R11, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched162:
+	MOVQ 144(SP), R10
+	CMPQ R10, $+16
+	JLT  short166
+	MOVQ $+16, R10
+
+short166:
+loop167:
+	VMOVUPS      (R9), Z24
+	VMOVUPS      64(R9), Z25
+	VMOVUPS      128(R9), Z26
+	VBROADCASTSS (DI), Z27
 	VFMADD231PS  Z27, Z24, Z0
 	VFMADD231PS  Z27, Z25, Z1
 	VFMADD231PS  Z27, Z26, Z2
-	VBROADCASTSS (R8)(SI*1), Z27
+	VBROADCASTSS (DI)(BX*1), Z27
 	VFMADD231PS  Z27, Z24, Z3
 	VFMADD231PS  Z27, Z25, Z4
 	VFMADD231PS  Z27, Z26, Z5
-	VBROADCASTSS (R8)(SI*2), Z27
+	VBROADCASTSS (DI)(BX*2), Z27
 	VFMADD231PS  Z27, Z24, Z6
 	VFMADD231PS  Z27, Z25, Z7
 	VFMADD231PS  Z27, Z26, Z8
-	VBROADCASTSS (R8)(DI*1), Z27
+	VBROADCASTSS (DI)(SI*1), Z27
 	VFMADD231PS  Z27, Z24, Z9
 	VFMADD231PS  Z27, Z25, Z10
 	VFMADD231PS  Z27, Z26, Z11
-	VBROADCASTSS (R9), Z27
+	VBROADCASTSS (R8), Z27
 	VFMADD231PS  Z27, Z24, Z12
 	VFMADD231PS  Z27, Z25, Z13
 	VFMADD231PS  Z27, Z26, Z14
-	VBROADCASTSS (R9)(SI*1), Z27
+	VBROADCASTSS (R8)(BX*1), Z27
 	VFMADD231PS  Z27, Z24, Z15
 	VFMADD231PS  Z27, Z25, Z16
 	VFMADD231PS  Z27, Z26, Z17
-	VBROADCASTSS (R9)(SI*2), Z27
+	VBROADCASTSS (R8)(BX*2), Z27
 	VFMADD231PS  Z27, Z24, Z18
 	VFMADD231PS  Z27, Z25, Z19
 	VFMADD231PS  Z27, Z26, Z20
-	VBROADCASTSS (R9)(DI*1), Z27
+	VBROADCASTSS (R8)(SI*1), Z27
 	VFMADD231PS  Z27, Z24, Z21
 	VFMADD231PS  Z27, Z25, Z22
 	VFMADD231PS  Z27, Z26, Z23
+	ADDQ         Product_AStep+0(AX), DI
 	ADDQ         Product_AStep+0(AX), R8
-	ADDQ         Product_AStep+0(AX), R9
-	ADDQ         Product_BStep+0(AX), R10
-	SUBQ         $+1, R12
+	ADDQ         Product_BStep+0(AX), R9
+	SUBQ         $+1, R10
+	JG           loop167
+	SUBQ         $+16, 144(SP)
 	JG           loop153
+	ADDQ         Product_ASegment+0(AX), DI
 	ADDQ         Product_ASegment+0(AX), R8
-	ADDQ         Product_ASegment+0(AX), R9
-	ADDQ         Product_BSegment+0(AX), R10
-	SUBQ         $+1, R11
+	ADDQ         Product_BSegment+0(AX), R9
+	SUBQ         $+1, 136(SP)
 	JG           loop152
 
 skip151:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip154
-	MOVQ   BX, R8
-	SUBQ   Product_C+0(AX), R8
-	ADDQ   Product_Add+0(AX), R8
-	VADDPS (R8), Z0, Z0
-	VADDPS 64(R8), Z1, Z1
-	VADDPS 128(R8), Z2, Z2
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z3, Z3
-	VADDPS 64(R8), Z4, Z4
-	VADDPS 128(R8), Z5, Z5
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z6, Z6
-	VADDPS 64(R8), Z7, Z7
-	VADDPS 128(R8), Z8, Z8
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z9, Z9
-	VADDPS 64(R8), Z10, Z10
-	VADDPS 128(R8), Z11, Z11
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z12, Z12
-	VADDPS 64(R8), Z13, Z13
-	VADDPS 128(R8), Z14, Z14
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z15, Z15
-	VADDPS 64(R8), Z16, Z16
-	VADDPS 128(R8), Z17, Z17
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z18, Z18
-	VADDPS 64(R8), Z19, Z19
-	VADDPS 128(R8), Z20, Z20
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z21, Z21
-	VADDPS 64(R8), Z22, Z22
-	VADDPS 128(R8), Z23, Z23
-	ADDQ   Product_CRow+0(AX), R8
-
-skip154:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z3, (BX)
-	VMOVUPS Z4, 64(BX)
-	VMOVUPS Z5, 128(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Z7, 64(BX)
-	VMOVUPS Z8, 128(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z9, (BX)
-	VMOVUPS Z10, 64(BX)
-	VMOVUPS Z11, 128(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z12, (BX)
-	VMOVUPS Z13, 64(BX)
-	VMOVUPS Z14, 128(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z15, (BX)
-	VMOVUPS Z16, 64(BX)
-	VMOVUPS Z17, 128(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z18, (BX)
-	VMOVUPS Z19, 64(BX)
-	VMOVUPS Z20, 128(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z21, (BX)
-	VMOVUPS Z22, 64(BX)
-	VMOVUPS Z23, 128(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	IMUL3Q  $+8, Product_ARow+0(AX), R8
-	ADDQ    R8, DX
-	SUBQ    $+8, CX
-	JMP     block137
-
-smaller138:
-block155:
-	CMPQ CX, $+4
-	JLT  smaller156
-	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched157
-	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop160:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same159
-	XORQ       R9, R9
-	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop158
-
-same159:
-	SUBQ $+1, R10
-	JG   loop160
-
-stop158:
-	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
-
-fetched157:
-	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched161
-	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop164:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same163
-	XORQ       R9, R9
-	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop162
-
-same163:
-	SUBQ $+1, R10
-	JG   loop164
-
-stop162:
-	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
-
-fetched161:
-	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched165
-	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop168:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same167
-	XORQ       R9, R9
-	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop166
-
-same167:
-	SUBQ $+1, R10
-	JG   loop168
-
-stop166:
-	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
-
-fetched165:
-	MOVQ   DX, R8
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	MOVQ   Product_B+0(AX), R9
-	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip169
-	MOVQ   Product_Segments+0(AX), R10
-
-loop170:
-	MOVQ Product_K+0(AX), R11
-
-loop171:
-	VMOVUPS      (R9), Z12
-	VMOVUPS      64(R9), Z13
-	VMOVUPS      128(R9), Z14
-	VBROADCASTSS (R8), Z15
-	VFMADD231PS  Z15, Z12, Z0
-	VFMADD231PS  Z15, Z13, Z1
-	VFMADD231PS  Z15, Z14, Z2
-	VBROADCASTSS (R8)(SI*1), Z15
-	VFMADD231PS  Z15, Z12, Z3
-	VFMADD231PS  Z15, Z13, Z4
-	VFMADD231PS  Z15, Z14, Z5
-	VBROADCASTSS (R8)(SI*2), Z15
-	VFMADD231PS  Z15, Z12, Z6
-	VFMADD231PS  Z15, Z13, Z7
-	VFMADD231PS  Z15, Z14, Z8
-	VBROADCASTSS (R8)(DI*1), Z15
-	VFMADD231PS  Z15, Z12, Z9
-	VFMADD231PS  Z15, Z13, Z10
-	VFMADD231PS  Z15, Z14, Z11
-	ADDQ         Product_AStep+0(AX), R8
-	ADDQ         Product_BStep+0(AX), R9
-	SUBQ         $+1, R11
-	JG           loop171
-	ADDQ         Product_ASegment+0(AX), R8
-	ADDQ         Product_BSegment+0(AX), R9
-	SUBQ         $+1, R10
-	JG           loop170
-
-skip169:
-	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip172
-	MOVQ   BX, R8
-	SUBQ   Product_C+0(AX), R8
-	ADDQ   Product_Add+0(AX), R8
-	VADDPS (R8), Z0, Z0
-	VADDPS 64(R8), Z1, Z1
-	VADDPS 128(R8), Z2, Z2
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z3, Z3
-	VADDPS 64(R8), Z4, Z4
-	VADDPS 128(R8), Z5, Z5
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z6, Z6
-	VADDPS 64(R8), Z7, Z7
-	VADDPS 128(R8), Z8, Z8
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z9, Z9
-	VADDPS 64(R8), Z10, Z10
-	VADDPS 128(R8), Z11, Z11
-	ADDQ   Product_CRow+0(AX), R8
-
-skip172:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z3, (BX)
-	VMOVUPS Z4, 64(BX)
-	VMOVUPS Z5, 128(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Z7, 64(BX)
-	VMOVUPS Z8, 128(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z9, (BX)
-	VMOVUPS Z10, 64(BX)
-	VMOVUPS Z11, 128(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	IMUL3Q  $+4, Product_ARow+0(AX), R8
-	ADDQ    R8, DX
-	SUBQ    $+4, CX
-	JMP     block155
-
-smaller156:
-block173:
-	CMPQ   CX, $+2
-	JLT    smaller174
+	JEQ    skip168
 	MOVQ   DX, DI
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	MOVQ   Product_B+0(AX), R8
-	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip175
-	MOVQ   Product_Segments+0(AX), R9
-
-loop176:
-	MOVQ Product_K+0(AX), R10
-
-loop177:
-	VMOVUPS      (R8), Z6
-	VMOVUPS      64(R8), Z7
-	VMOVUPS      128(R8), Z8
-	VBROADCASTSS (DI), Z9
-	VFMADD231PS  Z9, Z6, Z0
-	VFMADD231PS  Z9, Z7, Z1
-	VFMADD231PS  Z9, Z8, Z2
-	VBROADCASTSS (DI)(SI*1), Z9
-	VFMADD231PS  Z9, Z6, Z3
-	VFMADD231PS  Z9, Z7, Z4
-	VFMADD231PS  Z9, Z8, Z5
-	ADDQ         Product_AStep+0(AX), DI
-	ADDQ         Product_BStep+0(AX), R8
-	SUBQ         $+1, R10
-	JG           loop177
-	ADDQ         Product_ASegment+0(AX), DI
-	ADDQ         Product_BSegment+0(AX), R8
-	SUBQ         $+1, R9
-	JG           loop176
-
-skip175:
-	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip178
-	MOVQ   BX, DI
 	SUBQ   Product_C+0(AX), DI
 	ADDQ   Product_Add+0(AX), DI
 	VADDPS (DI), Z0, Z0
@@ -3205,162 +3069,391 @@ skip175:
 	VADDPS 64(DI), Z4, Z4
 	VADDPS 128(DI), Z5, Z5
 	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z6, Z6
+	VADDPS 64(DI), Z7, Z7
+	VADDPS 128(DI), Z8, Z8
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z9, Z9
+	VADDPS 64(DI), Z10, Z10
+	VADDPS 128(DI), Z11, Z11
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z12, Z12
+	VADDPS 64(DI), Z13, Z13
+	VADDPS 128(DI), Z14, Z14
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z15, Z15
+	VADDPS 64(DI), Z16, Z16
+	VADDPS 128(DI), Z17, Z17
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z18, Z18
+	VADDPS 64(DI), Z19, Z19
+	VADDPS 128(DI), Z20, Z20
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z21, Z21
+	VADDPS 64(DI), Z22, Z22
+	VADDPS 128(DI), Z23, Z23
+	ADDQ   Product_CRow+0(AX), DI
 
-skip178:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z3, (BX)
-	VMOVUPS Z4, 64(BX)
-	VMOVUPS Z5, 128(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	IMUL3Q  $+2, Product_ARow+0(AX), DI
-	ADDQ    DI, DX
-	SUBQ    $+2, CX
-	JMP     block173
+skip168:
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z3, (DX)
+	VMOVUPS Z4, 64(DX)
+	VMOVUPS Z5, 128(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z6, (DX)
+	VMOVUPS Z7, 64(DX)
+	VMOVUPS Z8, 128(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z9, (DX)
+	VMOVUPS Z10, 64(DX)
+	VMOVUPS Z11, 128(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z12, (DX)
+	VMOVUPS Z13, 64(DX)
+	VMOVUPS Z14, 128(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z15, (DX)
+	VMOVUPS Z16, 64(DX)
+	VMOVUPS Z17, 128(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z18, (DX)
+	VMOVUPS Z19, 64(DX)
+	VMOVUPS Z20, 128(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z21, (DX)
+	VMOVUPS Z22, 64(DX)
+	VMOVUPS Z23, 128(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	IMUL3Q  $+8, Product_ARow+0(AX), DI
+	ADDQ    DI, CX
+	SUBQ    $+8, (SP)
+	JMP     block149
 
-smaller174:
-block179:
-	CMPQ   CX, $+1
-	JLT    smaller180
-	MOVQ   DX, SI
+smaller150:
+block169:
+	CMPQ   (SP), $+4
+	JLT    smaller170
+	MOVQ   CX, DI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   Product_B+0(AX), R8
+	CMPQ   Product_Segments+0(AX), $0x00
+	JEQ    skip171
+	MOVQ   Product_Segments+0(AX), R9
+	MOVQ   R9, 152(SP)
+
+loop172:
+	MOVQ Product_K+0(AX), R9
+	MOVQ R9, 160(SP)
+
+loop173:
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched174
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R11
+
+loop177:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same176
+	XORQ       R10, R10
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop175
+
+same176:
+	SUBQ $+1, R11
+	JG   loop177
+
+stop175:
+	MOVQ R9, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched174:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched178
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R11
+
+loop181:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same180
+	XORQ       R10, R10
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop179
+
+same180:
+	SUBQ $+1, R11
+	JG   loop181
+
+stop179:
+	MOVQ R9, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched178:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched182
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R11
+
+loop185:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same184
+	XORQ       R10, R10
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop183
+
+same184:
+	SUBQ $+1, R11
+	JG   loop185
+
+stop183:
+	MOVQ R9, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched182:
+	MOVQ 160(SP), R9
+	CMPQ R9, $+16
+	JLT  short186
+	MOVQ $+16, R9
+
+short186:
+loop187:
+	VMOVUPS      (R8), Z12
+	VMOVUPS      64(R8), Z13
+	VMOVUPS      128(R8), Z14
+	VBROADCASTSS (DI), Z15
+	VFMADD231PS  Z15, Z12, Z0
+	VFMADD231PS  Z15, Z13, Z1
+	VFMADD231PS  Z15, Z14, Z2
+	VBROADCASTSS (DI)(BX*1), Z15
+	VFMADD231PS  Z15, Z12, Z3
+	VFMADD231PS  Z15, Z13, Z4
+	VFMADD231PS  Z15, Z14, Z5
+	VBROADCASTSS (DI)(BX*2), Z15
+	VFMADD231PS  Z15, Z12, Z6
+	VFMADD231PS  Z15, Z13, Z7
+	VFMADD231PS  Z15, Z14, Z8
+	VBROADCASTSS (DI)(SI*1), Z15
+	VFMADD231PS  Z15, Z12, Z9
+	VFMADD231PS  Z15, Z13, Z10
+	VFMADD231PS  Z15, Z14, Z11
+	ADDQ         Product_AStep+0(AX), DI
+	ADDQ         Product_BStep+0(AX), R8
+	SUBQ         $+1, R9
+	JG           loop187
+	SUBQ         $+16, 160(SP)
+	JG           loop173
+	ADDQ         Product_ASegment+0(AX), DI
+	ADDQ         Product_BSegment+0(AX), R8
+	SUBQ         $+1, 152(SP)
+	JG           loop172
+
+skip171:
+	CMPQ   Product_Add+0(AX), $0x00
+	JEQ    skip188
+	MOVQ   DX, DI
+	SUBQ   Product_C+0(AX), DI
+	ADDQ   Product_Add+0(AX), DI
+	VADDPS (DI), Z0, Z0
+	VADDPS 64(DI), Z1, Z1
+	VADDPS 128(DI), Z2, Z2
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z3, Z3
+	VADDPS 64(DI), Z4, Z4
+	VADDPS 128(DI), Z5, Z5
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z6, Z6
+	VADDPS 64(DI), Z7, Z7
+	VADDPS 128(DI), Z8, Z8
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z9, Z9
+	VADDPS 64(DI), Z10, Z10
+	VADDPS 128(DI), Z11, Z11
+	ADDQ   Product_CRow+0(AX), DI
+
+skip188:
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z3, (DX)
+	VMOVUPS Z4, 64(DX)
+	VMOVUPS Z5, 128(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z6, (DX)
+	VMOVUPS Z7, 64(DX)
+	VMOVUPS Z8, 128(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z9, (DX)
+	VMOVUPS Z10, 64(DX)
+	VMOVUPS Z11, 128(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	IMUL3Q  $+4, Product_ARow+0(AX), DI
+	ADDQ    DI, CX
+	SUBQ    $+4, (SP)
+	JMP     block169
+
+smaller170:
+block189:
+	CMPQ   (SP), $+2
+	JLT    smaller190
+	MOVQ   CX, SI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
 	MOVQ   Product_B+0(AX), DI
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip181
+	JEQ    skip191
 	MOVQ   Product_Segments+0(AX), R8
+	MOVQ   R8, 168(SP)
 
-loop182:
-	MOVQ Product_K+0(AX), R9
+loop192:
+	MOVQ Product_K+0(AX), R8
 
-loop183:
-	VMOVUPS      (DI), Z3
-	VMOVUPS      64(DI), Z4
-	VMOVUPS      128(DI), Z5
-	VBROADCASTSS (SI), Z6
-	VFMADD231PS  Z6, Z3, Z0
-	VFMADD231PS  Z6, Z4, Z1
-	VFMADD231PS  Z6, Z5, Z2
+loop193:
+	VMOVUPS      (DI), Z6
+	VMOVUPS      64(DI), Z7
+	VMOVUPS      128(DI), Z8
+	VBROADCASTSS (SI), Z9
+	VFMADD231PS  Z9, Z6, Z0
+	VFMADD231PS  Z9, Z7, Z1
+	VFMADD231PS  Z9, Z8, Z2
+	VBROADCASTSS (SI)(BX*1), Z9
+	VFMADD231PS  Z9, Z6, Z3
+	VFMADD231PS  Z9, Z7, Z4
+	VFMADD231PS  Z9, Z8, Z5
 	ADDQ         Product_AStep+0(AX), SI
 	ADDQ         Product_BStep+0(AX), DI
-	SUBQ         $+1, R9
-	JG           loop183
+	SUBQ         $+1, R8
+	JG           loop193
 	ADDQ         Product_ASegment+0(AX), SI
 	ADDQ         Product_BSegment+0(AX), DI
-	SUBQ         $+1, R8
-	JG           loop182
+	SUBQ         $+1, 168(SP)
+	JG           loop192
 
-skip181:
+skip191:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip184
-	MOVQ   BX, SI
+	JEQ    skip194
+	MOVQ   DX, SI
 	SUBQ   Product_C+0(AX), SI
 	ADDQ   Product_Add+0(AX), SI
 	VADDPS (SI), Z0, Z0
 	VADDPS 64(SI), Z1, Z1
 	VADDPS 128(SI), Z2, Z2
 	ADDQ   Product_CRow+0(AX), SI
+	VADDPS (SI), Z3, Z3
+	VADDPS 64(SI), Z4, Z4
+	VADDPS 128(SI), Z5, Z5
+	ADDQ   Product_CRow+0(AX), SI
 
-skip184:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	IMUL3Q  $+1, Product_ARow+0(AX), SI
-	ADDQ    SI, DX
-	SUBQ    $+1, CX
-	JMP     block179
+skip194:
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z3, (DX)
+	VMOVUPS Z4, 64(DX)
+	VMOVUPS Z5, 128(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	IMUL3Q  $+2, Product_ARow+0(AX), SI
+	ADDQ    SI, CX
+	SUBQ    $+2, (SP)
+	JMP     block189
 
-smaller180:
-	JMP done1
+smaller190:
+block195:
+	CMPQ   (SP), $+1
+	JLT    smaller196
+	MOVQ   CX, BX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   Product_B+0(AX), SI
+	CMPQ   Product_Segments+0(AX), $0x00
+	JEQ    skip197
+	MOVQ   Product_Segments+0(AX), DI
+	MOVQ   DI, 176(SP)
 
-wider136:
-	CMPQ Product_N+0(AX), $+64
-	JNE  wider185
-
-block186:
-	CMPQ CX, $+6
-	JLT  smaller187
-	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched188
-	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop191:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same190
-	XORQ       R9, R9
-	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop189
-
-same190:
-	SUBQ $+1, R10
-	JG   loop191
-
-stop189:
-	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
-
-fetched188:
-	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched192
-	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop195:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same194
-	XORQ       R9, R9
-	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop193
-
-same194:
-	SUBQ $+1, R10
-	JG   loop195
-
-stop193:
-	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
-
-fetched192:
-	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched196
-	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
+loop198:
+	MOVQ Product_K+0(AX), DI
 
 loop199:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same198
-	XORQ       R9, R9
-	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop197
+	VMOVUPS      (SI), Z3
+	VMOVUPS      64(SI), Z4
+	VMOVUPS      128(SI), Z5
+	VBROADCASTSS (BX), Z6
+	VFMADD231PS  Z6, Z3, Z0
+	VFMADD231PS  Z6, Z4, Z1
+	VFMADD231PS  Z6, Z5, Z2
+	ADDQ         Product_AStep+0(AX), BX
+	ADDQ         Product_BStep+0(AX), SI
+	SUBQ         $+1, DI
+	JG           loop199
+	ADDQ         Product_ASegment+0(AX), BX
+	ADDQ         Product_BSegment+0(AX), SI
+	SUBQ         $+1, 176(SP)
+	JG           loop198
 
-same198:
-	SUBQ $+1, R10
-	JG   loop199
+skip197:
+	CMPQ   Product_Add+0(AX), $0x00
+	JEQ    skip200
+	MOVQ   DX, BX
+	SUBQ   Product_C+0(AX), BX
+	ADDQ   Product_Add+0(AX), BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	VADDPS 128(BX), Z2, Z2
+	ADDQ   Product_CRow+0(AX), BX
 
-stop197:
-	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
+skip200:
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	IMUL3Q  $+1, Product_ARow+0(AX), BX
+	ADDQ    BX, CX
+	SUBQ    $+1, (SP)
+	JMP     block195
 
-fetched196:
-	MOVQ   DX, R8
-	LEAQ   (R8)(SI*4), R9
+smaller196:
+	JMP done1
+
+wider148:
+	CMPQ Product_N+0(AX), $+64
+	JNE  wider201
+
+block202:
+	CMPQ   (SP), $+6
+	JLT    smaller203
+	MOVQ   CX, DI
+	LEAQ   (DI)(BX*4), R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3385,373 +3478,150 @@ fetched196:
 	VXORPS Z21, Z21, Z21
 	VXORPS Z22, Z22, Z22
 	VXORPS Z23, Z23, Z23
-	MOVQ   Product_B+0(AX), R10
+	MOVQ   Product_B+0(AX), R9
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip200
-	MOVQ   Product_Segments+0(AX), R11
+	JEQ    skip204
+	MOVQ   Product_Segments+0(AX), R10
+	MOVQ   R10, 184(SP)
 
-loop201:
-	MOVQ Product_K+0(AX), R12
+loop205:
+	MOVQ Product_K+0(AX), R10
+	MOVQ R10, 192(SP)
 
-loop202:
-	VMOVUPS      (R10), Z24
-	VMOVUPS      64(R10), Z25
-	VMOVUPS      128(R10), Z26
-	VMOVUPS      192(R10), Z27
-	VBROADCASTSS (R8), Z28
+loop206:
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched207
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R10
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R11
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R12
+
+loop210:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same209
+	XORQ       R11, R11
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R10
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop208
+
+same209:
+	SUBQ $+1, R12
+	JG   loop210
+
+stop208:
+	MOVQ R10, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R11, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched207:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched211
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R10
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R11
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R12
+
+loop214:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same213
+	XORQ       R11, R11
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R10
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop212
+
+same213:
+	SUBQ $+1, R12
+	JG   loop214
+
+stop212:
+	MOVQ R10, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R11, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched211:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched215
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R10
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R11
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R12
+
+loop218:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same217
+	XORQ       R11, R11
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R10
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop216
+
+same217:
+	SUBQ $+1, R12
+	JG   loop218
+
+stop216:
+	MOVQ R10, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R11, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched215:
+	MOVQ 192(SP), R10
+	CMPQ R10, $+16
+	JLT  short219
+	MOVQ $+16, R10
+
+short219:
+loop220:
+	VMOVUPS      (R9), Z24
+	VMOVUPS      64(R9), Z25
+	VMOVUPS      128(R9), Z26
+	VMOVUPS      192(R9), Z27
+	VBROADCASTSS (DI), Z28
 	VFMADD231PS  Z28, Z24, Z0
 	VFMADD231PS  Z28, Z25, Z1
 	VFMADD231PS  Z28, Z26, Z2
 	VFMADD231PS  Z28, Z27, Z3
-	VBROADCASTSS (R8)(SI*1), Z28
+	VBROADCASTSS (DI)(BX*1), Z28
 	VFMADD231PS  Z28, Z24, Z4
 	VFMADD231PS  Z28, Z25, Z5
 	VFMADD231PS  Z28, Z26, Z6
 	VFMADD231PS  Z28, Z27, Z7
-	VBROADCASTSS (R8)(SI*2), Z28
+	VBROADCASTSS (DI)(BX*2), Z28
 	VFMADD231PS  Z28, Z24, Z8
 	VFMADD231PS  Z28, Z25, Z9
 	VFMADD231PS  Z28, Z26, Z10
 	VFMADD231PS  Z28, Z27, Z11
-	VBROADCASTSS (R8)(DI*1), Z28
+	VBROADCASTSS (DI)(SI*1), Z28
 	VFMADD231PS  Z28, Z24, Z12
 	VFMADD231PS  Z28, Z25, Z13
 	VFMADD231PS  Z28, Z26, Z14
 	VFMADD231PS  Z28, Z27, Z15
-	VBROADCASTSS (R9), Z28
+	VBROADCASTSS (R8), Z28
 	VFMADD231PS  Z28, Z24, Z16
 	VFMADD231PS  Z28, Z25, Z17
 	VFMADD231PS  Z28, Z26, Z18
 	VFMADD231PS  Z28, Z27, Z19
-	VBROADCASTSS (R9)(SI*1), Z28
+	VBROADCASTSS (R8)(BX*1), Z28
 	VFMADD231PS  Z28, Z24, Z20
 	VFMADD231PS  Z28, Z25, Z21
 	VFMADD231PS  Z28, Z26, Z22
 	VFMADD231PS  Z28, Z27, Z23
-	ADDQ         Product_AStep+0(AX), R8
-	ADDQ         Product_AStep+0(AX), R9
-	ADDQ         Product_BStep+0(AX), R10
-	SUBQ         $+1, R12
-	JG           loop202
-	ADDQ         Product_ASegment+0(AX), R8
-	ADDQ         Product_ASegment+0(AX), R9
-	ADDQ         Product_BSegment+0(AX), R10
-	SUBQ         $+1, R11
-	JG           loop201
-
-skip200:
-	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip203
-	MOVQ   BX, R8
-	SUBQ   Product_C+0(AX), R8
-	ADDQ   Product_Add+0(AX), R8
-	VADDPS (R8), Z0, Z0
-	VADDPS 64(R8), Z1, Z1
-	VADDPS 128(R8), Z2, Z2
-	VADDPS 192(R8), Z3, Z3
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z4, Z4
-	VADDPS 64(R8), Z5, Z5
-	VADDPS 128(R8), Z6, Z6
-	VADDPS 192(R8), Z7, Z7
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z8, Z8
-	VADDPS 64(R8), Z9, Z9
-	VADDPS 128(R8), Z10, Z10
-	VADDPS 192(R8), Z11, Z11
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z12, Z12
-	VADDPS 64(R8), Z13, Z13
-	VADDPS 128(R8), Z14, Z14
-	VADDPS 192(R8), Z15, Z15
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z16, Z16
-	VADDPS 64(R8), Z17, Z17
-	VADDPS 128(R8), Z18, Z18
-	VADDPS 192(R8), Z19, Z19
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z20, Z20
-	VADDPS 64(R8), Z21, Z21
-	VADDPS 128(R8), Z22, Z22
-	VADDPS 192(R8), Z23, Z23
-	ADDQ   Product_CRow+0(AX), R8
-
-skip203:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	VMOVUPS Z6, 128(BX)
-	VMOVUPS Z7, 192(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z8, (BX)
-	VMOVUPS Z9, 64(BX)
-	VMOVUPS Z10, 128(BX)
-	VMOVUPS Z11, 192(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z12, (BX)
-	VMOVUPS Z13, 64(BX)
-	VMOVUPS Z14, 128(BX)
-	VMOVUPS Z15, 192(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z16, (BX)
-	VMOVUPS Z17, 64(BX)
-	VMOVUPS Z18, 128(BX)
-	VMOVUPS Z19, 192(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z20, (BX)
-	VMOVUPS Z21, 64(BX)
-	VMOVUPS Z22, 128(BX)
-	VMOVUPS Z23, 192(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	IMUL3Q  $+6, Product_ARow+0(AX), R8
-	ADDQ    R8, DX
-	SUBQ    $+6, CX
-	JMP     block186
-
-smaller187:
-block204:
-	CMPQ CX, $+4
-	JLT  smaller205
-	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched206
-	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop209:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same208
-	XORQ       R9, R9
-	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop207
-
-same208:
-	SUBQ $+1, R10
-	JG   loop209
-
-stop207:
-	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
-
-fetched206:
-	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched210
-	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop213:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same212
-	XORQ       R9, R9
-	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop211
-
-same212:
-	SUBQ $+1, R10
-	JG   loop213
-
-stop211:
-	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
-
-fetched210:
-	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched214
-	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop217:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same216
-	XORQ       R9, R9
-	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop215
-
-same216:
-	SUBQ $+1, R10
-	JG   loop217
-
-stop215:
-	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
-
-fetched214:
-	MOVQ   DX, R8
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	MOVQ   Product_B+0(AX), R9
-	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip218
-	MOVQ   Product_Segments+0(AX), R10
-
-loop219:
-	MOVQ Product_K+0(AX), R11
-
-loop220:
-	VMOVUPS      (R9), Z16
-	VMOVUPS      64(R9), Z17
-	VMOVUPS      128(R9), Z18
-	VMOVUPS      192(R9), Z19
-	VBROADCASTSS (R8), Z20
-	VFMADD231PS  Z20, Z16, Z0
-	VFMADD231PS  Z20, Z17, Z1
-	VFMADD231PS  Z20, Z18, Z2
-	VFMADD231PS  Z20, Z19, Z3
-	VBROADCASTSS (R8)(SI*1), Z20
-	VFMADD231PS  Z20, Z16, Z4
-	VFMADD231PS  Z20, Z17, Z5
-	VFMADD231PS  Z20, Z18, Z6
-	VFMADD231PS  Z20, Z19, Z7
-	VBROADCASTSS (R8)(SI*2), Z20
-	VFMADD231PS  Z20, Z16, Z8
-	VFMADD231PS  Z20, Z17, Z9
-	VFMADD231PS  Z20, Z18, Z10
-	VFMADD231PS  Z20, Z19, Z11
-	VBROADCASTSS (R8)(DI*1), Z20
-	VFMADD231PS  Z20, Z16, Z12
-	VFMADD231PS  Z20, Z17, Z13
-	VFMADD231PS  Z20, Z18, Z14
-	VFMADD231PS  Z20, Z19, Z15
+	ADDQ         Product_AStep+0(AX), DI
 	ADDQ         Product_AStep+0(AX), R8
 	ADDQ         Product_BStep+0(AX), R9
-	SUBQ         $+1, R11
+	SUBQ         $+1, R10
 	JG           loop220
+	SUBQ         $+16, 192(SP)
+	JG           loop206
+	ADDQ         Product_ASegment+0(AX), DI
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_BSegment+0(AX), R9
-	SUBQ         $+1, R10
-	JG           loop219
+	SUBQ         $+1, 184(SP)
+	JG           loop205
 
-skip218:
+skip204:
 	CMPQ   Product_Add+0(AX), $0x00
 	JEQ    skip221
-	MOVQ   BX, R8
-	SUBQ   Product_C+0(AX), R8
-	ADDQ   Product_Add+0(AX), R8
-	VADDPS (R8), Z0, Z0
-	VADDPS 64(R8), Z1, Z1
-	VADDPS 128(R8), Z2, Z2
-	VADDPS 192(R8), Z3, Z3
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z4, Z4
-	VADDPS 64(R8), Z5, Z5
-	VADDPS 128(R8), Z6, Z6
-	VADDPS 192(R8), Z7, Z7
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z8, Z8
-	VADDPS 64(R8), Z9, Z9
-	VADDPS 128(R8), Z10, Z10
-	VADDPS 192(R8), Z11, Z11
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z12, Z12
-	VADDPS 64(R8), Z13, Z13
-	VADDPS 128(R8), Z14, Z14
-	VADDPS 192(R8), Z15, Z15
-	ADDQ   Product_CRow+0(AX), R8
-
-skip221:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	VMOVUPS Z6, 128(BX)
-	VMOVUPS Z7, 192(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z8, (BX)
-	VMOVUPS Z9, 64(BX)
-	VMOVUPS Z10, 128(BX)
-	VMOVUPS Z11, 192(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z12, (BX)
-	VMOVUPS Z13, 64(BX)
-	VMOVUPS Z14, 128(BX)
-	VMOVUPS Z15, 192(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	IMUL3Q  $+4, Product_ARow+0(AX), R8
-	ADDQ    R8, DX
-	SUBQ    $+4, CX
-	JMP     block204
-
-smaller205:
-block222:
-	CMPQ   CX, $+2
-	JLT    smaller223
 	MOVQ   DX, DI
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	MOVQ   Product_B+0(AX), R8
-	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip224
-	MOVQ   Product_Segments+0(AX), R9
-
-loop225:
-	MOVQ Product_K+0(AX), R10
-
-loop226:
-	VMOVUPS      (R8), Z8
-	VMOVUPS      64(R8), Z9
-	VMOVUPS      128(R8), Z10
-	VMOVUPS      192(R8), Z11
-	VBROADCASTSS (DI), Z12
-	VFMADD231PS  Z12, Z8, Z0
-	VFMADD231PS  Z12, Z9, Z1
-	VFMADD231PS  Z12, Z10, Z2
-	VFMADD231PS  Z12, Z11, Z3
-	VBROADCASTSS (DI)(SI*1), Z12
-	VFMADD231PS  Z12, Z8, Z4
-	VFMADD231PS  Z12, Z9, Z5
-	VFMADD231PS  Z12, Z10, Z6
-	VFMADD231PS  Z12, Z11, Z7
-	ADDQ         Product_AStep+0(AX), DI
-	ADDQ         Product_BStep+0(AX), R8
-	SUBQ         $+1, R10
-	JG           loop226
-	ADDQ         Product_ASegment+0(AX), DI
-	ADDQ         Product_BSegment+0(AX), R8
-	SUBQ         $+1, R9
-	JG           loop225
-
-skip224:
-	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip227
-	MOVQ   BX, DI
 	SUBQ   Product_C+0(AX), DI
 	ADDQ   Product_Add+0(AX), DI
 	VADDPS (DI), Z0, Z0
@@ -3764,63 +3634,315 @@ skip224:
 	VADDPS 128(DI), Z6, Z6
 	VADDPS 192(DI), Z7, Z7
 	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z8, Z8
+	VADDPS 64(DI), Z9, Z9
+	VADDPS 128(DI), Z10, Z10
+	VADDPS 192(DI), Z11, Z11
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z12, Z12
+	VADDPS 64(DI), Z13, Z13
+	VADDPS 128(DI), Z14, Z14
+	VADDPS 192(DI), Z15, Z15
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z16, Z16
+	VADDPS 64(DI), Z17, Z17
+	VADDPS 128(DI), Z18, Z18
+	VADDPS 192(DI), Z19, Z19
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z20, Z20
+	VADDPS 64(DI), Z21, Z21
+	VADDPS 128(DI), Z22, Z22
+	VADDPS 192(DI), Z23, Z23
+	ADDQ   Product_CRow+0(AX), DI
 
-skip227:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	VMOVUPS Z6, 128(BX)
-	VMOVUPS Z7, 192(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	IMUL3Q  $+2, Product_ARow+0(AX), DI
-	ADDQ    DI, DX
-	SUBQ    $+2, CX
-	JMP     block222
+skip221:
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, 192(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	VMOVUPS Z6, 128(DX)
+	VMOVUPS Z7, 192(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z8, (DX)
+	VMOVUPS Z9, 64(DX)
+	VMOVUPS Z10, 128(DX)
+	VMOVUPS Z11, 192(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z12, (DX)
+	VMOVUPS Z13, 64(DX)
+	VMOVUPS Z14, 128(DX)
+	VMOVUPS Z15, 192(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z16, (DX)
+	VMOVUPS Z17, 64(DX)
+	VMOVUPS Z18, 128(DX)
+	VMOVUPS Z19, 192(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z20, (DX)
+	VMOVUPS Z21, 64(DX)
+	VMOVUPS Z22, 128(DX)
+	VMOVUPS Z23, 192(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	IMUL3Q  $+6, Product_ARow+0(AX), DI
+	ADDQ    DI, CX
+	SUBQ    $+6, (SP)
+	JMP     block202
 
-smaller223:
-block228:
-	CMPQ   CX, $+1
-	JLT    smaller229
-	MOVQ   DX, SI
+smaller203:
+block222:
+	CMPQ   (SP), $+4
+	JLT    smaller223
+	MOVQ   CX, DI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   Product_B+0(AX), R8
+	CMPQ   Product_Segments+0(AX), $0x00
+	JEQ    skip224
+	MOVQ   Product_Segments+0(AX), R9
+	MOVQ   R9, 200(SP)
+
+loop225:
+	MOVQ Product_K+0(AX), R9
+	MOVQ R9, 208(SP)
+
+loop226:
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched227
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R11
+
+loop230:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same229
+	XORQ       R10, R10
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop228
+
+same229:
+	SUBQ $+1, R11
+	JG   loop230
+
+stop228:
+	MOVQ R9, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched227:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched231
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R11
+
+loop234:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same233
+	XORQ       R10, R10
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop232
+
+same233:
+	SUBQ $+1, R11
+	JG   loop234
+
+stop232:
+	MOVQ R9, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched231:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched235
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R11
+
+loop238:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same237
+	XORQ       R10, R10
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop236
+
+same237:
+	SUBQ $+1, R11
+	JG   loop238
+
+stop236:
+	MOVQ R9, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched235:
+	MOVQ 208(SP), R9
+	CMPQ R9, $+16
+	JLT  short239
+	MOVQ $+16, R9
+
+short239:
+loop240:
+	VMOVUPS      (R8), Z16
+	VMOVUPS      64(R8), Z17
+	VMOVUPS      128(R8), Z18
+	VMOVUPS      192(R8), Z19
+	VBROADCASTSS (DI), Z20
+	VFMADD231PS  Z20, Z16, Z0
+	VFMADD231PS  Z20, Z17, Z1
+	VFMADD231PS  Z20, Z18, Z2
+	VFMADD231PS  Z20, Z19, Z3
+	VBROADCASTSS (DI)(BX*1), Z20
+	VFMADD231PS  Z20, Z16, Z4
+	VFMADD231PS  Z20, Z17, Z5
+	VFMADD231PS  Z20, Z18, Z6
+	VFMADD231PS  Z20, Z19, Z7
+	VBROADCASTSS (DI)(BX*2), Z20
+	VFMADD231PS  Z20, Z16, Z8
+	VFMADD231PS  Z20, Z17, Z9
+	VFMADD231PS  Z20, Z18, Z10
+	VFMADD231PS  Z20, Z19, Z11
+	VBROADCASTSS (DI)(SI*1), Z20
+	VFMADD231PS  Z20, Z16, Z12
+	VFMADD231PS  Z20, Z17, Z13
+	VFMADD231PS  Z20, Z18, Z14
+	VFMADD231PS  Z20, Z19, Z15
+	ADDQ         Product_AStep+0(AX), DI
+	ADDQ         Product_BStep+0(AX), R8
+	SUBQ         $+1, R9
+	JG           loop240
+	SUBQ         $+16, 208(SP)
+	JG           loop226
+	ADDQ         Product_ASegment+0(AX), DI
+	ADDQ         Product_BSegment+0(AX), R8
+	SUBQ         $+1, 200(SP)
+	JG           loop225
+
+skip224:
+	CMPQ   Product_Add+0(AX), $0x00
+	JEQ    skip241
+	MOVQ   DX, DI
+	SUBQ   Product_C+0(AX), DI
+	ADDQ   Product_Add+0(AX), DI
+	VADDPS (DI), Z0, Z0
+	VADDPS 64(DI), Z1, Z1
+	VADDPS 128(DI), Z2, Z2
+	VADDPS 192(DI), Z3, Z3
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z4, Z4
+	VADDPS 64(DI), Z5, Z5
+	VADDPS 128(DI), Z6, Z6
+	VADDPS 192(DI), Z7, Z7
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z8, Z8
+	VADDPS 64(DI), Z9, Z9
+	VADDPS 128(DI), Z10, Z10
+	VADDPS 192(DI), Z11, Z11
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z12, Z12
+	VADDPS 64(DI), Z13, Z13
+	VADDPS 128(DI), Z14, Z14
+	VADDPS 192(DI), Z15, Z15
+	ADDQ   Product_CRow+0(AX), DI
+
+skip241:
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, 192(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	VMOVUPS Z6, 128(DX)
+	VMOVUPS Z7, 192(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z8, (DX)
+	VMOVUPS Z9, 64(DX)
+	VMOVUPS Z10, 128(DX)
+	VMOVUPS Z11, 192(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z12, (DX)
+	VMOVUPS Z13, 64(DX)
+	VMOVUPS Z14, 128(DX)
+	VMOVUPS Z15, 192(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	IMUL3Q  $+4, Product_ARow+0(AX), DI
+	ADDQ    DI, CX
+	SUBQ    $+4, (SP)
+	JMP     block222
+
+smaller223:
+block242:
+	CMPQ   (SP), $+2
+	JLT    smaller243
+	MOVQ   CX, SI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
 	MOVQ   Product_B+0(AX), DI
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip230
+	JEQ    skip244
 	MOVQ   Product_Segments+0(AX), R8
+	MOVQ   R8, 216(SP)
 
-loop231:
-	MOVQ Product_K+0(AX), R9
+loop245:
+	MOVQ Product_K+0(AX), R8
 
-loop232:
-	VMOVUPS      (DI), Z4
-	VMOVUPS      64(DI), Z5
-	VMOVUPS      128(DI), Z6
-	VMOVUPS      192(DI), Z7
-	VBROADCASTSS (SI), Z8
-	VFMADD231PS  Z8, Z4, Z0
-	VFMADD231PS  Z8, Z5, Z1
-	VFMADD231PS  Z8, Z6, Z2
-	VFMADD231PS  Z8, Z7, Z3
+loop246:
+	VMOVUPS      (DI), Z8
+	VMOVUPS      64(DI), Z9
+	VMOVUPS      128(DI), Z10
+	VMOVUPS      192(DI), Z11
+	VBROADCASTSS (SI), Z12
+	VFMADD231PS  Z12, Z8, Z0
+	VFMADD231PS  Z12, Z9, Z1
+	VFMADD231PS  Z12, Z10, Z2
+	VFMADD231PS  Z12, Z11, Z3
+	VBROADCASTSS (SI)(BX*1), Z12
+	VFMADD231PS  Z12, Z8, Z4
+	VFMADD231PS  Z12, Z9, Z5
+	VFMADD231PS  Z12, Z10, Z6
+	VFMADD231PS  Z12, Z11, Z7
 	ADDQ         Product_AStep+0(AX), SI
 	ADDQ         Product_BStep+0(AX), DI
-	SUBQ         $+1, R9
-	JG           loop232
+	SUBQ         $+1, R8
+	JG           loop246
 	ADDQ         Product_ASegment+0(AX), SI
 	ADDQ         Product_BSegment+0(AX), DI
-	SUBQ         $+1, R8
-	JG           loop231
+	SUBQ         $+1, 216(SP)
+	JG           loop245
 
-skip230:
+skip244:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip233
-	MOVQ   BX, SI
+	JEQ    skip247
+	MOVQ   DX, SI
 	SUBQ   Product_C+0(AX), SI
 	ADDQ   Product_Add+0(AX), SI
 	VADDPS (SI), Z0, Z0
@@ -3828,119 +3950,115 @@ skip230:
 	VADDPS 128(SI), Z2, Z2
 	VADDPS 192(SI), Z3, Z3
 	ADDQ   Product_CRow+0(AX), SI
+	VADDPS (SI), Z4, Z4
+	VADDPS 64(SI), Z5, Z5
+	VADDPS 128(SI), Z6, Z6
+	VADDPS 192(SI), Z7, Z7
+	ADDQ   Product_CRow+0(AX), SI
 
-skip233:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	IMUL3Q  $+1, Product_ARow+0(AX), SI
-	ADDQ    SI, DX
-	SUBQ    $+1, CX
-	JMP     block228
+skip247:
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, 192(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	VMOVUPS Z6, 128(DX)
+	VMOVUPS Z7, 192(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	IMUL3Q  $+2, Product_ARow+0(AX), SI
+	ADDQ    SI, CX
+	SUBQ    $+2, (SP)
+	JMP     block242
 
-smaller229:
+smaller243:
+block248:
+	CMPQ   (SP), $+1
+	JLT    smaller249
+	MOVQ   CX, BX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   Product_B+0(AX), SI
+	CMPQ   Product_Segments+0(AX), $0x00
+	JEQ    skip250
+	MOVQ   Product_Segments+0(AX), DI
+	MOVQ   DI, 224(SP)
+
+loop251:
+	MOVQ Product_K+0(AX), DI
+
+loop252:
+	VMOVUPS      (SI), Z4
+	VMOVUPS      64(SI), Z5
+	VMOVUPS      128(SI), Z6
+	VMOVUPS      192(SI), Z7
+	VBROADCASTSS (BX), Z8
+	VFMADD231PS  Z8, Z4, Z0
+	VFMADD231PS  Z8, Z5, Z1
+	VFMADD231PS  Z8, Z6, Z2
+	VFMADD231PS  Z8, Z7, Z3
+	ADDQ         Product_AStep+0(AX), BX
+	ADDQ         Product_BStep+0(AX), SI
+	SUBQ         $+1, DI
+	JG           loop252
+	ADDQ         Product_ASegment+0(AX), BX
+	ADDQ         Product_BSegment+0(AX), SI
+	SUBQ         $+1, 224(SP)
+	JG           loop251
+
+skip250:
+	CMPQ   Product_Add+0(AX), $0x00
+	JEQ    skip253
+	MOVQ   DX, BX
+	SUBQ   Product_C+0(AX), BX
+	ADDQ   Product_Add+0(AX), BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	VADDPS 128(BX), Z2, Z2
+	VADDPS 192(BX), Z3, Z3
+	ADDQ   Product_CRow+0(AX), BX
+
+skip253:
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, 192(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	IMUL3Q  $+1, Product_ARow+0(AX), BX
+	ADDQ    BX, CX
+	SUBQ    $+1, (SP)
+	JMP     block248
+
+smaller249:
 	JMP done1
 
-wider185:
+wider201:
 done1:
 	VZEROUPPER
 	RET
 
 // func productBF16(a *struct{})
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·productBF16(SB), NOSPLIT, $0-8
+TEXT ·productBF16(SB), NOSPLIT, $232-8
 	MOVQ a+0(FP), AX
 	MOVQ Product_M+0(AX), CX
-	MOVQ Product_A+0(AX), DX
-	MOVQ Product_C+0(AX), BX
-	MOVQ Product_ARow+0(AX), SI
-	LEAQ (SI)(SI*2), DI
+	MOVQ CX, (SP)
+	MOVQ Product_A+0(AX), CX
+	MOVQ Product_C+0(AX), DX
+	MOVQ Product_ARow+0(AX), BX
+	LEAQ (BX)(BX*2), SI
 	CMPQ Product_N+0(AX), $+16
 	JNE  wider2
 
 block3:
-	CMPQ CX, $+12
-	JLT  smaller4
-	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched5
-	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop8:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same7
-	XORQ       R9, R9
-	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop6
-
-same7:
-	SUBQ $+1, R10
-	JG   loop8
-
-stop6:
-	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
-
-fetched5:
-	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched9
-	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop12:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same11
-	XORQ       R9, R9
-	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop10
-
-same11:
-	SUBQ $+1, R10
-	JG   loop12
-
-stop10:
-	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
-
-fetched9:
-	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched13
-	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop16:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same15
-	XORQ       R9, R9
-	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop14
-
-same15:
-	SUBQ $+1, R10
-	JG   loop16
-
-stop14:
-	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
-
-fetched13:
-	MOVQ   DX, R8
-	LEAQ   (R8)(SI*4), R9
-	LEAQ   (R9)(SI*4), R10
+	CMPQ   (SP), $+12
+	JLT    smaller4
+	MOVQ   CX, DI
+	LEAQ   (DI)(BX*4), R8
+	LEAQ   (R8)(BX*4), R9
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3953,293 +4071,304 @@ fetched13:
 	VXORPS Z9, Z9, Z9
 	VXORPS Z10, Z10, Z10
 	VXORPS Z11, Z11, Z11
-	MOVQ   Product_B+0(AX), R11
+	MOVQ   Product_B+0(AX), R10
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip17
-	MOVQ   Product_Segments+0(AX), R12
+	JEQ    skip5
+	MOVQ   Product_Segments+0(AX), R11
+	MOVQ   R11, 8(SP)
 
-loop18:
-	MOVQ Product_K+0(AX), R13
+loop6:
+	MOVQ Product_K+0(AX), R11
+	MOVQ R11, 16(SP)
+
+loop7:
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched8
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R11
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R12
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R13
+
+loop11:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same10
+	XORQ       R12, R12
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R11
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop9
+
+same10:
+	SUBQ $+1, R13
+	JG   loop11
+
+stop9:
+	MOVQ R11, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R12, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched8:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched12
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R11
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R12
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R13
+
+loop15:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same14
+	XORQ       R12, R12
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R11
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop13
+
+same14:
+	SUBQ $+1, R13
+	JG   loop15
+
+stop13:
+	MOVQ R11, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R12, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched12:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched16
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R11
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R12
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R13
 
 loop19:
-	VMOVUPS      (R11), Z12
-	VBROADCASTSS (R8), Z13
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same18
+	XORQ       R12, R12
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R11
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop17
+
+same18:
+	SUBQ $+1, R13
+	JG   loop19
+
+stop17:
+	MOVQ R11, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R12, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched16:
+	MOVQ 16(SP), R11
+	CMPQ R11, $+16
+	JLT  short20
+	MOVQ $+16, R11
+
+short20:
+loop21:
+	VMOVUPS      (R10), Z12
+	VBROADCASTSS (DI), Z13
 	VDPBF16PS(13, 12, 0)
-	VBROADCASTSS (R8)(SI*1), Z13
+	VBROADCASTSS (DI)(BX*1), Z13
 	VDPBF16PS(13, 12, 1)
-	VBROADCASTSS (R8)(SI*2), Z13
+	VBROADCASTSS (DI)(BX*2), Z13
 	VDPBF16PS(13, 12, 2)
-	VBROADCASTSS (R8)(DI*1), Z13
+	VBROADCASTSS (DI)(SI*1), Z13
 	VDPBF16PS(13, 12, 3)
-	VBROADCASTSS (R9), Z13
+	VBROADCASTSS (R8), Z13
 	VDPBF16PS(13, 12, 4)
-	VBROADCASTSS (R9)(SI*1), Z13
+	VBROADCASTSS (R8)(BX*1), Z13
 	VDPBF16PS(13, 12, 5)
-	VBROADCASTSS (R9)(SI*2), Z13
+	VBROADCASTSS (R8)(BX*2), Z13
 	VDPBF16PS(13, 12, 6)
-	VBROADCASTSS (R9)(DI*1), Z13
+	VBROADCASTSS (R8)(SI*1), Z13
 	VDPBF16PS(13, 12, 7)
-	VBROADCASTSS (R10), Z13
+	VBROADCASTSS (R9), Z13
 	VDPBF16PS(13, 12, 8)
-	VBROADCASTSS (R10)(SI*1), Z13
+	VBROADCASTSS (R9)(BX*1), Z13
 	VDPBF16PS(13, 12, 9)
-	VBROADCASTSS (R10)(SI*2), Z13
+	VBROADCASTSS (R9)(BX*2), Z13
 	VDPBF16PS(13, 12, 10)
-	VBROADCASTSS (R10)(DI*1), Z13
+	VBROADCASTSS (R9)(SI*1), Z13
 	VDPBF16PS(13, 12, 11)
+	ADDQ         Product_AStep+0(AX), DI
 	ADDQ         Product_AStep+0(AX), R8
 	ADDQ         Product_AStep+0(AX), R9
-	ADDQ         Product_AStep+0(AX), R10
-	ADDQ         Product_BStep+0(AX), R11
-	SUBQ         $+1, R13
-	JG           loop19
+	ADDQ         Product_BStep+0(AX), R10
+	SUBQ         $+1, R11
+	JG           loop21
+	SUBQ         $+16, 16(SP)
+	JG           loop7
+	ADDQ         Product_ASegment+0(AX), DI
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_ASegment+0(AX), R9
-	ADDQ         Product_ASegment+0(AX), R10
-	ADDQ         Product_BSegment+0(AX), R11
-	SUBQ         $+1, R12
-	JG           loop18
+	ADDQ         Product_BSegment+0(AX), R10
+	SUBQ         $+1, 8(SP)
+	JG           loop6
 
-skip17:
+skip5:
 	CMPB      Product_Float+0(AX), $0x00
-	JNE       set20
+	JNE       set22
 	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip22
-	MOVQ      BX, R8
-	SUBQ      Product_C+0(AX), R8
-	ADDQ      Product_Add+0(AX), R8
-	VPMOVZXWD (R8), Z12
+	JEQ       skip24
+	MOVQ      DX, DI
+	SUBQ      Product_C+0(AX), DI
+	ADDQ      Product_Add+0(AX), DI
+	VPMOVZXWD (DI), Z12
 	VPSLLD    $0x10, Z12, Z12
 	VADDPS    Z12, Z0, Z0
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z12
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z12
 	VPSLLD    $0x10, Z12, Z12
 	VADDPS    Z12, Z1, Z1
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z12
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z12
 	VPSLLD    $0x10, Z12, Z12
 	VADDPS    Z12, Z2, Z2
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z12
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z12
 	VPSLLD    $0x10, Z12, Z12
 	VADDPS    Z12, Z3, Z3
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z12
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z12
 	VPSLLD    $0x10, Z12, Z12
 	VADDPS    Z12, Z4, Z4
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z12
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z12
 	VPSLLD    $0x10, Z12, Z12
 	VADDPS    Z12, Z5, Z5
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z12
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z12
 	VPSLLD    $0x10, Z12, Z12
 	VADDPS    Z12, Z6, Z6
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z12
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z12
 	VPSLLD    $0x10, Z12, Z12
 	VADDPS    Z12, Z7, Z7
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z12
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z12
 	VPSLLD    $0x10, Z12, Z12
 	VADDPS    Z12, Z8, Z8
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z12
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z12
 	VPSLLD    $0x10, Z12, Z12
 	VADDPS    Z12, Z9, Z9
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z12
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z12
 	VPSLLD    $0x10, Z12, Z12
 	VADDPS    Z12, Z10, Z10
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z12
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z12
 	VPSLLD    $0x10, Z12, Z12
 	VADDPS    Z12, Z11, Z11
-	ADDQ      Product_CRow+0(AX), R8
+	ADDQ      Product_CRow+0(AX), DI
 
-skip22:
+skip24:
 	VCVTNEPS2BF16(0, 0)
-	VMOVUPS Y0, (BX)
-	ADDQ    Product_CRow+0(AX), BX
+	VMOVUPS Y0, (DX)
+	ADDQ    Product_CRow+0(AX), DX
 	VCVTNEPS2BF16(1, 1)
-	VMOVUPS Y1, (BX)
-	ADDQ    Product_CRow+0(AX), BX
+	VMOVUPS Y1, (DX)
+	ADDQ    Product_CRow+0(AX), DX
 	VCVTNEPS2BF16(2, 2)
-	VMOVUPS Y2, (BX)
-	ADDQ    Product_CRow+0(AX), BX
+	VMOVUPS Y2, (DX)
+	ADDQ    Product_CRow+0(AX), DX
 	VCVTNEPS2BF16(3, 3)
-	VMOVUPS Y3, (BX)
-	ADDQ    Product_CRow+0(AX), BX
+	VMOVUPS Y3, (DX)
+	ADDQ    Product_CRow+0(AX), DX
 	VCVTNEPS2BF16(4, 4)
-	VMOVUPS Y4, (BX)
-	ADDQ    Product_CRow+0(AX), BX
+	VMOVUPS Y4, (DX)
+	ADDQ    Product_CRow+0(AX), DX
 	VCVTNEPS2BF16(5, 5)
-	VMOVUPS Y5, (BX)
-	ADDQ    Product_CRow+0(AX), BX
+	VMOVUPS Y5, (DX)
+	ADDQ    Product_CRow+0(AX), DX
 	VCVTNEPS2BF16(6, 6)
-	VMOVUPS Y6, (BX)
-	ADDQ    Product_CRow+0(AX), BX
+	VMOVUPS Y6, (DX)
+	ADDQ    Product_CRow+0(AX), DX
 	VCVTNEPS2BF16(7, 7)
-	VMOVUPS Y7, (BX)
-	ADDQ    Product_CRow+0(AX), BX
+	VMOVUPS Y7, (DX)
+	ADDQ    Product_CRow+0(AX), DX
 	VCVTNEPS2BF16(8, 8)
-	VMOVUPS Y8, (BX)
-	ADDQ    Product_CRow+0(AX), BX
+	VMOVUPS Y8, (DX)
+	ADDQ    Product_CRow+0(AX), DX
 	VCVTNEPS2BF16(9, 9)
-	VMOVUPS Y9, (BX)
-	ADDQ    Product_CRow+0(AX), BX
+	VMOVUPS Y9, (DX)
+	ADDQ    Product_CRow+0(AX), DX
 	VCVTNEPS2BF16(10, 10)
-	VMOVUPS Y10, (BX)
-	ADDQ    Product_CRow+0(AX), BX
+	VMOVUPS Y10, (DX)
+	ADDQ    Product_CRow+0(AX), DX
 	VCVTNEPS2BF16(11, 11)
-	VMOVUPS Y11, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	JMP     done21
+	VMOVUPS Y11, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	JMP     done23
 
-set20:
+set22:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip23
-	MOVQ   BX, R8
-	SUBQ   Product_C+0(AX), R8
-	ADDQ   Product_Add+0(AX), R8
-	VADDPS (R8), Z0, Z0
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z1, Z1
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z2, Z2
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z3, Z3
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z4, Z4
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z5, Z5
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z6, Z6
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z7, Z7
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z8, Z8
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z9, Z9
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z10, Z10
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z11, Z11
-	ADDQ   Product_CRow+0(AX), R8
+	JEQ    skip25
+	MOVQ   DX, DI
+	SUBQ   Product_C+0(AX), DI
+	ADDQ   Product_Add+0(AX), DI
+	VADDPS (DI), Z0, Z0
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z1, Z1
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z2, Z2
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z3, Z3
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z4, Z4
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z5, Z5
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z6, Z6
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z7, Z7
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z8, Z8
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z9, Z9
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z10, Z10
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z11, Z11
+	ADDQ   Product_CRow+0(AX), DI
 
-skip23:
-	VMOVUPS Z0, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z1, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z2, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z3, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z4, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z5, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z6, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z7, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z8, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z9, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z10, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z11, (BX)
-	ADDQ    Product_CRow+0(AX), BX
+skip25:
+	VMOVUPS Z0, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z1, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z2, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z3, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z4, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z5, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z6, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z7, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z8, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z9, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z10, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z11, (DX)
+	ADDQ    Product_CRow+0(AX), DX
 
-done21:
-	IMUL3Q $+12, Product_ARow+0(AX), R8
-	ADDQ   R8, DX
-	SUBQ   $+12, CX
+done23:
+	IMUL3Q $+12, Product_ARow+0(AX), DI
+	ADDQ   DI, CX
+	SUBQ   $+12, (SP)
 	JMP    block3
 
 smaller4:
-block24:
-	CMPQ CX, $+8
-	JLT  smaller25
-	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched26
-	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop29:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same28
-	XORQ       R9, R9
-	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop27
-
-same28:
-	SUBQ $+1, R10
-	JG   loop29
-
-stop27:
-	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
-
-fetched26:
-	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched30
-	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop33:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same32
-	XORQ       R9, R9
-	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop31
-
-same32:
-	SUBQ $+1, R10
-	JG   loop33
-
-stop31:
-	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
-
-fetched30:
-	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched34
-	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop37:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same36
-	XORQ       R9, R9
-	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop35
-
-same36:
-	SUBQ $+1, R10
-	JG   loop37
-
-stop35:
-	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
-
-fetched34:
-	MOVQ   DX, R8
-	LEAQ   (R8)(SI*4), R9
+block26:
+	CMPQ   (SP), $+8
+	JLT    smaller27
+	MOVQ   CX, DI
+	LEAQ   (DI)(BX*4), R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -4248,572 +4377,596 @@ fetched34:
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
-	MOVQ   Product_B+0(AX), R10
-	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip38
-	MOVQ   Product_Segments+0(AX), R11
-
-loop39:
-	MOVQ Product_K+0(AX), R12
-
-loop40:
-	VMOVUPS      (R10), Z8
-	VBROADCASTSS (R8), Z9
-	VDPBF16PS(9, 8, 0)
-	VBROADCASTSS (R8)(SI*1), Z9
-	VDPBF16PS(9, 8, 1)
-	VBROADCASTSS (R8)(SI*2), Z9
-	VDPBF16PS(9, 8, 2)
-	VBROADCASTSS (R8)(DI*1), Z9
-	VDPBF16PS(9, 8, 3)
-	VBROADCASTSS (R9), Z9
-	VDPBF16PS(9, 8, 4)
-	VBROADCASTSS (R9)(SI*1), Z9
-	VDPBF16PS(9, 8, 5)
-	VBROADCASTSS (R9)(SI*2), Z9
-	VDPBF16PS(9, 8, 6)
-	VBROADCASTSS (R9)(DI*1), Z9
-	VDPBF16PS(9, 8, 7)
-	ADDQ         Product_AStep+0(AX), R8
-	ADDQ         Product_AStep+0(AX), R9
-	ADDQ         Product_BStep+0(AX), R10
-	SUBQ         $+1, R12
-	JG           loop40
-	ADDQ         Product_ASegment+0(AX), R8
-	ADDQ         Product_ASegment+0(AX), R9
-	ADDQ         Product_BSegment+0(AX), R10
-	SUBQ         $+1, R11
-	JG           loop39
-
-skip38:
-	CMPB      Product_Float+0(AX), $0x00
-	JNE       set41
-	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip43
-	MOVQ      BX, R8
-	SUBQ      Product_C+0(AX), R8
-	ADDQ      Product_Add+0(AX), R8
-	VPMOVZXWD (R8), Z8
-	VPSLLD    $0x10, Z8, Z8
-	VADDPS    Z8, Z0, Z0
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z8
-	VPSLLD    $0x10, Z8, Z8
-	VADDPS    Z8, Z1, Z1
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z8
-	VPSLLD    $0x10, Z8, Z8
-	VADDPS    Z8, Z2, Z2
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z8
-	VPSLLD    $0x10, Z8, Z8
-	VADDPS    Z8, Z3, Z3
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z8
-	VPSLLD    $0x10, Z8, Z8
-	VADDPS    Z8, Z4, Z4
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z8
-	VPSLLD    $0x10, Z8, Z8
-	VADDPS    Z8, Z5, Z5
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z8
-	VPSLLD    $0x10, Z8, Z8
-	VADDPS    Z8, Z6, Z6
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z8
-	VPSLLD    $0x10, Z8, Z8
-	VADDPS    Z8, Z7, Z7
-	ADDQ      Product_CRow+0(AX), R8
-
-skip43:
-	VCVTNEPS2BF16(0, 0)
-	VMOVUPS Y0, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(1, 1)
-	VMOVUPS Y1, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(2, 2)
-	VMOVUPS Y2, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(3, 3)
-	VMOVUPS Y3, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(4, 4)
-	VMOVUPS Y4, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(5, 5)
-	VMOVUPS Y5, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(6, 6)
-	VMOVUPS Y6, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(7, 7)
-	VMOVUPS Y7, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	JMP     done42
-
-set41:
-	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip44
-	MOVQ   BX, R8
-	SUBQ   Product_C+0(AX), R8
-	ADDQ   Product_Add+0(AX), R8
-	VADDPS (R8), Z0, Z0
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z1, Z1
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z2, Z2
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z3, Z3
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z4, Z4
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z5, Z5
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z6, Z6
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z7, Z7
-	ADDQ   Product_CRow+0(AX), R8
-
-skip44:
-	VMOVUPS Z0, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z1, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z2, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z3, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z4, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z5, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z6, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z7, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-
-done42:
-	IMUL3Q $+8, Product_ARow+0(AX), R8
-	ADDQ   R8, DX
-	SUBQ   $+8, CX
-	JMP    block24
-
-smaller25:
-block45:
-	CMPQ CX, $+4
-	JLT  smaller46
-	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched47
-	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop50:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same49
-	XORQ       R9, R9
-	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop48
-
-same49:
-	SUBQ $+1, R10
-	JG   loop50
-
-stop48:
-	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
-
-fetched47:
-	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched51
-	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop54:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same53
-	XORQ       R9, R9
-	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop52
-
-same53:
-	SUBQ $+1, R10
-	JG   loop54
-
-stop52:
-	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
-
-fetched51:
-	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched55
-	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop58:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same57
-	XORQ       R9, R9
-	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop56
-
-same57:
-	SUBQ $+1, R10
-	JG   loop58
-
-stop56:
-	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
-
-fetched55:
-	MOVQ   DX, R8
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
 	MOVQ   Product_B+0(AX), R9
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip59
+	JEQ    skip28
 	MOVQ   Product_Segments+0(AX), R10
+	MOVQ   R10, 24(SP)
 
-loop60:
-	MOVQ Product_K+0(AX), R11
+loop29:
+	MOVQ Product_K+0(AX), R10
+	MOVQ R10, 32(SP)
 
-loop61:
-	VMOVUPS      (R9), Z4
-	VBROADCASTSS (R8), Z5
-	VDPBF16PS(5, 4, 0)
-	VBROADCASTSS (R8)(SI*1), Z5
-	VDPBF16PS(5, 4, 1)
-	VBROADCASTSS (R8)(SI*2), Z5
-	VDPBF16PS(5, 4, 2)
-	VBROADCASTSS (R8)(DI*1), Z5
-	VDPBF16PS(5, 4, 3)
+loop30:
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched31
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R10
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R11
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R12
+
+loop34:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same33
+	XORQ       R11, R11
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R10
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop32
+
+same33:
+	SUBQ $+1, R12
+	JG   loop34
+
+stop32:
+	MOVQ R10, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R11, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched31:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched35
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R10
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R11
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R12
+
+loop38:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same37
+	XORQ       R11, R11
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R10
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop36
+
+same37:
+	SUBQ $+1, R12
+	JG   loop38
+
+stop36:
+	MOVQ R10, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R11, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched35:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched39
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R10
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R11
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R12
+
+loop42:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same41
+	XORQ       R11, R11
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R10
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop40
+
+same41:
+	SUBQ $+1, R12
+	JG   loop42
+
+stop40:
+	MOVQ R10, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R11, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched39:
+	MOVQ 32(SP), R10
+	CMPQ R10, $+16
+	JLT  short43
+	MOVQ $+16, R10
+
+short43:
+loop44:
+	VMOVUPS      (R9), Z8
+	VBROADCASTSS (DI), Z9
+	VDPBF16PS(9, 8, 0)
+	VBROADCASTSS (DI)(BX*1), Z9
+	VDPBF16PS(9, 8, 1)
+	VBROADCASTSS (DI)(BX*2), Z9
+	VDPBF16PS(9, 8, 2)
+	VBROADCASTSS (DI)(SI*1), Z9
+	VDPBF16PS(9, 8, 3)
+	VBROADCASTSS (R8), Z9
+	VDPBF16PS(9, 8, 4)
+	VBROADCASTSS (R8)(BX*1), Z9
+	VDPBF16PS(9, 8, 5)
+	VBROADCASTSS (R8)(BX*2), Z9
+	VDPBF16PS(9, 8, 6)
+	VBROADCASTSS (R8)(SI*1), Z9
+	VDPBF16PS(9, 8, 7)
+	ADDQ         Product_AStep+0(AX), DI
 	ADDQ         Product_AStep+0(AX), R8
 	ADDQ         Product_BStep+0(AX), R9
-	SUBQ         $+1, R11
-	JG           loop61
+	SUBQ         $+1, R10
+	JG           loop44
+	SUBQ         $+16, 32(SP)
+	JG           loop30
+	ADDQ         Product_ASegment+0(AX), DI
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_BSegment+0(AX), R9
-	SUBQ         $+1, R10
-	JG           loop60
+	SUBQ         $+1, 24(SP)
+	JG           loop29
 
-skip59:
+skip28:
 	CMPB      Product_Float+0(AX), $0x00
-	JNE       set62
+	JNE       set45
 	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip64
-	MOVQ      BX, R8
-	SUBQ      Product_C+0(AX), R8
-	ADDQ      Product_Add+0(AX), R8
-	VPMOVZXWD (R8), Z4
-	VPSLLD    $0x10, Z4, Z4
-	VADDPS    Z4, Z0, Z0
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z4
-	VPSLLD    $0x10, Z4, Z4
-	VADDPS    Z4, Z1, Z1
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z4
-	VPSLLD    $0x10, Z4, Z4
-	VADDPS    Z4, Z2, Z2
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z4
-	VPSLLD    $0x10, Z4, Z4
-	VADDPS    Z4, Z3, Z3
-	ADDQ      Product_CRow+0(AX), R8
-
-skip64:
-	VCVTNEPS2BF16(0, 0)
-	VMOVUPS Y0, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(1, 1)
-	VMOVUPS Y1, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(2, 2)
-	VMOVUPS Y2, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(3, 3)
-	VMOVUPS Y3, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	JMP     done63
-
-set62:
-	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip65
-	MOVQ   BX, R8
-	SUBQ   Product_C+0(AX), R8
-	ADDQ   Product_Add+0(AX), R8
-	VADDPS (R8), Z0, Z0
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z1, Z1
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z2, Z2
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z3, Z3
-	ADDQ   Product_CRow+0(AX), R8
-
-skip65:
-	VMOVUPS Z0, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z1, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z2, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z3, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-
-done63:
-	IMUL3Q $+4, Product_ARow+0(AX), R8
-	ADDQ   R8, DX
-	SUBQ   $+4, CX
-	JMP    block45
-
-smaller46:
-block66:
-	CMPQ   CX, $+2
-	JLT    smaller67
-	MOVQ   DX, DI
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   Product_B+0(AX), R8
-	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip68
-	MOVQ   Product_Segments+0(AX), R9
-
-loop69:
-	MOVQ Product_K+0(AX), R10
-
-loop70:
-	VMOVUPS      (R8), Z2
-	VBROADCASTSS (DI), Z3
-	VDPBF16PS(3, 2, 0)
-	VBROADCASTSS (DI)(SI*1), Z3
-	VDPBF16PS(3, 2, 1)
-	ADDQ         Product_AStep+0(AX), DI
-	ADDQ         Product_BStep+0(AX), R8
-	SUBQ         $+1, R10
-	JG           loop70
-	ADDQ         Product_ASegment+0(AX), DI
-	ADDQ         Product_BSegment+0(AX), R8
-	SUBQ         $+1, R9
-	JG           loop69
-
-skip68:
-	CMPB      Product_Float+0(AX), $0x00
-	JNE       set71
-	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip73
-	MOVQ      BX, DI
+	JEQ       skip47
+	MOVQ      DX, DI
 	SUBQ      Product_C+0(AX), DI
 	ADDQ      Product_Add+0(AX), DI
-	VPMOVZXWD (DI), Z2
-	VPSLLD    $0x10, Z2, Z2
-	VADDPS    Z2, Z0, Z0
+	VPMOVZXWD (DI), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z0, Z0
 	ADDQ      Product_CRow+0(AX), DI
-	VPMOVZXWD (DI), Z2
-	VPSLLD    $0x10, Z2, Z2
-	VADDPS    Z2, Z1, Z1
+	VPMOVZXWD (DI), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z1, Z1
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z2, Z2
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z3, Z3
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z4, Z4
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z5, Z5
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z6, Z6
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z7, Z7
 	ADDQ      Product_CRow+0(AX), DI
 
-skip73:
+skip47:
 	VCVTNEPS2BF16(0, 0)
-	VMOVUPS Y0, (BX)
-	ADDQ    Product_CRow+0(AX), BX
+	VMOVUPS Y0, (DX)
+	ADDQ    Product_CRow+0(AX), DX
 	VCVTNEPS2BF16(1, 1)
-	VMOVUPS Y1, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	JMP     done72
+	VMOVUPS Y1, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(2, 2)
+	VMOVUPS Y2, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(3, 3)
+	VMOVUPS Y3, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(4, 4)
+	VMOVUPS Y4, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(5, 5)
+	VMOVUPS Y5, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(6, 6)
+	VMOVUPS Y6, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(7, 7)
+	VMOVUPS Y7, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	JMP     done46
 
-set71:
+set45:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip74
-	MOVQ   BX, DI
+	JEQ    skip48
+	MOVQ   DX, DI
 	SUBQ   Product_C+0(AX), DI
 	ADDQ   Product_Add+0(AX), DI
 	VADDPS (DI), Z0, Z0
 	ADDQ   Product_CRow+0(AX), DI
 	VADDPS (DI), Z1, Z1
 	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z2, Z2
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z3, Z3
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z4, Z4
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z5, Z5
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z6, Z6
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z7, Z7
+	ADDQ   Product_CRow+0(AX), DI
 
-skip74:
-	VMOVUPS Z0, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z1, (BX)
-	ADDQ    Product_CRow+0(AX), BX
+skip48:
+	VMOVUPS Z0, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z1, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z2, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z3, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z4, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z5, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z6, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z7, (DX)
+	ADDQ    Product_CRow+0(AX), DX
 
-done72:
-	IMUL3Q $+2, Product_ARow+0(AX), DI
-	ADDQ   DI, DX
-	SUBQ   $+2, CX
-	JMP    block66
+done46:
+	IMUL3Q $+8, Product_ARow+0(AX), DI
+	ADDQ   DI, CX
+	SUBQ   $+8, (SP)
+	JMP    block26
 
-smaller67:
-block75:
-	CMPQ   CX, $+1
-	JLT    smaller76
-	MOVQ   DX, SI
+smaller27:
+block49:
+	CMPQ   (SP), $+4
+	JLT    smaller50
+	MOVQ   CX, DI
 	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   Product_B+0(AX), R8
+	CMPQ   Product_Segments+0(AX), $0x00
+	JEQ    skip51
+	MOVQ   Product_Segments+0(AX), R9
+	MOVQ   R9, 40(SP)
+
+loop52:
+	MOVQ Product_K+0(AX), R9
+	MOVQ R9, 48(SP)
+
+loop53:
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched54
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R11
+
+loop57:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same56
+	XORQ       R10, R10
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop55
+
+same56:
+	SUBQ $+1, R11
+	JG   loop57
+
+stop55:
+	MOVQ R9, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched54:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched58
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R11
+
+loop61:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same60
+	XORQ       R10, R10
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop59
+
+same60:
+	SUBQ $+1, R11
+	JG   loop61
+
+stop59:
+	MOVQ R9, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched58:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched62
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R11
+
+loop65:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same64
+	XORQ       R10, R10
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop63
+
+same64:
+	SUBQ $+1, R11
+	JG   loop65
+
+stop63:
+	MOVQ R9, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched62:
+	MOVQ 48(SP), R9
+	CMPQ R9, $+16
+	JLT  short66
+	MOVQ $+16, R9
+
+short66:
+loop67:
+	VMOVUPS      (R8), Z4
+	VBROADCASTSS (DI), Z5
+	VDPBF16PS(5, 4, 0)
+	VBROADCASTSS (DI)(BX*1), Z5
+	VDPBF16PS(5, 4, 1)
+	VBROADCASTSS (DI)(BX*2), Z5
+	VDPBF16PS(5, 4, 2)
+	VBROADCASTSS (DI)(SI*1), Z5
+	VDPBF16PS(5, 4, 3)
+	ADDQ         Product_AStep+0(AX), DI
+	ADDQ         Product_BStep+0(AX), R8
+	SUBQ         $+1, R9
+	JG           loop67
+	SUBQ         $+16, 48(SP)
+	JG           loop53
+	ADDQ         Product_ASegment+0(AX), DI
+	ADDQ         Product_BSegment+0(AX), R8
+	SUBQ         $+1, 40(SP)
+	JG           loop52
+
+skip51:
+	CMPB      Product_Float+0(AX), $0x00
+	JNE       set68
+	CMPQ      Product_Add+0(AX), $0x00
+	JEQ       skip70
+	MOVQ      DX, DI
+	SUBQ      Product_C+0(AX), DI
+	ADDQ      Product_Add+0(AX), DI
+	VPMOVZXWD (DI), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z0, Z0
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z1, Z1
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z2, Z2
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z3, Z3
+	ADDQ      Product_CRow+0(AX), DI
+
+skip70:
+	VCVTNEPS2BF16(0, 0)
+	VMOVUPS Y0, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(1, 1)
+	VMOVUPS Y1, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(2, 2)
+	VMOVUPS Y2, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(3, 3)
+	VMOVUPS Y3, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	JMP     done69
+
+set68:
+	CMPQ   Product_Add+0(AX), $0x00
+	JEQ    skip71
+	MOVQ   DX, DI
+	SUBQ   Product_C+0(AX), DI
+	ADDQ   Product_Add+0(AX), DI
+	VADDPS (DI), Z0, Z0
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z1, Z1
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z2, Z2
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z3, Z3
+	ADDQ   Product_CRow+0(AX), DI
+
+skip71:
+	VMOVUPS Z0, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z1, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z2, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z3, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+
+done69:
+	IMUL3Q $+4, Product_ARow+0(AX), DI
+	ADDQ   DI, CX
+	SUBQ   $+4, (SP)
+	JMP    block49
+
+smaller50:
+block72:
+	CMPQ   (SP), $+2
+	JLT    smaller73
+	MOVQ   CX, SI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
 	MOVQ   Product_B+0(AX), DI
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip77
+	JEQ    skip74
 	MOVQ   Product_Segments+0(AX), R8
+	MOVQ   R8, 56(SP)
 
-loop78:
-	MOVQ Product_K+0(AX), R9
+loop75:
+	MOVQ Product_K+0(AX), R8
 
-loop79:
-	VMOVUPS      (DI), Z1
-	VBROADCASTSS (SI), Z2
-	VDPBF16PS(2, 1, 0)
+loop76:
+	VMOVUPS      (DI), Z2
+	VBROADCASTSS (SI), Z3
+	VDPBF16PS(3, 2, 0)
+	VBROADCASTSS (SI)(BX*1), Z3
+	VDPBF16PS(3, 2, 1)
 	ADDQ         Product_AStep+0(AX), SI
 	ADDQ         Product_BStep+0(AX), DI
-	SUBQ         $+1, R9
-	JG           loop79
+	SUBQ         $+1, R8
+	JG           loop76
 	ADDQ         Product_ASegment+0(AX), SI
 	ADDQ         Product_BSegment+0(AX), DI
-	SUBQ         $+1, R8
-	JG           loop78
+	SUBQ         $+1, 56(SP)
+	JG           loop75
 
-skip77:
+skip74:
 	CMPB      Product_Float+0(AX), $0x00
-	JNE       set80
+	JNE       set77
 	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip82
-	MOVQ      BX, SI
+	JEQ       skip79
+	MOVQ      DX, SI
 	SUBQ      Product_C+0(AX), SI
 	ADDQ      Product_Add+0(AX), SI
-	VPMOVZXWD (SI), Z1
-	VPSLLD    $0x10, Z1, Z1
-	VADDPS    Z1, Z0, Z0
+	VPMOVZXWD (SI), Z2
+	VPSLLD    $0x10, Z2, Z2
+	VADDPS    Z2, Z0, Z0
+	ADDQ      Product_CRow+0(AX), SI
+	VPMOVZXWD (SI), Z2
+	VPSLLD    $0x10, Z2, Z2
+	VADDPS    Z2, Z1, Z1
 	ADDQ      Product_CRow+0(AX), SI
 
-skip82:
+skip79:
 	VCVTNEPS2BF16(0, 0)
-	VMOVUPS Y0, (BX)
-	ADDQ    Product_CRow+0(AX), BX
-	JMP     done81
+	VMOVUPS Y0, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(1, 1)
+	VMOVUPS Y1, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	JMP     done78
 
-set80:
+set77:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip83
-	MOVQ   BX, SI
+	JEQ    skip80
+	MOVQ   DX, SI
 	SUBQ   Product_C+0(AX), SI
 	ADDQ   Product_Add+0(AX), SI
 	VADDPS (SI), Z0, Z0
 	ADDQ   Product_CRow+0(AX), SI
+	VADDPS (SI), Z1, Z1
+	ADDQ   Product_CRow+0(AX), SI
+
+skip80:
+	VMOVUPS Z0, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z1, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+
+done78:
+	IMUL3Q $+2, Product_ARow+0(AX), SI
+	ADDQ   SI, CX
+	SUBQ   $+2, (SP)
+	JMP    block72
+
+smaller73:
+block81:
+	CMPQ   (SP), $+1
+	JLT    smaller82
+	MOVQ   CX, BX
+	VXORPS Z0, Z0, Z0
+	MOVQ   Product_B+0(AX), SI
+	CMPQ   Product_Segments+0(AX), $0x00
+	JEQ    skip83
+	MOVQ   Product_Segments+0(AX), DI
+	MOVQ   DI, 64(SP)
+
+loop84:
+	MOVQ Product_K+0(AX), DI
+
+loop85:
+	VMOVUPS      (SI), Z1
+	VBROADCASTSS (BX), Z2
+	VDPBF16PS(2, 1, 0)
+	ADDQ         Product_AStep+0(AX), BX
+	ADDQ         Product_BStep+0(AX), SI
+	SUBQ         $+1, DI
+	JG           loop85
+	ADDQ         Product_ASegment+0(AX), BX
+	ADDQ         Product_BSegment+0(AX), SI
+	SUBQ         $+1, 64(SP)
+	JG           loop84
 
 skip83:
-	VMOVUPS Z0, (BX)
-	ADDQ    Product_CRow+0(AX), BX
+	CMPB      Product_Float+0(AX), $0x00
+	JNE       set86
+	CMPQ      Product_Add+0(AX), $0x00
+	JEQ       skip88
+	MOVQ      DX, BX
+	SUBQ      Product_C+0(AX), BX
+	ADDQ      Product_Add+0(AX), BX
+	VPMOVZXWD (BX), Z1
+	VPSLLD    $0x10, Z1, Z1
+	VADDPS    Z1, Z0, Z0
+	ADDQ      Product_CRow+0(AX), BX
 
-done81:
-	IMUL3Q $+1, Product_ARow+0(AX), SI
-	ADDQ   SI, DX
-	SUBQ   $+1, CX
-	JMP    block75
+skip88:
+	VCVTNEPS2BF16(0, 0)
+	VMOVUPS Y0, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+	JMP     done87
 
-smaller76:
+set86:
+	CMPQ   Product_Add+0(AX), $0x00
+	JEQ    skip89
+	MOVQ   DX, BX
+	SUBQ   Product_C+0(AX), BX
+	ADDQ   Product_Add+0(AX), BX
+	VADDPS (BX), Z0, Z0
+	ADDQ   Product_CRow+0(AX), BX
+
+skip89:
+	VMOVUPS Z0, (DX)
+	ADDQ    Product_CRow+0(AX), DX
+
+done87:
+	IMUL3Q $+1, Product_ARow+0(AX), BX
+	ADDQ   BX, CX
+	SUBQ   $+1, (SP)
+	JMP    block81
+
+smaller82:
 	JMP done1
 
 wider2:
 	CMPQ Product_N+0(AX), $+32
-	JNE  wider84
+	JNE  wider90
 
-block85:
-	CMPQ CX, $+12
-	JLT  smaller86
-	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched87
-	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop90:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same89
-	XORQ       R9, R9
-	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop88
-
-same89:
-	SUBQ $+1, R10
-	JG   loop90
-
-stop88:
-	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
-
-fetched87:
-	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched91
-	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop94:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same93
-	XORQ       R9, R9
-	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop92
-
-same93:
-	SUBQ $+1, R10
-	JG   loop94
-
-stop92:
-	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
-
-fetched91:
-	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched95
-	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop98:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same97
-	XORQ       R9, R9
-	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop96
-
-same97:
-	SUBQ $+1, R10
-	JG   loop98
-
-stop96:
-	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
-
-fetched95:
-	MOVQ   DX, R8
-	LEAQ   (R8)(SI*4), R9
-	LEAQ   (R9)(SI*4), R10
+block91:
+	CMPQ   (SP), $+12
+	JLT    smaller92
+	MOVQ   CX, DI
+	LEAQ   (DI)(BX*4), R8
+	LEAQ   (R8)(BX*4), R9
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -4838,917 +4991,312 @@ fetched95:
 	VXORPS Z21, Z21, Z21
 	VXORPS Z22, Z22, Z22
 	VXORPS Z23, Z23, Z23
-	MOVQ   Product_B+0(AX), R11
-	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip99
-	MOVQ   Product_Segments+0(AX), R12
-
-loop100:
-	MOVQ Product_K+0(AX), R13
-
-loop101:
-	VMOVUPS      (R11), Z24
-	VMOVUPS      64(R11), Z25
-	VBROADCASTSS (R8), Z26
-	VDPBF16PS(26, 24, 0)
-	VDPBF16PS(26, 25, 1)
-	VBROADCASTSS (R8)(SI*1), Z26
-	VDPBF16PS(26, 24, 2)
-	VDPBF16PS(26, 25, 3)
-	VBROADCASTSS (R8)(SI*2), Z26
-	VDPBF16PS(26, 24, 4)
-	VDPBF16PS(26, 25, 5)
-	VBROADCASTSS (R8)(DI*1), Z26
-	VDPBF16PS(26, 24, 6)
-	VDPBF16PS(26, 25, 7)
-	VBROADCASTSS (R9), Z26
-	VDPBF16PS(26, 24, 8)
-	VDPBF16PS(26, 25, 9)
-	VBROADCASTSS (R9)(SI*1), Z26
-	VDPBF16PS(26, 24, 10)
-	VDPBF16PS(26, 25, 11)
-	VBROADCASTSS (R9)(SI*2), Z26
-	VDPBF16PS(26, 24, 12)
-	VDPBF16PS(26, 25, 13)
-	VBROADCASTSS (R9)(DI*1), Z26
-	VDPBF16PS(26, 24, 14)
-	VDPBF16PS(26, 25, 15)
-	VBROADCASTSS (R10), Z26
-	VDPBF16PS(26, 24, 16)
-	VDPBF16PS(26, 25, 17)
-	VBROADCASTSS (R10)(SI*1), Z26
-	VDPBF16PS(26, 24, 18)
-	VDPBF16PS(26, 25, 19)
-	VBROADCASTSS (R10)(SI*2), Z26
-	VDPBF16PS(26, 24, 20)
-	VDPBF16PS(26, 25, 21)
-	VBROADCASTSS (R10)(DI*1), Z26
-	VDPBF16PS(26, 24, 22)
-	VDPBF16PS(26, 25, 23)
-	ADDQ         Product_AStep+0(AX), R8
-	ADDQ         Product_AStep+0(AX), R9
-	ADDQ         Product_AStep+0(AX), R10
-	ADDQ         Product_BStep+0(AX), R11
-	SUBQ         $+1, R13
-	JG           loop101
-	ADDQ         Product_ASegment+0(AX), R8
-	ADDQ         Product_ASegment+0(AX), R9
-	ADDQ         Product_ASegment+0(AX), R10
-	ADDQ         Product_BSegment+0(AX), R11
-	SUBQ         $+1, R12
-	JG           loop100
-
-skip99:
-	CMPB      Product_Float+0(AX), $0x00
-	JNE       set102
-	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip104
-	MOVQ      BX, R8
-	SUBQ      Product_C+0(AX), R8
-	ADDQ      Product_Add+0(AX), R8
-	VPMOVZXWD (R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z0, Z0
-	VPMOVZXWD 32(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z1, Z1
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z2, Z2
-	VPMOVZXWD 32(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z3, Z3
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z4, Z4
-	VPMOVZXWD 32(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z5, Z5
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z6, Z6
-	VPMOVZXWD 32(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z7, Z7
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z8, Z8
-	VPMOVZXWD 32(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z9, Z9
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z10, Z10
-	VPMOVZXWD 32(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z11, Z11
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z12, Z12
-	VPMOVZXWD 32(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z13, Z13
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z14, Z14
-	VPMOVZXWD 32(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z15, Z15
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z16, Z16
-	VPMOVZXWD 32(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z17, Z17
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z18, Z18
-	VPMOVZXWD 32(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z19, Z19
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z20, Z20
-	VPMOVZXWD 32(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z21, Z21
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z22, Z22
-	VPMOVZXWD 32(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z23, Z23
-	ADDQ      Product_CRow+0(AX), R8
-
-skip104:
-	VCVTNEPS2BF16(0, 0)
-	VMOVUPS Y0, (BX)
-	VCVTNEPS2BF16(1, 1)
-	VMOVUPS Y1, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(2, 2)
-	VMOVUPS Y2, (BX)
-	VCVTNEPS2BF16(3, 3)
-	VMOVUPS Y3, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(4, 4)
-	VMOVUPS Y4, (BX)
-	VCVTNEPS2BF16(5, 5)
-	VMOVUPS Y5, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(6, 6)
-	VMOVUPS Y6, (BX)
-	VCVTNEPS2BF16(7, 7)
-	VMOVUPS Y7, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(8, 8)
-	VMOVUPS Y8, (BX)
-	VCVTNEPS2BF16(9, 9)
-	VMOVUPS Y9, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(10, 10)
-	VMOVUPS Y10, (BX)
-	VCVTNEPS2BF16(11, 11)
-	VMOVUPS Y11, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(12, 12)
-	VMOVUPS Y12, (BX)
-	VCVTNEPS2BF16(13, 13)
-	VMOVUPS Y13, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(14, 14)
-	VMOVUPS Y14, (BX)
-	VCVTNEPS2BF16(15, 15)
-	VMOVUPS Y15, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(16, 16)
-	VMOVUPS Y16, (BX)
-	VCVTNEPS2BF16(17, 17)
-	VMOVUPS Y17, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(18, 18)
-	VMOVUPS Y18, (BX)
-	VCVTNEPS2BF16(19, 19)
-	VMOVUPS Y19, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(20, 20)
-	VMOVUPS Y20, (BX)
-	VCVTNEPS2BF16(21, 21)
-	VMOVUPS Y21, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(22, 22)
-	VMOVUPS Y22, (BX)
-	VCVTNEPS2BF16(23, 23)
-	VMOVUPS Y23, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	JMP     done103
-
-set102:
-	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip105
-	MOVQ   BX, R8
-	SUBQ   Product_C+0(AX), R8
-	ADDQ   Product_Add+0(AX), R8
-	VADDPS (R8), Z0, Z0
-	VADDPS 64(R8), Z1, Z1
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z2, Z2
-	VADDPS 64(R8), Z3, Z3
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z4, Z4
-	VADDPS 64(R8), Z5, Z5
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z6, Z6
-	VADDPS 64(R8), Z7, Z7
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z8, Z8
-	VADDPS 64(R8), Z9, Z9
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z10, Z10
-	VADDPS 64(R8), Z11, Z11
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z12, Z12
-	VADDPS 64(R8), Z13, Z13
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z14, Z14
-	VADDPS 64(R8), Z15, Z15
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z16, Z16
-	VADDPS 64(R8), Z17, Z17
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z18, Z18
-	VADDPS 64(R8), Z19, Z19
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z20, Z20
-	VADDPS 64(R8), Z21, Z21
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z22, Z22
-	VADDPS 64(R8), Z23, Z23
-	ADDQ   Product_CRow+0(AX), R8
-
-skip105:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z2, (BX)
-	VMOVUPS Z3, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Z7, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z8, (BX)
-	VMOVUPS Z9, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z10, (BX)
-	VMOVUPS Z11, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z12, (BX)
-	VMOVUPS Z13, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z14, (BX)
-	VMOVUPS Z15, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z16, (BX)
-	VMOVUPS Z17, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z18, (BX)
-	VMOVUPS Z19, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z20, (BX)
-	VMOVUPS Z21, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z22, (BX)
-	VMOVUPS Z23, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-
-done103:
-	IMUL3Q $+12, Product_ARow+0(AX), R8
-	ADDQ   R8, DX
-	SUBQ   $+12, CX
-	JMP    block85
-
-smaller86:
-block106:
-	CMPQ CX, $+8
-	JLT  smaller107
-	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched108
-	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop111:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same110
-	XORQ       R9, R9
-	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop109
-
-same110:
-	SUBQ $+1, R10
-	JG   loop111
-
-stop109:
-	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
-
-fetched108:
-	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched112
-	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop115:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same114
-	XORQ       R9, R9
-	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop113
-
-same114:
-	SUBQ $+1, R10
-	JG   loop115
-
-stop113:
-	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
-
-fetched112:
-	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched116
-	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop119:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same118
-	XORQ       R9, R9
-	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop117
-
-same118:
-	SUBQ $+1, R10
-	JG   loop119
-
-stop117:
-	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
-
-fetched116:
-	MOVQ   DX, R8
-	LEAQ   (R8)(SI*4), R9
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
 	MOVQ   Product_B+0(AX), R10
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip120
+	JEQ    skip93
 	MOVQ   Product_Segments+0(AX), R11
+	MOVQ   R11, 72(SP)
 
-loop121:
-	MOVQ Product_K+0(AX), R12
+loop94:
+	MOVQ Product_K+0(AX), R11
+	MOVQ R11, 80(SP)
 
-loop122:
-	VMOVUPS      (R10), Z16
-	VMOVUPS      64(R10), Z17
-	VBROADCASTSS (R8), Z18
-	VDPBF16PS(18, 16, 0)
-	VDPBF16PS(18, 17, 1)
-	VBROADCASTSS (R8)(SI*1), Z18
-	VDPBF16PS(18, 16, 2)
-	VDPBF16PS(18, 17, 3)
-	VBROADCASTSS (R8)(SI*2), Z18
-	VDPBF16PS(18, 16, 4)
-	VDPBF16PS(18, 17, 5)
-	VBROADCASTSS (R8)(DI*1), Z18
-	VDPBF16PS(18, 16, 6)
-	VDPBF16PS(18, 17, 7)
-	VBROADCASTSS (R9), Z18
-	VDPBF16PS(18, 16, 8)
-	VDPBF16PS(18, 17, 9)
-	VBROADCASTSS (R9)(SI*1), Z18
-	VDPBF16PS(18, 16, 10)
-	VDPBF16PS(18, 17, 11)
-	VBROADCASTSS (R9)(SI*2), Z18
-	VDPBF16PS(18, 16, 12)
-	VDPBF16PS(18, 17, 13)
-	VBROADCASTSS (R9)(DI*1), Z18
-	VDPBF16PS(18, 16, 14)
-	VDPBF16PS(18, 17, 15)
+loop95:
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched96
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R11
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R12
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R13
+
+loop99:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same98
+	XORQ       R12, R12
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R11
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop97
+
+same98:
+	SUBQ $+1, R13
+	JG   loop99
+
+stop97:
+	MOVQ R11, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R12, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched96:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched100
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R11
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R12
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R13
+
+loop103:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same102
+	XORQ       R12, R12
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R11
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop101
+
+same102:
+	SUBQ $+1, R13
+	JG   loop103
+
+stop101:
+	MOVQ R11, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R12, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched100:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched104
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R11
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R12
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R13
+
+loop107:
+	PREFETCHT1 (R11)(R12*1)
+	ADDQ       $+64, R12
+	CMPQ       R12, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same106
+	XORQ       R12, R12
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R11
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop105
+
+same106:
+	SUBQ $+1, R13
+	JG   loop107
+
+stop105:
+	MOVQ R11, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R12, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched104:
+	MOVQ 80(SP), R11
+	CMPQ R11, $+16
+	JLT  short108
+	MOVQ $+16, R11
+
+short108:
+loop109:
+	VMOVUPS      (R10), Z24
+	VMOVUPS      64(R10), Z25
+	VBROADCASTSS (DI), Z26
+	VDPBF16PS(26, 24, 0)
+	VDPBF16PS(26, 25, 1)
+	VBROADCASTSS (DI)(BX*1), Z26
+	VDPBF16PS(26, 24, 2)
+	VDPBF16PS(26, 25, 3)
+	VBROADCASTSS (DI)(BX*2), Z26
+	VDPBF16PS(26, 24, 4)
+	VDPBF16PS(26, 25, 5)
+	VBROADCASTSS (DI)(SI*1), Z26
+	VDPBF16PS(26, 24, 6)
+	VDPBF16PS(26, 25, 7)
+	VBROADCASTSS (R8), Z26
+	VDPBF16PS(26, 24, 8)
+	VDPBF16PS(26, 25, 9)
+	VBROADCASTSS (R8)(BX*1), Z26
+	VDPBF16PS(26, 24, 10)
+	VDPBF16PS(26, 25, 11)
+	VBROADCASTSS (R8)(BX*2), Z26
+	VDPBF16PS(26, 24, 12)
+	VDPBF16PS(26, 25, 13)
+	VBROADCASTSS (R8)(SI*1), Z26
+	VDPBF16PS(26, 24, 14)
+	VDPBF16PS(26, 25, 15)
+	VBROADCASTSS (R9), Z26
+	VDPBF16PS(26, 24, 16)
+	VDPBF16PS(26, 25, 17)
+	VBROADCASTSS (R9)(BX*1), Z26
+	VDPBF16PS(26, 24, 18)
+	VDPBF16PS(26, 25, 19)
+	VBROADCASTSS (R9)(BX*2), Z26
+	VDPBF16PS(26, 24, 20)
+	VDPBF16PS(26, 25, 21)
+	VBROADCASTSS (R9)(SI*1), Z26
+	VDPBF16PS(26, 24, 22)
+	VDPBF16PS(26, 25, 23)
+	ADDQ         Product_AStep+0(AX), DI
 	ADDQ         Product_AStep+0(AX), R8
 	ADDQ         Product_AStep+0(AX), R9
 	ADDQ         Product_BStep+0(AX), R10
-	SUBQ         $+1, R12
-	JG           loop122
+	SUBQ         $+1, R11
+	JG           loop109
+	SUBQ         $+16, 80(SP)
+	JG           loop95
+	ADDQ         Product_ASegment+0(AX), DI
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_ASegment+0(AX), R9
 	ADDQ         Product_BSegment+0(AX), R10
-	SUBQ         $+1, R11
-	JG           loop121
+	SUBQ         $+1, 72(SP)
+	JG           loop94
 
-skip120:
+skip93:
 	CMPB      Product_Float+0(AX), $0x00
-	JNE       set123
+	JNE       set110
 	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip125
-	MOVQ      BX, R8
-	SUBQ      Product_C+0(AX), R8
-	ADDQ      Product_Add+0(AX), R8
-	VPMOVZXWD (R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z0, Z0
-	VPMOVZXWD 32(R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z1, Z1
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z2, Z2
-	VPMOVZXWD 32(R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z3, Z3
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z4, Z4
-	VPMOVZXWD 32(R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z5, Z5
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z6, Z6
-	VPMOVZXWD 32(R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z7, Z7
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z8, Z8
-	VPMOVZXWD 32(R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z9, Z9
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z10, Z10
-	VPMOVZXWD 32(R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z11, Z11
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z12, Z12
-	VPMOVZXWD 32(R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z13, Z13
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z14, Z14
-	VPMOVZXWD 32(R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z15, Z15
-	ADDQ      Product_CRow+0(AX), R8
-
-skip125:
-	VCVTNEPS2BF16(0, 0)
-	VMOVUPS Y0, (BX)
-	VCVTNEPS2BF16(1, 1)
-	VMOVUPS Y1, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(2, 2)
-	VMOVUPS Y2, (BX)
-	VCVTNEPS2BF16(3, 3)
-	VMOVUPS Y3, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(4, 4)
-	VMOVUPS Y4, (BX)
-	VCVTNEPS2BF16(5, 5)
-	VMOVUPS Y5, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(6, 6)
-	VMOVUPS Y6, (BX)
-	VCVTNEPS2BF16(7, 7)
-	VMOVUPS Y7, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(8, 8)
-	VMOVUPS Y8, (BX)
-	VCVTNEPS2BF16(9, 9)
-	VMOVUPS Y9, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(10, 10)
-	VMOVUPS Y10, (BX)
-	VCVTNEPS2BF16(11, 11)
-	VMOVUPS Y11, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(12, 12)
-	VMOVUPS Y12, (BX)
-	VCVTNEPS2BF16(13, 13)
-	VMOVUPS Y13, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(14, 14)
-	VMOVUPS Y14, (BX)
-	VCVTNEPS2BF16(15, 15)
-	VMOVUPS Y15, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	JMP     done124
-
-set123:
-	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip126
-	MOVQ   BX, R8
-	SUBQ   Product_C+0(AX), R8
-	ADDQ   Product_Add+0(AX), R8
-	VADDPS (R8), Z0, Z0
-	VADDPS 64(R8), Z1, Z1
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z2, Z2
-	VADDPS 64(R8), Z3, Z3
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z4, Z4
-	VADDPS 64(R8), Z5, Z5
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z6, Z6
-	VADDPS 64(R8), Z7, Z7
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z8, Z8
-	VADDPS 64(R8), Z9, Z9
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z10, Z10
-	VADDPS 64(R8), Z11, Z11
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z12, Z12
-	VADDPS 64(R8), Z13, Z13
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z14, Z14
-	VADDPS 64(R8), Z15, Z15
-	ADDQ   Product_CRow+0(AX), R8
-
-skip126:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z2, (BX)
-	VMOVUPS Z3, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Z7, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z8, (BX)
-	VMOVUPS Z9, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z10, (BX)
-	VMOVUPS Z11, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z12, (BX)
-	VMOVUPS Z13, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z14, (BX)
-	VMOVUPS Z15, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-
-done124:
-	IMUL3Q $+8, Product_ARow+0(AX), R8
-	ADDQ   R8, DX
-	SUBQ   $+8, CX
-	JMP    block106
-
-smaller107:
-block127:
-	CMPQ CX, $+4
-	JLT  smaller128
-	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched129
-	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop132:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same131
-	XORQ       R9, R9
-	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop130
-
-same131:
-	SUBQ $+1, R10
-	JG   loop132
-
-stop130:
-	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
-
-fetched129:
-	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched133
-	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop136:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same135
-	XORQ       R9, R9
-	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop134
-
-same135:
-	SUBQ $+1, R10
-	JG   loop136
-
-stop134:
-	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
-
-fetched133:
-	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched137
-	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop140:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same139
-	XORQ       R9, R9
-	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop138
-
-same139:
-	SUBQ $+1, R10
-	JG   loop140
-
-stop138:
-	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
-
-fetched137:
-	MOVQ   DX, R8
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	MOVQ   Product_B+0(AX), R9
-	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip141
-	MOVQ   Product_Segments+0(AX), R10
-
-loop142:
-	MOVQ Product_K+0(AX), R11
-
-loop143:
-	VMOVUPS      (R9), Z8
-	VMOVUPS      64(R9), Z9
-	VBROADCASTSS (R8), Z10
-	VDPBF16PS(10, 8, 0)
-	VDPBF16PS(10, 9, 1)
-	VBROADCASTSS (R8)(SI*1), Z10
-	VDPBF16PS(10, 8, 2)
-	VDPBF16PS(10, 9, 3)
-	VBROADCASTSS (R8)(SI*2), Z10
-	VDPBF16PS(10, 8, 4)
-	VDPBF16PS(10, 9, 5)
-	VBROADCASTSS (R8)(DI*1), Z10
-	VDPBF16PS(10, 8, 6)
-	VDPBF16PS(10, 9, 7)
-	ADDQ         Product_AStep+0(AX), R8
-	ADDQ         Product_BStep+0(AX), R9
-	SUBQ         $+1, R11
-	JG           loop143
-	ADDQ         Product_ASegment+0(AX), R8
-	ADDQ         Product_BSegment+0(AX), R9
-	SUBQ         $+1, R10
-	JG           loop142
-
-skip141:
-	CMPB      Product_Float+0(AX), $0x00
-	JNE       set144
-	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip146
-	MOVQ      BX, R8
-	SUBQ      Product_C+0(AX), R8
-	ADDQ      Product_Add+0(AX), R8
-	VPMOVZXWD (R8), Z8
-	VPSLLD    $0x10, Z8, Z8
-	VADDPS    Z8, Z0, Z0
-	VPMOVZXWD 32(R8), Z8
-	VPSLLD    $0x10, Z8, Z8
-	VADDPS    Z8, Z1, Z1
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z8
-	VPSLLD    $0x10, Z8, Z8
-	VADDPS    Z8, Z2, Z2
-	VPMOVZXWD 32(R8), Z8
-	VPSLLD    $0x10, Z8, Z8
-	VADDPS    Z8, Z3, Z3
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z8
-	VPSLLD    $0x10, Z8, Z8
-	VADDPS    Z8, Z4, Z4
-	VPMOVZXWD 32(R8), Z8
-	VPSLLD    $0x10, Z8, Z8
-	VADDPS    Z8, Z5, Z5
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z8
-	VPSLLD    $0x10, Z8, Z8
-	VADDPS    Z8, Z6, Z6
-	VPMOVZXWD 32(R8), Z8
-	VPSLLD    $0x10, Z8, Z8
-	VADDPS    Z8, Z7, Z7
-	ADDQ      Product_CRow+0(AX), R8
-
-skip146:
-	VCVTNEPS2BF16(0, 0)
-	VMOVUPS Y0, (BX)
-	VCVTNEPS2BF16(1, 1)
-	VMOVUPS Y1, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(2, 2)
-	VMOVUPS Y2, (BX)
-	VCVTNEPS2BF16(3, 3)
-	VMOVUPS Y3, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(4, 4)
-	VMOVUPS Y4, (BX)
-	VCVTNEPS2BF16(5, 5)
-	VMOVUPS Y5, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(6, 6)
-	VMOVUPS Y6, (BX)
-	VCVTNEPS2BF16(7, 7)
-	VMOVUPS Y7, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	JMP     done145
-
-set144:
-	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip147
-	MOVQ   BX, R8
-	SUBQ   Product_C+0(AX), R8
-	ADDQ   Product_Add+0(AX), R8
-	VADDPS (R8), Z0, Z0
-	VADDPS 64(R8), Z1, Z1
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z2, Z2
-	VADDPS 64(R8), Z3, Z3
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z4, Z4
-	VADDPS 64(R8), Z5, Z5
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z6, Z6
-	VADDPS 64(R8), Z7, Z7
-	ADDQ   Product_CRow+0(AX), R8
-
-skip147:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z2, (BX)
-	VMOVUPS Z3, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Z7, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-
-done145:
-	IMUL3Q $+4, Product_ARow+0(AX), R8
-	ADDQ   R8, DX
-	SUBQ   $+4, CX
-	JMP    block127
-
-smaller128:
-block148:
-	CMPQ   CX, $+2
-	JLT    smaller149
-	MOVQ   DX, DI
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	MOVQ   Product_B+0(AX), R8
-	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip150
-	MOVQ   Product_Segments+0(AX), R9
-
-loop151:
-	MOVQ Product_K+0(AX), R10
-
-loop152:
-	VMOVUPS      (R8), Z4
-	VMOVUPS      64(R8), Z5
-	VBROADCASTSS (DI), Z6
-	VDPBF16PS(6, 4, 0)
-	VDPBF16PS(6, 5, 1)
-	VBROADCASTSS (DI)(SI*1), Z6
-	VDPBF16PS(6, 4, 2)
-	VDPBF16PS(6, 5, 3)
-	ADDQ         Product_AStep+0(AX), DI
-	ADDQ         Product_BStep+0(AX), R8
-	SUBQ         $+1, R10
-	JG           loop152
-	ADDQ         Product_ASegment+0(AX), DI
-	ADDQ         Product_BSegment+0(AX), R8
-	SUBQ         $+1, R9
-	JG           loop151
-
-skip150:
-	CMPB      Product_Float+0(AX), $0x00
-	JNE       set153
-	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip155
-	MOVQ      BX, DI
+	JEQ       skip112
+	MOVQ      DX, DI
 	SUBQ      Product_C+0(AX), DI
 	ADDQ      Product_Add+0(AX), DI
-	VPMOVZXWD (DI), Z4
-	VPSLLD    $0x10, Z4, Z4
-	VADDPS    Z4, Z0, Z0
-	VPMOVZXWD 32(DI), Z4
-	VPSLLD    $0x10, Z4, Z4
-	VADDPS    Z4, Z1, Z1
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z0, Z0
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z1, Z1
 	ADDQ      Product_CRow+0(AX), DI
-	VPMOVZXWD (DI), Z4
-	VPSLLD    $0x10, Z4, Z4
-	VADDPS    Z4, Z2, Z2
-	VPMOVZXWD 32(DI), Z4
-	VPSLLD    $0x10, Z4, Z4
-	VADDPS    Z4, Z3, Z3
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z2, Z2
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z3, Z3
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z4, Z4
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z5, Z5
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z6, Z6
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z7, Z7
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z8, Z8
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z9, Z9
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z10, Z10
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z11, Z11
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z12, Z12
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z13, Z13
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z14, Z14
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z15, Z15
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z16, Z16
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z17, Z17
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z18, Z18
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z19, Z19
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z20, Z20
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z21, Z21
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z22, Z22
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z23, Z23
 	ADDQ      Product_CRow+0(AX), DI
 
-skip155:
+skip112:
 	VCVTNEPS2BF16(0, 0)
-	VMOVUPS Y0, (BX)
+	VMOVUPS Y0, (DX)
 	VCVTNEPS2BF16(1, 1)
-	VMOVUPS Y1, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
+	VMOVUPS Y1, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
 	VCVTNEPS2BF16(2, 2)
-	VMOVUPS Y2, (BX)
+	VMOVUPS Y2, (DX)
 	VCVTNEPS2BF16(3, 3)
-	VMOVUPS Y3, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	JMP     done154
+	VMOVUPS Y3, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(4, 4)
+	VMOVUPS Y4, (DX)
+	VCVTNEPS2BF16(5, 5)
+	VMOVUPS Y5, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(6, 6)
+	VMOVUPS Y6, (DX)
+	VCVTNEPS2BF16(7, 7)
+	VMOVUPS Y7, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(8, 8)
+	VMOVUPS Y8, (DX)
+	VCVTNEPS2BF16(9, 9)
+	VMOVUPS Y9, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(10, 10)
+	VMOVUPS Y10, (DX)
+	VCVTNEPS2BF16(11, 11)
+	VMOVUPS Y11, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(12, 12)
+	VMOVUPS Y12, (DX)
+	VCVTNEPS2BF16(13, 13)
+	VMOVUPS Y13, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(14, 14)
+	VMOVUPS Y14, (DX)
+	VCVTNEPS2BF16(15, 15)
+	VMOVUPS Y15, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(16, 16)
+	VMOVUPS Y16, (DX)
+	VCVTNEPS2BF16(17, 17)
+	VMOVUPS Y17, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(18, 18)
+	VMOVUPS Y18, (DX)
+	VCVTNEPS2BF16(19, 19)
+	VMOVUPS Y19, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(20, 20)
+	VMOVUPS Y20, (DX)
+	VCVTNEPS2BF16(21, 21)
+	VMOVUPS Y21, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(22, 22)
+	VMOVUPS Y22, (DX)
+	VCVTNEPS2BF16(23, 23)
+	VMOVUPS Y23, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	JMP     done111
 
-set153:
+set110:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip156
-	MOVQ   BX, DI
+	JEQ    skip113
+	MOVQ   DX, DI
 	SUBQ   Product_C+0(AX), DI
 	ADDQ   Product_Add+0(AX), DI
 	VADDPS (DI), Z0, Z0
@@ -5757,183 +5305,87 @@ set153:
 	VADDPS (DI), Z2, Z2
 	VADDPS 64(DI), Z3, Z3
 	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z4, Z4
+	VADDPS 64(DI), Z5, Z5
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z6, Z6
+	VADDPS 64(DI), Z7, Z7
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z8, Z8
+	VADDPS 64(DI), Z9, Z9
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z10, Z10
+	VADDPS 64(DI), Z11, Z11
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z12, Z12
+	VADDPS 64(DI), Z13, Z13
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z14, Z14
+	VADDPS 64(DI), Z15, Z15
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z16, Z16
+	VADDPS 64(DI), Z17, Z17
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z18, Z18
+	VADDPS 64(DI), Z19, Z19
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z20, Z20
+	VADDPS 64(DI), Z21, Z21
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z22, Z22
+	VADDPS 64(DI), Z23, Z23
+	ADDQ   Product_CRow+0(AX), DI
 
-skip156:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z2, (BX)
-	VMOVUPS Z3, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
+skip113:
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z2, (DX)
+	VMOVUPS Z3, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z6, (DX)
+	VMOVUPS Z7, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z8, (DX)
+	VMOVUPS Z9, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z10, (DX)
+	VMOVUPS Z11, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z12, (DX)
+	VMOVUPS Z13, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z14, (DX)
+	VMOVUPS Z15, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z16, (DX)
+	VMOVUPS Z17, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z18, (DX)
+	VMOVUPS Z19, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z20, (DX)
+	VMOVUPS Z21, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z22, (DX)
+	VMOVUPS Z23, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
 
-done154:
-	IMUL3Q $+2, Product_ARow+0(AX), DI
-	ADDQ   DI, DX
-	SUBQ   $+2, CX
-	JMP    block148
+done111:
+	IMUL3Q $+12, Product_ARow+0(AX), DI
+	ADDQ   DI, CX
+	SUBQ   $+12, (SP)
+	JMP    block91
 
-smaller149:
-block157:
-	CMPQ   CX, $+1
-	JLT    smaller158
-	MOVQ   DX, SI
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   Product_B+0(AX), DI
-	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip159
-	MOVQ   Product_Segments+0(AX), R8
-
-loop160:
-	MOVQ Product_K+0(AX), R9
-
-loop161:
-	VMOVUPS      (DI), Z2
-	VMOVUPS      64(DI), Z3
-	VBROADCASTSS (SI), Z4
-	VDPBF16PS(4, 2, 0)
-	VDPBF16PS(4, 3, 1)
-	ADDQ         Product_AStep+0(AX), SI
-	ADDQ         Product_BStep+0(AX), DI
-	SUBQ         $+1, R9
-	JG           loop161
-	ADDQ         Product_ASegment+0(AX), SI
-	ADDQ         Product_BSegment+0(AX), DI
-	SUBQ         $+1, R8
-	JG           loop160
-
-skip159:
-	CMPB      Product_Float+0(AX), $0x00
-	JNE       set162
-	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip164
-	MOVQ      BX, SI
-	SUBQ      Product_C+0(AX), SI
-	ADDQ      Product_Add+0(AX), SI
-	VPMOVZXWD (SI), Z2
-	VPSLLD    $0x10, Z2, Z2
-	VADDPS    Z2, Z0, Z0
-	VPMOVZXWD 32(SI), Z2
-	VPSLLD    $0x10, Z2, Z2
-	VADDPS    Z2, Z1, Z1
-	ADDQ      Product_CRow+0(AX), SI
-
-skip164:
-	VCVTNEPS2BF16(0, 0)
-	VMOVUPS Y0, (BX)
-	VCVTNEPS2BF16(1, 1)
-	VMOVUPS Y1, 32(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	JMP     done163
-
-set162:
-	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip165
-	MOVQ   BX, SI
-	SUBQ   Product_C+0(AX), SI
-	ADDQ   Product_Add+0(AX), SI
-	VADDPS (SI), Z0, Z0
-	VADDPS 64(SI), Z1, Z1
-	ADDQ   Product_CRow+0(AX), SI
-
-skip165:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-
-done163:
-	IMUL3Q $+1, Product_ARow+0(AX), SI
-	ADDQ   SI, DX
-	SUBQ   $+1, CX
-	JMP    block157
-
-smaller158:
-	JMP done1
-
-wider84:
-	CMPQ Product_N+0(AX), $+48
-	JNE  wider166
-
-block167:
-	CMPQ CX, $+8
-	JLT  smaller168
-	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched169
-	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop172:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same171
-	XORQ       R9, R9
-	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop170
-
-same171:
-	SUBQ $+1, R10
-	JG   loop172
-
-stop170:
-	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
-
-fetched169:
-	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched173
-	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop176:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same175
-	XORQ       R9, R9
-	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop174
-
-same175:
-	SUBQ $+1, R10
-	JG   loop176
-
-stop174:
-	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
-
-fetched173:
-	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched177
-	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop180:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same179
-	XORQ       R9, R9
-	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop178
-
-same179:
-	SUBQ $+1, R10
-	JG   loop180
-
-stop178:
-	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
-
-fetched177:
-	MOVQ   DX, R8
-	LEAQ   (R8)(SI*4), R9
+smaller92:
+block114:
+	CMPQ   (SP), $+8
+	JLT    smaller115
+	MOVQ   CX, DI
+	LEAQ   (DI)(BX*4), R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5950,1436 +5402,314 @@ fetched177:
 	VXORPS Z13, Z13, Z13
 	VXORPS Z14, Z14, Z14
 	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	VXORPS Z22, Z22, Z22
-	VXORPS Z23, Z23, Z23
-	MOVQ   Product_B+0(AX), R10
-	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip181
-	MOVQ   Product_Segments+0(AX), R11
-
-loop182:
-	MOVQ Product_K+0(AX), R12
-
-loop183:
-	VMOVUPS      (R10), Z24
-	VMOVUPS      64(R10), Z25
-	VMOVUPS      128(R10), Z26
-	VBROADCASTSS (R8), Z27
-	VDPBF16PS(27, 24, 0)
-	VDPBF16PS(27, 25, 1)
-	VDPBF16PS(27, 26, 2)
-	VBROADCASTSS (R8)(SI*1), Z27
-	VDPBF16PS(27, 24, 3)
-	VDPBF16PS(27, 25, 4)
-	VDPBF16PS(27, 26, 5)
-	VBROADCASTSS (R8)(SI*2), Z27
-	VDPBF16PS(27, 24, 6)
-	VDPBF16PS(27, 25, 7)
-	VDPBF16PS(27, 26, 8)
-	VBROADCASTSS (R8)(DI*1), Z27
-	VDPBF16PS(27, 24, 9)
-	VDPBF16PS(27, 25, 10)
-	VDPBF16PS(27, 26, 11)
-	VBROADCASTSS (R9), Z27
-	VDPBF16PS(27, 24, 12)
-	VDPBF16PS(27, 25, 13)
-	VDPBF16PS(27, 26, 14)
-	VBROADCASTSS (R9)(SI*1), Z27
-	VDPBF16PS(27, 24, 15)
-	VDPBF16PS(27, 25, 16)
-	VDPBF16PS(27, 26, 17)
-	VBROADCASTSS (R9)(SI*2), Z27
-	VDPBF16PS(27, 24, 18)
-	VDPBF16PS(27, 25, 19)
-	VDPBF16PS(27, 26, 20)
-	VBROADCASTSS (R9)(DI*1), Z27
-	VDPBF16PS(27, 24, 21)
-	VDPBF16PS(27, 25, 22)
-	VDPBF16PS(27, 26, 23)
-	ADDQ         Product_AStep+0(AX), R8
-	ADDQ         Product_AStep+0(AX), R9
-	ADDQ         Product_BStep+0(AX), R10
-	SUBQ         $+1, R12
-	JG           loop183
-	ADDQ         Product_ASegment+0(AX), R8
-	ADDQ         Product_ASegment+0(AX), R9
-	ADDQ         Product_BSegment+0(AX), R10
-	SUBQ         $+1, R11
-	JG           loop182
-
-skip181:
-	CMPB      Product_Float+0(AX), $0x00
-	JNE       set184
-	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip186
-	MOVQ      BX, R8
-	SUBQ      Product_C+0(AX), R8
-	ADDQ      Product_Add+0(AX), R8
-	VPMOVZXWD (R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z0, Z0
-	VPMOVZXWD 32(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z1, Z1
-	VPMOVZXWD 64(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z2, Z2
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z3, Z3
-	VPMOVZXWD 32(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z4, Z4
-	VPMOVZXWD 64(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z5, Z5
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z6, Z6
-	VPMOVZXWD 32(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z7, Z7
-	VPMOVZXWD 64(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z8, Z8
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z9, Z9
-	VPMOVZXWD 32(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z10, Z10
-	VPMOVZXWD 64(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z11, Z11
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z12, Z12
-	VPMOVZXWD 32(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z13, Z13
-	VPMOVZXWD 64(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z14, Z14
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z15, Z15
-	VPMOVZXWD 32(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z16, Z16
-	VPMOVZXWD 64(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z17, Z17
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z18, Z18
-	VPMOVZXWD 32(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z19, Z19
-	VPMOVZXWD 64(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z20, Z20
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z21, Z21
-	VPMOVZXWD 32(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z22, Z22
-	VPMOVZXWD 64(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z23, Z23
-	ADDQ      Product_CRow+0(AX), R8
-
-skip186:
-	VCVTNEPS2BF16(0, 0)
-	VMOVUPS Y0, (BX)
-	VCVTNEPS2BF16(1, 1)
-	VMOVUPS Y1, 32(BX)
-	VCVTNEPS2BF16(2, 2)
-	VMOVUPS Y2, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(3, 3)
-	VMOVUPS Y3, (BX)
-	VCVTNEPS2BF16(4, 4)
-	VMOVUPS Y4, 32(BX)
-	VCVTNEPS2BF16(5, 5)
-	VMOVUPS Y5, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(6, 6)
-	VMOVUPS Y6, (BX)
-	VCVTNEPS2BF16(7, 7)
-	VMOVUPS Y7, 32(BX)
-	VCVTNEPS2BF16(8, 8)
-	VMOVUPS Y8, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(9, 9)
-	VMOVUPS Y9, (BX)
-	VCVTNEPS2BF16(10, 10)
-	VMOVUPS Y10, 32(BX)
-	VCVTNEPS2BF16(11, 11)
-	VMOVUPS Y11, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(12, 12)
-	VMOVUPS Y12, (BX)
-	VCVTNEPS2BF16(13, 13)
-	VMOVUPS Y13, 32(BX)
-	VCVTNEPS2BF16(14, 14)
-	VMOVUPS Y14, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(15, 15)
-	VMOVUPS Y15, (BX)
-	VCVTNEPS2BF16(16, 16)
-	VMOVUPS Y16, 32(BX)
-	VCVTNEPS2BF16(17, 17)
-	VMOVUPS Y17, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(18, 18)
-	VMOVUPS Y18, (BX)
-	VCVTNEPS2BF16(19, 19)
-	VMOVUPS Y19, 32(BX)
-	VCVTNEPS2BF16(20, 20)
-	VMOVUPS Y20, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(21, 21)
-	VMOVUPS Y21, (BX)
-	VCVTNEPS2BF16(22, 22)
-	VMOVUPS Y22, 32(BX)
-	VCVTNEPS2BF16(23, 23)
-	VMOVUPS Y23, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	JMP     done185
-
-set184:
-	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip187
-	MOVQ   BX, R8
-	SUBQ   Product_C+0(AX), R8
-	ADDQ   Product_Add+0(AX), R8
-	VADDPS (R8), Z0, Z0
-	VADDPS 64(R8), Z1, Z1
-	VADDPS 128(R8), Z2, Z2
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z3, Z3
-	VADDPS 64(R8), Z4, Z4
-	VADDPS 128(R8), Z5, Z5
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z6, Z6
-	VADDPS 64(R8), Z7, Z7
-	VADDPS 128(R8), Z8, Z8
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z9, Z9
-	VADDPS 64(R8), Z10, Z10
-	VADDPS 128(R8), Z11, Z11
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z12, Z12
-	VADDPS 64(R8), Z13, Z13
-	VADDPS 128(R8), Z14, Z14
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z15, Z15
-	VADDPS 64(R8), Z16, Z16
-	VADDPS 128(R8), Z17, Z17
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z18, Z18
-	VADDPS 64(R8), Z19, Z19
-	VADDPS 128(R8), Z20, Z20
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z21, Z21
-	VADDPS 64(R8), Z22, Z22
-	VADDPS 128(R8), Z23, Z23
-	ADDQ   Product_CRow+0(AX), R8
-
-skip187:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z3, (BX)
-	VMOVUPS Z4, 64(BX)
-	VMOVUPS Z5, 128(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Z7, 64(BX)
-	VMOVUPS Z8, 128(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z9, (BX)
-	VMOVUPS Z10, 64(BX)
-	VMOVUPS Z11, 128(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z12, (BX)
-	VMOVUPS Z13, 64(BX)
-	VMOVUPS Z14, 128(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z15, (BX)
-	VMOVUPS Z16, 64(BX)
-	VMOVUPS Z17, 128(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z18, (BX)
-	VMOVUPS Z19, 64(BX)
-	VMOVUPS Z20, 128(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z21, (BX)
-	VMOVUPS Z22, 64(BX)
-	VMOVUPS Z23, 128(BX)
-	ADDQ    Product_CRow+0(AX), BX
-
-done185:
-	IMUL3Q $+8, Product_ARow+0(AX), R8
-	ADDQ   R8, DX
-	SUBQ   $+8, CX
-	JMP    block167
-
-smaller168:
-block188:
-	CMPQ CX, $+4
-	JLT  smaller189
-	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched190
-	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop193:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same192
-	XORQ       R9, R9
-	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop191
-
-same192:
-	SUBQ $+1, R10
-	JG   loop193
-
-stop191:
-	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
-
-fetched190:
-	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched194
-	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop197:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same196
-	XORQ       R9, R9
-	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop195
-
-same196:
-	SUBQ $+1, R10
-	JG   loop197
-
-stop195:
-	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
-
-fetched194:
-	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched198
-	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop201:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same200
-	XORQ       R9, R9
-	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop199
-
-same200:
-	SUBQ $+1, R10
-	JG   loop201
-
-stop199:
-	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
-
-fetched198:
-	MOVQ   DX, R8
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
 	MOVQ   Product_B+0(AX), R9
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip202
+	JEQ    skip116
 	MOVQ   Product_Segments+0(AX), R10
+	MOVQ   R10, 88(SP)
 
-loop203:
-	MOVQ Product_K+0(AX), R11
+loop117:
+	MOVQ Product_K+0(AX), R10
+	MOVQ R10, 96(SP)
 
-loop204:
-	VMOVUPS      (R9), Z12
-	VMOVUPS      64(R9), Z13
-	VMOVUPS      128(R9), Z14
-	VBROADCASTSS (R8), Z15
-	VDPBF16PS(15, 12, 0)
-	VDPBF16PS(15, 13, 1)
-	VDPBF16PS(15, 14, 2)
-	VBROADCASTSS (R8)(SI*1), Z15
-	VDPBF16PS(15, 12, 3)
-	VDPBF16PS(15, 13, 4)
-	VDPBF16PS(15, 14, 5)
-	VBROADCASTSS (R8)(SI*2), Z15
-	VDPBF16PS(15, 12, 6)
-	VDPBF16PS(15, 13, 7)
-	VDPBF16PS(15, 14, 8)
-	VBROADCASTSS (R8)(DI*1), Z15
-	VDPBF16PS(15, 12, 9)
-	VDPBF16PS(15, 13, 10)
-	VDPBF16PS(15, 14, 11)
+loop118:
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched119
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R10
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R11
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R12
+
+loop122:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same121
+	XORQ       R11, R11
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R10
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop120
+
+same121:
+	SUBQ $+1, R12
+	JG   loop122
+
+stop120:
+	MOVQ R10, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R11, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched119:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched123
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R10
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R11
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R12
+
+loop126:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same125
+	XORQ       R11, R11
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R10
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop124
+
+same125:
+	SUBQ $+1, R12
+	JG   loop126
+
+stop124:
+	MOVQ R10, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R11, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched123:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched127
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R10
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R11
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R12
+
+loop130:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same129
+	XORQ       R11, R11
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R10
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop128
+
+same129:
+	SUBQ $+1, R12
+	JG   loop130
+
+stop128:
+	MOVQ R10, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R11, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched127:
+	MOVQ 96(SP), R10
+	CMPQ R10, $+16
+	JLT  short131
+	MOVQ $+16, R10
+
+short131:
+loop132:
+	VMOVUPS      (R9), Z16
+	VMOVUPS      64(R9), Z17
+	VBROADCASTSS (DI), Z18
+	VDPBF16PS(18, 16, 0)
+	VDPBF16PS(18, 17, 1)
+	VBROADCASTSS (DI)(BX*1), Z18
+	VDPBF16PS(18, 16, 2)
+	VDPBF16PS(18, 17, 3)
+	VBROADCASTSS (DI)(BX*2), Z18
+	VDPBF16PS(18, 16, 4)
+	VDPBF16PS(18, 17, 5)
+	VBROADCASTSS (DI)(SI*1), Z18
+	VDPBF16PS(18, 16, 6)
+	VDPBF16PS(18, 17, 7)
+	VBROADCASTSS (R8), Z18
+	VDPBF16PS(18, 16, 8)
+	VDPBF16PS(18, 17, 9)
+	VBROADCASTSS (R8)(BX*1), Z18
+	VDPBF16PS(18, 16, 10)
+	VDPBF16PS(18, 17, 11)
+	VBROADCASTSS (R8)(BX*2), Z18
+	VDPBF16PS(18, 16, 12)
+	VDPBF16PS(18, 17, 13)
+	VBROADCASTSS (R8)(SI*1), Z18
+	VDPBF16PS(18, 16, 14)
+	VDPBF16PS(18, 17, 15)
+	ADDQ         Product_AStep+0(AX), DI
 	ADDQ         Product_AStep+0(AX), R8
 	ADDQ         Product_BStep+0(AX), R9
-	SUBQ         $+1, R11
-	JG           loop204
+	SUBQ         $+1, R10
+	JG           loop132
+	SUBQ         $+16, 96(SP)
+	JG           loop118
+	ADDQ         Product_ASegment+0(AX), DI
 	ADDQ         Product_ASegment+0(AX), R8
 	ADDQ         Product_BSegment+0(AX), R9
-	SUBQ         $+1, R10
-	JG           loop203
+	SUBQ         $+1, 88(SP)
+	JG           loop117
 
-skip202:
+skip116:
 	CMPB      Product_Float+0(AX), $0x00
-	JNE       set205
+	JNE       set133
 	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip207
-	MOVQ      BX, R8
-	SUBQ      Product_C+0(AX), R8
-	ADDQ      Product_Add+0(AX), R8
-	VPMOVZXWD (R8), Z12
-	VPSLLD    $0x10, Z12, Z12
-	VADDPS    Z12, Z0, Z0
-	VPMOVZXWD 32(R8), Z12
-	VPSLLD    $0x10, Z12, Z12
-	VADDPS    Z12, Z1, Z1
-	VPMOVZXWD 64(R8), Z12
-	VPSLLD    $0x10, Z12, Z12
-	VADDPS    Z12, Z2, Z2
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z12
-	VPSLLD    $0x10, Z12, Z12
-	VADDPS    Z12, Z3, Z3
-	VPMOVZXWD 32(R8), Z12
-	VPSLLD    $0x10, Z12, Z12
-	VADDPS    Z12, Z4, Z4
-	VPMOVZXWD 64(R8), Z12
-	VPSLLD    $0x10, Z12, Z12
-	VADDPS    Z12, Z5, Z5
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z12
-	VPSLLD    $0x10, Z12, Z12
-	VADDPS    Z12, Z6, Z6
-	VPMOVZXWD 32(R8), Z12
-	VPSLLD    $0x10, Z12, Z12
-	VADDPS    Z12, Z7, Z7
-	VPMOVZXWD 64(R8), Z12
-	VPSLLD    $0x10, Z12, Z12
-	VADDPS    Z12, Z8, Z8
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z12
-	VPSLLD    $0x10, Z12, Z12
-	VADDPS    Z12, Z9, Z9
-	VPMOVZXWD 32(R8), Z12
-	VPSLLD    $0x10, Z12, Z12
-	VADDPS    Z12, Z10, Z10
-	VPMOVZXWD 64(R8), Z12
-	VPSLLD    $0x10, Z12, Z12
-	VADDPS    Z12, Z11, Z11
-	ADDQ      Product_CRow+0(AX), R8
-
-skip207:
-	VCVTNEPS2BF16(0, 0)
-	VMOVUPS Y0, (BX)
-	VCVTNEPS2BF16(1, 1)
-	VMOVUPS Y1, 32(BX)
-	VCVTNEPS2BF16(2, 2)
-	VMOVUPS Y2, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(3, 3)
-	VMOVUPS Y3, (BX)
-	VCVTNEPS2BF16(4, 4)
-	VMOVUPS Y4, 32(BX)
-	VCVTNEPS2BF16(5, 5)
-	VMOVUPS Y5, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(6, 6)
-	VMOVUPS Y6, (BX)
-	VCVTNEPS2BF16(7, 7)
-	VMOVUPS Y7, 32(BX)
-	VCVTNEPS2BF16(8, 8)
-	VMOVUPS Y8, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(9, 9)
-	VMOVUPS Y9, (BX)
-	VCVTNEPS2BF16(10, 10)
-	VMOVUPS Y10, 32(BX)
-	VCVTNEPS2BF16(11, 11)
-	VMOVUPS Y11, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	JMP     done206
-
-set205:
-	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip208
-	MOVQ   BX, R8
-	SUBQ   Product_C+0(AX), R8
-	ADDQ   Product_Add+0(AX), R8
-	VADDPS (R8), Z0, Z0
-	VADDPS 64(R8), Z1, Z1
-	VADDPS 128(R8), Z2, Z2
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z3, Z3
-	VADDPS 64(R8), Z4, Z4
-	VADDPS 128(R8), Z5, Z5
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z6, Z6
-	VADDPS 64(R8), Z7, Z7
-	VADDPS 128(R8), Z8, Z8
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z9, Z9
-	VADDPS 64(R8), Z10, Z10
-	VADDPS 128(R8), Z11, Z11
-	ADDQ   Product_CRow+0(AX), R8
-
-skip208:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z3, (BX)
-	VMOVUPS Z4, 64(BX)
-	VMOVUPS Z5, 128(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Z7, 64(BX)
-	VMOVUPS Z8, 128(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z9, (BX)
-	VMOVUPS Z10, 64(BX)
-	VMOVUPS Z11, 128(BX)
-	ADDQ    Product_CRow+0(AX), BX
-
-done206:
-	IMUL3Q $+4, Product_ARow+0(AX), R8
-	ADDQ   R8, DX
-	SUBQ   $+4, CX
-	JMP    block188
-
-smaller189:
-block209:
-	CMPQ   CX, $+2
-	JLT    smaller210
-	MOVQ   DX, DI
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	MOVQ   Product_B+0(AX), R8
-	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip211
-	MOVQ   Product_Segments+0(AX), R9
-
-loop212:
-	MOVQ Product_K+0(AX), R10
-
-loop213:
-	VMOVUPS      (R8), Z6
-	VMOVUPS      64(R8), Z7
-	VMOVUPS      128(R8), Z8
-	VBROADCASTSS (DI), Z9
-	VDPBF16PS(9, 6, 0)
-	VDPBF16PS(9, 7, 1)
-	VDPBF16PS(9, 8, 2)
-	VBROADCASTSS (DI)(SI*1), Z9
-	VDPBF16PS(9, 6, 3)
-	VDPBF16PS(9, 7, 4)
-	VDPBF16PS(9, 8, 5)
-	ADDQ         Product_AStep+0(AX), DI
-	ADDQ         Product_BStep+0(AX), R8
-	SUBQ         $+1, R10
-	JG           loop213
-	ADDQ         Product_ASegment+0(AX), DI
-	ADDQ         Product_BSegment+0(AX), R8
-	SUBQ         $+1, R9
-	JG           loop212
-
-skip211:
-	CMPB      Product_Float+0(AX), $0x00
-	JNE       set214
-	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip216
-	MOVQ      BX, DI
+	JEQ       skip135
+	MOVQ      DX, DI
 	SUBQ      Product_C+0(AX), DI
 	ADDQ      Product_Add+0(AX), DI
-	VPMOVZXWD (DI), Z6
-	VPSLLD    $0x10, Z6, Z6
-	VADDPS    Z6, Z0, Z0
-	VPMOVZXWD 32(DI), Z6
-	VPSLLD    $0x10, Z6, Z6
-	VADDPS    Z6, Z1, Z1
-	VPMOVZXWD 64(DI), Z6
-	VPSLLD    $0x10, Z6, Z6
-	VADDPS    Z6, Z2, Z2
+	VPMOVZXWD (DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z0, Z0
+	VPMOVZXWD 32(DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z1, Z1
 	ADDQ      Product_CRow+0(AX), DI
-	VPMOVZXWD (DI), Z6
-	VPSLLD    $0x10, Z6, Z6
-	VADDPS    Z6, Z3, Z3
-	VPMOVZXWD 32(DI), Z6
-	VPSLLD    $0x10, Z6, Z6
-	VADDPS    Z6, Z4, Z4
-	VPMOVZXWD 64(DI), Z6
-	VPSLLD    $0x10, Z6, Z6
-	VADDPS    Z6, Z5, Z5
+	VPMOVZXWD (DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z2, Z2
+	VPMOVZXWD 32(DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z3, Z3
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z4, Z4
+	VPMOVZXWD 32(DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z5, Z5
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z6, Z6
+	VPMOVZXWD 32(DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z7, Z7
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z8, Z8
+	VPMOVZXWD 32(DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z9, Z9
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z10, Z10
+	VPMOVZXWD 32(DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z11, Z11
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z12, Z12
+	VPMOVZXWD 32(DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z13, Z13
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z14, Z14
+	VPMOVZXWD 32(DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z15, Z15
 	ADDQ      Product_CRow+0(AX), DI
 
-skip216:
+skip135:
 	VCVTNEPS2BF16(0, 0)
-	VMOVUPS Y0, (BX)
+	VMOVUPS Y0, (DX)
 	VCVTNEPS2BF16(1, 1)
-	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y1, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
 	VCVTNEPS2BF16(2, 2)
-	VMOVUPS Y2, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
+	VMOVUPS Y2, (DX)
 	VCVTNEPS2BF16(3, 3)
-	VMOVUPS Y3, (BX)
+	VMOVUPS Y3, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
 	VCVTNEPS2BF16(4, 4)
-	VMOVUPS Y4, 32(BX)
+	VMOVUPS Y4, (DX)
 	VCVTNEPS2BF16(5, 5)
-	VMOVUPS Y5, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	JMP     done215
+	VMOVUPS Y5, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(6, 6)
+	VMOVUPS Y6, (DX)
+	VCVTNEPS2BF16(7, 7)
+	VMOVUPS Y7, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(8, 8)
+	VMOVUPS Y8, (DX)
+	VCVTNEPS2BF16(9, 9)
+	VMOVUPS Y9, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(10, 10)
+	VMOVUPS Y10, (DX)
+	VCVTNEPS2BF16(11, 11)
+	VMOVUPS Y11, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(12, 12)
+	VMOVUPS Y12, (DX)
+	VCVTNEPS2BF16(13, 13)
+	VMOVUPS Y13, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(14, 14)
+	VMOVUPS Y14, (DX)
+	VCVTNEPS2BF16(15, 15)
+	VMOVUPS Y15, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	JMP     done134
 
-set214:
+set133:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip217
-	MOVQ   BX, DI
+	JEQ    skip136
+	MOVQ   DX, DI
 	SUBQ   Product_C+0(AX), DI
 	ADDQ   Product_Add+0(AX), DI
 	VADDPS (DI), Z0, Z0
 	VADDPS 64(DI), Z1, Z1
-	VADDPS 128(DI), Z2, Z2
 	ADDQ   Product_CRow+0(AX), DI
-	VADDPS (DI), Z3, Z3
-	VADDPS 64(DI), Z4, Z4
-	VADDPS 128(DI), Z5, Z5
+	VADDPS (DI), Z2, Z2
+	VADDPS 64(DI), Z3, Z3
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z4, Z4
+	VADDPS 64(DI), Z5, Z5
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z6, Z6
+	VADDPS 64(DI), Z7, Z7
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z8, Z8
+	VADDPS 64(DI), Z9, Z9
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z10, Z10
+	VADDPS 64(DI), Z11, Z11
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z12, Z12
+	VADDPS 64(DI), Z13, Z13
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z14, Z14
+	VADDPS 64(DI), Z15, Z15
 	ADDQ   Product_CRow+0(AX), DI
 
-skip217:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z3, (BX)
-	VMOVUPS Z4, 64(BX)
-	VMOVUPS Z5, 128(BX)
-	ADDQ    Product_CRow+0(AX), BX
+skip136:
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z2, (DX)
+	VMOVUPS Z3, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z6, (DX)
+	VMOVUPS Z7, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z8, (DX)
+	VMOVUPS Z9, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z10, (DX)
+	VMOVUPS Z11, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z12, (DX)
+	VMOVUPS Z13, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z14, (DX)
+	VMOVUPS Z15, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
 
-done215:
-	IMUL3Q $+2, Product_ARow+0(AX), DI
-	ADDQ   DI, DX
-	SUBQ   $+2, CX
-	JMP    block209
+done134:
+	IMUL3Q $+8, Product_ARow+0(AX), DI
+	ADDQ   DI, CX
+	SUBQ   $+8, (SP)
+	JMP    block114
 
-smaller210:
-block218:
-	CMPQ   CX, $+1
-	JLT    smaller219
-	MOVQ   DX, SI
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	MOVQ   Product_B+0(AX), DI
-	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip220
-	MOVQ   Product_Segments+0(AX), R8
-
-loop221:
-	MOVQ Product_K+0(AX), R9
-
-loop222:
-	VMOVUPS      (DI), Z3
-	VMOVUPS      64(DI), Z4
-	VMOVUPS      128(DI), Z5
-	VBROADCASTSS (SI), Z6
-	VDPBF16PS(6, 3, 0)
-	VDPBF16PS(6, 4, 1)
-	VDPBF16PS(6, 5, 2)
-	ADDQ         Product_AStep+0(AX), SI
-	ADDQ         Product_BStep+0(AX), DI
-	SUBQ         $+1, R9
-	JG           loop222
-	ADDQ         Product_ASegment+0(AX), SI
-	ADDQ         Product_BSegment+0(AX), DI
-	SUBQ         $+1, R8
-	JG           loop221
-
-skip220:
-	CMPB      Product_Float+0(AX), $0x00
-	JNE       set223
-	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip225
-	MOVQ      BX, SI
-	SUBQ      Product_C+0(AX), SI
-	ADDQ      Product_Add+0(AX), SI
-	VPMOVZXWD (SI), Z3
-	VPSLLD    $0x10, Z3, Z3
-	VADDPS    Z3, Z0, Z0
-	VPMOVZXWD 32(SI), Z3
-	VPSLLD    $0x10, Z3, Z3
-	VADDPS    Z3, Z1, Z1
-	VPMOVZXWD 64(SI), Z3
-	VPSLLD    $0x10, Z3, Z3
-	VADDPS    Z3, Z2, Z2
-	ADDQ      Product_CRow+0(AX), SI
-
-skip225:
-	VCVTNEPS2BF16(0, 0)
-	VMOVUPS Y0, (BX)
-	VCVTNEPS2BF16(1, 1)
-	VMOVUPS Y1, 32(BX)
-	VCVTNEPS2BF16(2, 2)
-	VMOVUPS Y2, 64(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	JMP     done224
-
-set223:
-	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip226
-	MOVQ   BX, SI
-	SUBQ   Product_C+0(AX), SI
-	ADDQ   Product_Add+0(AX), SI
-	VADDPS (SI), Z0, Z0
-	VADDPS 64(SI), Z1, Z1
-	VADDPS 128(SI), Z2, Z2
-	ADDQ   Product_CRow+0(AX), SI
-
-skip226:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	ADDQ    Product_CRow+0(AX), BX
-
-done224:
-	IMUL3Q $+1, Product_ARow+0(AX), SI
-	ADDQ   SI, DX
-	SUBQ   $+1, CX
-	JMP    block218
-
-smaller219:
-	JMP done1
-
-wider166:
-	CMPQ Product_N+0(AX), $+64
-	JNE  wider227
-
-block228:
-	CMPQ CX, $+6
-	JLT  smaller229
-	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched230
-	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop233:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same232
-	XORQ       R9, R9
-	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop231
-
-same232:
-	SUBQ $+1, R10
-	JG   loop233
-
-stop231:
-	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
-
-fetched230:
-	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched234
-	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop237:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same236
-	XORQ       R9, R9
-	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop235
-
-same236:
-	SUBQ $+1, R10
-	JG   loop237
-
-stop235:
-	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
-
-fetched234:
-	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched238
-	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop241:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same240
-	XORQ       R9, R9
-	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop239
-
-same240:
-	SUBQ $+1, R10
-	JG   loop241
-
-stop239:
-	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
-
-fetched238:
-	MOVQ   DX, R8
-	LEAQ   (R8)(SI*4), R9
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	VXORPS Z22, Z22, Z22
-	VXORPS Z23, Z23, Z23
-	MOVQ   Product_B+0(AX), R10
-	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip242
-	MOVQ   Product_Segments+0(AX), R11
-
-loop243:
-	MOVQ Product_K+0(AX), R12
-
-loop244:
-	VMOVUPS      (R10), Z24
-	VMOVUPS      64(R10), Z25
-	VMOVUPS      128(R10), Z26
-	VMOVUPS      192(R10), Z27
-	VBROADCASTSS (R8), Z28
-	VDPBF16PS(28, 24, 0)
-	VDPBF16PS(28, 25, 1)
-	VDPBF16PS(28, 26, 2)
-	VDPBF16PS(28, 27, 3)
-	VBROADCASTSS (R8)(SI*1), Z28
-	VDPBF16PS(28, 24, 4)
-	VDPBF16PS(28, 25, 5)
-	VDPBF16PS(28, 26, 6)
-	VDPBF16PS(28, 27, 7)
-	VBROADCASTSS (R8)(SI*2), Z28
-	VDPBF16PS(28, 24, 8)
-	VDPBF16PS(28, 25, 9)
-	VDPBF16PS(28, 26, 10)
-	VDPBF16PS(28, 27, 11)
-	VBROADCASTSS (R8)(DI*1), Z28
-	VDPBF16PS(28, 24, 12)
-	VDPBF16PS(28, 25, 13)
-	VDPBF16PS(28, 26, 14)
-	VDPBF16PS(28, 27, 15)
-	VBROADCASTSS (R9), Z28
-	VDPBF16PS(28, 24, 16)
-	VDPBF16PS(28, 25, 17)
-	VDPBF16PS(28, 26, 18)
-	VDPBF16PS(28, 27, 19)
-	VBROADCASTSS (R9)(SI*1), Z28
-	VDPBF16PS(28, 24, 20)
-	VDPBF16PS(28, 25, 21)
-	VDPBF16PS(28, 26, 22)
-	VDPBF16PS(28, 27, 23)
-	ADDQ         Product_AStep+0(AX), R8
-	ADDQ         Product_AStep+0(AX), R9
-	ADDQ         Product_BStep+0(AX), R10
-	SUBQ         $+1, R12
-	JG           loop244
-	ADDQ         Product_ASegment+0(AX), R8
-	ADDQ         Product_ASegment+0(AX), R9
-	ADDQ         Product_BSegment+0(AX), R10
-	SUBQ         $+1, R11
-	JG           loop243
-
-skip242:
-	CMPB      Product_Float+0(AX), $0x00
-	JNE       set245
-	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip247
-	MOVQ      BX, R8
-	SUBQ      Product_C+0(AX), R8
-	ADDQ      Product_Add+0(AX), R8
-	VPMOVZXWD (R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z0, Z0
-	VPMOVZXWD 32(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z1, Z1
-	VPMOVZXWD 64(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z2, Z2
-	VPMOVZXWD 96(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z3, Z3
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z4, Z4
-	VPMOVZXWD 32(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z5, Z5
-	VPMOVZXWD 64(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z6, Z6
-	VPMOVZXWD 96(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z7, Z7
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z8, Z8
-	VPMOVZXWD 32(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z9, Z9
-	VPMOVZXWD 64(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z10, Z10
-	VPMOVZXWD 96(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z11, Z11
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z12, Z12
-	VPMOVZXWD 32(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z13, Z13
-	VPMOVZXWD 64(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z14, Z14
-	VPMOVZXWD 96(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z15, Z15
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z16, Z16
-	VPMOVZXWD 32(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z17, Z17
-	VPMOVZXWD 64(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z18, Z18
-	VPMOVZXWD 96(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z19, Z19
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z20, Z20
-	VPMOVZXWD 32(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z21, Z21
-	VPMOVZXWD 64(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z22, Z22
-	VPMOVZXWD 96(R8), Z24
-	VPSLLD    $0x10, Z24, Z24
-	VADDPS    Z24, Z23, Z23
-	ADDQ      Product_CRow+0(AX), R8
-
-skip247:
-	VCVTNEPS2BF16(0, 0)
-	VMOVUPS Y0, (BX)
-	VCVTNEPS2BF16(1, 1)
-	VMOVUPS Y1, 32(BX)
-	VCVTNEPS2BF16(2, 2)
-	VMOVUPS Y2, 64(BX)
-	VCVTNEPS2BF16(3, 3)
-	VMOVUPS Y3, 96(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(4, 4)
-	VMOVUPS Y4, (BX)
-	VCVTNEPS2BF16(5, 5)
-	VMOVUPS Y5, 32(BX)
-	VCVTNEPS2BF16(6, 6)
-	VMOVUPS Y6, 64(BX)
-	VCVTNEPS2BF16(7, 7)
-	VMOVUPS Y7, 96(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(8, 8)
-	VMOVUPS Y8, (BX)
-	VCVTNEPS2BF16(9, 9)
-	VMOVUPS Y9, 32(BX)
-	VCVTNEPS2BF16(10, 10)
-	VMOVUPS Y10, 64(BX)
-	VCVTNEPS2BF16(11, 11)
-	VMOVUPS Y11, 96(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(12, 12)
-	VMOVUPS Y12, (BX)
-	VCVTNEPS2BF16(13, 13)
-	VMOVUPS Y13, 32(BX)
-	VCVTNEPS2BF16(14, 14)
-	VMOVUPS Y14, 64(BX)
-	VCVTNEPS2BF16(15, 15)
-	VMOVUPS Y15, 96(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(16, 16)
-	VMOVUPS Y16, (BX)
-	VCVTNEPS2BF16(17, 17)
-	VMOVUPS Y17, 32(BX)
-	VCVTNEPS2BF16(18, 18)
-	VMOVUPS Y18, 64(BX)
-	VCVTNEPS2BF16(19, 19)
-	VMOVUPS Y19, 96(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(20, 20)
-	VMOVUPS Y20, (BX)
-	VCVTNEPS2BF16(21, 21)
-	VMOVUPS Y21, 32(BX)
-	VCVTNEPS2BF16(22, 22)
-	VMOVUPS Y22, 64(BX)
-	VCVTNEPS2BF16(23, 23)
-	VMOVUPS Y23, 96(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	JMP     done246
-
-set245:
-	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip248
-	MOVQ   BX, R8
-	SUBQ   Product_C+0(AX), R8
-	ADDQ   Product_Add+0(AX), R8
-	VADDPS (R8), Z0, Z0
-	VADDPS 64(R8), Z1, Z1
-	VADDPS 128(R8), Z2, Z2
-	VADDPS 192(R8), Z3, Z3
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z4, Z4
-	VADDPS 64(R8), Z5, Z5
-	VADDPS 128(R8), Z6, Z6
-	VADDPS 192(R8), Z7, Z7
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z8, Z8
-	VADDPS 64(R8), Z9, Z9
-	VADDPS 128(R8), Z10, Z10
-	VADDPS 192(R8), Z11, Z11
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z12, Z12
-	VADDPS 64(R8), Z13, Z13
-	VADDPS 128(R8), Z14, Z14
-	VADDPS 192(R8), Z15, Z15
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z16, Z16
-	VADDPS 64(R8), Z17, Z17
-	VADDPS 128(R8), Z18, Z18
-	VADDPS 192(R8), Z19, Z19
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z20, Z20
-	VADDPS 64(R8), Z21, Z21
-	VADDPS 128(R8), Z22, Z22
-	VADDPS 192(R8), Z23, Z23
-	ADDQ   Product_CRow+0(AX), R8
-
-skip248:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	VMOVUPS Z6, 128(BX)
-	VMOVUPS Z7, 192(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z8, (BX)
-	VMOVUPS Z9, 64(BX)
-	VMOVUPS Z10, 128(BX)
-	VMOVUPS Z11, 192(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z12, (BX)
-	VMOVUPS Z13, 64(BX)
-	VMOVUPS Z14, 128(BX)
-	VMOVUPS Z15, 192(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z16, (BX)
-	VMOVUPS Z17, 64(BX)
-	VMOVUPS Z18, 128(BX)
-	VMOVUPS Z19, 192(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z20, (BX)
-	VMOVUPS Z21, 64(BX)
-	VMOVUPS Z22, 128(BX)
-	VMOVUPS Z23, 192(BX)
-	ADDQ    Product_CRow+0(AX), BX
-
-done246:
-	IMUL3Q $+6, Product_ARow+0(AX), R8
-	ADDQ   R8, DX
-	SUBQ   $+6, CX
-	JMP    block228
-
-smaller229:
-block249:
-	CMPQ CX, $+4
-	JLT  smaller250
-	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched251
-	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R10
-
-loop254:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+0*Region__size+Region_bytes+0(AX)
-	JLT        same253
-	XORQ       R9, R9
-	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
-	JEQ        stop252
-
-same253:
-	SUBQ $+1, R10
-	JG   loop254
-
-stop252:
-	MOVQ R8, Product_Next+0*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+0*Region__size+Region_offset+0(AX)
-
-fetched251:
-	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched255
-	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R10
-
-loop258:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+1*Region__size+Region_bytes+0(AX)
-	JLT        same257
-	XORQ       R9, R9
-	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
-	JEQ        stop256
-
-same257:
-	SUBQ $+1, R10
-	JG   loop258
-
-stop256:
-	MOVQ R8, Product_Next+1*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+1*Region__size+Region_offset+0(AX)
-
-fetched255:
-	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
-	JEQ  fetched259
-	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R8
-	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R9
-	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R10
-
-loop262:
-	PREFETCHT1 (R8)(R9*1)
-	ADDQ       $+64, R9
-	CMPQ       R9, Product_Next+2*Region__size+Region_bytes+0(AX)
-	JLT        same261
-	XORQ       R9, R9
-	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R8
-	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
-	JEQ        stop260
-
-same261:
-	SUBQ $+1, R10
-	JG   loop262
-
-stop260:
-	MOVQ R8, Product_Next+2*Region__size+Region_at+0(AX)
-	MOVQ R9, Product_Next+2*Region__size+Region_offset+0(AX)
-
-fetched259:
-	MOVQ   DX, R8
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	MOVQ   Product_B+0(AX), R9
-	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip263
-	MOVQ   Product_Segments+0(AX), R10
-
-loop264:
-	MOVQ Product_K+0(AX), R11
-
-loop265:
-	VMOVUPS      (R9), Z16
-	VMOVUPS      64(R9), Z17
-	VMOVUPS      128(R9), Z18
-	VMOVUPS      192(R9), Z19
-	VBROADCASTSS (R8), Z20
-	VDPBF16PS(20, 16, 0)
-	VDPBF16PS(20, 17, 1)
-	VDPBF16PS(20, 18, 2)
-	VDPBF16PS(20, 19, 3)
-	VBROADCASTSS (R8)(SI*1), Z20
-	VDPBF16PS(20, 16, 4)
-	VDPBF16PS(20, 17, 5)
-	VDPBF16PS(20, 18, 6)
-	VDPBF16PS(20, 19, 7)
-	VBROADCASTSS (R8)(SI*2), Z20
-	VDPBF16PS(20, 16, 8)
-	VDPBF16PS(20, 17, 9)
-	VDPBF16PS(20, 18, 10)
-	VDPBF16PS(20, 19, 11)
-	VBROADCASTSS (R8)(DI*1), Z20
-	VDPBF16PS(20, 16, 12)
-	VDPBF16PS(20, 17, 13)
-	VDPBF16PS(20, 18, 14)
-	VDPBF16PS(20, 19, 15)
-	ADDQ         Product_AStep+0(AX), R8
-	ADDQ         Product_BStep+0(AX), R9
-	SUBQ         $+1, R11
-	JG           loop265
-	ADDQ         Product_ASegment+0(AX), R8
-	ADDQ         Product_BSegment+0(AX), R9
-	SUBQ         $+1, R10
-	JG           loop264
-
-skip263:
-	CMPB      Product_Float+0(AX), $0x00
-	JNE       set266
-	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip268
-	MOVQ      BX, R8
-	SUBQ      Product_C+0(AX), R8
-	ADDQ      Product_Add+0(AX), R8
-	VPMOVZXWD (R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z0, Z0
-	VPMOVZXWD 32(R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z1, Z1
-	VPMOVZXWD 64(R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z2, Z2
-	VPMOVZXWD 96(R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z3, Z3
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z4, Z4
-	VPMOVZXWD 32(R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z5, Z5
-	VPMOVZXWD 64(R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z6, Z6
-	VPMOVZXWD 96(R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z7, Z7
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z8, Z8
-	VPMOVZXWD 32(R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z9, Z9
-	VPMOVZXWD 64(R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z10, Z10
-	VPMOVZXWD 96(R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z11, Z11
-	ADDQ      Product_CRow+0(AX), R8
-	VPMOVZXWD (R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z12, Z12
-	VPMOVZXWD 32(R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z13, Z13
-	VPMOVZXWD 64(R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z14, Z14
-	VPMOVZXWD 96(R8), Z16
-	VPSLLD    $0x10, Z16, Z16
-	VADDPS    Z16, Z15, Z15
-	ADDQ      Product_CRow+0(AX), R8
-
-skip268:
-	VCVTNEPS2BF16(0, 0)
-	VMOVUPS Y0, (BX)
-	VCVTNEPS2BF16(1, 1)
-	VMOVUPS Y1, 32(BX)
-	VCVTNEPS2BF16(2, 2)
-	VMOVUPS Y2, 64(BX)
-	VCVTNEPS2BF16(3, 3)
-	VMOVUPS Y3, 96(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(4, 4)
-	VMOVUPS Y4, (BX)
-	VCVTNEPS2BF16(5, 5)
-	VMOVUPS Y5, 32(BX)
-	VCVTNEPS2BF16(6, 6)
-	VMOVUPS Y6, 64(BX)
-	VCVTNEPS2BF16(7, 7)
-	VMOVUPS Y7, 96(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(8, 8)
-	VMOVUPS Y8, (BX)
-	VCVTNEPS2BF16(9, 9)
-	VMOVUPS Y9, 32(BX)
-	VCVTNEPS2BF16(10, 10)
-	VMOVUPS Y10, 64(BX)
-	VCVTNEPS2BF16(11, 11)
-	VMOVUPS Y11, 96(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VCVTNEPS2BF16(12, 12)
-	VMOVUPS Y12, (BX)
-	VCVTNEPS2BF16(13, 13)
-	VMOVUPS Y13, 32(BX)
-	VCVTNEPS2BF16(14, 14)
-	VMOVUPS Y14, 64(BX)
-	VCVTNEPS2BF16(15, 15)
-	VMOVUPS Y15, 96(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	JMP     done267
-
-set266:
-	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip269
-	MOVQ   BX, R8
-	SUBQ   Product_C+0(AX), R8
-	ADDQ   Product_Add+0(AX), R8
-	VADDPS (R8), Z0, Z0
-	VADDPS 64(R8), Z1, Z1
-	VADDPS 128(R8), Z2, Z2
-	VADDPS 192(R8), Z3, Z3
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z4, Z4
-	VADDPS 64(R8), Z5, Z5
-	VADDPS 128(R8), Z6, Z6
-	VADDPS 192(R8), Z7, Z7
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z8, Z8
-	VADDPS 64(R8), Z9, Z9
-	VADDPS 128(R8), Z10, Z10
-	VADDPS 192(R8), Z11, Z11
-	ADDQ   Product_CRow+0(AX), R8
-	VADDPS (R8), Z12, Z12
-	VADDPS 64(R8), Z13, Z13
-	VADDPS 128(R8), Z14, Z14
-	VADDPS 192(R8), Z15, Z15
-	ADDQ   Product_CRow+0(AX), R8
-
-skip269:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	VMOVUPS Z6, 128(BX)
-	VMOVUPS Z7, 192(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z8, (BX)
-	VMOVUPS Z9, 64(BX)
-	VMOVUPS Z10, 128(BX)
-	VMOVUPS Z11, 192(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z12, (BX)
-	VMOVUPS Z13, 64(BX)
-	VMOVUPS Z14, 128(BX)
-	VMOVUPS Z15, 192(BX)
-	ADDQ    Product_CRow+0(AX), BX
-
-done267:
-	IMUL3Q $+4, Product_ARow+0(AX), R8
-	ADDQ   R8, DX
-	SUBQ   $+4, CX
-	JMP    block249
-
-smaller250:
-block270:
-	CMPQ   CX, $+2
-	JLT    smaller271
-	MOVQ   DX, DI
+smaller115:
+block137:
+	CMPQ   (SP), $+4
+	JLT    smaller138
+	MOVQ   CX, DI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -7390,42 +5720,128 @@ block270:
 	VXORPS Z7, Z7, Z7
 	MOVQ   Product_B+0(AX), R8
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip272
+	JEQ    skip139
 	MOVQ   Product_Segments+0(AX), R9
+	MOVQ   R9, 104(SP)
 
-loop273:
-	MOVQ Product_K+0(AX), R10
+loop140:
+	MOVQ Product_K+0(AX), R9
+	MOVQ R9, 112(SP)
 
-loop274:
+loop141:
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched142
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R11
+
+loop145:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same144
+	XORQ       R10, R10
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop143
+
+same144:
+	SUBQ $+1, R11
+	JG   loop145
+
+stop143:
+	MOVQ R9, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched142:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched146
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R11
+
+loop149:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same148
+	XORQ       R10, R10
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop147
+
+same148:
+	SUBQ $+1, R11
+	JG   loop149
+
+stop147:
+	MOVQ R9, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched146:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched150
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R11
+
+loop153:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same152
+	XORQ       R10, R10
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop151
+
+same152:
+	SUBQ $+1, R11
+	JG   loop153
+
+stop151:
+	MOVQ R9, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched150:
+	MOVQ 112(SP), R9
+	CMPQ R9, $+16
+	JLT  short154
+	MOVQ $+16, R9
+
+short154:
+loop155:
 	VMOVUPS      (R8), Z8
 	VMOVUPS      64(R8), Z9
-	VMOVUPS      128(R8), Z10
-	VMOVUPS      192(R8), Z11
-	VBROADCASTSS (DI), Z12
-	VDPBF16PS(12, 8, 0)
-	VDPBF16PS(12, 9, 1)
-	VDPBF16PS(12, 10, 2)
-	VDPBF16PS(12, 11, 3)
-	VBROADCASTSS (DI)(SI*1), Z12
-	VDPBF16PS(12, 8, 4)
-	VDPBF16PS(12, 9, 5)
-	VDPBF16PS(12, 10, 6)
-	VDPBF16PS(12, 11, 7)
+	VBROADCASTSS (DI), Z10
+	VDPBF16PS(10, 8, 0)
+	VDPBF16PS(10, 9, 1)
+	VBROADCASTSS (DI)(BX*1), Z10
+	VDPBF16PS(10, 8, 2)
+	VDPBF16PS(10, 9, 3)
+	VBROADCASTSS (DI)(BX*2), Z10
+	VDPBF16PS(10, 8, 4)
+	VDPBF16PS(10, 9, 5)
+	VBROADCASTSS (DI)(SI*1), Z10
+	VDPBF16PS(10, 8, 6)
+	VDPBF16PS(10, 9, 7)
 	ADDQ         Product_AStep+0(AX), DI
 	ADDQ         Product_BStep+0(AX), R8
-	SUBQ         $+1, R10
-	JG           loop274
+	SUBQ         $+1, R9
+	JG           loop155
+	SUBQ         $+16, 112(SP)
+	JG           loop141
 	ADDQ         Product_ASegment+0(AX), DI
 	ADDQ         Product_BSegment+0(AX), R8
-	SUBQ         $+1, R9
-	JG           loop273
+	SUBQ         $+1, 104(SP)
+	JG           loop140
 
-skip272:
+skip139:
 	CMPB      Product_Float+0(AX), $0x00
-	JNE       set275
+	JNE       set156
 	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip277
-	MOVQ      BX, DI
+	JEQ       skip158
+	MOVQ      DX, DI
 	SUBQ      Product_C+0(AX), DI
 	ADDQ      Product_Add+0(AX), DI
 	VPMOVZXWD (DI), Z8
@@ -7434,10 +5850,11 @@ skip272:
 	VPMOVZXWD 32(DI), Z8
 	VPSLLD    $0x10, Z8, Z8
 	VADDPS    Z8, Z1, Z1
-	VPMOVZXWD 64(DI), Z8
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z8
 	VPSLLD    $0x10, Z8, Z8
 	VADDPS    Z8, Z2, Z2
-	VPMOVZXWD 96(DI), Z8
+	VPMOVZXWD 32(DI), Z8
 	VPSLLD    $0x10, Z8, Z8
 	VADDPS    Z8, Z3, Z3
 	ADDQ      Product_CRow+0(AX), DI
@@ -7447,112 +5864,119 @@ skip272:
 	VPMOVZXWD 32(DI), Z8
 	VPSLLD    $0x10, Z8, Z8
 	VADDPS    Z8, Z5, Z5
-	VPMOVZXWD 64(DI), Z8
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z8
 	VPSLLD    $0x10, Z8, Z8
 	VADDPS    Z8, Z6, Z6
-	VPMOVZXWD 96(DI), Z8
+	VPMOVZXWD 32(DI), Z8
 	VPSLLD    $0x10, Z8, Z8
 	VADDPS    Z8, Z7, Z7
 	ADDQ      Product_CRow+0(AX), DI
 
-skip277:
+skip158:
 	VCVTNEPS2BF16(0, 0)
-	VMOVUPS Y0, (BX)
+	VMOVUPS Y0, (DX)
 	VCVTNEPS2BF16(1, 1)
-	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y1, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
 	VCVTNEPS2BF16(2, 2)
-	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y2, (DX)
 	VCVTNEPS2BF16(3, 3)
-	VMOVUPS Y3, 96(BX)
-	ADDQ    Product_CRow+0(AX), BX
+	VMOVUPS Y3, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
 	VCVTNEPS2BF16(4, 4)
-	VMOVUPS Y4, (BX)
+	VMOVUPS Y4, (DX)
 	VCVTNEPS2BF16(5, 5)
-	VMOVUPS Y5, 32(BX)
+	VMOVUPS Y5, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
 	VCVTNEPS2BF16(6, 6)
-	VMOVUPS Y6, 64(BX)
+	VMOVUPS Y6, (DX)
 	VCVTNEPS2BF16(7, 7)
-	VMOVUPS Y7, 96(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	JMP     done276
+	VMOVUPS Y7, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	JMP     done157
 
-set275:
+set156:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip278
-	MOVQ   BX, DI
+	JEQ    skip159
+	MOVQ   DX, DI
 	SUBQ   Product_C+0(AX), DI
 	ADDQ   Product_Add+0(AX), DI
 	VADDPS (DI), Z0, Z0
 	VADDPS 64(DI), Z1, Z1
-	VADDPS 128(DI), Z2, Z2
-	VADDPS 192(DI), Z3, Z3
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z2, Z2
+	VADDPS 64(DI), Z3, Z3
 	ADDQ   Product_CRow+0(AX), DI
 	VADDPS (DI), Z4, Z4
 	VADDPS 64(DI), Z5, Z5
-	VADDPS 128(DI), Z6, Z6
-	VADDPS 192(DI), Z7, Z7
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z6, Z6
+	VADDPS 64(DI), Z7, Z7
 	ADDQ   Product_CRow+0(AX), DI
 
-skip278:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	VMOVUPS Z6, 128(BX)
-	VMOVUPS Z7, 192(BX)
-	ADDQ    Product_CRow+0(AX), BX
+skip159:
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z2, (DX)
+	VMOVUPS Z3, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z6, (DX)
+	VMOVUPS Z7, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
 
-done276:
-	IMUL3Q $+2, Product_ARow+0(AX), DI
-	ADDQ   DI, DX
-	SUBQ   $+2, CX
-	JMP    block270
+done157:
+	IMUL3Q $+4, Product_ARow+0(AX), DI
+	ADDQ   DI, CX
+	SUBQ   $+4, (SP)
+	JMP    block137
 
-smaller271:
-block279:
-	CMPQ   CX, $+1
-	JLT    smaller280
-	MOVQ   DX, SI
+smaller138:
+block160:
+	CMPQ   (SP), $+2
+	JLT    smaller161
+	MOVQ   CX, SI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	MOVQ   Product_B+0(AX), DI
 	CMPQ   Product_Segments+0(AX), $0x00
-	JEQ    skip281
+	JEQ    skip162
 	MOVQ   Product_Segments+0(AX), R8
+	MOVQ   R8, 120(SP)
 
-loop282:
-	MOVQ Product_K+0(AX), R9
+loop163:
+	MOVQ Product_K+0(AX), R8
 
-loop283:
+loop164:
 	VMOVUPS      (DI), Z4
 	VMOVUPS      64(DI), Z5
-	VMOVUPS      128(DI), Z6
-	VMOVUPS      192(DI), Z7
-	VBROADCASTSS (SI), Z8
-	VDPBF16PS(8, 4, 0)
-	VDPBF16PS(8, 5, 1)
-	VDPBF16PS(8, 6, 2)
-	VDPBF16PS(8, 7, 3)
+	VBROADCASTSS (SI), Z6
+	VDPBF16PS(6, 4, 0)
+	VDPBF16PS(6, 5, 1)
+	VBROADCASTSS (SI)(BX*1), Z6
+	VDPBF16PS(6, 4, 2)
+	VDPBF16PS(6, 5, 3)
 	ADDQ         Product_AStep+0(AX), SI
 	ADDQ         Product_BStep+0(AX), DI
-	SUBQ         $+1, R9
-	JG           loop283
+	SUBQ         $+1, R8
+	JG           loop164
 	ADDQ         Product_ASegment+0(AX), SI
 	ADDQ         Product_BSegment+0(AX), DI
-	SUBQ         $+1, R8
-	JG           loop282
+	SUBQ         $+1, 120(SP)
+	JG           loop163
 
-skip281:
+skip162:
 	CMPB      Product_Float+0(AX), $0x00
-	JNE       set284
+	JNE       set165
 	CMPQ      Product_Add+0(AX), $0x00
-	JEQ       skip286
-	MOVQ      BX, SI
+	JEQ       skip167
+	MOVQ      DX, SI
 	SUBQ      Product_C+0(AX), SI
 	ADDQ      Product_Add+0(AX), SI
 	VPMOVZXWD (SI), Z4
@@ -7561,30 +5985,1811 @@ skip281:
 	VPMOVZXWD 32(SI), Z4
 	VPSLLD    $0x10, Z4, Z4
 	VADDPS    Z4, Z1, Z1
-	VPMOVZXWD 64(SI), Z4
+	ADDQ      Product_CRow+0(AX), SI
+	VPMOVZXWD (SI), Z4
 	VPSLLD    $0x10, Z4, Z4
 	VADDPS    Z4, Z2, Z2
-	VPMOVZXWD 96(SI), Z4
+	VPMOVZXWD 32(SI), Z4
 	VPSLLD    $0x10, Z4, Z4
 	VADDPS    Z4, Z3, Z3
 	ADDQ      Product_CRow+0(AX), SI
 
-skip286:
+skip167:
 	VCVTNEPS2BF16(0, 0)
-	VMOVUPS Y0, (BX)
+	VMOVUPS Y0, (DX)
 	VCVTNEPS2BF16(1, 1)
-	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y1, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
 	VCVTNEPS2BF16(2, 2)
-	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y2, (DX)
 	VCVTNEPS2BF16(3, 3)
-	VMOVUPS Y3, 96(BX)
-	ADDQ    Product_CRow+0(AX), BX
-	JMP     done285
+	VMOVUPS Y3, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	JMP     done166
 
-set284:
+set165:
 	CMPQ   Product_Add+0(AX), $0x00
-	JEQ    skip287
-	MOVQ   BX, SI
+	JEQ    skip168
+	MOVQ   DX, SI
+	SUBQ   Product_C+0(AX), SI
+	ADDQ   Product_Add+0(AX), SI
+	VADDPS (SI), Z0, Z0
+	VADDPS 64(SI), Z1, Z1
+	ADDQ   Product_CRow+0(AX), SI
+	VADDPS (SI), Z2, Z2
+	VADDPS 64(SI), Z3, Z3
+	ADDQ   Product_CRow+0(AX), SI
+
+skip168:
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z2, (DX)
+	VMOVUPS Z3, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+
+done166:
+	IMUL3Q $+2, Product_ARow+0(AX), SI
+	ADDQ   SI, CX
+	SUBQ   $+2, (SP)
+	JMP    block160
+
+smaller161:
+block169:
+	CMPQ   (SP), $+1
+	JLT    smaller170
+	MOVQ   CX, BX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   Product_B+0(AX), SI
+	CMPQ   Product_Segments+0(AX), $0x00
+	JEQ    skip171
+	MOVQ   Product_Segments+0(AX), DI
+	MOVQ   DI, 128(SP)
+
+loop172:
+	MOVQ Product_K+0(AX), DI
+
+loop173:
+	VMOVUPS      (SI), Z2
+	VMOVUPS      64(SI), Z3
+	VBROADCASTSS (BX), Z4
+	VDPBF16PS(4, 2, 0)
+	VDPBF16PS(4, 3, 1)
+	ADDQ         Product_AStep+0(AX), BX
+	ADDQ         Product_BStep+0(AX), SI
+	SUBQ         $+1, DI
+	JG           loop173
+	ADDQ         Product_ASegment+0(AX), BX
+	ADDQ         Product_BSegment+0(AX), SI
+	SUBQ         $+1, 128(SP)
+	JG           loop172
+
+skip171:
+	CMPB      Product_Float+0(AX), $0x00
+	JNE       set174
+	CMPQ      Product_Add+0(AX), $0x00
+	JEQ       skip176
+	MOVQ      DX, BX
+	SUBQ      Product_C+0(AX), BX
+	ADDQ      Product_Add+0(AX), BX
+	VPMOVZXWD (BX), Z2
+	VPSLLD    $0x10, Z2, Z2
+	VADDPS    Z2, Z0, Z0
+	VPMOVZXWD 32(BX), Z2
+	VPSLLD    $0x10, Z2, Z2
+	VADDPS    Z2, Z1, Z1
+	ADDQ      Product_CRow+0(AX), BX
+
+skip176:
+	VCVTNEPS2BF16(0, 0)
+	VMOVUPS Y0, (DX)
+	VCVTNEPS2BF16(1, 1)
+	VMOVUPS Y1, 32(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	JMP     done175
+
+set174:
+	CMPQ   Product_Add+0(AX), $0x00
+	JEQ    skip177
+	MOVQ   DX, BX
+	SUBQ   Product_C+0(AX), BX
+	ADDQ   Product_Add+0(AX), BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	ADDQ   Product_CRow+0(AX), BX
+
+skip177:
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+
+done175:
+	IMUL3Q $+1, Product_ARow+0(AX), BX
+	ADDQ   BX, CX
+	SUBQ   $+1, (SP)
+	JMP    block169
+
+smaller170:
+	JMP done1
+
+wider90:
+	CMPQ Product_N+0(AX), $+48
+	JNE  wider178
+
+block179:
+	CMPQ   (SP), $+8
+	JLT    smaller180
+	MOVQ   CX, DI
+	LEAQ   (DI)(BX*4), R8
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   Product_B+0(AX), R9
+	CMPQ   Product_Segments+0(AX), $0x00
+	JEQ    skip181
+	MOVQ   Product_Segments+0(AX), R10
+	MOVQ   R10, 136(SP)
+
+loop182:
+	MOVQ Product_K+0(AX), R10
+	MOVQ R10, 144(SP)
+
+loop183:
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched184
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R10
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R11
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R12
+
+loop187:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same186
+	XORQ       R11, R11
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R10
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop185
+
+same186:
+	SUBQ $+1, R12
+	JG   loop187
+
+stop185:
+	MOVQ R10, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R11, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched184:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched188
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R10
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R11
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R12
+
+loop191:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same190
+	XORQ       R11, R11
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R10
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop189
+
+same190:
+	SUBQ $+1, R12
+	JG   loop191
+
+stop189:
+	MOVQ R10, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R11, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched188:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched192
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R10
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R11
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R12
+
+loop195:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same194
+	XORQ       R11, R11
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R10
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop193
+
+same194:
+	SUBQ $+1, R12
+	JG   loop195
+
+stop193:
+	MOVQ R10, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R11, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched192:
+	MOVQ 144(SP), R10
+	CMPQ R10, $+16
+	JLT  short196
+	MOVQ $+16, R10
+
+short196:
+loop197:
+	VMOVUPS      (R9), Z24
+	VMOVUPS      64(R9), Z25
+	VMOVUPS      128(R9), Z26
+	VBROADCASTSS (DI), Z27
+	VDPBF16PS(27, 24, 0)
+	VDPBF16PS(27, 25, 1)
+	VDPBF16PS(27, 26, 2)
+	VBROADCASTSS (DI)(BX*1), Z27
+	VDPBF16PS(27, 24, 3)
+	VDPBF16PS(27, 25, 4)
+	VDPBF16PS(27, 26, 5)
+	VBROADCASTSS (DI)(BX*2), Z27
+	VDPBF16PS(27, 24, 6)
+	VDPBF16PS(27, 25, 7)
+	VDPBF16PS(27, 26, 8)
+	VBROADCASTSS (DI)(SI*1), Z27
+	VDPBF16PS(27, 24, 9)
+	VDPBF16PS(27, 25, 10)
+	VDPBF16PS(27, 26, 11)
+	VBROADCASTSS (R8), Z27
+	VDPBF16PS(27, 24, 12)
+	VDPBF16PS(27, 25, 13)
+	VDPBF16PS(27, 26, 14)
+	VBROADCASTSS (R8)(BX*1), Z27
+	VDPBF16PS(27, 24, 15)
+	VDPBF16PS(27, 25, 16)
+	VDPBF16PS(27, 26, 17)
+	VBROADCASTSS (R8)(BX*2), Z27
+	VDPBF16PS(27, 24, 18)
+	VDPBF16PS(27, 25, 19)
+	VDPBF16PS(27, 26, 20)
+	VBROADCASTSS (R8)(SI*1), Z27
+	VDPBF16PS(27, 24, 21)
+	VDPBF16PS(27, 25, 22)
+	VDPBF16PS(27, 26, 23)
+	ADDQ         Product_AStep+0(AX), DI
+	ADDQ         Product_AStep+0(AX), R8
+	ADDQ         Product_BStep+0(AX), R9
+	SUBQ         $+1, R10
+	JG           loop197
+	SUBQ         $+16, 144(SP)
+	JG           loop183
+	ADDQ         Product_ASegment+0(AX), DI
+	ADDQ         Product_ASegment+0(AX), R8
+	ADDQ         Product_BSegment+0(AX), R9
+	SUBQ         $+1, 136(SP)
+	JG           loop182
+
+skip181:
+	CMPB      Product_Float+0(AX), $0x00
+	JNE       set198
+	CMPQ      Product_Add+0(AX), $0x00
+	JEQ       skip200
+	MOVQ      DX, DI
+	SUBQ      Product_C+0(AX), DI
+	ADDQ      Product_Add+0(AX), DI
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z0, Z0
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z1, Z1
+	VPMOVZXWD 64(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z2, Z2
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z3, Z3
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z4, Z4
+	VPMOVZXWD 64(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z5, Z5
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z6, Z6
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z7, Z7
+	VPMOVZXWD 64(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z8, Z8
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z9, Z9
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z10, Z10
+	VPMOVZXWD 64(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z11, Z11
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z12, Z12
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z13, Z13
+	VPMOVZXWD 64(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z14, Z14
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z15, Z15
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z16, Z16
+	VPMOVZXWD 64(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z17, Z17
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z18, Z18
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z19, Z19
+	VPMOVZXWD 64(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z20, Z20
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z21, Z21
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z22, Z22
+	VPMOVZXWD 64(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z23, Z23
+	ADDQ      Product_CRow+0(AX), DI
+
+skip200:
+	VCVTNEPS2BF16(0, 0)
+	VMOVUPS Y0, (DX)
+	VCVTNEPS2BF16(1, 1)
+	VMOVUPS Y1, 32(DX)
+	VCVTNEPS2BF16(2, 2)
+	VMOVUPS Y2, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(3, 3)
+	VMOVUPS Y3, (DX)
+	VCVTNEPS2BF16(4, 4)
+	VMOVUPS Y4, 32(DX)
+	VCVTNEPS2BF16(5, 5)
+	VMOVUPS Y5, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(6, 6)
+	VMOVUPS Y6, (DX)
+	VCVTNEPS2BF16(7, 7)
+	VMOVUPS Y7, 32(DX)
+	VCVTNEPS2BF16(8, 8)
+	VMOVUPS Y8, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(9, 9)
+	VMOVUPS Y9, (DX)
+	VCVTNEPS2BF16(10, 10)
+	VMOVUPS Y10, 32(DX)
+	VCVTNEPS2BF16(11, 11)
+	VMOVUPS Y11, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(12, 12)
+	VMOVUPS Y12, (DX)
+	VCVTNEPS2BF16(13, 13)
+	VMOVUPS Y13, 32(DX)
+	VCVTNEPS2BF16(14, 14)
+	VMOVUPS Y14, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(15, 15)
+	VMOVUPS Y15, (DX)
+	VCVTNEPS2BF16(16, 16)
+	VMOVUPS Y16, 32(DX)
+	VCVTNEPS2BF16(17, 17)
+	VMOVUPS Y17, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(18, 18)
+	VMOVUPS Y18, (DX)
+	VCVTNEPS2BF16(19, 19)
+	VMOVUPS Y19, 32(DX)
+	VCVTNEPS2BF16(20, 20)
+	VMOVUPS Y20, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(21, 21)
+	VMOVUPS Y21, (DX)
+	VCVTNEPS2BF16(22, 22)
+	VMOVUPS Y22, 32(DX)
+	VCVTNEPS2BF16(23, 23)
+	VMOVUPS Y23, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	JMP     done199
+
+set198:
+	CMPQ   Product_Add+0(AX), $0x00
+	JEQ    skip201
+	MOVQ   DX, DI
+	SUBQ   Product_C+0(AX), DI
+	ADDQ   Product_Add+0(AX), DI
+	VADDPS (DI), Z0, Z0
+	VADDPS 64(DI), Z1, Z1
+	VADDPS 128(DI), Z2, Z2
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z3, Z3
+	VADDPS 64(DI), Z4, Z4
+	VADDPS 128(DI), Z5, Z5
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z6, Z6
+	VADDPS 64(DI), Z7, Z7
+	VADDPS 128(DI), Z8, Z8
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z9, Z9
+	VADDPS 64(DI), Z10, Z10
+	VADDPS 128(DI), Z11, Z11
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z12, Z12
+	VADDPS 64(DI), Z13, Z13
+	VADDPS 128(DI), Z14, Z14
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z15, Z15
+	VADDPS 64(DI), Z16, Z16
+	VADDPS 128(DI), Z17, Z17
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z18, Z18
+	VADDPS 64(DI), Z19, Z19
+	VADDPS 128(DI), Z20, Z20
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z21, Z21
+	VADDPS 64(DI), Z22, Z22
+	VADDPS 128(DI), Z23, Z23
+	ADDQ   Product_CRow+0(AX), DI
+
+skip201:
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z3, (DX)
+	VMOVUPS Z4, 64(DX)
+	VMOVUPS Z5, 128(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z6, (DX)
+	VMOVUPS Z7, 64(DX)
+	VMOVUPS Z8, 128(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z9, (DX)
+	VMOVUPS Z10, 64(DX)
+	VMOVUPS Z11, 128(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z12, (DX)
+	VMOVUPS Z13, 64(DX)
+	VMOVUPS Z14, 128(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z15, (DX)
+	VMOVUPS Z16, 64(DX)
+	VMOVUPS Z17, 128(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z18, (DX)
+	VMOVUPS Z19, 64(DX)
+	VMOVUPS Z20, 128(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z21, (DX)
+	VMOVUPS Z22, 64(DX)
+	VMOVUPS Z23, 128(DX)
+	ADDQ    Product_CRow+0(AX), DX
+
+done199:
+	IMUL3Q $+8, Product_ARow+0(AX), DI
+	ADDQ   DI, CX
+	SUBQ   $+8, (SP)
+	JMP    block179
+
+smaller180:
+block202:
+	CMPQ   (SP), $+4
+	JLT    smaller203
+	MOVQ   CX, DI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   Product_B+0(AX), R8
+	CMPQ   Product_Segments+0(AX), $0x00
+	JEQ    skip204
+	MOVQ   Product_Segments+0(AX), R9
+	MOVQ   R9, 152(SP)
+
+loop205:
+	MOVQ Product_K+0(AX), R9
+	MOVQ R9, 160(SP)
+
+loop206:
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched207
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R11
+
+loop210:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same209
+	XORQ       R10, R10
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop208
+
+same209:
+	SUBQ $+1, R11
+	JG   loop210
+
+stop208:
+	MOVQ R9, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched207:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched211
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R11
+
+loop214:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same213
+	XORQ       R10, R10
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop212
+
+same213:
+	SUBQ $+1, R11
+	JG   loop214
+
+stop212:
+	MOVQ R9, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched211:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched215
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R11
+
+loop218:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same217
+	XORQ       R10, R10
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop216
+
+same217:
+	SUBQ $+1, R11
+	JG   loop218
+
+stop216:
+	MOVQ R9, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched215:
+	MOVQ 160(SP), R9
+	CMPQ R9, $+16
+	JLT  short219
+	MOVQ $+16, R9
+
+short219:
+loop220:
+	VMOVUPS      (R8), Z12
+	VMOVUPS      64(R8), Z13
+	VMOVUPS      128(R8), Z14
+	VBROADCASTSS (DI), Z15
+	VDPBF16PS(15, 12, 0)
+	VDPBF16PS(15, 13, 1)
+	VDPBF16PS(15, 14, 2)
+	VBROADCASTSS (DI)(BX*1), Z15
+	VDPBF16PS(15, 12, 3)
+	VDPBF16PS(15, 13, 4)
+	VDPBF16PS(15, 14, 5)
+	VBROADCASTSS (DI)(BX*2), Z15
+	VDPBF16PS(15, 12, 6)
+	VDPBF16PS(15, 13, 7)
+	VDPBF16PS(15, 14, 8)
+	VBROADCASTSS (DI)(SI*1), Z15
+	VDPBF16PS(15, 12, 9)
+	VDPBF16PS(15, 13, 10)
+	VDPBF16PS(15, 14, 11)
+	ADDQ         Product_AStep+0(AX), DI
+	ADDQ         Product_BStep+0(AX), R8
+	SUBQ         $+1, R9
+	JG           loop220
+	SUBQ         $+16, 160(SP)
+	JG           loop206
+	ADDQ         Product_ASegment+0(AX), DI
+	ADDQ         Product_BSegment+0(AX), R8
+	SUBQ         $+1, 152(SP)
+	JG           loop205
+
+skip204:
+	CMPB      Product_Float+0(AX), $0x00
+	JNE       set221
+	CMPQ      Product_Add+0(AX), $0x00
+	JEQ       skip223
+	MOVQ      DX, DI
+	SUBQ      Product_C+0(AX), DI
+	ADDQ      Product_Add+0(AX), DI
+	VPMOVZXWD (DI), Z12
+	VPSLLD    $0x10, Z12, Z12
+	VADDPS    Z12, Z0, Z0
+	VPMOVZXWD 32(DI), Z12
+	VPSLLD    $0x10, Z12, Z12
+	VADDPS    Z12, Z1, Z1
+	VPMOVZXWD 64(DI), Z12
+	VPSLLD    $0x10, Z12, Z12
+	VADDPS    Z12, Z2, Z2
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z12
+	VPSLLD    $0x10, Z12, Z12
+	VADDPS    Z12, Z3, Z3
+	VPMOVZXWD 32(DI), Z12
+	VPSLLD    $0x10, Z12, Z12
+	VADDPS    Z12, Z4, Z4
+	VPMOVZXWD 64(DI), Z12
+	VPSLLD    $0x10, Z12, Z12
+	VADDPS    Z12, Z5, Z5
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z12
+	VPSLLD    $0x10, Z12, Z12
+	VADDPS    Z12, Z6, Z6
+	VPMOVZXWD 32(DI), Z12
+	VPSLLD    $0x10, Z12, Z12
+	VADDPS    Z12, Z7, Z7
+	VPMOVZXWD 64(DI), Z12
+	VPSLLD    $0x10, Z12, Z12
+	VADDPS    Z12, Z8, Z8
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z12
+	VPSLLD    $0x10, Z12, Z12
+	VADDPS    Z12, Z9, Z9
+	VPMOVZXWD 32(DI), Z12
+	VPSLLD    $0x10, Z12, Z12
+	VADDPS    Z12, Z10, Z10
+	VPMOVZXWD 64(DI), Z12
+	VPSLLD    $0x10, Z12, Z12
+	VADDPS    Z12, Z11, Z11
+	ADDQ      Product_CRow+0(AX), DI
+
+skip223:
+	VCVTNEPS2BF16(0, 0)
+	VMOVUPS Y0, (DX)
+	VCVTNEPS2BF16(1, 1)
+	VMOVUPS Y1, 32(DX)
+	VCVTNEPS2BF16(2, 2)
+	VMOVUPS Y2, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(3, 3)
+	VMOVUPS Y3, (DX)
+	VCVTNEPS2BF16(4, 4)
+	VMOVUPS Y4, 32(DX)
+	VCVTNEPS2BF16(5, 5)
+	VMOVUPS Y5, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(6, 6)
+	VMOVUPS Y6, (DX)
+	VCVTNEPS2BF16(7, 7)
+	VMOVUPS Y7, 32(DX)
+	VCVTNEPS2BF16(8, 8)
+	VMOVUPS Y8, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(9, 9)
+	VMOVUPS Y9, (DX)
+	VCVTNEPS2BF16(10, 10)
+	VMOVUPS Y10, 32(DX)
+	VCVTNEPS2BF16(11, 11)
+	VMOVUPS Y11, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	JMP     done222
+
+set221:
+	CMPQ   Product_Add+0(AX), $0x00
+	JEQ    skip224
+	MOVQ   DX, DI
+	SUBQ   Product_C+0(AX), DI
+	ADDQ   Product_Add+0(AX), DI
+	VADDPS (DI), Z0, Z0
+	VADDPS 64(DI), Z1, Z1
+	VADDPS 128(DI), Z2, Z2
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z3, Z3
+	VADDPS 64(DI), Z4, Z4
+	VADDPS 128(DI), Z5, Z5
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z6, Z6
+	VADDPS 64(DI), Z7, Z7
+	VADDPS 128(DI), Z8, Z8
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z9, Z9
+	VADDPS 64(DI), Z10, Z10
+	VADDPS 128(DI), Z11, Z11
+	ADDQ   Product_CRow+0(AX), DI
+
+skip224:
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z3, (DX)
+	VMOVUPS Z4, 64(DX)
+	VMOVUPS Z5, 128(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z6, (DX)
+	VMOVUPS Z7, 64(DX)
+	VMOVUPS Z8, 128(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z9, (DX)
+	VMOVUPS Z10, 64(DX)
+	VMOVUPS Z11, 128(DX)
+	ADDQ    Product_CRow+0(AX), DX
+
+done222:
+	IMUL3Q $+4, Product_ARow+0(AX), DI
+	ADDQ   DI, CX
+	SUBQ   $+4, (SP)
+	JMP    block202
+
+smaller203:
+block225:
+	CMPQ   (SP), $+2
+	JLT    smaller226
+	MOVQ   CX, SI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   Product_B+0(AX), DI
+	CMPQ   Product_Segments+0(AX), $0x00
+	JEQ    skip227
+	MOVQ   Product_Segments+0(AX), R8
+	MOVQ   R8, 168(SP)
+
+loop228:
+	MOVQ Product_K+0(AX), R8
+
+loop229:
+	VMOVUPS      (DI), Z6
+	VMOVUPS      64(DI), Z7
+	VMOVUPS      128(DI), Z8
+	VBROADCASTSS (SI), Z9
+	VDPBF16PS(9, 6, 0)
+	VDPBF16PS(9, 7, 1)
+	VDPBF16PS(9, 8, 2)
+	VBROADCASTSS (SI)(BX*1), Z9
+	VDPBF16PS(9, 6, 3)
+	VDPBF16PS(9, 7, 4)
+	VDPBF16PS(9, 8, 5)
+	ADDQ         Product_AStep+0(AX), SI
+	ADDQ         Product_BStep+0(AX), DI
+	SUBQ         $+1, R8
+	JG           loop229
+	ADDQ         Product_ASegment+0(AX), SI
+	ADDQ         Product_BSegment+0(AX), DI
+	SUBQ         $+1, 168(SP)
+	JG           loop228
+
+skip227:
+	CMPB      Product_Float+0(AX), $0x00
+	JNE       set230
+	CMPQ      Product_Add+0(AX), $0x00
+	JEQ       skip232
+	MOVQ      DX, SI
+	SUBQ      Product_C+0(AX), SI
+	ADDQ      Product_Add+0(AX), SI
+	VPMOVZXWD (SI), Z6
+	VPSLLD    $0x10, Z6, Z6
+	VADDPS    Z6, Z0, Z0
+	VPMOVZXWD 32(SI), Z6
+	VPSLLD    $0x10, Z6, Z6
+	VADDPS    Z6, Z1, Z1
+	VPMOVZXWD 64(SI), Z6
+	VPSLLD    $0x10, Z6, Z6
+	VADDPS    Z6, Z2, Z2
+	ADDQ      Product_CRow+0(AX), SI
+	VPMOVZXWD (SI), Z6
+	VPSLLD    $0x10, Z6, Z6
+	VADDPS    Z6, Z3, Z3
+	VPMOVZXWD 32(SI), Z6
+	VPSLLD    $0x10, Z6, Z6
+	VADDPS    Z6, Z4, Z4
+	VPMOVZXWD 64(SI), Z6
+	VPSLLD    $0x10, Z6, Z6
+	VADDPS    Z6, Z5, Z5
+	ADDQ      Product_CRow+0(AX), SI
+
+skip232:
+	VCVTNEPS2BF16(0, 0)
+	VMOVUPS Y0, (DX)
+	VCVTNEPS2BF16(1, 1)
+	VMOVUPS Y1, 32(DX)
+	VCVTNEPS2BF16(2, 2)
+	VMOVUPS Y2, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(3, 3)
+	VMOVUPS Y3, (DX)
+	VCVTNEPS2BF16(4, 4)
+	VMOVUPS Y4, 32(DX)
+	VCVTNEPS2BF16(5, 5)
+	VMOVUPS Y5, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	JMP     done231
+
+set230:
+	CMPQ   Product_Add+0(AX), $0x00
+	JEQ    skip233
+	MOVQ   DX, SI
+	SUBQ   Product_C+0(AX), SI
+	ADDQ   Product_Add+0(AX), SI
+	VADDPS (SI), Z0, Z0
+	VADDPS 64(SI), Z1, Z1
+	VADDPS 128(SI), Z2, Z2
+	ADDQ   Product_CRow+0(AX), SI
+	VADDPS (SI), Z3, Z3
+	VADDPS 64(SI), Z4, Z4
+	VADDPS 128(SI), Z5, Z5
+	ADDQ   Product_CRow+0(AX), SI
+
+skip233:
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z3, (DX)
+	VMOVUPS Z4, 64(DX)
+	VMOVUPS Z5, 128(DX)
+	ADDQ    Product_CRow+0(AX), DX
+
+done231:
+	IMUL3Q $+2, Product_ARow+0(AX), SI
+	ADDQ   SI, CX
+	SUBQ   $+2, (SP)
+	JMP    block225
+
+smaller226:
+block234:
+	CMPQ   (SP), $+1
+	JLT    smaller235
+	MOVQ   CX, BX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   Product_B+0(AX), SI
+	CMPQ   Product_Segments+0(AX), $0x00
+	JEQ    skip236
+	MOVQ   Product_Segments+0(AX), DI
+	MOVQ   DI, 176(SP)
+
+loop237:
+	MOVQ Product_K+0(AX), DI
+
+loop238:
+	VMOVUPS      (SI), Z3
+	VMOVUPS      64(SI), Z4
+	VMOVUPS      128(SI), Z5
+	VBROADCASTSS (BX), Z6
+	VDPBF16PS(6, 3, 0)
+	VDPBF16PS(6, 4, 1)
+	VDPBF16PS(6, 5, 2)
+	ADDQ         Product_AStep+0(AX), BX
+	ADDQ         Product_BStep+0(AX), SI
+	SUBQ         $+1, DI
+	JG           loop238
+	ADDQ         Product_ASegment+0(AX), BX
+	ADDQ         Product_BSegment+0(AX), SI
+	SUBQ         $+1, 176(SP)
+	JG           loop237
+
+skip236:
+	CMPB      Product_Float+0(AX), $0x00
+	JNE       set239
+	CMPQ      Product_Add+0(AX), $0x00
+	JEQ       skip241
+	MOVQ      DX, BX
+	SUBQ      Product_C+0(AX), BX
+	ADDQ      Product_Add+0(AX), BX
+	VPMOVZXWD (BX), Z3
+	VPSLLD    $0x10, Z3, Z3
+	VADDPS    Z3, Z0, Z0
+	VPMOVZXWD 32(BX), Z3
+	VPSLLD    $0x10, Z3, Z3
+	VADDPS    Z3, Z1, Z1
+	VPMOVZXWD 64(BX), Z3
+	VPSLLD    $0x10, Z3, Z3
+	VADDPS    Z3, Z2, Z2
+	ADDQ      Product_CRow+0(AX), BX
+
+skip241:
+	VCVTNEPS2BF16(0, 0)
+	VMOVUPS Y0, (DX)
+	VCVTNEPS2BF16(1, 1)
+	VMOVUPS Y1, 32(DX)
+	VCVTNEPS2BF16(2, 2)
+	VMOVUPS Y2, 64(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	JMP     done240
+
+set239:
+	CMPQ   Product_Add+0(AX), $0x00
+	JEQ    skip242
+	MOVQ   DX, BX
+	SUBQ   Product_C+0(AX), BX
+	ADDQ   Product_Add+0(AX), BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	VADDPS 128(BX), Z2, Z2
+	ADDQ   Product_CRow+0(AX), BX
+
+skip242:
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	ADDQ    Product_CRow+0(AX), DX
+
+done240:
+	IMUL3Q $+1, Product_ARow+0(AX), BX
+	ADDQ   BX, CX
+	SUBQ   $+1, (SP)
+	JMP    block234
+
+smaller235:
+	JMP done1
+
+wider178:
+	CMPQ Product_N+0(AX), $+64
+	JNE  wider243
+
+block244:
+	CMPQ   (SP), $+6
+	JLT    smaller245
+	MOVQ   CX, DI
+	LEAQ   (DI)(BX*4), R8
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   Product_B+0(AX), R9
+	CMPQ   Product_Segments+0(AX), $0x00
+	JEQ    skip246
+	MOVQ   Product_Segments+0(AX), R10
+	MOVQ   R10, 184(SP)
+
+loop247:
+	MOVQ Product_K+0(AX), R10
+	MOVQ R10, 192(SP)
+
+loop248:
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched249
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R10
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R11
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R12
+
+loop252:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same251
+	XORQ       R11, R11
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R10
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop250
+
+same251:
+	SUBQ $+1, R12
+	JG   loop252
+
+stop250:
+	MOVQ R10, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R11, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched249:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched253
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R10
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R11
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R12
+
+loop256:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same255
+	XORQ       R11, R11
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R10
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop254
+
+same255:
+	SUBQ $+1, R12
+	JG   loop256
+
+stop254:
+	MOVQ R10, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R11, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched253:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched257
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R10
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R11
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R12
+
+loop260:
+	PREFETCHT1 (R10)(R11*1)
+	ADDQ       $+64, R11
+	CMPQ       R11, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same259
+	XORQ       R11, R11
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R10
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop258
+
+same259:
+	SUBQ $+1, R12
+	JG   loop260
+
+stop258:
+	MOVQ R10, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R11, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched257:
+	MOVQ 192(SP), R10
+	CMPQ R10, $+16
+	JLT  short261
+	MOVQ $+16, R10
+
+short261:
+loop262:
+	VMOVUPS      (R9), Z24
+	VMOVUPS      64(R9), Z25
+	VMOVUPS      128(R9), Z26
+	VMOVUPS      192(R9), Z27
+	VBROADCASTSS (DI), Z28
+	VDPBF16PS(28, 24, 0)
+	VDPBF16PS(28, 25, 1)
+	VDPBF16PS(28, 26, 2)
+	VDPBF16PS(28, 27, 3)
+	VBROADCASTSS (DI)(BX*1), Z28
+	VDPBF16PS(28, 24, 4)
+	VDPBF16PS(28, 25, 5)
+	VDPBF16PS(28, 26, 6)
+	VDPBF16PS(28, 27, 7)
+	VBROADCASTSS (DI)(BX*2), Z28
+	VDPBF16PS(28, 24, 8)
+	VDPBF16PS(28, 25, 9)
+	VDPBF16PS(28, 26, 10)
+	VDPBF16PS(28, 27, 11)
+	VBROADCASTSS (DI)(SI*1), Z28
+	VDPBF16PS(28, 24, 12)
+	VDPBF16PS(28, 25, 13)
+	VDPBF16PS(28, 26, 14)
+	VDPBF16PS(28, 27, 15)
+	VBROADCASTSS (R8), Z28
+	VDPBF16PS(28, 24, 16)
+	VDPBF16PS(28, 25, 17)
+	VDPBF16PS(28, 26, 18)
+	VDPBF16PS(28, 27, 19)
+	VBROADCASTSS (R8)(BX*1), Z28
+	VDPBF16PS(28, 24, 20)
+	VDPBF16PS(28, 25, 21)
+	VDPBF16PS(28, 26, 22)
+	VDPBF16PS(28, 27, 23)
+	ADDQ         Product_AStep+0(AX), DI
+	ADDQ         Product_AStep+0(AX), R8
+	ADDQ         Product_BStep+0(AX), R9
+	SUBQ         $+1, R10
+	JG           loop262
+	SUBQ         $+16, 192(SP)
+	JG           loop248
+	ADDQ         Product_ASegment+0(AX), DI
+	ADDQ         Product_ASegment+0(AX), R8
+	ADDQ         Product_BSegment+0(AX), R9
+	SUBQ         $+1, 184(SP)
+	JG           loop247
+
+skip246:
+	CMPB      Product_Float+0(AX), $0x00
+	JNE       set263
+	CMPQ      Product_Add+0(AX), $0x00
+	JEQ       skip265
+	MOVQ      DX, DI
+	SUBQ      Product_C+0(AX), DI
+	ADDQ      Product_Add+0(AX), DI
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z0, Z0
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z1, Z1
+	VPMOVZXWD 64(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z2, Z2
+	VPMOVZXWD 96(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z3, Z3
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z4, Z4
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z5, Z5
+	VPMOVZXWD 64(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z6, Z6
+	VPMOVZXWD 96(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z7, Z7
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z8, Z8
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z9, Z9
+	VPMOVZXWD 64(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z10, Z10
+	VPMOVZXWD 96(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z11, Z11
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z12, Z12
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z13, Z13
+	VPMOVZXWD 64(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z14, Z14
+	VPMOVZXWD 96(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z15, Z15
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z16, Z16
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z17, Z17
+	VPMOVZXWD 64(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z18, Z18
+	VPMOVZXWD 96(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z19, Z19
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z20, Z20
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z21, Z21
+	VPMOVZXWD 64(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z22, Z22
+	VPMOVZXWD 96(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z23, Z23
+	ADDQ      Product_CRow+0(AX), DI
+
+skip265:
+	VCVTNEPS2BF16(0, 0)
+	VMOVUPS Y0, (DX)
+	VCVTNEPS2BF16(1, 1)
+	VMOVUPS Y1, 32(DX)
+	VCVTNEPS2BF16(2, 2)
+	VMOVUPS Y2, 64(DX)
+	VCVTNEPS2BF16(3, 3)
+	VMOVUPS Y3, 96(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(4, 4)
+	VMOVUPS Y4, (DX)
+	VCVTNEPS2BF16(5, 5)
+	VMOVUPS Y5, 32(DX)
+	VCVTNEPS2BF16(6, 6)
+	VMOVUPS Y6, 64(DX)
+	VCVTNEPS2BF16(7, 7)
+	VMOVUPS Y7, 96(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(8, 8)
+	VMOVUPS Y8, (DX)
+	VCVTNEPS2BF16(9, 9)
+	VMOVUPS Y9, 32(DX)
+	VCVTNEPS2BF16(10, 10)
+	VMOVUPS Y10, 64(DX)
+	VCVTNEPS2BF16(11, 11)
+	VMOVUPS Y11, 96(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(12, 12)
+	VMOVUPS Y12, (DX)
+	VCVTNEPS2BF16(13, 13)
+	VMOVUPS Y13, 32(DX)
+	VCVTNEPS2BF16(14, 14)
+	VMOVUPS Y14, 64(DX)
+	VCVTNEPS2BF16(15, 15)
+	VMOVUPS Y15, 96(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(16, 16)
+	VMOVUPS Y16, (DX)
+	VCVTNEPS2BF16(17, 17)
+	VMOVUPS Y17, 32(DX)
+	VCVTNEPS2BF16(18, 18)
+	VMOVUPS Y18, 64(DX)
+	VCVTNEPS2BF16(19, 19)
+	VMOVUPS Y19, 96(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(20, 20)
+	VMOVUPS Y20, (DX)
+	VCVTNEPS2BF16(21, 21)
+	VMOVUPS Y21, 32(DX)
+	VCVTNEPS2BF16(22, 22)
+	VMOVUPS Y22, 64(DX)
+	VCVTNEPS2BF16(23, 23)
+	VMOVUPS Y23, 96(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	JMP     done264
+
+set263:
+	CMPQ   Product_Add+0(AX), $0x00
+	JEQ    skip266
+	MOVQ   DX, DI
+	SUBQ   Product_C+0(AX), DI
+	ADDQ   Product_Add+0(AX), DI
+	VADDPS (DI), Z0, Z0
+	VADDPS 64(DI), Z1, Z1
+	VADDPS 128(DI), Z2, Z2
+	VADDPS 192(DI), Z3, Z3
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z4, Z4
+	VADDPS 64(DI), Z5, Z5
+	VADDPS 128(DI), Z6, Z6
+	VADDPS 192(DI), Z7, Z7
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z8, Z8
+	VADDPS 64(DI), Z9, Z9
+	VADDPS 128(DI), Z10, Z10
+	VADDPS 192(DI), Z11, Z11
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z12, Z12
+	VADDPS 64(DI), Z13, Z13
+	VADDPS 128(DI), Z14, Z14
+	VADDPS 192(DI), Z15, Z15
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z16, Z16
+	VADDPS 64(DI), Z17, Z17
+	VADDPS 128(DI), Z18, Z18
+	VADDPS 192(DI), Z19, Z19
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z20, Z20
+	VADDPS 64(DI), Z21, Z21
+	VADDPS 128(DI), Z22, Z22
+	VADDPS 192(DI), Z23, Z23
+	ADDQ   Product_CRow+0(AX), DI
+
+skip266:
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, 192(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	VMOVUPS Z6, 128(DX)
+	VMOVUPS Z7, 192(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z8, (DX)
+	VMOVUPS Z9, 64(DX)
+	VMOVUPS Z10, 128(DX)
+	VMOVUPS Z11, 192(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z12, (DX)
+	VMOVUPS Z13, 64(DX)
+	VMOVUPS Z14, 128(DX)
+	VMOVUPS Z15, 192(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z16, (DX)
+	VMOVUPS Z17, 64(DX)
+	VMOVUPS Z18, 128(DX)
+	VMOVUPS Z19, 192(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z20, (DX)
+	VMOVUPS Z21, 64(DX)
+	VMOVUPS Z22, 128(DX)
+	VMOVUPS Z23, 192(DX)
+	ADDQ    Product_CRow+0(AX), DX
+
+done264:
+	IMUL3Q $+6, Product_ARow+0(AX), DI
+	ADDQ   DI, CX
+	SUBQ   $+6, (SP)
+	JMP    block244
+
+smaller245:
+block267:
+	CMPQ   (SP), $+4
+	JLT    smaller268
+	MOVQ   CX, DI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   Product_B+0(AX), R8
+	CMPQ   Product_Segments+0(AX), $0x00
+	JEQ    skip269
+	MOVQ   Product_Segments+0(AX), R9
+	MOVQ   R9, 200(SP)
+
+loop270:
+	MOVQ Product_K+0(AX), R9
+	MOVQ R9, 208(SP)
+
+loop271:
+	CMPQ Product_Next+0*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched272
+	MOVQ Product_Next+0*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+0*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+0*Region__size+Region_quota+0(AX), R11
+
+loop275:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+0*Region__size+Region_bytes+0(AX)
+	JLT        same274
+	XORQ       R10, R10
+	ADDQ       Product_Next+0*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+0*Region__size+Region_rows+0(AX)
+	JEQ        stop273
+
+same274:
+	SUBQ $+1, R11
+	JG   loop275
+
+stop273:
+	MOVQ R9, Product_Next+0*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+0*Region__size+Region_offset+0(AX)
+
+fetched272:
+	CMPQ Product_Next+1*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched276
+	MOVQ Product_Next+1*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+1*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+1*Region__size+Region_quota+0(AX), R11
+
+loop279:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+1*Region__size+Region_bytes+0(AX)
+	JLT        same278
+	XORQ       R10, R10
+	ADDQ       Product_Next+1*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+1*Region__size+Region_rows+0(AX)
+	JEQ        stop277
+
+same278:
+	SUBQ $+1, R11
+	JG   loop279
+
+stop277:
+	MOVQ R9, Product_Next+1*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+1*Region__size+Region_offset+0(AX)
+
+fetched276:
+	CMPQ Product_Next+2*Region__size+Region_rows+0(AX), $0x00
+	JEQ  fetched280
+	MOVQ Product_Next+2*Region__size+Region_at+0(AX), R9
+	MOVQ Product_Next+2*Region__size+Region_offset+0(AX), R10
+	MOVQ Product_Next+2*Region__size+Region_quota+0(AX), R11
+
+loop283:
+	PREFETCHT1 (R9)(R10*1)
+	ADDQ       $+64, R10
+	CMPQ       R10, Product_Next+2*Region__size+Region_bytes+0(AX)
+	JLT        same282
+	XORQ       R10, R10
+	ADDQ       Product_Next+2*Region__size+Region_stride+0(AX), R9
+	DECQ       Product_Next+2*Region__size+Region_rows+0(AX)
+	JEQ        stop281
+
+same282:
+	SUBQ $+1, R11
+	JG   loop283
+
+stop281:
+	MOVQ R9, Product_Next+2*Region__size+Region_at+0(AX)
+	MOVQ R10, Product_Next+2*Region__size+Region_offset+0(AX)
+
+fetched280:
+	MOVQ 208(SP), R9
+	CMPQ R9, $+16
+	JLT  short284
+	MOVQ $+16, R9
+
+short284:
+loop285:
+	VMOVUPS      (R8), Z16
+	VMOVUPS      64(R8), Z17
+	VMOVUPS      128(R8), Z18
+	VMOVUPS      192(R8), Z19
+	VBROADCASTSS (DI), Z20
+	VDPBF16PS(20, 16, 0)
+	VDPBF16PS(20, 17, 1)
+	VDPBF16PS(20, 18, 2)
+	VDPBF16PS(20, 19, 3)
+	VBROADCASTSS (DI)(BX*1), Z20
+	VDPBF16PS(20, 16, 4)
+	VDPBF16PS(20, 17, 5)
+	VDPBF16PS(20, 18, 6)
+	VDPBF16PS(20, 19, 7)
+	VBROADCASTSS (DI)(BX*2), Z20
+	VDPBF16PS(20, 16, 8)
+	VDPBF16PS(20, 17, 9)
+	VDPBF16PS(20, 18, 10)
+	VDPBF16PS(20, 19, 11)
+	VBROADCASTSS (DI)(SI*1), Z20
+	VDPBF16PS(20, 16, 12)
+	VDPBF16PS(20, 17, 13)
+	VDPBF16PS(20, 18, 14)
+	VDPBF16PS(20, 19, 15)
+	ADDQ         Product_AStep+0(AX), DI
+	ADDQ         Product_BStep+0(AX), R8
+	SUBQ         $+1, R9
+	JG           loop285
+	SUBQ         $+16, 208(SP)
+	JG           loop271
+	ADDQ         Product_ASegment+0(AX), DI
+	ADDQ         Product_BSegment+0(AX), R8
+	SUBQ         $+1, 200(SP)
+	JG           loop270
+
+skip269:
+	CMPB      Product_Float+0(AX), $0x00
+	JNE       set286
+	CMPQ      Product_Add+0(AX), $0x00
+	JEQ       skip288
+	MOVQ      DX, DI
+	SUBQ      Product_C+0(AX), DI
+	ADDQ      Product_Add+0(AX), DI
+	VPMOVZXWD (DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z0, Z0
+	VPMOVZXWD 32(DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z1, Z1
+	VPMOVZXWD 64(DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z2, Z2
+	VPMOVZXWD 96(DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z3, Z3
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z4, Z4
+	VPMOVZXWD 32(DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z5, Z5
+	VPMOVZXWD 64(DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z6, Z6
+	VPMOVZXWD 96(DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z7, Z7
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z8, Z8
+	VPMOVZXWD 32(DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z9, Z9
+	VPMOVZXWD 64(DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z10, Z10
+	VPMOVZXWD 96(DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z11, Z11
+	ADDQ      Product_CRow+0(AX), DI
+	VPMOVZXWD (DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z12, Z12
+	VPMOVZXWD 32(DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z13, Z13
+	VPMOVZXWD 64(DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z14, Z14
+	VPMOVZXWD 96(DI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z15, Z15
+	ADDQ      Product_CRow+0(AX), DI
+
+skip288:
+	VCVTNEPS2BF16(0, 0)
+	VMOVUPS Y0, (DX)
+	VCVTNEPS2BF16(1, 1)
+	VMOVUPS Y1, 32(DX)
+	VCVTNEPS2BF16(2, 2)
+	VMOVUPS Y2, 64(DX)
+	VCVTNEPS2BF16(3, 3)
+	VMOVUPS Y3, 96(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(4, 4)
+	VMOVUPS Y4, (DX)
+	VCVTNEPS2BF16(5, 5)
+	VMOVUPS Y5, 32(DX)
+	VCVTNEPS2BF16(6, 6)
+	VMOVUPS Y6, 64(DX)
+	VCVTNEPS2BF16(7, 7)
+	VMOVUPS Y7, 96(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(8, 8)
+	VMOVUPS Y8, (DX)
+	VCVTNEPS2BF16(9, 9)
+	VMOVUPS Y9, 32(DX)
+	VCVTNEPS2BF16(10, 10)
+	VMOVUPS Y10, 64(DX)
+	VCVTNEPS2BF16(11, 11)
+	VMOVUPS Y11, 96(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(12, 12)
+	VMOVUPS Y12, (DX)
+	VCVTNEPS2BF16(13, 13)
+	VMOVUPS Y13, 32(DX)
+	VCVTNEPS2BF16(14, 14)
+	VMOVUPS Y14, 64(DX)
+	VCVTNEPS2BF16(15, 15)
+	VMOVUPS Y15, 96(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	JMP     done287
+
+set286:
+	CMPQ   Product_Add+0(AX), $0x00
+	JEQ    skip289
+	MOVQ   DX, DI
+	SUBQ   Product_C+0(AX), DI
+	ADDQ   Product_Add+0(AX), DI
+	VADDPS (DI), Z0, Z0
+	VADDPS 64(DI), Z1, Z1
+	VADDPS 128(DI), Z2, Z2
+	VADDPS 192(DI), Z3, Z3
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z4, Z4
+	VADDPS 64(DI), Z5, Z5
+	VADDPS 128(DI), Z6, Z6
+	VADDPS 192(DI), Z7, Z7
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z8, Z8
+	VADDPS 64(DI), Z9, Z9
+	VADDPS 128(DI), Z10, Z10
+	VADDPS 192(DI), Z11, Z11
+	ADDQ   Product_CRow+0(AX), DI
+	VADDPS (DI), Z12, Z12
+	VADDPS 64(DI), Z13, Z13
+	VADDPS 128(DI), Z14, Z14
+	VADDPS 192(DI), Z15, Z15
+	ADDQ   Product_CRow+0(AX), DI
+
+skip289:
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, 192(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	VMOVUPS Z6, 128(DX)
+	VMOVUPS Z7, 192(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z8, (DX)
+	VMOVUPS Z9, 64(DX)
+	VMOVUPS Z10, 128(DX)
+	VMOVUPS Z11, 192(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z12, (DX)
+	VMOVUPS Z13, 64(DX)
+	VMOVUPS Z14, 128(DX)
+	VMOVUPS Z15, 192(DX)
+	ADDQ    Product_CRow+0(AX), DX
+
+done287:
+	IMUL3Q $+4, Product_ARow+0(AX), DI
+	ADDQ   DI, CX
+	SUBQ   $+4, (SP)
+	JMP    block267
+
+smaller268:
+block290:
+	CMPQ   (SP), $+2
+	JLT    smaller291
+	MOVQ   CX, SI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   Product_B+0(AX), DI
+	CMPQ   Product_Segments+0(AX), $0x00
+	JEQ    skip292
+	MOVQ   Product_Segments+0(AX), R8
+	MOVQ   R8, 216(SP)
+
+loop293:
+	MOVQ Product_K+0(AX), R8
+
+loop294:
+	VMOVUPS      (DI), Z8
+	VMOVUPS      64(DI), Z9
+	VMOVUPS      128(DI), Z10
+	VMOVUPS      192(DI), Z11
+	VBROADCASTSS (SI), Z12
+	VDPBF16PS(12, 8, 0)
+	VDPBF16PS(12, 9, 1)
+	VDPBF16PS(12, 10, 2)
+	VDPBF16PS(12, 11, 3)
+	VBROADCASTSS (SI)(BX*1), Z12
+	VDPBF16PS(12, 8, 4)
+	VDPBF16PS(12, 9, 5)
+	VDPBF16PS(12, 10, 6)
+	VDPBF16PS(12, 11, 7)
+	ADDQ         Product_AStep+0(AX), SI
+	ADDQ         Product_BStep+0(AX), DI
+	SUBQ         $+1, R8
+	JG           loop294
+	ADDQ         Product_ASegment+0(AX), SI
+	ADDQ         Product_BSegment+0(AX), DI
+	SUBQ         $+1, 216(SP)
+	JG           loop293
+
+skip292:
+	CMPB      Product_Float+0(AX), $0x00
+	JNE       set295
+	CMPQ      Product_Add+0(AX), $0x00
+	JEQ       skip297
+	MOVQ      DX, SI
+	SUBQ      Product_C+0(AX), SI
+	ADDQ      Product_Add+0(AX), SI
+	VPMOVZXWD (SI), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z0, Z0
+	VPMOVZXWD 32(SI), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z1, Z1
+	VPMOVZXWD 64(SI), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z2, Z2
+	VPMOVZXWD 96(SI), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z3, Z3
+	ADDQ      Product_CRow+0(AX), SI
+	VPMOVZXWD (SI), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z4, Z4
+	VPMOVZXWD 32(SI), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z5, Z5
+	VPMOVZXWD 64(SI), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z6, Z6
+	VPMOVZXWD 96(SI), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z7, Z7
+	ADDQ      Product_CRow+0(AX), SI
+
+skip297:
+	VCVTNEPS2BF16(0, 0)
+	VMOVUPS Y0, (DX)
+	VCVTNEPS2BF16(1, 1)
+	VMOVUPS Y1, 32(DX)
+	VCVTNEPS2BF16(2, 2)
+	VMOVUPS Y2, 64(DX)
+	VCVTNEPS2BF16(3, 3)
+	VMOVUPS Y3, 96(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VCVTNEPS2BF16(4, 4)
+	VMOVUPS Y4, (DX)
+	VCVTNEPS2BF16(5, 5)
+	VMOVUPS Y5, 32(DX)
+	VCVTNEPS2BF16(6, 6)
+	VMOVUPS Y6, 64(DX)
+	VCVTNEPS2BF16(7, 7)
+	VMOVUPS Y7, 96(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	JMP     done296
+
+set295:
+	CMPQ   Product_Add+0(AX), $0x00
+	JEQ    skip298
+	MOVQ   DX, SI
 	SUBQ   Product_C+0(AX), SI
 	ADDQ   Product_Add+0(AX), SI
 	VADDPS (SI), Z0, Z0
@@ -7592,24 +7797,130 @@ set284:
 	VADDPS 128(SI), Z2, Z2
 	VADDPS 192(SI), Z3, Z3
 	ADDQ   Product_CRow+0(AX), SI
+	VADDPS (SI), Z4, Z4
+	VADDPS 64(SI), Z5, Z5
+	VADDPS 128(SI), Z6, Z6
+	VADDPS 192(SI), Z7, Z7
+	ADDQ   Product_CRow+0(AX), SI
 
-skip287:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	ADDQ    Product_CRow+0(AX), BX
+skip298:
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, 192(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	VMOVUPS Z6, 128(DX)
+	VMOVUPS Z7, 192(DX)
+	ADDQ    Product_CRow+0(AX), DX
 
-done285:
-	IMUL3Q $+1, Product_ARow+0(AX), SI
-	ADDQ   SI, DX
-	SUBQ   $+1, CX
-	JMP    block279
+done296:
+	IMUL3Q $+2, Product_ARow+0(AX), SI
+	ADDQ   SI, CX
+	SUBQ   $+2, (SP)
+	JMP    block290
 
-smaller280:
+smaller291:
+block299:
+	CMPQ   (SP), $+1
+	JLT    smaller300
+	MOVQ   CX, BX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   Product_B+0(AX), SI
+	CMPQ   Product_Segments+0(AX), $0x00
+	JEQ    skip301
+	MOVQ   Product_Segments+0(AX), DI
+	MOVQ   DI, 224(SP)
+
+loop302:
+	MOVQ Product_K+0(AX), DI
+
+loop303:
+	VMOVUPS      (SI), Z4
+	VMOVUPS      64(SI), Z5
+	VMOVUPS      128(SI), Z6
+	VMOVUPS      192(SI), Z7
+	VBROADCASTSS (BX), Z8
+	VDPBF16PS(8, 4, 0)
+	VDPBF16PS(8, 5, 1)
+	VDPBF16PS(8, 6, 2)
+	VDPBF16PS(8, 7, 3)
+	ADDQ         Product_AStep+0(AX), BX
+	ADDQ         Product_BStep+0(AX), SI
+	SUBQ         $+1, DI
+	JG           loop303
+	ADDQ         Product_ASegment+0(AX), BX
+	ADDQ         Product_BSegment+0(AX), SI
+	SUBQ         $+1, 224(SP)
+	JG           loop302
+
+skip301:
+	CMPB      Product_Float+0(AX), $0x00
+	JNE       set304
+	CMPQ      Product_Add+0(AX), $0x00
+	JEQ       skip306
+	MOVQ      DX, BX
+	SUBQ      Product_C+0(AX), BX
+	ADDQ      Product_Add+0(AX), BX
+	VPMOVZXWD (BX), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z0, Z0
+	VPMOVZXWD 32(BX), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z1, Z1
+	VPMOVZXWD 64(BX), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z2, Z2
+	VPMOVZXWD 96(BX), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z3, Z3
+	ADDQ      Product_CRow+0(AX), BX
+
+skip306:
+	VCVTNEPS2BF16(0, 0)
+	VMOVUPS Y0, (DX)
+	VCVTNEPS2BF16(1, 1)
+	VMOVUPS Y1, 32(DX)
+	VCVTNEPS2BF16(2, 2)
+	VMOVUPS Y2, 64(DX)
+	VCVTNEPS2BF16(3, 3)
+	VMOVUPS Y3, 96(DX)
+	ADDQ    Product_CRow+0(AX), DX
+	JMP     done305
+
+set304:
+	CMPQ   Product_Add+0(AX), $0x00
+	JEQ    skip307
+	MOVQ   DX, BX
+	SUBQ   Product_C+0(AX), BX
+	ADDQ   Product_Add+0(AX), BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	VADDPS 128(BX), Z2, Z2
+	VADDPS 192(BX), Z3, Z3
+	ADDQ   Product_CRow+0(AX), BX
+
+skip307:
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, 192(DX)
+	ADDQ    Product_CRow+0(AX), DX
+
+done305:
+	IMUL3Q $+1, Product_ARow+0(AX), BX
+	ADDQ   BX, CX
+	SUBQ   $+1, (SP)
+	JMP    block299
+
+smaller300:
 	JMP done1
 
-wider227:
+wider243:
 done1:
 	VZEROUPPER
 	RET

@@ -5,119 +5,36 @@
 #include "textflag.h"
 
 // func productNEON(a *struct{})
-TEXT ·productNEON(SB), NOSPLIT, $0-8
+TEXT ·productNEON(SB), NOSPLIT, $152-8
 	MOVD a+0(FP), R0
 	MOVD Product_AStep+0(R0), R4
 	MOVD Product_BStep+0(R0), R5
-	MOVD Product_ASegment+0(R0), R14
-	MOVD Product_BSegment+0(R0), R15
-	MOVD Product_K+0(R0), R19
-	MOVD Product_CRow+0(R0), R20
-	MOVD Product_Next+0*Region__size+Region_bytes+0(R0), R21
-	MOVD Product_Next+0*Region__size+Region_stride+0(R0), R22
-	MOVD Product_Next+1*Region__size+Region_bytes+0(R0), R23
-	MOVD Product_Next+1*Region__size+Region_stride+0(R0), R24
-	MOVD Product_Next+2*Region__size+Region_bytes+0(R0), R25
-	MOVD Product_Next+2*Region__size+Region_stride+0(R0), R26
+	MOVD Product_Next+0*Region__size+Region_bytes+0(R0), R14
+	MOVD Product_Next+0*Region__size+Region_stride+0(R0), R15
+	MOVD Product_Next+1*Region__size+Region_bytes+0(R0), R19
+	MOVD Product_Next+1*Region__size+Region_stride+0(R0), R20
+	MOVD Product_Next+2*Region__size+Region_bytes+0(R0), R21
+	MOVD Product_Next+2*Region__size+Region_stride+0(R0), R22
+	MOVD Product_Next+0*Region__size+Region_quota+0(R0), R23
+	MOVD Product_Next+1*Region__size+Region_quota+0(R0), R24
+	MOVD Product_Next+2*Region__size+Region_quota+0(R0), R25
 	MOVD Product_M+0(R0), R1
-	MOVD Product_A+0(R0), R2
-	MOVD Product_C+0(R0), R3
-	MOVD Product_ARow+0(R0), R6
-	ADD R6<<1, R6, R7
+	MOVD R1, 8(RSP)
+	MOVD Product_A+0(R0), R1
+	MOVD Product_C+0(R0), R2
+	MOVD Product_ARow+0(R0), R3
+	ADD R3<<1, R3, R6
 	MOVD Product_N+0(R0), R16
 	CMP $+8, R16
 	BNE wider2
 
 block3:
-	CMP $+12, R1
+	MOVD 8(RSP), R16
+	CMP $+12, R16
 	BLT smaller4
-	MOVD Product_Next+0*Region__size+Region_rows+0(R0), R16
-	CBZ R16, fetched5
-	MOVD Product_Next+0*Region__size+Region_at+0(R0), R8
-	MOVD Product_Next+0*Region__size+Region_offset+0(R0), R9
-	MOVD Product_Next+0*Region__size+Region_quota+0(R0), R10
-
-loop8:
-	ADD R9, R8, R17
-	PRFM 0(R17), PLDL2KEEP
-	ADD $+64, R9
-	CMP R21, R9
-	BLT same7
-	EOR R9, R9
-	ADD R22, R8
-	MOVD Product_Next+0*Region__size+Region_rows+0(R0), R16
-	SUBS $+1, R16
-	MOVD R16, Product_Next+0*Region__size+Region_rows+0(R0)
-	BEQ stop6
-
-same7:
-	SUBS $+1, R10
-	BGT loop8
-
-stop6:
-	MOVD R8, Product_Next+0*Region__size+Region_at+0(R0)
-	MOVD R9, Product_Next+0*Region__size+Region_offset+0(R0)
-
-fetched5:
-	MOVD Product_Next+1*Region__size+Region_rows+0(R0), R16
-	CBZ R16, fetched9
-	MOVD Product_Next+1*Region__size+Region_at+0(R0), R8
-	MOVD Product_Next+1*Region__size+Region_offset+0(R0), R9
-	MOVD Product_Next+1*Region__size+Region_quota+0(R0), R10
-
-loop12:
-	ADD R9, R8, R17
-	PRFM 0(R17), PLDL2KEEP
-	ADD $+64, R9
-	CMP R23, R9
-	BLT same11
-	EOR R9, R9
-	ADD R24, R8
-	MOVD Product_Next+1*Region__size+Region_rows+0(R0), R16
-	SUBS $+1, R16
-	MOVD R16, Product_Next+1*Region__size+Region_rows+0(R0)
-	BEQ stop10
-
-same11:
-	SUBS $+1, R10
-	BGT loop12
-
-stop10:
-	MOVD R8, Product_Next+1*Region__size+Region_at+0(R0)
-	MOVD R9, Product_Next+1*Region__size+Region_offset+0(R0)
-
-fetched9:
-	MOVD Product_Next+2*Region__size+Region_rows+0(R0), R16
-	CBZ R16, fetched13
-	MOVD Product_Next+2*Region__size+Region_at+0(R0), R8
-	MOVD Product_Next+2*Region__size+Region_offset+0(R0), R9
-	MOVD Product_Next+2*Region__size+Region_quota+0(R0), R10
-
-loop16:
-	ADD R9, R8, R17
-	PRFM 0(R17), PLDL2KEEP
-	ADD $+64, R9
-	CMP R25, R9
-	BLT same15
-	EOR R9, R9
-	ADD R26, R8
-	MOVD Product_Next+2*Region__size+Region_rows+0(R0), R16
-	SUBS $+1, R16
-	MOVD R16, Product_Next+2*Region__size+Region_rows+0(R0)
-	BEQ stop14
-
-same15:
-	SUBS $+1, R10
-	BGT loop16
-
-stop14:
-	MOVD R8, Product_Next+2*Region__size+Region_at+0(R0)
-	MOVD R9, Product_Next+2*Region__size+Region_offset+0(R0)
-
-fetched13:
-	MOVD R2, R8
-	ADD R6<<2, R8, R9
-	ADD R6<<2, R9, R10
+	MOVD R1, R7
+	ADD R3<<2, R7, R8
+	ADD R3<<2, R8, R9
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -142,247 +59,293 @@ fetched13:
 	VMOVI $0, V21.B16
 	VMOVI $0, V22.B16
 	VMOVI $0, V23.B16
-	MOVD Product_B+0(R0), R11
+	MOVD Product_B+0(R0), R10
 	MOVD Product_Segments+0(R0), R16
-	CBZ R16, skip17
-	MOVD Product_Segments+0(R0), R12
+	CBZ R16, skip5
+	MOVD Product_Segments+0(R0), R11
+	MOVD R11, 16(RSP)
 
-loop18:
-	MOVD R19, R13
+loop6:
+	MOVD Product_K+0(R0), R11
+	MOVD R11, 24(RSP)
 
-loop19:
-	FLDPQ 0(R11), (F24, F25)
-	FMOVS 0(R8), F26
-	VFMLA_ELEMENT(26, 24, 0)
-	VFMLA_ELEMENT(26, 25, 1)
-	FMOVS (R8)(R6), F26
-	VFMLA_ELEMENT(26, 24, 2)
-	VFMLA_ELEMENT(26, 25, 3)
-	ADD R6<<1, R8, R17
-	FMOVS 0(R17), F26
-	VFMLA_ELEMENT(26, 24, 4)
-	VFMLA_ELEMENT(26, 25, 5)
-	FMOVS (R8)(R7), F26
-	VFMLA_ELEMENT(26, 24, 6)
-	VFMLA_ELEMENT(26, 25, 7)
-	FMOVS 0(R9), F26
-	VFMLA_ELEMENT(26, 24, 8)
-	VFMLA_ELEMENT(26, 25, 9)
-	FMOVS (R9)(R6), F26
-	VFMLA_ELEMENT(26, 24, 10)
-	VFMLA_ELEMENT(26, 25, 11)
-	ADD R6<<1, R9, R17
-	FMOVS 0(R17), F26
-	VFMLA_ELEMENT(26, 24, 12)
-	VFMLA_ELEMENT(26, 25, 13)
-	FMOVS (R9)(R7), F26
-	VFMLA_ELEMENT(26, 24, 14)
-	VFMLA_ELEMENT(26, 25, 15)
-	FMOVS 0(R10), F26
-	VFMLA_ELEMENT(26, 24, 16)
-	VFMLA_ELEMENT(26, 25, 17)
-	FMOVS (R10)(R6), F26
-	VFMLA_ELEMENT(26, 24, 18)
-	VFMLA_ELEMENT(26, 25, 19)
-	ADD R6<<1, R10, R17
-	FMOVS 0(R17), F26
-	VFMLA_ELEMENT(26, 24, 20)
-	VFMLA_ELEMENT(26, 25, 21)
-	FMOVS (R10)(R7), F26
-	VFMLA_ELEMENT(26, 24, 22)
-	VFMLA_ELEMENT(26, 25, 23)
-	ADD R4, R8
-	ADD R4, R9
-	ADD R4, R10
-	ADD R5, R11
-	SUBS $+1, R13
-	BGT loop19
-	ADD R14, R8
-	ADD R14, R9
-	ADD R14, R10
-	ADD R15, R11
-	SUBS $+1, R12
-	BGT loop18
-
-skip17:
-	MOVD Product_Add+0(R0), R16
-	CBZ R16, skip20
-	MOVD R3, R8
-	MOVD Product_C+0(R0), R16
-	SUB R16, R8
-	MOVD Product_Add+0(R0), R16
-	ADD R16, R8
-	FLDPQ 0(R8), (F24, F25)
-	VFADD(24, 0, 0)
-	VFADD(25, 1, 1)
-	ADD R20, R8
-	FLDPQ 0(R8), (F24, F25)
-	VFADD(24, 2, 2)
-	VFADD(25, 3, 3)
-	ADD R20, R8
-	FLDPQ 0(R8), (F24, F25)
-	VFADD(24, 4, 4)
-	VFADD(25, 5, 5)
-	ADD R20, R8
-	FLDPQ 0(R8), (F24, F25)
-	VFADD(24, 6, 6)
-	VFADD(25, 7, 7)
-	ADD R20, R8
-	FLDPQ 0(R8), (F24, F25)
-	VFADD(24, 8, 8)
-	VFADD(25, 9, 9)
-	ADD R20, R8
-	FLDPQ 0(R8), (F24, F25)
-	VFADD(24, 10, 10)
-	VFADD(25, 11, 11)
-	ADD R20, R8
-	FLDPQ 0(R8), (F24, F25)
-	VFADD(24, 12, 12)
-	VFADD(25, 13, 13)
-	ADD R20, R8
-	FLDPQ 0(R8), (F24, F25)
-	VFADD(24, 14, 14)
-	VFADD(25, 15, 15)
-	ADD R20, R8
-	FLDPQ 0(R8), (F24, F25)
-	VFADD(24, 16, 16)
-	VFADD(25, 17, 17)
-	ADD R20, R8
-	FLDPQ 0(R8), (F24, F25)
-	VFADD(24, 18, 18)
-	VFADD(25, 19, 19)
-	ADD R20, R8
-	FLDPQ 0(R8), (F24, F25)
-	VFADD(24, 20, 20)
-	VFADD(25, 21, 21)
-	ADD R20, R8
-	FLDPQ 0(R8), (F24, F25)
-	VFADD(24, 22, 22)
-	VFADD(25, 23, 23)
-	ADD R20, R8
-
-skip20:
-	FSTPQ (F0, F1), 0(R3)
-	ADD R20, R3
-	FSTPQ (F2, F3), 0(R3)
-	ADD R20, R3
-	FSTPQ (F4, F5), 0(R3)
-	ADD R20, R3
-	FSTPQ (F6, F7), 0(R3)
-	ADD R20, R3
-	FSTPQ (F8, F9), 0(R3)
-	ADD R20, R3
-	FSTPQ (F10, F11), 0(R3)
-	ADD R20, R3
-	FSTPQ (F12, F13), 0(R3)
-	ADD R20, R3
-	FSTPQ (F14, F15), 0(R3)
-	ADD R20, R3
-	FSTPQ (F16, F17), 0(R3)
-	ADD R20, R3
-	FSTPQ (F18, F19), 0(R3)
-	ADD R20, R3
-	FSTPQ (F20, F21), 0(R3)
-	ADD R20, R3
-	FSTPQ (F22, F23), 0(R3)
-	ADD R20, R3
-	MOVD Product_ARow+0(R0), R16
-	MOVD $+12, R17
-	MUL R17, R16, R8
-	ADD R8, R2
-	SUB $+12, R1
-	B block3
-
-smaller4:
-block21:
-	CMP $+8, R1
-	BLT smaller22
+loop7:
 	MOVD Product_Next+0*Region__size+Region_rows+0(R0), R16
-	CBZ R16, fetched23
-	MOVD Product_Next+0*Region__size+Region_at+0(R0), R8
-	MOVD Product_Next+0*Region__size+Region_offset+0(R0), R9
-	MOVD Product_Next+0*Region__size+Region_quota+0(R0), R10
+	CBZ R16, fetched8
+	MOVD Product_Next+0*Region__size+Region_at+0(R0), R11
+	MOVD Product_Next+0*Region__size+Region_offset+0(R0), R12
+	MOVD R23, R13
 
-loop26:
-	ADD R9, R8, R17
+loop11:
+	ADD R12, R11, R17
 	PRFM 0(R17), PLDL2KEEP
-	ADD $+64, R9
-	CMP R21, R9
-	BLT same25
-	EOR R9, R9
-	ADD R22, R8
+	ADD $+64, R12
+	CMP R14, R12
+	BLT same10
+	EOR R12, R12
+	ADD R15, R11
 	MOVD Product_Next+0*Region__size+Region_rows+0(R0), R16
 	SUBS $+1, R16
 	MOVD R16, Product_Next+0*Region__size+Region_rows+0(R0)
-	BEQ stop24
+	BEQ stop9
 
-same25:
-	SUBS $+1, R10
-	BGT loop26
+same10:
+	SUBS $+1, R13
+	BGT loop11
 
-stop24:
-	MOVD R8, Product_Next+0*Region__size+Region_at+0(R0)
-	MOVD R9, Product_Next+0*Region__size+Region_offset+0(R0)
+stop9:
+	MOVD R11, Product_Next+0*Region__size+Region_at+0(R0)
+	MOVD R12, Product_Next+0*Region__size+Region_offset+0(R0)
 
-fetched23:
+fetched8:
 	MOVD Product_Next+1*Region__size+Region_rows+0(R0), R16
-	CBZ R16, fetched27
-	MOVD Product_Next+1*Region__size+Region_at+0(R0), R8
-	MOVD Product_Next+1*Region__size+Region_offset+0(R0), R9
-	MOVD Product_Next+1*Region__size+Region_quota+0(R0), R10
+	CBZ R16, fetched12
+	MOVD Product_Next+1*Region__size+Region_at+0(R0), R11
+	MOVD Product_Next+1*Region__size+Region_offset+0(R0), R12
+	MOVD R24, R13
 
-loop30:
-	ADD R9, R8, R17
+loop15:
+	ADD R12, R11, R17
 	PRFM 0(R17), PLDL2KEEP
-	ADD $+64, R9
-	CMP R23, R9
-	BLT same29
-	EOR R9, R9
-	ADD R24, R8
+	ADD $+64, R12
+	CMP R19, R12
+	BLT same14
+	EOR R12, R12
+	ADD R20, R11
 	MOVD Product_Next+1*Region__size+Region_rows+0(R0), R16
 	SUBS $+1, R16
 	MOVD R16, Product_Next+1*Region__size+Region_rows+0(R0)
-	BEQ stop28
+	BEQ stop13
 
-same29:
-	SUBS $+1, R10
-	BGT loop30
+same14:
+	SUBS $+1, R13
+	BGT loop15
 
-stop28:
-	MOVD R8, Product_Next+1*Region__size+Region_at+0(R0)
-	MOVD R9, Product_Next+1*Region__size+Region_offset+0(R0)
+stop13:
+	MOVD R11, Product_Next+1*Region__size+Region_at+0(R0)
+	MOVD R12, Product_Next+1*Region__size+Region_offset+0(R0)
 
-fetched27:
+fetched12:
 	MOVD Product_Next+2*Region__size+Region_rows+0(R0), R16
-	CBZ R16, fetched31
-	MOVD Product_Next+2*Region__size+Region_at+0(R0), R8
-	MOVD Product_Next+2*Region__size+Region_offset+0(R0), R9
-	MOVD Product_Next+2*Region__size+Region_quota+0(R0), R10
+	CBZ R16, fetched16
+	MOVD Product_Next+2*Region__size+Region_at+0(R0), R11
+	MOVD Product_Next+2*Region__size+Region_offset+0(R0), R12
+	MOVD R25, R13
 
-loop34:
-	ADD R9, R8, R17
+loop19:
+	ADD R12, R11, R17
 	PRFM 0(R17), PLDL2KEEP
-	ADD $+64, R9
-	CMP R25, R9
-	BLT same33
-	EOR R9, R9
-	ADD R26, R8
+	ADD $+64, R12
+	CMP R21, R12
+	BLT same18
+	EOR R12, R12
+	ADD R22, R11
 	MOVD Product_Next+2*Region__size+Region_rows+0(R0), R16
 	SUBS $+1, R16
 	MOVD R16, Product_Next+2*Region__size+Region_rows+0(R0)
-	BEQ stop32
+	BEQ stop17
 
-same33:
-	SUBS $+1, R10
-	BGT loop34
+same18:
+	SUBS $+1, R13
+	BGT loop19
 
-stop32:
-	MOVD R8, Product_Next+2*Region__size+Region_at+0(R0)
-	MOVD R9, Product_Next+2*Region__size+Region_offset+0(R0)
+stop17:
+	MOVD R11, Product_Next+2*Region__size+Region_at+0(R0)
+	MOVD R12, Product_Next+2*Region__size+Region_offset+0(R0)
 
-fetched31:
-	MOVD R2, R8
-	ADD R6<<2, R8, R9
+fetched16:
+	MOVD 24(RSP), R11
+	CMP $+64, R11
+	BLT short20
+	MOVD $+64, R11
+
+short20:
+loop21:
+	FLDPQ 0(R10), (F24, F25)
+	FMOVS 0(R7), F26
+	VFMLA_ELEMENT(26, 24, 0)
+	VFMLA_ELEMENT(26, 25, 1)
+	FMOVS (R7)(R3), F26
+	VFMLA_ELEMENT(26, 24, 2)
+	VFMLA_ELEMENT(26, 25, 3)
+	ADD R3<<1, R7, R17
+	FMOVS 0(R17), F26
+	VFMLA_ELEMENT(26, 24, 4)
+	VFMLA_ELEMENT(26, 25, 5)
+	FMOVS (R7)(R6), F26
+	VFMLA_ELEMENT(26, 24, 6)
+	VFMLA_ELEMENT(26, 25, 7)
+	FMOVS 0(R8), F26
+	VFMLA_ELEMENT(26, 24, 8)
+	VFMLA_ELEMENT(26, 25, 9)
+	FMOVS (R8)(R3), F26
+	VFMLA_ELEMENT(26, 24, 10)
+	VFMLA_ELEMENT(26, 25, 11)
+	ADD R3<<1, R8, R17
+	FMOVS 0(R17), F26
+	VFMLA_ELEMENT(26, 24, 12)
+	VFMLA_ELEMENT(26, 25, 13)
+	FMOVS (R8)(R6), F26
+	VFMLA_ELEMENT(26, 24, 14)
+	VFMLA_ELEMENT(26, 25, 15)
+	FMOVS 0(R9), F26
+	VFMLA_ELEMENT(26, 24, 16)
+	VFMLA_ELEMENT(26, 25, 17)
+	FMOVS (R9)(R3), F26
+	VFMLA_ELEMENT(26, 24, 18)
+	VFMLA_ELEMENT(26, 25, 19)
+	ADD R3<<1, R9, R17
+	FMOVS 0(R17), F26
+	VFMLA_ELEMENT(26, 24, 20)
+	VFMLA_ELEMENT(26, 25, 21)
+	FMOVS (R9)(R6), F26
+	VFMLA_ELEMENT(26, 24, 22)
+	VFMLA_ELEMENT(26, 25, 23)
+	ADD R4, R7
+	ADD R4, R8
+	ADD R4, R9
+	ADD R5, R10
+	SUBS $+1, R11
+	BGT loop21
+	MOVD 24(RSP), R16
+	SUBS $+64, R16
+	MOVD R16, 24(RSP)
+	BGT loop7
+	MOVD Product_ASegment+0(R0), R16
+	ADD R16, R7
+	MOVD Product_ASegment+0(R0), R16
+	ADD R16, R8
+	MOVD Product_ASegment+0(R0), R16
+	ADD R16, R9
+	MOVD Product_BSegment+0(R0), R16
+	ADD R16, R10
+	MOVD 16(RSP), R16
+	SUBS $+1, R16
+	MOVD R16, 16(RSP)
+	BGT loop6
+
+skip5:
+	MOVD Product_Add+0(R0), R16
+	CBZ R16, skip22
+	MOVD R2, R7
+	MOVD Product_C+0(R0), R16
+	SUB R16, R7
+	MOVD Product_Add+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F24, F25)
+	VFADD(24, 0, 0)
+	VFADD(25, 1, 1)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F24, F25)
+	VFADD(24, 2, 2)
+	VFADD(25, 3, 3)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F24, F25)
+	VFADD(24, 4, 4)
+	VFADD(25, 5, 5)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F24, F25)
+	VFADD(24, 6, 6)
+	VFADD(25, 7, 7)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F24, F25)
+	VFADD(24, 8, 8)
+	VFADD(25, 9, 9)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F24, F25)
+	VFADD(24, 10, 10)
+	VFADD(25, 11, 11)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F24, F25)
+	VFADD(24, 12, 12)
+	VFADD(25, 13, 13)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F24, F25)
+	VFADD(24, 14, 14)
+	VFADD(25, 15, 15)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F24, F25)
+	VFADD(24, 16, 16)
+	VFADD(25, 17, 17)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F24, F25)
+	VFADD(24, 18, 18)
+	VFADD(25, 19, 19)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F24, F25)
+	VFADD(24, 20, 20)
+	VFADD(25, 21, 21)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F24, F25)
+	VFADD(24, 22, 22)
+	VFADD(25, 23, 23)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+
+skip22:
+	FSTPQ (F0, F1), 0(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F2, F3), 0(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F4, F5), 0(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F6, F7), 0(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F8, F9), 0(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F10, F11), 0(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F12, F13), 0(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F14, F15), 0(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F16, F17), 0(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F18, F19), 0(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F20, F21), 0(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F22, F23), 0(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	MOVD Product_ARow+0(R0), R16
+	MOVD $+12, R17
+	MUL R17, R16, R7
+	ADD R7, R1
+	MOVD 8(RSP), R16
+	SUB $+12, R16
+	MOVD R16, 8(RSP)
+	B block3
+
+smaller4:
+block23:
+	MOVD 8(RSP), R16
+	CMP $+8, R16
+	BLT smaller24
+	MOVD R1, R7
+	ADD R3<<2, R7, R8
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -399,207 +362,244 @@ fetched31:
 	VMOVI $0, V13.B16
 	VMOVI $0, V14.B16
 	VMOVI $0, V15.B16
-	MOVD Product_B+0(R0), R10
+	MOVD Product_B+0(R0), R9
 	MOVD Product_Segments+0(R0), R16
-	CBZ R16, skip35
-	MOVD Product_Segments+0(R0), R11
+	CBZ R16, skip25
+	MOVD Product_Segments+0(R0), R10
+	MOVD R10, 32(RSP)
 
-loop36:
-	MOVD R19, R12
+loop26:
+	MOVD Product_K+0(R0), R10
+	MOVD R10, 40(RSP)
 
-loop37:
-	FLDPQ 0(R10), (F16, F17)
-	FMOVS 0(R8), F18
-	VFMLA_ELEMENT(18, 16, 0)
-	VFMLA_ELEMENT(18, 17, 1)
-	FMOVS (R8)(R6), F18
-	VFMLA_ELEMENT(18, 16, 2)
-	VFMLA_ELEMENT(18, 17, 3)
-	ADD R6<<1, R8, R17
-	FMOVS 0(R17), F18
-	VFMLA_ELEMENT(18, 16, 4)
-	VFMLA_ELEMENT(18, 17, 5)
-	FMOVS (R8)(R7), F18
-	VFMLA_ELEMENT(18, 16, 6)
-	VFMLA_ELEMENT(18, 17, 7)
-	FMOVS 0(R9), F18
-	VFMLA_ELEMENT(18, 16, 8)
-	VFMLA_ELEMENT(18, 17, 9)
-	FMOVS (R9)(R6), F18
-	VFMLA_ELEMENT(18, 16, 10)
-	VFMLA_ELEMENT(18, 17, 11)
-	ADD R6<<1, R9, R17
-	FMOVS 0(R17), F18
-	VFMLA_ELEMENT(18, 16, 12)
-	VFMLA_ELEMENT(18, 17, 13)
-	FMOVS (R9)(R7), F18
-	VFMLA_ELEMENT(18, 16, 14)
-	VFMLA_ELEMENT(18, 17, 15)
-	ADD R4, R8
-	ADD R4, R9
-	ADD R5, R10
-	SUBS $+1, R12
-	BGT loop37
-	ADD R14, R8
-	ADD R14, R9
-	ADD R15, R10
-	SUBS $+1, R11
-	BGT loop36
-
-skip35:
-	MOVD Product_Add+0(R0), R16
-	CBZ R16, skip38
-	MOVD R3, R8
-	MOVD Product_C+0(R0), R16
-	SUB R16, R8
-	MOVD Product_Add+0(R0), R16
-	ADD R16, R8
-	FLDPQ 0(R8), (F16, F17)
-	VFADD(16, 0, 0)
-	VFADD(17, 1, 1)
-	ADD R20, R8
-	FLDPQ 0(R8), (F16, F17)
-	VFADD(16, 2, 2)
-	VFADD(17, 3, 3)
-	ADD R20, R8
-	FLDPQ 0(R8), (F16, F17)
-	VFADD(16, 4, 4)
-	VFADD(17, 5, 5)
-	ADD R20, R8
-	FLDPQ 0(R8), (F16, F17)
-	VFADD(16, 6, 6)
-	VFADD(17, 7, 7)
-	ADD R20, R8
-	FLDPQ 0(R8), (F16, F17)
-	VFADD(16, 8, 8)
-	VFADD(17, 9, 9)
-	ADD R20, R8
-	FLDPQ 0(R8), (F16, F17)
-	VFADD(16, 10, 10)
-	VFADD(17, 11, 11)
-	ADD R20, R8
-	FLDPQ 0(R8), (F16, F17)
-	VFADD(16, 12, 12)
-	VFADD(17, 13, 13)
-	ADD R20, R8
-	FLDPQ 0(R8), (F16, F17)
-	VFADD(16, 14, 14)
-	VFADD(17, 15, 15)
-	ADD R20, R8
-
-skip38:
-	FSTPQ (F0, F1), 0(R3)
-	ADD R20, R3
-	FSTPQ (F2, F3), 0(R3)
-	ADD R20, R3
-	FSTPQ (F4, F5), 0(R3)
-	ADD R20, R3
-	FSTPQ (F6, F7), 0(R3)
-	ADD R20, R3
-	FSTPQ (F8, F9), 0(R3)
-	ADD R20, R3
-	FSTPQ (F10, F11), 0(R3)
-	ADD R20, R3
-	FSTPQ (F12, F13), 0(R3)
-	ADD R20, R3
-	FSTPQ (F14, F15), 0(R3)
-	ADD R20, R3
-	MOVD Product_ARow+0(R0), R16
-	MOVD $+8, R17
-	MUL R17, R16, R8
-	ADD R8, R2
-	SUB $+8, R1
-	B block21
-
-smaller22:
-block39:
-	CMP $+4, R1
-	BLT smaller40
+loop27:
 	MOVD Product_Next+0*Region__size+Region_rows+0(R0), R16
-	CBZ R16, fetched41
-	MOVD Product_Next+0*Region__size+Region_at+0(R0), R8
-	MOVD Product_Next+0*Region__size+Region_offset+0(R0), R9
-	MOVD Product_Next+0*Region__size+Region_quota+0(R0), R10
+	CBZ R16, fetched28
+	MOVD Product_Next+0*Region__size+Region_at+0(R0), R10
+	MOVD Product_Next+0*Region__size+Region_offset+0(R0), R11
+	MOVD R23, R12
 
-loop44:
-	ADD R9, R8, R17
+loop31:
+	ADD R11, R10, R17
 	PRFM 0(R17), PLDL2KEEP
-	ADD $+64, R9
-	CMP R21, R9
-	BLT same43
-	EOR R9, R9
-	ADD R22, R8
+	ADD $+64, R11
+	CMP R14, R11
+	BLT same30
+	EOR R11, R11
+	ADD R15, R10
 	MOVD Product_Next+0*Region__size+Region_rows+0(R0), R16
 	SUBS $+1, R16
 	MOVD R16, Product_Next+0*Region__size+Region_rows+0(R0)
-	BEQ stop42
+	BEQ stop29
 
-same43:
-	SUBS $+1, R10
-	BGT loop44
+same30:
+	SUBS $+1, R12
+	BGT loop31
 
-stop42:
-	MOVD R8, Product_Next+0*Region__size+Region_at+0(R0)
-	MOVD R9, Product_Next+0*Region__size+Region_offset+0(R0)
+stop29:
+	MOVD R10, Product_Next+0*Region__size+Region_at+0(R0)
+	MOVD R11, Product_Next+0*Region__size+Region_offset+0(R0)
 
-fetched41:
+fetched28:
 	MOVD Product_Next+1*Region__size+Region_rows+0(R0), R16
-	CBZ R16, fetched45
-	MOVD Product_Next+1*Region__size+Region_at+0(R0), R8
-	MOVD Product_Next+1*Region__size+Region_offset+0(R0), R9
-	MOVD Product_Next+1*Region__size+Region_quota+0(R0), R10
+	CBZ R16, fetched32
+	MOVD Product_Next+1*Region__size+Region_at+0(R0), R10
+	MOVD Product_Next+1*Region__size+Region_offset+0(R0), R11
+	MOVD R24, R12
 
-loop48:
-	ADD R9, R8, R17
+loop35:
+	ADD R11, R10, R17
 	PRFM 0(R17), PLDL2KEEP
-	ADD $+64, R9
-	CMP R23, R9
-	BLT same47
-	EOR R9, R9
-	ADD R24, R8
+	ADD $+64, R11
+	CMP R19, R11
+	BLT same34
+	EOR R11, R11
+	ADD R20, R10
 	MOVD Product_Next+1*Region__size+Region_rows+0(R0), R16
 	SUBS $+1, R16
 	MOVD R16, Product_Next+1*Region__size+Region_rows+0(R0)
-	BEQ stop46
+	BEQ stop33
 
-same47:
-	SUBS $+1, R10
-	BGT loop48
+same34:
+	SUBS $+1, R12
+	BGT loop35
 
-stop46:
-	MOVD R8, Product_Next+1*Region__size+Region_at+0(R0)
-	MOVD R9, Product_Next+1*Region__size+Region_offset+0(R0)
+stop33:
+	MOVD R10, Product_Next+1*Region__size+Region_at+0(R0)
+	MOVD R11, Product_Next+1*Region__size+Region_offset+0(R0)
 
-fetched45:
+fetched32:
 	MOVD Product_Next+2*Region__size+Region_rows+0(R0), R16
-	CBZ R16, fetched49
-	MOVD Product_Next+2*Region__size+Region_at+0(R0), R8
-	MOVD Product_Next+2*Region__size+Region_offset+0(R0), R9
-	MOVD Product_Next+2*Region__size+Region_quota+0(R0), R10
+	CBZ R16, fetched36
+	MOVD Product_Next+2*Region__size+Region_at+0(R0), R10
+	MOVD Product_Next+2*Region__size+Region_offset+0(R0), R11
+	MOVD R25, R12
 
-loop52:
-	ADD R9, R8, R17
+loop39:
+	ADD R11, R10, R17
 	PRFM 0(R17), PLDL2KEEP
-	ADD $+64, R9
-	CMP R25, R9
-	BLT same51
-	EOR R9, R9
-	ADD R26, R8
+	ADD $+64, R11
+	CMP R21, R11
+	BLT same38
+	EOR R11, R11
+	ADD R22, R10
 	MOVD Product_Next+2*Region__size+Region_rows+0(R0), R16
 	SUBS $+1, R16
 	MOVD R16, Product_Next+2*Region__size+Region_rows+0(R0)
-	BEQ stop50
+	BEQ stop37
 
-same51:
+same38:
+	SUBS $+1, R12
+	BGT loop39
+
+stop37:
+	MOVD R10, Product_Next+2*Region__size+Region_at+0(R0)
+	MOVD R11, Product_Next+2*Region__size+Region_offset+0(R0)
+
+fetched36:
+	MOVD 40(RSP), R10
+	CMP $+64, R10
+	BLT short40
+	MOVD $+64, R10
+
+short40:
+loop41:
+	FLDPQ 0(R9), (F16, F17)
+	FMOVS 0(R7), F18
+	VFMLA_ELEMENT(18, 16, 0)
+	VFMLA_ELEMENT(18, 17, 1)
+	FMOVS (R7)(R3), F18
+	VFMLA_ELEMENT(18, 16, 2)
+	VFMLA_ELEMENT(18, 17, 3)
+	ADD R3<<1, R7, R17
+	FMOVS 0(R17), F18
+	VFMLA_ELEMENT(18, 16, 4)
+	VFMLA_ELEMENT(18, 17, 5)
+	FMOVS (R7)(R6), F18
+	VFMLA_ELEMENT(18, 16, 6)
+	VFMLA_ELEMENT(18, 17, 7)
+	FMOVS 0(R8), F18
+	VFMLA_ELEMENT(18, 16, 8)
+	VFMLA_ELEMENT(18, 17, 9)
+	FMOVS (R8)(R3), F18
+	VFMLA_ELEMENT(18, 16, 10)
+	VFMLA_ELEMENT(18, 17, 11)
+	ADD R3<<1, R8, R17
+	FMOVS 0(R17), F18
+	VFMLA_ELEMENT(18, 16, 12)
+	VFMLA_ELEMENT(18, 17, 13)
+	FMOVS (R8)(R6), F18
+	VFMLA_ELEMENT(18, 16, 14)
+	VFMLA_ELEMENT(18, 17, 15)
+	ADD R4, R7
+	ADD R4, R8
+	ADD R5, R9
 	SUBS $+1, R10
-	BGT loop52
+	BGT loop41
+	MOVD 40(RSP), R16
+	SUBS $+64, R16
+	MOVD R16, 40(RSP)
+	BGT loop27
+	MOVD Product_ASegment+0(R0), R16
+	ADD R16, R7
+	MOVD Product_ASegment+0(R0), R16
+	ADD R16, R8
+	MOVD Product_BSegment+0(R0), R16
+	ADD R16, R9
+	MOVD 32(RSP), R16
+	SUBS $+1, R16
+	MOVD R16, 32(RSP)
+	BGT loop26
 
-stop50:
-	MOVD R8, Product_Next+2*Region__size+Region_at+0(R0)
-	MOVD R9, Product_Next+2*Region__size+Region_offset+0(R0)
+skip25:
+	MOVD Product_Add+0(R0), R16
+	CBZ R16, skip42
+	MOVD R2, R7
+	MOVD Product_C+0(R0), R16
+	SUB R16, R7
+	MOVD Product_Add+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F16, F17)
+	VFADD(16, 0, 0)
+	VFADD(17, 1, 1)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F16, F17)
+	VFADD(16, 2, 2)
+	VFADD(17, 3, 3)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F16, F17)
+	VFADD(16, 4, 4)
+	VFADD(17, 5, 5)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F16, F17)
+	VFADD(16, 6, 6)
+	VFADD(17, 7, 7)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F16, F17)
+	VFADD(16, 8, 8)
+	VFADD(17, 9, 9)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F16, F17)
+	VFADD(16, 10, 10)
+	VFADD(17, 11, 11)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F16, F17)
+	VFADD(16, 12, 12)
+	VFADD(17, 13, 13)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F16, F17)
+	VFADD(16, 14, 14)
+	VFADD(17, 15, 15)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
 
-fetched49:
-	MOVD R2, R8
+skip42:
+	FSTPQ (F0, F1), 0(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F2, F3), 0(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F4, F5), 0(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F6, F7), 0(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F8, F9), 0(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F10, F11), 0(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F12, F13), 0(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F14, F15), 0(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	MOVD Product_ARow+0(R0), R16
+	MOVD $+8, R17
+	MUL R17, R16, R7
+	ADD R7, R1
+	MOVD 8(RSP), R16
+	SUB $+8, R16
+	MOVD R16, 8(RSP)
+	B block23
+
+smaller24:
+block43:
+	MOVD 8(RSP), R16
+	CMP $+4, R16
+	BLT smaller44
+	MOVD R1, R7
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -608,766 +608,234 @@ fetched49:
 	VMOVI $0, V5.B16
 	VMOVI $0, V6.B16
 	VMOVI $0, V7.B16
-	MOVD Product_B+0(R0), R9
+	MOVD Product_B+0(R0), R8
 	MOVD Product_Segments+0(R0), R16
-	CBZ R16, skip53
-	MOVD Product_Segments+0(R0), R10
+	CBZ R16, skip45
+	MOVD Product_Segments+0(R0), R9
+	MOVD R9, 48(RSP)
 
-loop54:
-	MOVD R19, R11
+loop46:
+	MOVD Product_K+0(R0), R9
+	MOVD R9, 56(RSP)
+
+loop47:
+	MOVD Product_Next+0*Region__size+Region_rows+0(R0), R16
+	CBZ R16, fetched48
+	MOVD Product_Next+0*Region__size+Region_at+0(R0), R9
+	MOVD Product_Next+0*Region__size+Region_offset+0(R0), R10
+	MOVD R23, R11
+
+loop51:
+	ADD R10, R9, R17
+	PRFM 0(R17), PLDL2KEEP
+	ADD $+64, R10
+	CMP R14, R10
+	BLT same50
+	EOR R10, R10
+	ADD R15, R9
+	MOVD Product_Next+0*Region__size+Region_rows+0(R0), R16
+	SUBS $+1, R16
+	MOVD R16, Product_Next+0*Region__size+Region_rows+0(R0)
+	BEQ stop49
+
+same50:
+	SUBS $+1, R11
+	BGT loop51
+
+stop49:
+	MOVD R9, Product_Next+0*Region__size+Region_at+0(R0)
+	MOVD R10, Product_Next+0*Region__size+Region_offset+0(R0)
+
+fetched48:
+	MOVD Product_Next+1*Region__size+Region_rows+0(R0), R16
+	CBZ R16, fetched52
+	MOVD Product_Next+1*Region__size+Region_at+0(R0), R9
+	MOVD Product_Next+1*Region__size+Region_offset+0(R0), R10
+	MOVD R24, R11
 
 loop55:
-	FLDPQ 0(R9), (F8, F9)
-	FMOVS 0(R8), F10
+	ADD R10, R9, R17
+	PRFM 0(R17), PLDL2KEEP
+	ADD $+64, R10
+	CMP R19, R10
+	BLT same54
+	EOR R10, R10
+	ADD R20, R9
+	MOVD Product_Next+1*Region__size+Region_rows+0(R0), R16
+	SUBS $+1, R16
+	MOVD R16, Product_Next+1*Region__size+Region_rows+0(R0)
+	BEQ stop53
+
+same54:
+	SUBS $+1, R11
+	BGT loop55
+
+stop53:
+	MOVD R9, Product_Next+1*Region__size+Region_at+0(R0)
+	MOVD R10, Product_Next+1*Region__size+Region_offset+0(R0)
+
+fetched52:
+	MOVD Product_Next+2*Region__size+Region_rows+0(R0), R16
+	CBZ R16, fetched56
+	MOVD Product_Next+2*Region__size+Region_at+0(R0), R9
+	MOVD Product_Next+2*Region__size+Region_offset+0(R0), R10
+	MOVD R25, R11
+
+loop59:
+	ADD R10, R9, R17
+	PRFM 0(R17), PLDL2KEEP
+	ADD $+64, R10
+	CMP R21, R10
+	BLT same58
+	EOR R10, R10
+	ADD R22, R9
+	MOVD Product_Next+2*Region__size+Region_rows+0(R0), R16
+	SUBS $+1, R16
+	MOVD R16, Product_Next+2*Region__size+Region_rows+0(R0)
+	BEQ stop57
+
+same58:
+	SUBS $+1, R11
+	BGT loop59
+
+stop57:
+	MOVD R9, Product_Next+2*Region__size+Region_at+0(R0)
+	MOVD R10, Product_Next+2*Region__size+Region_offset+0(R0)
+
+fetched56:
+	MOVD 56(RSP), R9
+	CMP $+64, R9
+	BLT short60
+	MOVD $+64, R9
+
+short60:
+loop61:
+	FLDPQ 0(R8), (F8, F9)
+	FMOVS 0(R7), F10
 	VFMLA_ELEMENT(10, 8, 0)
 	VFMLA_ELEMENT(10, 9, 1)
-	FMOVS (R8)(R6), F10
+	FMOVS (R7)(R3), F10
 	VFMLA_ELEMENT(10, 8, 2)
 	VFMLA_ELEMENT(10, 9, 3)
-	ADD R6<<1, R8, R17
+	ADD R3<<1, R7, R17
 	FMOVS 0(R17), F10
 	VFMLA_ELEMENT(10, 8, 4)
 	VFMLA_ELEMENT(10, 9, 5)
-	FMOVS (R8)(R7), F10
+	FMOVS (R7)(R6), F10
 	VFMLA_ELEMENT(10, 8, 6)
 	VFMLA_ELEMENT(10, 9, 7)
-	ADD R4, R8
-	ADD R5, R9
-	SUBS $+1, R11
-	BGT loop55
-	ADD R14, R8
-	ADD R15, R9
-	SUBS $+1, R10
-	BGT loop54
-
-skip53:
-	MOVD Product_Add+0(R0), R16
-	CBZ R16, skip56
-	MOVD R3, R8
-	MOVD Product_C+0(R0), R16
-	SUB R16, R8
-	MOVD Product_Add+0(R0), R16
-	ADD R16, R8
-	FLDPQ 0(R8), (F8, F9)
-	VFADD(8, 0, 0)
-	VFADD(9, 1, 1)
-	ADD R20, R8
-	FLDPQ 0(R8), (F8, F9)
-	VFADD(8, 2, 2)
-	VFADD(9, 3, 3)
-	ADD R20, R8
-	FLDPQ 0(R8), (F8, F9)
-	VFADD(8, 4, 4)
-	VFADD(9, 5, 5)
-	ADD R20, R8
-	FLDPQ 0(R8), (F8, F9)
-	VFADD(8, 6, 6)
-	VFADD(9, 7, 7)
-	ADD R20, R8
-
-skip56:
-	FSTPQ (F0, F1), 0(R3)
-	ADD R20, R3
-	FSTPQ (F2, F3), 0(R3)
-	ADD R20, R3
-	FSTPQ (F4, F5), 0(R3)
-	ADD R20, R3
-	FSTPQ (F6, F7), 0(R3)
-	ADD R20, R3
-	MOVD Product_ARow+0(R0), R16
-	MOVD $+4, R17
-	MUL R17, R16, R8
-	ADD R8, R2
-	SUB $+4, R1
-	B block39
-
-smaller40:
-block57:
-	CMP $+2, R1
-	BLT smaller58
-	MOVD R2, R7
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	MOVD Product_B+0(R0), R8
-	MOVD Product_Segments+0(R0), R16
-	CBZ R16, skip59
-	MOVD Product_Segments+0(R0), R9
-
-loop60:
-	MOVD R19, R10
-
-loop61:
-	FLDPQ 0(R8), (F4, F5)
-	FMOVS 0(R7), F6
-	VFMLA_ELEMENT(6, 4, 0)
-	VFMLA_ELEMENT(6, 5, 1)
-	FMOVS (R7)(R6), F6
-	VFMLA_ELEMENT(6, 4, 2)
-	VFMLA_ELEMENT(6, 5, 3)
 	ADD R4, R7
 	ADD R5, R8
-	SUBS $+1, R10
-	BGT loop61
-	ADD R14, R7
-	ADD R15, R8
 	SUBS $+1, R9
-	BGT loop60
+	BGT loop61
+	MOVD 56(RSP), R16
+	SUBS $+64, R16
+	MOVD R16, 56(RSP)
+	BGT loop47
+	MOVD Product_ASegment+0(R0), R16
+	ADD R16, R7
+	MOVD Product_BSegment+0(R0), R16
+	ADD R16, R8
+	MOVD 48(RSP), R16
+	SUBS $+1, R16
+	MOVD R16, 48(RSP)
+	BGT loop46
 
-skip59:
+skip45:
 	MOVD Product_Add+0(R0), R16
 	CBZ R16, skip62
-	MOVD R3, R7
+	MOVD R2, R7
 	MOVD Product_C+0(R0), R16
 	SUB R16, R7
 	MOVD Product_Add+0(R0), R16
 	ADD R16, R7
-	FLDPQ 0(R7), (F4, F5)
-	VFADD(4, 0, 0)
-	VFADD(5, 1, 1)
-	ADD R20, R7
-	FLDPQ 0(R7), (F4, F5)
-	VFADD(4, 2, 2)
-	VFADD(5, 3, 3)
-	ADD R20, R7
+	FLDPQ 0(R7), (F8, F9)
+	VFADD(8, 0, 0)
+	VFADD(9, 1, 1)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F8, F9)
+	VFADD(8, 2, 2)
+	VFADD(9, 3, 3)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F8, F9)
+	VFADD(8, 4, 4)
+	VFADD(9, 5, 5)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F8, F9)
+	VFADD(8, 6, 6)
+	VFADD(9, 7, 7)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
 
 skip62:
-	FSTPQ (F0, F1), 0(R3)
-	ADD R20, R3
-	FSTPQ (F2, F3), 0(R3)
-	ADD R20, R3
+	FSTPQ (F0, F1), 0(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F2, F3), 0(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F4, F5), 0(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F6, F7), 0(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
 	MOVD Product_ARow+0(R0), R16
-	MOVD $+2, R17
+	MOVD $+4, R17
 	MUL R17, R16, R7
-	ADD R7, R2
-	SUB $+2, R1
-	B block57
+	ADD R7, R1
+	MOVD 8(RSP), R16
+	SUB $+4, R16
+	MOVD R16, 8(RSP)
+	B block43
 
-smaller58:
+smaller44:
 block63:
-	CMP $+1, R1
+	MOVD 8(RSP), R16
+	CMP $+2, R16
 	BLT smaller64
-	MOVD R2, R6
+	MOVD R1, R6
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
 	MOVD Product_B+0(R0), R7
 	MOVD Product_Segments+0(R0), R16
 	CBZ R16, skip65
 	MOVD Product_Segments+0(R0), R8
+	MOVD R8, 64(RSP)
 
 loop66:
-	MOVD R19, R9
+	MOVD Product_K+0(R0), R8
 
 loop67:
-	FLDPQ 0(R7), (F2, F3)
-	FMOVS 0(R6), F4
-	VFMLA_ELEMENT(4, 2, 0)
-	VFMLA_ELEMENT(4, 3, 1)
+	FLDPQ 0(R7), (F4, F5)
+	FMOVS 0(R6), F6
+	VFMLA_ELEMENT(6, 4, 0)
+	VFMLA_ELEMENT(6, 5, 1)
+	FMOVS (R6)(R3), F6
+	VFMLA_ELEMENT(6, 4, 2)
+	VFMLA_ELEMENT(6, 5, 3)
 	ADD R4, R6
 	ADD R5, R7
-	SUBS $+1, R9
-	BGT loop67
-	ADD R14, R6
-	ADD R15, R7
 	SUBS $+1, R8
+	BGT loop67
+	MOVD Product_ASegment+0(R0), R16
+	ADD R16, R6
+	MOVD Product_BSegment+0(R0), R16
+	ADD R16, R7
+	MOVD 64(RSP), R16
+	SUBS $+1, R16
+	MOVD R16, 64(RSP)
 	BGT loop66
 
 skip65:
 	MOVD Product_Add+0(R0), R16
 	CBZ R16, skip68
-	MOVD R3, R6
-	MOVD Product_C+0(R0), R16
-	SUB R16, R6
-	MOVD Product_Add+0(R0), R16
-	ADD R16, R6
-	FLDPQ 0(R6), (F2, F3)
-	VFADD(2, 0, 0)
-	VFADD(3, 1, 1)
-	ADD R20, R6
-
-skip68:
-	FSTPQ (F0, F1), 0(R3)
-	ADD R20, R3
-	MOVD Product_ARow+0(R0), R16
-	MOVD $+1, R17
-	MUL R17, R16, R6
-	ADD R6, R2
-	SUB $+1, R1
-	B block63
-
-smaller64:
-	B done1
-
-wider2:
-	MOVD Product_N+0(R0), R16
-	CMP $+16, R16
-	BNE wider69
-
-block70:
-	CMP $+6, R1
-	BLT smaller71
-	MOVD Product_Next+0*Region__size+Region_rows+0(R0), R16
-	CBZ R16, fetched72
-	MOVD Product_Next+0*Region__size+Region_at+0(R0), R8
-	MOVD Product_Next+0*Region__size+Region_offset+0(R0), R9
-	MOVD Product_Next+0*Region__size+Region_quota+0(R0), R10
-
-loop75:
-	ADD R9, R8, R17
-	PRFM 0(R17), PLDL2KEEP
-	ADD $+64, R9
-	CMP R21, R9
-	BLT same74
-	EOR R9, R9
-	ADD R22, R8
-	MOVD Product_Next+0*Region__size+Region_rows+0(R0), R16
-	SUBS $+1, R16
-	MOVD R16, Product_Next+0*Region__size+Region_rows+0(R0)
-	BEQ stop73
-
-same74:
-	SUBS $+1, R10
-	BGT loop75
-
-stop73:
-	MOVD R8, Product_Next+0*Region__size+Region_at+0(R0)
-	MOVD R9, Product_Next+0*Region__size+Region_offset+0(R0)
-
-fetched72:
-	MOVD Product_Next+1*Region__size+Region_rows+0(R0), R16
-	CBZ R16, fetched76
-	MOVD Product_Next+1*Region__size+Region_at+0(R0), R8
-	MOVD Product_Next+1*Region__size+Region_offset+0(R0), R9
-	MOVD Product_Next+1*Region__size+Region_quota+0(R0), R10
-
-loop79:
-	ADD R9, R8, R17
-	PRFM 0(R17), PLDL2KEEP
-	ADD $+64, R9
-	CMP R23, R9
-	BLT same78
-	EOR R9, R9
-	ADD R24, R8
-	MOVD Product_Next+1*Region__size+Region_rows+0(R0), R16
-	SUBS $+1, R16
-	MOVD R16, Product_Next+1*Region__size+Region_rows+0(R0)
-	BEQ stop77
-
-same78:
-	SUBS $+1, R10
-	BGT loop79
-
-stop77:
-	MOVD R8, Product_Next+1*Region__size+Region_at+0(R0)
-	MOVD R9, Product_Next+1*Region__size+Region_offset+0(R0)
-
-fetched76:
-	MOVD Product_Next+2*Region__size+Region_rows+0(R0), R16
-	CBZ R16, fetched80
-	MOVD Product_Next+2*Region__size+Region_at+0(R0), R8
-	MOVD Product_Next+2*Region__size+Region_offset+0(R0), R9
-	MOVD Product_Next+2*Region__size+Region_quota+0(R0), R10
-
-loop83:
-	ADD R9, R8, R17
-	PRFM 0(R17), PLDL2KEEP
-	ADD $+64, R9
-	CMP R25, R9
-	BLT same82
-	EOR R9, R9
-	ADD R26, R8
-	MOVD Product_Next+2*Region__size+Region_rows+0(R0), R16
-	SUBS $+1, R16
-	MOVD R16, Product_Next+2*Region__size+Region_rows+0(R0)
-	BEQ stop81
-
-same82:
-	SUBS $+1, R10
-	BGT loop83
-
-stop81:
-	MOVD R8, Product_Next+2*Region__size+Region_at+0(R0)
-	MOVD R9, Product_Next+2*Region__size+Region_offset+0(R0)
-
-fetched80:
-	MOVD R2, R8
-	ADD R6<<2, R8, R9
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
-	VMOVI $0, V16.B16
-	VMOVI $0, V17.B16
-	VMOVI $0, V18.B16
-	VMOVI $0, V19.B16
-	VMOVI $0, V20.B16
-	VMOVI $0, V21.B16
-	VMOVI $0, V22.B16
-	VMOVI $0, V23.B16
-	MOVD Product_B+0(R0), R10
-	MOVD Product_Segments+0(R0), R16
-	CBZ R16, skip84
-	MOVD Product_Segments+0(R0), R11
-
-loop85:
-	MOVD R19, R12
-
-loop86:
-	FLDPQ 0(R10), (F24, F25)
-	FLDPQ 32(R10), (F26, F27)
-	FMOVS 0(R8), F28
-	VFMLA_ELEMENT(28, 24, 0)
-	VFMLA_ELEMENT(28, 25, 1)
-	VFMLA_ELEMENT(28, 26, 2)
-	VFMLA_ELEMENT(28, 27, 3)
-	FMOVS (R8)(R6), F28
-	VFMLA_ELEMENT(28, 24, 4)
-	VFMLA_ELEMENT(28, 25, 5)
-	VFMLA_ELEMENT(28, 26, 6)
-	VFMLA_ELEMENT(28, 27, 7)
-	ADD R6<<1, R8, R17
-	FMOVS 0(R17), F28
-	VFMLA_ELEMENT(28, 24, 8)
-	VFMLA_ELEMENT(28, 25, 9)
-	VFMLA_ELEMENT(28, 26, 10)
-	VFMLA_ELEMENT(28, 27, 11)
-	FMOVS (R8)(R7), F28
-	VFMLA_ELEMENT(28, 24, 12)
-	VFMLA_ELEMENT(28, 25, 13)
-	VFMLA_ELEMENT(28, 26, 14)
-	VFMLA_ELEMENT(28, 27, 15)
-	FMOVS 0(R9), F28
-	VFMLA_ELEMENT(28, 24, 16)
-	VFMLA_ELEMENT(28, 25, 17)
-	VFMLA_ELEMENT(28, 26, 18)
-	VFMLA_ELEMENT(28, 27, 19)
-	FMOVS (R9)(R6), F28
-	VFMLA_ELEMENT(28, 24, 20)
-	VFMLA_ELEMENT(28, 25, 21)
-	VFMLA_ELEMENT(28, 26, 22)
-	VFMLA_ELEMENT(28, 27, 23)
-	ADD R4, R8
-	ADD R4, R9
-	ADD R5, R10
-	SUBS $+1, R12
-	BGT loop86
-	ADD R14, R8
-	ADD R14, R9
-	ADD R15, R10
-	SUBS $+1, R11
-	BGT loop85
-
-skip84:
-	MOVD Product_Add+0(R0), R16
-	CBZ R16, skip87
-	MOVD R3, R8
-	MOVD Product_C+0(R0), R16
-	SUB R16, R8
-	MOVD Product_Add+0(R0), R16
-	ADD R16, R8
-	FLDPQ 0(R8), (F24, F25)
-	VFADD(24, 0, 0)
-	VFADD(25, 1, 1)
-	FLDPQ 32(R8), (F24, F25)
-	VFADD(24, 2, 2)
-	VFADD(25, 3, 3)
-	ADD R20, R8
-	FLDPQ 0(R8), (F24, F25)
-	VFADD(24, 4, 4)
-	VFADD(25, 5, 5)
-	FLDPQ 32(R8), (F24, F25)
-	VFADD(24, 6, 6)
-	VFADD(25, 7, 7)
-	ADD R20, R8
-	FLDPQ 0(R8), (F24, F25)
-	VFADD(24, 8, 8)
-	VFADD(25, 9, 9)
-	FLDPQ 32(R8), (F24, F25)
-	VFADD(24, 10, 10)
-	VFADD(25, 11, 11)
-	ADD R20, R8
-	FLDPQ 0(R8), (F24, F25)
-	VFADD(24, 12, 12)
-	VFADD(25, 13, 13)
-	FLDPQ 32(R8), (F24, F25)
-	VFADD(24, 14, 14)
-	VFADD(25, 15, 15)
-	ADD R20, R8
-	FLDPQ 0(R8), (F24, F25)
-	VFADD(24, 16, 16)
-	VFADD(25, 17, 17)
-	FLDPQ 32(R8), (F24, F25)
-	VFADD(24, 18, 18)
-	VFADD(25, 19, 19)
-	ADD R20, R8
-	FLDPQ 0(R8), (F24, F25)
-	VFADD(24, 20, 20)
-	VFADD(25, 21, 21)
-	FLDPQ 32(R8), (F24, F25)
-	VFADD(24, 22, 22)
-	VFADD(25, 23, 23)
-	ADD R20, R8
-
-skip87:
-	FSTPQ (F0, F1), 0(R3)
-	FSTPQ (F2, F3), 32(R3)
-	ADD R20, R3
-	FSTPQ (F4, F5), 0(R3)
-	FSTPQ (F6, F7), 32(R3)
-	ADD R20, R3
-	FSTPQ (F8, F9), 0(R3)
-	FSTPQ (F10, F11), 32(R3)
-	ADD R20, R3
-	FSTPQ (F12, F13), 0(R3)
-	FSTPQ (F14, F15), 32(R3)
-	ADD R20, R3
-	FSTPQ (F16, F17), 0(R3)
-	FSTPQ (F18, F19), 32(R3)
-	ADD R20, R3
-	FSTPQ (F20, F21), 0(R3)
-	FSTPQ (F22, F23), 32(R3)
-	ADD R20, R3
-	MOVD Product_ARow+0(R0), R16
-	MOVD $+6, R17
-	MUL R17, R16, R8
-	ADD R8, R2
-	SUB $+6, R1
-	B block70
-
-smaller71:
-block88:
-	CMP $+4, R1
-	BLT smaller89
-	MOVD Product_Next+0*Region__size+Region_rows+0(R0), R16
-	CBZ R16, fetched90
-	MOVD Product_Next+0*Region__size+Region_at+0(R0), R8
-	MOVD Product_Next+0*Region__size+Region_offset+0(R0), R9
-	MOVD Product_Next+0*Region__size+Region_quota+0(R0), R10
-
-loop93:
-	ADD R9, R8, R17
-	PRFM 0(R17), PLDL2KEEP
-	ADD $+64, R9
-	CMP R21, R9
-	BLT same92
-	EOR R9, R9
-	ADD R22, R8
-	MOVD Product_Next+0*Region__size+Region_rows+0(R0), R16
-	SUBS $+1, R16
-	MOVD R16, Product_Next+0*Region__size+Region_rows+0(R0)
-	BEQ stop91
-
-same92:
-	SUBS $+1, R10
-	BGT loop93
-
-stop91:
-	MOVD R8, Product_Next+0*Region__size+Region_at+0(R0)
-	MOVD R9, Product_Next+0*Region__size+Region_offset+0(R0)
-
-fetched90:
-	MOVD Product_Next+1*Region__size+Region_rows+0(R0), R16
-	CBZ R16, fetched94
-	MOVD Product_Next+1*Region__size+Region_at+0(R0), R8
-	MOVD Product_Next+1*Region__size+Region_offset+0(R0), R9
-	MOVD Product_Next+1*Region__size+Region_quota+0(R0), R10
-
-loop97:
-	ADD R9, R8, R17
-	PRFM 0(R17), PLDL2KEEP
-	ADD $+64, R9
-	CMP R23, R9
-	BLT same96
-	EOR R9, R9
-	ADD R24, R8
-	MOVD Product_Next+1*Region__size+Region_rows+0(R0), R16
-	SUBS $+1, R16
-	MOVD R16, Product_Next+1*Region__size+Region_rows+0(R0)
-	BEQ stop95
-
-same96:
-	SUBS $+1, R10
-	BGT loop97
-
-stop95:
-	MOVD R8, Product_Next+1*Region__size+Region_at+0(R0)
-	MOVD R9, Product_Next+1*Region__size+Region_offset+0(R0)
-
-fetched94:
-	MOVD Product_Next+2*Region__size+Region_rows+0(R0), R16
-	CBZ R16, fetched98
-	MOVD Product_Next+2*Region__size+Region_at+0(R0), R8
-	MOVD Product_Next+2*Region__size+Region_offset+0(R0), R9
-	MOVD Product_Next+2*Region__size+Region_quota+0(R0), R10
-
-loop101:
-	ADD R9, R8, R17
-	PRFM 0(R17), PLDL2KEEP
-	ADD $+64, R9
-	CMP R25, R9
-	BLT same100
-	EOR R9, R9
-	ADD R26, R8
-	MOVD Product_Next+2*Region__size+Region_rows+0(R0), R16
-	SUBS $+1, R16
-	MOVD R16, Product_Next+2*Region__size+Region_rows+0(R0)
-	BEQ stop99
-
-same100:
-	SUBS $+1, R10
-	BGT loop101
-
-stop99:
-	MOVD R8, Product_Next+2*Region__size+Region_at+0(R0)
-	MOVD R9, Product_Next+2*Region__size+Region_offset+0(R0)
-
-fetched98:
-	MOVD R2, R8
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
-	MOVD Product_B+0(R0), R9
-	MOVD Product_Segments+0(R0), R16
-	CBZ R16, skip102
-	MOVD Product_Segments+0(R0), R10
-
-loop103:
-	MOVD R19, R11
-
-loop104:
-	FLDPQ 0(R9), (F16, F17)
-	FLDPQ 32(R9), (F18, F19)
-	FMOVS 0(R8), F20
-	VFMLA_ELEMENT(20, 16, 0)
-	VFMLA_ELEMENT(20, 17, 1)
-	VFMLA_ELEMENT(20, 18, 2)
-	VFMLA_ELEMENT(20, 19, 3)
-	FMOVS (R8)(R6), F20
-	VFMLA_ELEMENT(20, 16, 4)
-	VFMLA_ELEMENT(20, 17, 5)
-	VFMLA_ELEMENT(20, 18, 6)
-	VFMLA_ELEMENT(20, 19, 7)
-	ADD R6<<1, R8, R17
-	FMOVS 0(R17), F20
-	VFMLA_ELEMENT(20, 16, 8)
-	VFMLA_ELEMENT(20, 17, 9)
-	VFMLA_ELEMENT(20, 18, 10)
-	VFMLA_ELEMENT(20, 19, 11)
-	FMOVS (R8)(R7), F20
-	VFMLA_ELEMENT(20, 16, 12)
-	VFMLA_ELEMENT(20, 17, 13)
-	VFMLA_ELEMENT(20, 18, 14)
-	VFMLA_ELEMENT(20, 19, 15)
-	ADD R4, R8
-	ADD R5, R9
-	SUBS $+1, R11
-	BGT loop104
-	ADD R14, R8
-	ADD R15, R9
-	SUBS $+1, R10
-	BGT loop103
-
-skip102:
-	MOVD Product_Add+0(R0), R16
-	CBZ R16, skip105
-	MOVD R3, R8
-	MOVD Product_C+0(R0), R16
-	SUB R16, R8
-	MOVD Product_Add+0(R0), R16
-	ADD R16, R8
-	FLDPQ 0(R8), (F16, F17)
-	VFADD(16, 0, 0)
-	VFADD(17, 1, 1)
-	FLDPQ 32(R8), (F16, F17)
-	VFADD(16, 2, 2)
-	VFADD(17, 3, 3)
-	ADD R20, R8
-	FLDPQ 0(R8), (F16, F17)
-	VFADD(16, 4, 4)
-	VFADD(17, 5, 5)
-	FLDPQ 32(R8), (F16, F17)
-	VFADD(16, 6, 6)
-	VFADD(17, 7, 7)
-	ADD R20, R8
-	FLDPQ 0(R8), (F16, F17)
-	VFADD(16, 8, 8)
-	VFADD(17, 9, 9)
-	FLDPQ 32(R8), (F16, F17)
-	VFADD(16, 10, 10)
-	VFADD(17, 11, 11)
-	ADD R20, R8
-	FLDPQ 0(R8), (F16, F17)
-	VFADD(16, 12, 12)
-	VFADD(17, 13, 13)
-	FLDPQ 32(R8), (F16, F17)
-	VFADD(16, 14, 14)
-	VFADD(17, 15, 15)
-	ADD R20, R8
-
-skip105:
-	FSTPQ (F0, F1), 0(R3)
-	FSTPQ (F2, F3), 32(R3)
-	ADD R20, R3
-	FSTPQ (F4, F5), 0(R3)
-	FSTPQ (F6, F7), 32(R3)
-	ADD R20, R3
-	FSTPQ (F8, F9), 0(R3)
-	FSTPQ (F10, F11), 32(R3)
-	ADD R20, R3
-	FSTPQ (F12, F13), 0(R3)
-	FSTPQ (F14, F15), 32(R3)
-	ADD R20, R3
-	MOVD Product_ARow+0(R0), R16
-	MOVD $+4, R17
-	MUL R17, R16, R8
-	ADD R8, R2
-	SUB $+4, R1
-	B block88
-
-smaller89:
-block106:
-	CMP $+2, R1
-	BLT smaller107
-	MOVD R2, R7
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	MOVD Product_B+0(R0), R8
-	MOVD Product_Segments+0(R0), R16
-	CBZ R16, skip108
-	MOVD Product_Segments+0(R0), R9
-
-loop109:
-	MOVD R19, R10
-
-loop110:
-	FLDPQ 0(R8), (F8, F9)
-	FLDPQ 32(R8), (F10, F11)
-	FMOVS 0(R7), F12
-	VFMLA_ELEMENT(12, 8, 0)
-	VFMLA_ELEMENT(12, 9, 1)
-	VFMLA_ELEMENT(12, 10, 2)
-	VFMLA_ELEMENT(12, 11, 3)
-	FMOVS (R7)(R6), F12
-	VFMLA_ELEMENT(12, 8, 4)
-	VFMLA_ELEMENT(12, 9, 5)
-	VFMLA_ELEMENT(12, 10, 6)
-	VFMLA_ELEMENT(12, 11, 7)
-	ADD R4, R7
-	ADD R5, R8
-	SUBS $+1, R10
-	BGT loop110
-	ADD R14, R7
-	ADD R15, R8
-	SUBS $+1, R9
-	BGT loop109
-
-skip108:
-	MOVD Product_Add+0(R0), R16
-	CBZ R16, skip111
-	MOVD R3, R7
-	MOVD Product_C+0(R0), R16
-	SUB R16, R7
-	MOVD Product_Add+0(R0), R16
-	ADD R16, R7
-	FLDPQ 0(R7), (F8, F9)
-	VFADD(8, 0, 0)
-	VFADD(9, 1, 1)
-	FLDPQ 32(R7), (F8, F9)
-	VFADD(8, 2, 2)
-	VFADD(9, 3, 3)
-	ADD R20, R7
-	FLDPQ 0(R7), (F8, F9)
-	VFADD(8, 4, 4)
-	VFADD(9, 5, 5)
-	FLDPQ 32(R7), (F8, F9)
-	VFADD(8, 6, 6)
-	VFADD(9, 7, 7)
-	ADD R20, R7
-
-skip111:
-	FSTPQ (F0, F1), 0(R3)
-	FSTPQ (F2, F3), 32(R3)
-	ADD R20, R3
-	FSTPQ (F4, F5), 0(R3)
-	FSTPQ (F6, F7), 32(R3)
-	ADD R20, R3
-	MOVD Product_ARow+0(R0), R16
-	MOVD $+2, R17
-	MUL R17, R16, R7
-	ADD R7, R2
-	SUB $+2, R1
-	B block106
-
-smaller107:
-block112:
-	CMP $+1, R1
-	BLT smaller113
 	MOVD R2, R6
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	MOVD Product_B+0(R0), R7
-	MOVD Product_Segments+0(R0), R16
-	CBZ R16, skip114
-	MOVD Product_Segments+0(R0), R8
-
-loop115:
-	MOVD R19, R9
-
-loop116:
-	FLDPQ 0(R7), (F4, F5)
-	FLDPQ 32(R7), (F6, F7)
-	FMOVS 0(R6), F8
-	VFMLA_ELEMENT(8, 4, 0)
-	VFMLA_ELEMENT(8, 5, 1)
-	VFMLA_ELEMENT(8, 6, 2)
-	VFMLA_ELEMENT(8, 7, 3)
-	ADD R4, R6
-	ADD R5, R7
-	SUBS $+1, R9
-	BGT loop116
-	ADD R14, R6
-	ADD R15, R7
-	SUBS $+1, R8
-	BGT loop115
-
-skip114:
-	MOVD Product_Add+0(R0), R16
-	CBZ R16, skip117
-	MOVD R3, R6
 	MOVD Product_C+0(R0), R16
 	SUB R16, R6
 	MOVD Product_Add+0(R0), R16
@@ -1375,118 +843,106 @@ skip114:
 	FLDPQ 0(R6), (F4, F5)
 	VFADD(4, 0, 0)
 	VFADD(5, 1, 1)
-	FLDPQ 32(R6), (F4, F5)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R6
+	FLDPQ 0(R6), (F4, F5)
 	VFADD(4, 2, 2)
 	VFADD(5, 3, 3)
-	ADD R20, R6
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R6
 
-skip117:
-	FSTPQ (F0, F1), 0(R3)
-	FSTPQ (F2, F3), 32(R3)
-	ADD R20, R3
+skip68:
+	FSTPQ (F0, F1), 0(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F2, F3), 0(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	MOVD Product_ARow+0(R0), R16
+	MOVD $+2, R17
+	MUL R17, R16, R6
+	ADD R6, R1
+	MOVD 8(RSP), R16
+	SUB $+2, R16
+	MOVD R16, 8(RSP)
+	B block63
+
+smaller64:
+block69:
+	MOVD 8(RSP), R16
+	CMP $+1, R16
+	BLT smaller70
+	MOVD R1, R3
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	MOVD Product_B+0(R0), R6
+	MOVD Product_Segments+0(R0), R16
+	CBZ R16, skip71
+	MOVD Product_Segments+0(R0), R7
+	MOVD R7, 72(RSP)
+
+loop72:
+	MOVD Product_K+0(R0), R7
+
+loop73:
+	FLDPQ 0(R6), (F2, F3)
+	FMOVS 0(R3), F4
+	VFMLA_ELEMENT(4, 2, 0)
+	VFMLA_ELEMENT(4, 3, 1)
+	ADD R4, R3
+	ADD R5, R6
+	SUBS $+1, R7
+	BGT loop73
+	MOVD Product_ASegment+0(R0), R16
+	ADD R16, R3
+	MOVD Product_BSegment+0(R0), R16
+	ADD R16, R6
+	MOVD 72(RSP), R16
+	SUBS $+1, R16
+	MOVD R16, 72(RSP)
+	BGT loop72
+
+skip71:
+	MOVD Product_Add+0(R0), R16
+	CBZ R16, skip74
+	MOVD R2, R3
+	MOVD Product_C+0(R0), R16
+	SUB R16, R3
+	MOVD Product_Add+0(R0), R16
+	ADD R16, R3
+	FLDPQ 0(R3), (F2, F3)
+	VFADD(2, 0, 0)
+	VFADD(3, 1, 1)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R3
+
+skip74:
+	FSTPQ (F0, F1), 0(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
 	MOVD Product_ARow+0(R0), R16
 	MOVD $+1, R17
-	MUL R17, R16, R6
-	ADD R6, R2
-	SUB $+1, R1
-	B block112
+	MUL R17, R16, R3
+	ADD R3, R1
+	MOVD 8(RSP), R16
+	SUB $+1, R16
+	MOVD R16, 8(RSP)
+	B block69
 
-smaller113:
+smaller70:
 	B done1
 
-wider69:
+wider2:
 	MOVD Product_N+0(R0), R16
-	CMP $+24, R16
-	BNE wider118
+	CMP $+16, R16
+	BNE wider75
 
-block119:
-	CMP $+4, R1
-	BLT smaller120
-	MOVD Product_Next+0*Region__size+Region_rows+0(R0), R16
-	CBZ R16, fetched121
-	MOVD Product_Next+0*Region__size+Region_at+0(R0), R8
-	MOVD Product_Next+0*Region__size+Region_offset+0(R0), R9
-	MOVD Product_Next+0*Region__size+Region_quota+0(R0), R10
-
-loop124:
-	ADD R9, R8, R17
-	PRFM 0(R17), PLDL2KEEP
-	ADD $+64, R9
-	CMP R21, R9
-	BLT same123
-	EOR R9, R9
-	ADD R22, R8
-	MOVD Product_Next+0*Region__size+Region_rows+0(R0), R16
-	SUBS $+1, R16
-	MOVD R16, Product_Next+0*Region__size+Region_rows+0(R0)
-	BEQ stop122
-
-same123:
-	SUBS $+1, R10
-	BGT loop124
-
-stop122:
-	MOVD R8, Product_Next+0*Region__size+Region_at+0(R0)
-	MOVD R9, Product_Next+0*Region__size+Region_offset+0(R0)
-
-fetched121:
-	MOVD Product_Next+1*Region__size+Region_rows+0(R0), R16
-	CBZ R16, fetched125
-	MOVD Product_Next+1*Region__size+Region_at+0(R0), R8
-	MOVD Product_Next+1*Region__size+Region_offset+0(R0), R9
-	MOVD Product_Next+1*Region__size+Region_quota+0(R0), R10
-
-loop128:
-	ADD R9, R8, R17
-	PRFM 0(R17), PLDL2KEEP
-	ADD $+64, R9
-	CMP R23, R9
-	BLT same127
-	EOR R9, R9
-	ADD R24, R8
-	MOVD Product_Next+1*Region__size+Region_rows+0(R0), R16
-	SUBS $+1, R16
-	MOVD R16, Product_Next+1*Region__size+Region_rows+0(R0)
-	BEQ stop126
-
-same127:
-	SUBS $+1, R10
-	BGT loop128
-
-stop126:
-	MOVD R8, Product_Next+1*Region__size+Region_at+0(R0)
-	MOVD R9, Product_Next+1*Region__size+Region_offset+0(R0)
-
-fetched125:
-	MOVD Product_Next+2*Region__size+Region_rows+0(R0), R16
-	CBZ R16, fetched129
-	MOVD Product_Next+2*Region__size+Region_at+0(R0), R8
-	MOVD Product_Next+2*Region__size+Region_offset+0(R0), R9
-	MOVD Product_Next+2*Region__size+Region_quota+0(R0), R10
-
-loop132:
-	ADD R9, R8, R17
-	PRFM 0(R17), PLDL2KEEP
-	ADD $+64, R9
-	CMP R25, R9
-	BLT same131
-	EOR R9, R9
-	ADD R26, R8
-	MOVD Product_Next+2*Region__size+Region_rows+0(R0), R16
-	SUBS $+1, R16
-	MOVD R16, Product_Next+2*Region__size+Region_rows+0(R0)
-	BEQ stop130
-
-same131:
-	SUBS $+1, R10
-	BGT loop132
-
-stop130:
-	MOVD R8, Product_Next+2*Region__size+Region_at+0(R0)
-	MOVD R9, Product_Next+2*Region__size+Region_offset+0(R0)
-
-fetched129:
-	MOVD R2, R8
+block76:
+	MOVD 8(RSP), R16
+	CMP $+6, R16
+	BLT smaller77
+	MOVD R1, R7
+	ADD R3<<2, R7, R8
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -1513,132 +969,256 @@ fetched129:
 	VMOVI $0, V23.B16
 	MOVD Product_B+0(R0), R9
 	MOVD Product_Segments+0(R0), R16
-	CBZ R16, skip133
+	CBZ R16, skip78
 	MOVD Product_Segments+0(R0), R10
+	MOVD R10, 80(RSP)
 
-loop134:
-	MOVD R19, R11
+loop79:
+	MOVD Product_K+0(R0), R10
+	MOVD R10, 88(RSP)
 
-loop135:
+loop80:
+	MOVD Product_Next+0*Region__size+Region_rows+0(R0), R16
+	CBZ R16, fetched81
+	MOVD Product_Next+0*Region__size+Region_at+0(R0), R10
+	MOVD Product_Next+0*Region__size+Region_offset+0(R0), R11
+	MOVD R23, R12
+
+loop84:
+	ADD R11, R10, R17
+	PRFM 0(R17), PLDL2KEEP
+	ADD $+64, R11
+	CMP R14, R11
+	BLT same83
+	EOR R11, R11
+	ADD R15, R10
+	MOVD Product_Next+0*Region__size+Region_rows+0(R0), R16
+	SUBS $+1, R16
+	MOVD R16, Product_Next+0*Region__size+Region_rows+0(R0)
+	BEQ stop82
+
+same83:
+	SUBS $+1, R12
+	BGT loop84
+
+stop82:
+	MOVD R10, Product_Next+0*Region__size+Region_at+0(R0)
+	MOVD R11, Product_Next+0*Region__size+Region_offset+0(R0)
+
+fetched81:
+	MOVD Product_Next+1*Region__size+Region_rows+0(R0), R16
+	CBZ R16, fetched85
+	MOVD Product_Next+1*Region__size+Region_at+0(R0), R10
+	MOVD Product_Next+1*Region__size+Region_offset+0(R0), R11
+	MOVD R24, R12
+
+loop88:
+	ADD R11, R10, R17
+	PRFM 0(R17), PLDL2KEEP
+	ADD $+64, R11
+	CMP R19, R11
+	BLT same87
+	EOR R11, R11
+	ADD R20, R10
+	MOVD Product_Next+1*Region__size+Region_rows+0(R0), R16
+	SUBS $+1, R16
+	MOVD R16, Product_Next+1*Region__size+Region_rows+0(R0)
+	BEQ stop86
+
+same87:
+	SUBS $+1, R12
+	BGT loop88
+
+stop86:
+	MOVD R10, Product_Next+1*Region__size+Region_at+0(R0)
+	MOVD R11, Product_Next+1*Region__size+Region_offset+0(R0)
+
+fetched85:
+	MOVD Product_Next+2*Region__size+Region_rows+0(R0), R16
+	CBZ R16, fetched89
+	MOVD Product_Next+2*Region__size+Region_at+0(R0), R10
+	MOVD Product_Next+2*Region__size+Region_offset+0(R0), R11
+	MOVD R25, R12
+
+loop92:
+	ADD R11, R10, R17
+	PRFM 0(R17), PLDL2KEEP
+	ADD $+64, R11
+	CMP R21, R11
+	BLT same91
+	EOR R11, R11
+	ADD R22, R10
+	MOVD Product_Next+2*Region__size+Region_rows+0(R0), R16
+	SUBS $+1, R16
+	MOVD R16, Product_Next+2*Region__size+Region_rows+0(R0)
+	BEQ stop90
+
+same91:
+	SUBS $+1, R12
+	BGT loop92
+
+stop90:
+	MOVD R10, Product_Next+2*Region__size+Region_at+0(R0)
+	MOVD R11, Product_Next+2*Region__size+Region_offset+0(R0)
+
+fetched89:
+	MOVD 88(RSP), R10
+	CMP $+64, R10
+	BLT short93
+	MOVD $+64, R10
+
+short93:
+loop94:
 	FLDPQ 0(R9), (F24, F25)
 	FLDPQ 32(R9), (F26, F27)
-	FLDPQ 64(R9), (F28, F29)
-	FMOVS 0(R8), F30
-	VFMLA_ELEMENT(30, 24, 0)
-	VFMLA_ELEMENT(30, 25, 1)
-	VFMLA_ELEMENT(30, 26, 2)
-	VFMLA_ELEMENT(30, 27, 3)
-	VFMLA_ELEMENT(30, 28, 4)
-	VFMLA_ELEMENT(30, 29, 5)
-	FMOVS (R8)(R6), F30
-	VFMLA_ELEMENT(30, 24, 6)
-	VFMLA_ELEMENT(30, 25, 7)
-	VFMLA_ELEMENT(30, 26, 8)
-	VFMLA_ELEMENT(30, 27, 9)
-	VFMLA_ELEMENT(30, 28, 10)
-	VFMLA_ELEMENT(30, 29, 11)
-	ADD R6<<1, R8, R17
-	FMOVS 0(R17), F30
-	VFMLA_ELEMENT(30, 24, 12)
-	VFMLA_ELEMENT(30, 25, 13)
-	VFMLA_ELEMENT(30, 26, 14)
-	VFMLA_ELEMENT(30, 27, 15)
-	VFMLA_ELEMENT(30, 28, 16)
-	VFMLA_ELEMENT(30, 29, 17)
-	FMOVS (R8)(R7), F30
-	VFMLA_ELEMENT(30, 24, 18)
-	VFMLA_ELEMENT(30, 25, 19)
-	VFMLA_ELEMENT(30, 26, 20)
-	VFMLA_ELEMENT(30, 27, 21)
-	VFMLA_ELEMENT(30, 28, 22)
-	VFMLA_ELEMENT(30, 29, 23)
+	FMOVS 0(R7), F28
+	VFMLA_ELEMENT(28, 24, 0)
+	VFMLA_ELEMENT(28, 25, 1)
+	VFMLA_ELEMENT(28, 26, 2)
+	VFMLA_ELEMENT(28, 27, 3)
+	FMOVS (R7)(R3), F28
+	VFMLA_ELEMENT(28, 24, 4)
+	VFMLA_ELEMENT(28, 25, 5)
+	VFMLA_ELEMENT(28, 26, 6)
+	VFMLA_ELEMENT(28, 27, 7)
+	ADD R3<<1, R7, R17
+	FMOVS 0(R17), F28
+	VFMLA_ELEMENT(28, 24, 8)
+	VFMLA_ELEMENT(28, 25, 9)
+	VFMLA_ELEMENT(28, 26, 10)
+	VFMLA_ELEMENT(28, 27, 11)
+	FMOVS (R7)(R6), F28
+	VFMLA_ELEMENT(28, 24, 12)
+	VFMLA_ELEMENT(28, 25, 13)
+	VFMLA_ELEMENT(28, 26, 14)
+	VFMLA_ELEMENT(28, 27, 15)
+	FMOVS 0(R8), F28
+	VFMLA_ELEMENT(28, 24, 16)
+	VFMLA_ELEMENT(28, 25, 17)
+	VFMLA_ELEMENT(28, 26, 18)
+	VFMLA_ELEMENT(28, 27, 19)
+	FMOVS (R8)(R3), F28
+	VFMLA_ELEMENT(28, 24, 20)
+	VFMLA_ELEMENT(28, 25, 21)
+	VFMLA_ELEMENT(28, 26, 22)
+	VFMLA_ELEMENT(28, 27, 23)
+	ADD R4, R7
 	ADD R4, R8
 	ADD R5, R9
-	SUBS $+1, R11
-	BGT loop135
-	ADD R14, R8
-	ADD R15, R9
 	SUBS $+1, R10
-	BGT loop134
-
-skip133:
-	MOVD Product_Add+0(R0), R16
-	CBZ R16, skip136
-	MOVD R3, R8
-	MOVD Product_C+0(R0), R16
-	SUB R16, R8
-	MOVD Product_Add+0(R0), R16
+	BGT loop94
+	MOVD 88(RSP), R16
+	SUBS $+64, R16
+	MOVD R16, 88(RSP)
+	BGT loop80
+	MOVD Product_ASegment+0(R0), R16
+	ADD R16, R7
+	MOVD Product_ASegment+0(R0), R16
 	ADD R16, R8
-	FLDPQ 0(R8), (F24, F25)
+	MOVD Product_BSegment+0(R0), R16
+	ADD R16, R9
+	MOVD 80(RSP), R16
+	SUBS $+1, R16
+	MOVD R16, 80(RSP)
+	BGT loop79
+
+skip78:
+	MOVD Product_Add+0(R0), R16
+	CBZ R16, skip95
+	MOVD R2, R7
+	MOVD Product_C+0(R0), R16
+	SUB R16, R7
+	MOVD Product_Add+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F24, F25)
 	VFADD(24, 0, 0)
 	VFADD(25, 1, 1)
-	FLDPQ 32(R8), (F24, F25)
+	FLDPQ 32(R7), (F24, F25)
 	VFADD(24, 2, 2)
 	VFADD(25, 3, 3)
-	FLDPQ 64(R8), (F24, F25)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F24, F25)
 	VFADD(24, 4, 4)
 	VFADD(25, 5, 5)
-	ADD R20, R8
-	FLDPQ 0(R8), (F24, F25)
+	FLDPQ 32(R7), (F24, F25)
 	VFADD(24, 6, 6)
 	VFADD(25, 7, 7)
-	FLDPQ 32(R8), (F24, F25)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F24, F25)
 	VFADD(24, 8, 8)
 	VFADD(25, 9, 9)
-	FLDPQ 64(R8), (F24, F25)
+	FLDPQ 32(R7), (F24, F25)
 	VFADD(24, 10, 10)
 	VFADD(25, 11, 11)
-	ADD R20, R8
-	FLDPQ 0(R8), (F24, F25)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F24, F25)
 	VFADD(24, 12, 12)
 	VFADD(25, 13, 13)
-	FLDPQ 32(R8), (F24, F25)
+	FLDPQ 32(R7), (F24, F25)
 	VFADD(24, 14, 14)
 	VFADD(25, 15, 15)
-	FLDPQ 64(R8), (F24, F25)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F24, F25)
 	VFADD(24, 16, 16)
 	VFADD(25, 17, 17)
-	ADD R20, R8
-	FLDPQ 0(R8), (F24, F25)
+	FLDPQ 32(R7), (F24, F25)
 	VFADD(24, 18, 18)
 	VFADD(25, 19, 19)
-	FLDPQ 32(R8), (F24, F25)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F24, F25)
 	VFADD(24, 20, 20)
 	VFADD(25, 21, 21)
-	FLDPQ 64(R8), (F24, F25)
+	FLDPQ 32(R7), (F24, F25)
 	VFADD(24, 22, 22)
 	VFADD(25, 23, 23)
-	ADD R20, R8
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
 
-skip136:
-	FSTPQ (F0, F1), 0(R3)
-	FSTPQ (F2, F3), 32(R3)
-	FSTPQ (F4, F5), 64(R3)
-	ADD R20, R3
-	FSTPQ (F6, F7), 0(R3)
-	FSTPQ (F8, F9), 32(R3)
-	FSTPQ (F10, F11), 64(R3)
-	ADD R20, R3
-	FSTPQ (F12, F13), 0(R3)
-	FSTPQ (F14, F15), 32(R3)
-	FSTPQ (F16, F17), 64(R3)
-	ADD R20, R3
-	FSTPQ (F18, F19), 0(R3)
-	FSTPQ (F20, F21), 32(R3)
-	FSTPQ (F22, F23), 64(R3)
-	ADD R20, R3
+skip95:
+	FSTPQ (F0, F1), 0(R2)
+	FSTPQ (F2, F3), 32(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F4, F5), 0(R2)
+	FSTPQ (F6, F7), 32(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F8, F9), 0(R2)
+	FSTPQ (F10, F11), 32(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F12, F13), 0(R2)
+	FSTPQ (F14, F15), 32(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F16, F17), 0(R2)
+	FSTPQ (F18, F19), 32(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F20, F21), 0(R2)
+	FSTPQ (F22, F23), 32(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
 	MOVD Product_ARow+0(R0), R16
-	MOVD $+4, R17
-	MUL R17, R16, R8
-	ADD R8, R2
-	SUB $+4, R1
-	B block119
+	MOVD $+6, R17
+	MUL R17, R16, R7
+	ADD R7, R1
+	MOVD 8(RSP), R16
+	SUB $+6, R16
+	MOVD R16, 8(RSP)
+	B block76
 
-smaller120:
-block137:
-	CMP $+2, R1
-	BLT smaller138
-	MOVD R2, R7
+smaller77:
+block96:
+	MOVD 8(RSP), R16
+	CMP $+4, R16
+	BLT smaller97
+	MOVD R1, R7
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -1651,159 +1231,843 @@ block137:
 	VMOVI $0, V9.B16
 	VMOVI $0, V10.B16
 	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
 	MOVD Product_B+0(R0), R8
 	MOVD Product_Segments+0(R0), R16
-	CBZ R16, skip139
+	CBZ R16, skip98
 	MOVD Product_Segments+0(R0), R9
+	MOVD R9, 96(RSP)
 
-loop140:
-	MOVD R19, R10
+loop99:
+	MOVD Product_K+0(R0), R9
+	MOVD R9, 104(RSP)
 
-loop141:
-	FLDPQ 0(R8), (F12, F13)
-	FLDPQ 32(R8), (F14, F15)
-	FLDPQ 64(R8), (F16, F17)
-	FMOVS 0(R7), F18
-	VFMLA_ELEMENT(18, 12, 0)
-	VFMLA_ELEMENT(18, 13, 1)
-	VFMLA_ELEMENT(18, 14, 2)
-	VFMLA_ELEMENT(18, 15, 3)
-	VFMLA_ELEMENT(18, 16, 4)
-	VFMLA_ELEMENT(18, 17, 5)
-	FMOVS (R7)(R6), F18
-	VFMLA_ELEMENT(18, 12, 6)
-	VFMLA_ELEMENT(18, 13, 7)
-	VFMLA_ELEMENT(18, 14, 8)
-	VFMLA_ELEMENT(18, 15, 9)
-	VFMLA_ELEMENT(18, 16, 10)
-	VFMLA_ELEMENT(18, 17, 11)
+loop100:
+	MOVD Product_Next+0*Region__size+Region_rows+0(R0), R16
+	CBZ R16, fetched101
+	MOVD Product_Next+0*Region__size+Region_at+0(R0), R9
+	MOVD Product_Next+0*Region__size+Region_offset+0(R0), R10
+	MOVD R23, R11
+
+loop104:
+	ADD R10, R9, R17
+	PRFM 0(R17), PLDL2KEEP
+	ADD $+64, R10
+	CMP R14, R10
+	BLT same103
+	EOR R10, R10
+	ADD R15, R9
+	MOVD Product_Next+0*Region__size+Region_rows+0(R0), R16
+	SUBS $+1, R16
+	MOVD R16, Product_Next+0*Region__size+Region_rows+0(R0)
+	BEQ stop102
+
+same103:
+	SUBS $+1, R11
+	BGT loop104
+
+stop102:
+	MOVD R9, Product_Next+0*Region__size+Region_at+0(R0)
+	MOVD R10, Product_Next+0*Region__size+Region_offset+0(R0)
+
+fetched101:
+	MOVD Product_Next+1*Region__size+Region_rows+0(R0), R16
+	CBZ R16, fetched105
+	MOVD Product_Next+1*Region__size+Region_at+0(R0), R9
+	MOVD Product_Next+1*Region__size+Region_offset+0(R0), R10
+	MOVD R24, R11
+
+loop108:
+	ADD R10, R9, R17
+	PRFM 0(R17), PLDL2KEEP
+	ADD $+64, R10
+	CMP R19, R10
+	BLT same107
+	EOR R10, R10
+	ADD R20, R9
+	MOVD Product_Next+1*Region__size+Region_rows+0(R0), R16
+	SUBS $+1, R16
+	MOVD R16, Product_Next+1*Region__size+Region_rows+0(R0)
+	BEQ stop106
+
+same107:
+	SUBS $+1, R11
+	BGT loop108
+
+stop106:
+	MOVD R9, Product_Next+1*Region__size+Region_at+0(R0)
+	MOVD R10, Product_Next+1*Region__size+Region_offset+0(R0)
+
+fetched105:
+	MOVD Product_Next+2*Region__size+Region_rows+0(R0), R16
+	CBZ R16, fetched109
+	MOVD Product_Next+2*Region__size+Region_at+0(R0), R9
+	MOVD Product_Next+2*Region__size+Region_offset+0(R0), R10
+	MOVD R25, R11
+
+loop112:
+	ADD R10, R9, R17
+	PRFM 0(R17), PLDL2KEEP
+	ADD $+64, R10
+	CMP R21, R10
+	BLT same111
+	EOR R10, R10
+	ADD R22, R9
+	MOVD Product_Next+2*Region__size+Region_rows+0(R0), R16
+	SUBS $+1, R16
+	MOVD R16, Product_Next+2*Region__size+Region_rows+0(R0)
+	BEQ stop110
+
+same111:
+	SUBS $+1, R11
+	BGT loop112
+
+stop110:
+	MOVD R9, Product_Next+2*Region__size+Region_at+0(R0)
+	MOVD R10, Product_Next+2*Region__size+Region_offset+0(R0)
+
+fetched109:
+	MOVD 104(RSP), R9
+	CMP $+64, R9
+	BLT short113
+	MOVD $+64, R9
+
+short113:
+loop114:
+	FLDPQ 0(R8), (F16, F17)
+	FLDPQ 32(R8), (F18, F19)
+	FMOVS 0(R7), F20
+	VFMLA_ELEMENT(20, 16, 0)
+	VFMLA_ELEMENT(20, 17, 1)
+	VFMLA_ELEMENT(20, 18, 2)
+	VFMLA_ELEMENT(20, 19, 3)
+	FMOVS (R7)(R3), F20
+	VFMLA_ELEMENT(20, 16, 4)
+	VFMLA_ELEMENT(20, 17, 5)
+	VFMLA_ELEMENT(20, 18, 6)
+	VFMLA_ELEMENT(20, 19, 7)
+	ADD R3<<1, R7, R17
+	FMOVS 0(R17), F20
+	VFMLA_ELEMENT(20, 16, 8)
+	VFMLA_ELEMENT(20, 17, 9)
+	VFMLA_ELEMENT(20, 18, 10)
+	VFMLA_ELEMENT(20, 19, 11)
+	FMOVS (R7)(R6), F20
+	VFMLA_ELEMENT(20, 16, 12)
+	VFMLA_ELEMENT(20, 17, 13)
+	VFMLA_ELEMENT(20, 18, 14)
+	VFMLA_ELEMENT(20, 19, 15)
 	ADD R4, R7
 	ADD R5, R8
-	SUBS $+1, R10
-	BGT loop141
-	ADD R14, R7
-	ADD R15, R8
 	SUBS $+1, R9
-	BGT loop140
+	BGT loop114
+	MOVD 104(RSP), R16
+	SUBS $+64, R16
+	MOVD R16, 104(RSP)
+	BGT loop100
+	MOVD Product_ASegment+0(R0), R16
+	ADD R16, R7
+	MOVD Product_BSegment+0(R0), R16
+	ADD R16, R8
+	MOVD 96(RSP), R16
+	SUBS $+1, R16
+	MOVD R16, 96(RSP)
+	BGT loop99
 
-skip139:
+skip98:
 	MOVD Product_Add+0(R0), R16
-	CBZ R16, skip142
-	MOVD R3, R7
+	CBZ R16, skip115
+	MOVD R2, R7
 	MOVD Product_C+0(R0), R16
 	SUB R16, R7
 	MOVD Product_Add+0(R0), R16
 	ADD R16, R7
-	FLDPQ 0(R7), (F12, F13)
-	VFADD(12, 0, 0)
-	VFADD(13, 1, 1)
-	FLDPQ 32(R7), (F12, F13)
-	VFADD(12, 2, 2)
-	VFADD(13, 3, 3)
-	FLDPQ 64(R7), (F12, F13)
-	VFADD(12, 4, 4)
-	VFADD(13, 5, 5)
-	ADD R20, R7
-	FLDPQ 0(R7), (F12, F13)
-	VFADD(12, 6, 6)
-	VFADD(13, 7, 7)
-	FLDPQ 32(R7), (F12, F13)
-	VFADD(12, 8, 8)
-	VFADD(13, 9, 9)
-	FLDPQ 64(R7), (F12, F13)
-	VFADD(12, 10, 10)
-	VFADD(13, 11, 11)
-	ADD R20, R7
+	FLDPQ 0(R7), (F16, F17)
+	VFADD(16, 0, 0)
+	VFADD(17, 1, 1)
+	FLDPQ 32(R7), (F16, F17)
+	VFADD(16, 2, 2)
+	VFADD(17, 3, 3)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F16, F17)
+	VFADD(16, 4, 4)
+	VFADD(17, 5, 5)
+	FLDPQ 32(R7), (F16, F17)
+	VFADD(16, 6, 6)
+	VFADD(17, 7, 7)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F16, F17)
+	VFADD(16, 8, 8)
+	VFADD(17, 9, 9)
+	FLDPQ 32(R7), (F16, F17)
+	VFADD(16, 10, 10)
+	VFADD(17, 11, 11)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F16, F17)
+	VFADD(16, 12, 12)
+	VFADD(17, 13, 13)
+	FLDPQ 32(R7), (F16, F17)
+	VFADD(16, 14, 14)
+	VFADD(17, 15, 15)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
 
-skip142:
-	FSTPQ (F0, F1), 0(R3)
-	FSTPQ (F2, F3), 32(R3)
-	FSTPQ (F4, F5), 64(R3)
-	ADD R20, R3
-	FSTPQ (F6, F7), 0(R3)
-	FSTPQ (F8, F9), 32(R3)
-	FSTPQ (F10, F11), 64(R3)
-	ADD R20, R3
+skip115:
+	FSTPQ (F0, F1), 0(R2)
+	FSTPQ (F2, F3), 32(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F4, F5), 0(R2)
+	FSTPQ (F6, F7), 32(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F8, F9), 0(R2)
+	FSTPQ (F10, F11), 32(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F12, F13), 0(R2)
+	FSTPQ (F14, F15), 32(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
 	MOVD Product_ARow+0(R0), R16
-	MOVD $+2, R17
+	MOVD $+4, R17
 	MUL R17, R16, R7
-	ADD R7, R2
-	SUB $+2, R1
-	B block137
+	ADD R7, R1
+	MOVD 8(RSP), R16
+	SUB $+4, R16
+	MOVD R16, 8(RSP)
+	B block96
 
-smaller138:
-block143:
-	CMP $+1, R1
-	BLT smaller144
-	MOVD R2, R6
+smaller97:
+block116:
+	MOVD 8(RSP), R16
+	CMP $+2, R16
+	BLT smaller117
+	MOVD R1, R6
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	VMOVI $0, V4.B16
 	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
 	MOVD Product_B+0(R0), R7
 	MOVD Product_Segments+0(R0), R16
-	CBZ R16, skip145
+	CBZ R16, skip118
 	MOVD Product_Segments+0(R0), R8
+	MOVD R8, 112(RSP)
 
-loop146:
-	MOVD R19, R9
+loop119:
+	MOVD Product_K+0(R0), R8
 
-loop147:
-	FLDPQ 0(R7), (F6, F7)
-	FLDPQ 32(R7), (F8, F9)
-	FLDPQ 64(R7), (F10, F11)
+loop120:
+	FLDPQ 0(R7), (F8, F9)
+	FLDPQ 32(R7), (F10, F11)
 	FMOVS 0(R6), F12
+	VFMLA_ELEMENT(12, 8, 0)
+	VFMLA_ELEMENT(12, 9, 1)
+	VFMLA_ELEMENT(12, 10, 2)
+	VFMLA_ELEMENT(12, 11, 3)
+	FMOVS (R6)(R3), F12
+	VFMLA_ELEMENT(12, 8, 4)
+	VFMLA_ELEMENT(12, 9, 5)
+	VFMLA_ELEMENT(12, 10, 6)
+	VFMLA_ELEMENT(12, 11, 7)
+	ADD R4, R6
+	ADD R5, R7
+	SUBS $+1, R8
+	BGT loop120
+	MOVD Product_ASegment+0(R0), R16
+	ADD R16, R6
+	MOVD Product_BSegment+0(R0), R16
+	ADD R16, R7
+	MOVD 112(RSP), R16
+	SUBS $+1, R16
+	MOVD R16, 112(RSP)
+	BGT loop119
+
+skip118:
+	MOVD Product_Add+0(R0), R16
+	CBZ R16, skip121
+	MOVD R2, R6
+	MOVD Product_C+0(R0), R16
+	SUB R16, R6
+	MOVD Product_Add+0(R0), R16
+	ADD R16, R6
+	FLDPQ 0(R6), (F8, F9)
+	VFADD(8, 0, 0)
+	VFADD(9, 1, 1)
+	FLDPQ 32(R6), (F8, F9)
+	VFADD(8, 2, 2)
+	VFADD(9, 3, 3)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R6
+	FLDPQ 0(R6), (F8, F9)
+	VFADD(8, 4, 4)
+	VFADD(9, 5, 5)
+	FLDPQ 32(R6), (F8, F9)
+	VFADD(8, 6, 6)
+	VFADD(9, 7, 7)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R6
+
+skip121:
+	FSTPQ (F0, F1), 0(R2)
+	FSTPQ (F2, F3), 32(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F4, F5), 0(R2)
+	FSTPQ (F6, F7), 32(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	MOVD Product_ARow+0(R0), R16
+	MOVD $+2, R17
+	MUL R17, R16, R6
+	ADD R6, R1
+	MOVD 8(RSP), R16
+	SUB $+2, R16
+	MOVD R16, 8(RSP)
+	B block116
+
+smaller117:
+block122:
+	MOVD 8(RSP), R16
+	CMP $+1, R16
+	BLT smaller123
+	MOVD R1, R3
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD Product_B+0(R0), R6
+	MOVD Product_Segments+0(R0), R16
+	CBZ R16, skip124
+	MOVD Product_Segments+0(R0), R7
+	MOVD R7, 120(RSP)
+
+loop125:
+	MOVD Product_K+0(R0), R7
+
+loop126:
+	FLDPQ 0(R6), (F4, F5)
+	FLDPQ 32(R6), (F6, F7)
+	FMOVS 0(R3), F8
+	VFMLA_ELEMENT(8, 4, 0)
+	VFMLA_ELEMENT(8, 5, 1)
+	VFMLA_ELEMENT(8, 6, 2)
+	VFMLA_ELEMENT(8, 7, 3)
+	ADD R4, R3
+	ADD R5, R6
+	SUBS $+1, R7
+	BGT loop126
+	MOVD Product_ASegment+0(R0), R16
+	ADD R16, R3
+	MOVD Product_BSegment+0(R0), R16
+	ADD R16, R6
+	MOVD 120(RSP), R16
+	SUBS $+1, R16
+	MOVD R16, 120(RSP)
+	BGT loop125
+
+skip124:
+	MOVD Product_Add+0(R0), R16
+	CBZ R16, skip127
+	MOVD R2, R3
+	MOVD Product_C+0(R0), R16
+	SUB R16, R3
+	MOVD Product_Add+0(R0), R16
+	ADD R16, R3
+	FLDPQ 0(R3), (F4, F5)
+	VFADD(4, 0, 0)
+	VFADD(5, 1, 1)
+	FLDPQ 32(R3), (F4, F5)
+	VFADD(4, 2, 2)
+	VFADD(5, 3, 3)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R3
+
+skip127:
+	FSTPQ (F0, F1), 0(R2)
+	FSTPQ (F2, F3), 32(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	MOVD Product_ARow+0(R0), R16
+	MOVD $+1, R17
+	MUL R17, R16, R3
+	ADD R3, R1
+	MOVD 8(RSP), R16
+	SUB $+1, R16
+	MOVD R16, 8(RSP)
+	B block122
+
+smaller123:
+	B done1
+
+wider75:
+	MOVD Product_N+0(R0), R16
+	CMP $+24, R16
+	BNE wider128
+
+block129:
+	MOVD 8(RSP), R16
+	CMP $+4, R16
+	BLT smaller130
+	MOVD R1, R7
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V20.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V23.B16
+	MOVD Product_B+0(R0), R8
+	MOVD Product_Segments+0(R0), R16
+	CBZ R16, skip131
+	MOVD Product_Segments+0(R0), R9
+	MOVD R9, 128(RSP)
+
+loop132:
+	MOVD Product_K+0(R0), R9
+	MOVD R9, R26
+
+loop133:
+	MOVD Product_Next+0*Region__size+Region_rows+0(R0), R16
+	CBZ R16, fetched134
+	MOVD Product_Next+0*Region__size+Region_at+0(R0), R9
+	MOVD Product_Next+0*Region__size+Region_offset+0(R0), R10
+	MOVD R23, R11
+
+loop137:
+	ADD R10, R9, R17
+	PRFM 0(R17), PLDL2KEEP
+	ADD $+64, R10
+	CMP R14, R10
+	BLT same136
+	EOR R10, R10
+	ADD R15, R9
+	MOVD Product_Next+0*Region__size+Region_rows+0(R0), R16
+	SUBS $+1, R16
+	MOVD R16, Product_Next+0*Region__size+Region_rows+0(R0)
+	BEQ stop135
+
+same136:
+	SUBS $+1, R11
+	BGT loop137
+
+stop135:
+	MOVD R9, Product_Next+0*Region__size+Region_at+0(R0)
+	MOVD R10, Product_Next+0*Region__size+Region_offset+0(R0)
+
+fetched134:
+	MOVD Product_Next+1*Region__size+Region_rows+0(R0), R16
+	CBZ R16, fetched138
+	MOVD Product_Next+1*Region__size+Region_at+0(R0), R9
+	MOVD Product_Next+1*Region__size+Region_offset+0(R0), R10
+	MOVD R24, R11
+
+loop141:
+	ADD R10, R9, R17
+	PRFM 0(R17), PLDL2KEEP
+	ADD $+64, R10
+	CMP R19, R10
+	BLT same140
+	EOR R10, R10
+	ADD R20, R9
+	MOVD Product_Next+1*Region__size+Region_rows+0(R0), R16
+	SUBS $+1, R16
+	MOVD R16, Product_Next+1*Region__size+Region_rows+0(R0)
+	BEQ stop139
+
+same140:
+	SUBS $+1, R11
+	BGT loop141
+
+stop139:
+	MOVD R9, Product_Next+1*Region__size+Region_at+0(R0)
+	MOVD R10, Product_Next+1*Region__size+Region_offset+0(R0)
+
+fetched138:
+	MOVD Product_Next+2*Region__size+Region_rows+0(R0), R16
+	CBZ R16, fetched142
+	MOVD Product_Next+2*Region__size+Region_at+0(R0), R9
+	MOVD Product_Next+2*Region__size+Region_offset+0(R0), R10
+	MOVD R25, R11
+
+loop145:
+	ADD R10, R9, R17
+	PRFM 0(R17), PLDL2KEEP
+	ADD $+64, R10
+	CMP R21, R10
+	BLT same144
+	EOR R10, R10
+	ADD R22, R9
+	MOVD Product_Next+2*Region__size+Region_rows+0(R0), R16
+	SUBS $+1, R16
+	MOVD R16, Product_Next+2*Region__size+Region_rows+0(R0)
+	BEQ stop143
+
+same144:
+	SUBS $+1, R11
+	BGT loop145
+
+stop143:
+	MOVD R9, Product_Next+2*Region__size+Region_at+0(R0)
+	MOVD R10, Product_Next+2*Region__size+Region_offset+0(R0)
+
+fetched142:
+	MOVD R26, R9
+	CMP $+64, R9
+	BLT short146
+	MOVD $+64, R9
+
+short146:
+loop147:
+	FLDPQ 0(R8), (F24, F25)
+	FLDPQ 32(R8), (F26, F27)
+	FLDPQ 64(R8), (F28, F29)
+	FMOVS 0(R7), F30
+	VFMLA_ELEMENT(30, 24, 0)
+	VFMLA_ELEMENT(30, 25, 1)
+	VFMLA_ELEMENT(30, 26, 2)
+	VFMLA_ELEMENT(30, 27, 3)
+	VFMLA_ELEMENT(30, 28, 4)
+	VFMLA_ELEMENT(30, 29, 5)
+	FMOVS (R7)(R3), F30
+	VFMLA_ELEMENT(30, 24, 6)
+	VFMLA_ELEMENT(30, 25, 7)
+	VFMLA_ELEMENT(30, 26, 8)
+	VFMLA_ELEMENT(30, 27, 9)
+	VFMLA_ELEMENT(30, 28, 10)
+	VFMLA_ELEMENT(30, 29, 11)
+	ADD R3<<1, R7, R17
+	FMOVS 0(R17), F30
+	VFMLA_ELEMENT(30, 24, 12)
+	VFMLA_ELEMENT(30, 25, 13)
+	VFMLA_ELEMENT(30, 26, 14)
+	VFMLA_ELEMENT(30, 27, 15)
+	VFMLA_ELEMENT(30, 28, 16)
+	VFMLA_ELEMENT(30, 29, 17)
+	FMOVS (R7)(R6), F30
+	VFMLA_ELEMENT(30, 24, 18)
+	VFMLA_ELEMENT(30, 25, 19)
+	VFMLA_ELEMENT(30, 26, 20)
+	VFMLA_ELEMENT(30, 27, 21)
+	VFMLA_ELEMENT(30, 28, 22)
+	VFMLA_ELEMENT(30, 29, 23)
+	ADD R4, R7
+	ADD R5, R8
+	SUBS $+1, R9
+	BGT loop147
+	SUBS $+64, R26
+	BGT loop133
+	MOVD Product_ASegment+0(R0), R16
+	ADD R16, R7
+	MOVD Product_BSegment+0(R0), R16
+	ADD R16, R8
+	MOVD 128(RSP), R16
+	SUBS $+1, R16
+	MOVD R16, 128(RSP)
+	BGT loop132
+
+skip131:
+	MOVD Product_Add+0(R0), R16
+	CBZ R16, skip148
+	MOVD R2, R7
+	MOVD Product_C+0(R0), R16
+	SUB R16, R7
+	MOVD Product_Add+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F24, F25)
+	VFADD(24, 0, 0)
+	VFADD(25, 1, 1)
+	FLDPQ 32(R7), (F24, F25)
+	VFADD(24, 2, 2)
+	VFADD(25, 3, 3)
+	FLDPQ 64(R7), (F24, F25)
+	VFADD(24, 4, 4)
+	VFADD(25, 5, 5)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F24, F25)
+	VFADD(24, 6, 6)
+	VFADD(25, 7, 7)
+	FLDPQ 32(R7), (F24, F25)
+	VFADD(24, 8, 8)
+	VFADD(25, 9, 9)
+	FLDPQ 64(R7), (F24, F25)
+	VFADD(24, 10, 10)
+	VFADD(25, 11, 11)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F24, F25)
+	VFADD(24, 12, 12)
+	VFADD(25, 13, 13)
+	FLDPQ 32(R7), (F24, F25)
+	VFADD(24, 14, 14)
+	VFADD(25, 15, 15)
+	FLDPQ 64(R7), (F24, F25)
+	VFADD(24, 16, 16)
+	VFADD(25, 17, 17)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+	FLDPQ 0(R7), (F24, F25)
+	VFADD(24, 18, 18)
+	VFADD(25, 19, 19)
+	FLDPQ 32(R7), (F24, F25)
+	VFADD(24, 20, 20)
+	VFADD(25, 21, 21)
+	FLDPQ 64(R7), (F24, F25)
+	VFADD(24, 22, 22)
+	VFADD(25, 23, 23)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R7
+
+skip148:
+	FSTPQ (F0, F1), 0(R2)
+	FSTPQ (F2, F3), 32(R2)
+	FSTPQ (F4, F5), 64(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F6, F7), 0(R2)
+	FSTPQ (F8, F9), 32(R2)
+	FSTPQ (F10, F11), 64(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F12, F13), 0(R2)
+	FSTPQ (F14, F15), 32(R2)
+	FSTPQ (F16, F17), 64(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F18, F19), 0(R2)
+	FSTPQ (F20, F21), 32(R2)
+	FSTPQ (F22, F23), 64(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	MOVD Product_ARow+0(R0), R16
+	MOVD $+4, R17
+	MUL R17, R16, R7
+	ADD R7, R1
+	MOVD 8(RSP), R16
+	SUB $+4, R16
+	MOVD R16, 8(RSP)
+	B block129
+
+smaller130:
+block149:
+	MOVD 8(RSP), R16
+	CMP $+2, R16
+	BLT smaller150
+	MOVD R1, R6
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	MOVD Product_B+0(R0), R7
+	MOVD Product_Segments+0(R0), R16
+	CBZ R16, skip151
+	MOVD Product_Segments+0(R0), R8
+	MOVD R8, 144(RSP)
+
+loop152:
+	MOVD Product_K+0(R0), R8
+
+loop153:
+	FLDPQ 0(R7), (F12, F13)
+	FLDPQ 32(R7), (F14, F15)
+	FLDPQ 64(R7), (F16, F17)
+	FMOVS 0(R6), F18
+	VFMLA_ELEMENT(18, 12, 0)
+	VFMLA_ELEMENT(18, 13, 1)
+	VFMLA_ELEMENT(18, 14, 2)
+	VFMLA_ELEMENT(18, 15, 3)
+	VFMLA_ELEMENT(18, 16, 4)
+	VFMLA_ELEMENT(18, 17, 5)
+	FMOVS (R6)(R3), F18
+	VFMLA_ELEMENT(18, 12, 6)
+	VFMLA_ELEMENT(18, 13, 7)
+	VFMLA_ELEMENT(18, 14, 8)
+	VFMLA_ELEMENT(18, 15, 9)
+	VFMLA_ELEMENT(18, 16, 10)
+	VFMLA_ELEMENT(18, 17, 11)
+	ADD R4, R6
+	ADD R5, R7
+	SUBS $+1, R8
+	BGT loop153
+	MOVD Product_ASegment+0(R0), R16
+	ADD R16, R6
+	MOVD Product_BSegment+0(R0), R16
+	ADD R16, R7
+	MOVD 144(RSP), R16
+	SUBS $+1, R16
+	MOVD R16, 144(RSP)
+	BGT loop152
+
+skip151:
+	MOVD Product_Add+0(R0), R16
+	CBZ R16, skip154
+	MOVD R2, R6
+	MOVD Product_C+0(R0), R16
+	SUB R16, R6
+	MOVD Product_Add+0(R0), R16
+	ADD R16, R6
+	FLDPQ 0(R6), (F12, F13)
+	VFADD(12, 0, 0)
+	VFADD(13, 1, 1)
+	FLDPQ 32(R6), (F12, F13)
+	VFADD(12, 2, 2)
+	VFADD(13, 3, 3)
+	FLDPQ 64(R6), (F12, F13)
+	VFADD(12, 4, 4)
+	VFADD(13, 5, 5)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R6
+	FLDPQ 0(R6), (F12, F13)
+	VFADD(12, 6, 6)
+	VFADD(13, 7, 7)
+	FLDPQ 32(R6), (F12, F13)
+	VFADD(12, 8, 8)
+	VFADD(13, 9, 9)
+	FLDPQ 64(R6), (F12, F13)
+	VFADD(12, 10, 10)
+	VFADD(13, 11, 11)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R6
+
+skip154:
+	FSTPQ (F0, F1), 0(R2)
+	FSTPQ (F2, F3), 32(R2)
+	FSTPQ (F4, F5), 64(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	FSTPQ (F6, F7), 0(R2)
+	FSTPQ (F8, F9), 32(R2)
+	FSTPQ (F10, F11), 64(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
+	MOVD Product_ARow+0(R0), R16
+	MOVD $+2, R17
+	MUL R17, R16, R6
+	ADD R6, R1
+	MOVD 8(RSP), R16
+	SUB $+2, R16
+	MOVD R16, 8(RSP)
+	B block149
+
+smaller150:
+block155:
+	MOVD 8(RSP), R16
+	CMP $+1, R16
+	BLT smaller156
+	MOVD R1, R3
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	MOVD Product_B+0(R0), R6
+	MOVD Product_Segments+0(R0), R16
+	CBZ R16, skip157
+	MOVD Product_Segments+0(R0), R7
+	MOVD R7, 152(RSP)
+
+loop158:
+	MOVD Product_K+0(R0), R7
+
+loop159:
+	FLDPQ 0(R6), (F6, F7)
+	FLDPQ 32(R6), (F8, F9)
+	FLDPQ 64(R6), (F10, F11)
+	FMOVS 0(R3), F12
 	VFMLA_ELEMENT(12, 6, 0)
 	VFMLA_ELEMENT(12, 7, 1)
 	VFMLA_ELEMENT(12, 8, 2)
 	VFMLA_ELEMENT(12, 9, 3)
 	VFMLA_ELEMENT(12, 10, 4)
 	VFMLA_ELEMENT(12, 11, 5)
-	ADD R4, R6
-	ADD R5, R7
-	SUBS $+1, R9
-	BGT loop147
-	ADD R14, R6
-	ADD R15, R7
-	SUBS $+1, R8
-	BGT loop146
-
-skip145:
-	MOVD Product_Add+0(R0), R16
-	CBZ R16, skip148
-	MOVD R3, R6
-	MOVD Product_C+0(R0), R16
-	SUB R16, R6
-	MOVD Product_Add+0(R0), R16
+	ADD R4, R3
+	ADD R5, R6
+	SUBS $+1, R7
+	BGT loop159
+	MOVD Product_ASegment+0(R0), R16
+	ADD R16, R3
+	MOVD Product_BSegment+0(R0), R16
 	ADD R16, R6
-	FLDPQ 0(R6), (F6, F7)
+	MOVD 152(RSP), R16
+	SUBS $+1, R16
+	MOVD R16, 152(RSP)
+	BGT loop158
+
+skip157:
+	MOVD Product_Add+0(R0), R16
+	CBZ R16, skip160
+	MOVD R2, R3
+	MOVD Product_C+0(R0), R16
+	SUB R16, R3
+	MOVD Product_Add+0(R0), R16
+	ADD R16, R3
+	FLDPQ 0(R3), (F6, F7)
 	VFADD(6, 0, 0)
 	VFADD(7, 1, 1)
-	FLDPQ 32(R6), (F6, F7)
+	FLDPQ 32(R3), (F6, F7)
 	VFADD(6, 2, 2)
 	VFADD(7, 3, 3)
-	FLDPQ 64(R6), (F6, F7)
+	FLDPQ 64(R3), (F6, F7)
 	VFADD(6, 4, 4)
 	VFADD(7, 5, 5)
-	ADD R20, R6
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R3
 
-skip148:
-	FSTPQ (F0, F1), 0(R3)
-	FSTPQ (F2, F3), 32(R3)
-	FSTPQ (F4, F5), 64(R3)
-	ADD R20, R3
+skip160:
+	FSTPQ (F0, F1), 0(R2)
+	FSTPQ (F2, F3), 32(R2)
+	FSTPQ (F4, F5), 64(R2)
+	MOVD Product_CRow+0(R0), R16
+	ADD R16, R2
 	MOVD Product_ARow+0(R0), R16
 	MOVD $+1, R17
-	MUL R17, R16, R6
-	ADD R6, R2
-	SUB $+1, R1
-	B block143
+	MUL R17, R16, R3
+	ADD R3, R1
+	MOVD 8(RSP), R16
+	SUB $+1, R16
+	MOVD R16, 8(RSP)
+	B block155
 
-smaller144:
+smaller156:
 	B done1
 
-wider118:
+wider128:
 done1:
 	RET

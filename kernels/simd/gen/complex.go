@@ -21,7 +21,6 @@ func complexProduct(f *family) {
 		a.blocks(m, heights(tallest), func(height int) {
 			t := tile{a, height, sums}
 			a.eachVector("N", func(column reg.Register) {
-				a.prefetch()
 				t.clear()
 				re, im := s.from(a, a.get(rows), height), strip{}
 				if !a.bf16 {
@@ -31,7 +30,7 @@ func complexProduct(f *family) {
 				}
 				b := a.get(a.field("B"))
 				a.LEAQ(indexed(b, column, 4), b)
-				a.repeat(a.get(a.field("K")), 1, func() {
+				a.alongDepth(true, func() {
 					step(t, re, im, b)
 					a.step("AStep", append(re.bases, im.bases...)...)
 					a.step("BStep", b)

@@ -48,9 +48,8 @@ func karatsuba(f *family) {
 			other := a.label("other")
 			a.CMPQ(a.field("N"), imm(width*a.lanes))
 			a.JNE(other)
-			a.blocks(m, heights(8/width), func(height int) {
+			a.blocks(m, heights(4), func(height int) {
 				t := tile{a, height, 3 * width}
-				a.prefetch()
 				t.multiplyPlanes(s, rows)
 				a.eitherStore(func() { t.combinePlanes(c) })
 				a.skip("ARow", height, rows)
@@ -72,7 +71,7 @@ func (t tile) multiplyPlanes(s strip, rows reg.Register) {
 		planes[plane] = s.from(t.asm, first, t.height)
 	}
 	b, width, x := t.get(t.field("B")), t.width/3, t.spare(2)
-	t.repeat(t.get(t.field("K")), 1, func() {
+	t.alongDepth(true, func() {
 		for plane, rows := range planes {
 			for j := range width {
 				t.VMOVUPS(at(b).Offset((plane*width+j)*t.bytes()), t.spare(j))

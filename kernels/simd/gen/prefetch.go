@@ -33,6 +33,25 @@ func (a *asm) prefetch() {
 	}
 }
 
+// alongDepth emits the loop of a product over the field K. It prefetches before each run of steps that
+// simd.Kernels.prefetchSteps gives, since a burst of requests would hold up the product's own loads.
+func (a *asm) alongDepth(prefetches bool, step func()) {
+	if !prefetches {
+		a.repeat(a.get(a.field("K")), 1, step)
+		return
+	}
+	run, left := map[int]int{8: 64, 16: 16}[a.lanes], a.local("K")
+	a.repeat(left, run, func() {
+		a.prefetch()
+		steps, short := a.get(left), a.label("short")
+		a.CMPQ(steps, imm(run))
+		a.JLT(short)
+		a.MOVQ(imm(run), steps)
+		a.mark(short)
+		a.repeat(steps, 1, step)
+	})
+}
+
 // eitherStore emits body with ordinary stores and, where a vector is a whole cache line,
 // with ones that bypass the cache; the field Stream chooses.
 func (a *asm) eitherStore(body func()) {

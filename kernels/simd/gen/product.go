@@ -8,7 +8,7 @@ import (
 // product computes one panel of a Product, 1 to 4 vectors wide, in tiles that fill three quarters of the registers.
 func product(f *family) {
 	f.kernel("product", "Product", all, func(a *asm) {
-		m, rows, c := a.get(a.field("M")), a.get(a.field("A")), a.get(a.field("C"))
+		m, rows, c := a.local("M"), a.get(a.field("A")), a.get(a.field("C"))
 		s, done := a.strides(a.field("ARow")), a.label("done")
 		for width := 1; width <= 2+a.lanes/8; width++ {
 			wider := a.label("wider")
@@ -16,9 +16,6 @@ func product(f *family) {
 			a.JNE(wider)
 			a.blocks(m, heights(min(12, a.registers*3/4/width)), func(height int) {
 				t := tile{a, height, width}
-				if height >= 4 {
-					a.prefetch()
-				}
 				t.multiply(s.from(a, a.get(rows), height))
 				a.eitherFormat(func() { t.finish(c) })
 				a.skip("ARow", height, rows)
@@ -50,8 +47,8 @@ func (t tile) multiply(rows strip) {
 	t.clear()
 	b, x := t.get(t.field("B")), t.spare(t.width)
 	t.unlessZero("Segments", func() {
-		t.repeat(t.get(t.field("Segments")), 1, func() {
-			t.repeat(t.get(t.field("K")), 1, func() {
+		t.repeat(t.local("Segments"), 1, func() {
+			t.alongDepth(t.height >= 4, func() {
 				for j := range t.width {
 					t.VMOVUPS(at(b).Offset(j*t.bytes()), t.spare(j))
 				}
