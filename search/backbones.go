@@ -18,8 +18,8 @@ const (
 	Scratch = "scratch"
 )
 
-// leastAutoSide is the size under which images are too unlike the photographs that backbones learnt from.
-const leastAutoSide = 48
+// minAutoSide is the size under which images are too unlike the photographs that backbones learnt from.
+const minAutoSide = 48
 
 // A backbone is a pretrained network whose weights are in the study, where workers can get them.
 type backbone struct {
@@ -35,12 +35,12 @@ func (s *search) sources() []string {
 		return nil
 	case s.From != Auto:
 		return []string{s.From}
-	case s.set.Shape.H*s.set.Shape.W < leastAutoSide*leastAutoSide || s.Width > 0 || s.Front > 1:
+	case s.set.Shape.H*s.set.Shape.W < minAutoSide*minAutoSide || s.Width > 0 || s.Front > 1:
 		return nil
 	}
-	top := s.ceiling()
+	limits := s.costLimits()
 	mayFit := func(params, macs int64) bool {
-		return top.Allow(params, macs) && (top.latency == 0 || top.latency > time.Duration(macs/100))
+		return limits.Allow(params, macs) && (limits.latency == 0 || limits.latency > time.Duration(macs/100))
 	}
 	// These are about the costs of each one's first three stages on 96x96 pixels. None is downloaded in vain.
 	switch {
@@ -54,7 +54,7 @@ func (s *search) sources() []string {
 
 // fetchBackbone puts a source's weights in the study. With Auto, it returns nil for one that cannot be had.
 func (s *search) fetchBackbone(ctx context.Context, number int, source string) (*backbone, error) {
-	return decide(s, fmt.Sprint("backbone ", number), func() (*backbone, error) {
+	return decideOnce(s, fmt.Sprint("backbone ", number), func() (*backbone, error) {
 		b, err := s.openBackbone(ctx, source)
 		if err != nil && s.From == Auto && ctx.Err() == nil {
 			if offline, ok := errors.AsType[*hub.OfflineError](err); ok {
@@ -91,10 +91,8 @@ func (s *search) openBackbone(ctx context.Context, source string) (*pretrained.B
 		defer func() { s.discount(time.Since(began)) }()
 		client.Progress = func(model, file string, done, total int64) {
 			if total > 1<<20 && !announced {
-				s.Log(
-					fmt.Sprintf("downloading %s (%d MB) to %s; --from scratch does without",
-						model, total/1e6, client.Cache),
-				)
+				s.Log(fmt.Sprintf("downloading %s (%d MB) to %s; --from scratch does without",
+					model, total/1e6, client.Cache))
 				announced = true
 			}
 			if announced {
@@ -118,12 +116,12 @@ func (s *search) discount(waited time.Duration) {
 type transfer struct {
 	*backbone
 	pretrained.Transfer
-	grafted bool // a new stage follows the cut
+	newStage bool // a new stage follows the cut
 }
 
 func (t transfer) String() string {
 	text := fmt.Sprintf("%s cut=%d frozen=%d", t.Provenance.Source, t.Cut, t.Frozen)
-	if t.grafted {
+	if t.newStage {
 		return text + " and a new stage"
 	} else if t.Skips > 0 {
 		text += fmt.Sprint(" skips=", t.Skips)
@@ -133,14 +131,15 @@ func (t transfer) String() string {
 
 func (t transfer) Network(input arch.Shape, classes int, _ float64) *arch.Network {
 	build := t.Design.Network
-	if t.grafted {
+	if t.newStage {
 		build = t.Design.Trunk
 	}
 	net, err := build(input, classes, t.Transfer)
 	if err != nil { // No limits admit a network without layers.
 		return arch.New(t.String(), input, classes)
 	}
-	if net.Genome = t.String(); t.grafted {
+	net.Genome = t.String()
+	if t.newStage {
 		const channels = 256
 		net.Append(arch.Layer{Op: arch.Conv, Kernel: 3, Channels: channels})
 		net.Append(arch.Layer{Op: arch.BatchNorm})
@@ -156,8 +155,8 @@ func isTransfer(c Candidate) bool {
 	return ok
 }
 
-// fewestEpochs is the shortest fine-tuning that is worth planning.
-const fewestEpochs = 2.5
+// minTuningEpochs is the shortest fine-tuning that is worth planning.
+const minTuningEpochs = 2.5
 
 // transferCandidate returns a backbone's candidate at the largest size at which
 // some work fine-tunes it for long enough, and for how many epochs that is.
@@ -166,20 +165,21 @@ func (s *search) transferCandidate(t transfer, work float64) (Candidate, float64
 	c := Candidate{
 		Genome: t,
 		Width:  1,
-		Input:  s.nearestSize(2 * leastAutoSide),
+		Input:  s.nearestSize(2 * minAutoSide),
 		Change: "starting from " + t.Provenance.Source,
 	}
 	if v := s.problem.Invariance; c.Input.C == 3 && v.Turns > 1 { // Backbones know photographs only the right way up.
 		v.Turns = 0
 		c.Recipe.Invariance = &v
 	}
-	epochs := func(c Candidate) float64 { return work / s.work(c) / float64(s.set.Train.Len()+s.set.Val.Len()) }
+	epochs := func(c Candidate) float64 { return work / s.work(c) / float64(s.trainValLen()) }
 	for _, size := range s.sizes() {
-		larger, wanted := c, fewestEpochs
-		if larger.Input = size; math.Sqrt(float64(size.H*size.W)) > 1.2*usefulSide {
+		larger, wanted := c, minTuningEpochs
+		larger.Input = size
+		if math.Sqrt(float64(size.H*size.W)) > 1.2*usefulSide {
 			wanted *= generous
 		}
-		if size.Size() > c.Input.Size() && epochs(larger) >= wanted && s.admits(larger, s.ceiling()) {
+		if size.Size() > c.Input.Size() && epochs(larger) >= wanted && s.withinLimits(larger, s.costLimits()) {
 			c = larger
 		}
 	}

@@ -327,7 +327,7 @@ func TestTheControlGetsAWholeBudgetAndAFairVerdict(t *testing.T) {
 		}
 	})
 	allWrong := train.Evaluation{Answers: slices.Repeat([]train.Answer{{Predicted: 1}}, 5)}
-	got := wrong(allWrong, data.Examples{Pixels: []byte{1, 2, 1, 1, 3}, Labels: make([]int32, 5)})
+	got := misclassified(allWrong, data.Examples{Pixels: []byte{1, 2, 1, 1, 3}, Labels: make([]int32, 5)})
 	if !slices.Equal(got, []int{0, 1, 4}) {
 		t.Errorf("the distinct images are %v", got)
 	}

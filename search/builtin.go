@@ -64,10 +64,13 @@ func (o Options) checkBuiltIn() error {
 			return fmt.Errorf("%s must be %s, not %q", c.name, strings.Join(c.choices, " or "), c.value)
 		}
 	}
-	err := checkBounds(bound{"depth", float64(o.Depth), dna.MinDepth, dna.MaxDepth}, bound{"yield", o.Yield, 0.01, 1},
+	err := checkBounds(
+		bound{"depth", float64(o.Depth), dna.MinDepth, dna.MaxDepth},
+		bound{"yield", o.Yield, 0.01, 1},
 		bound{"generations", float64(o.Generations), 1, MaxCandidates},
 		bound{"population", float64(o.Population), 2, MaxCandidates},
-		bound{"generations times population", float64(o.Generations) * float64(o.Population), 2, MaxCandidates})
+		bound{"generations times population", float64(o.Generations) * float64(o.Population), 2, MaxCandidates},
+	)
 	switch {
 	case err != nil:
 		return err
@@ -91,13 +94,15 @@ func (o Options) checkBuiltIn() error {
 // the size of the images, so unless base fixes that, it gets several.
 func (s Settings) DataOptions(base data.Options, budget ...time.Duration) data.Options {
 	if s.Preset == Paper && base.Val == 0 {
-		if base.Val, base.ValShare = 5000, 1.0/10; s.Method == PBIL {
+		base.Val, base.ValShare = 5000, 1.0/10
+		if s.Method == PBIL {
 			base.Val, base.ValShare = 10_000, 1.0/6
 		}
 	}
 	seconds := slices.Max(append(budget, 0)).Seconds()
 	if base.Shape.H == 0 && base.Version != 1 && (seconds > 0 || s.Method == "") {
-		base.Smaller, base.Side = sides, func(images int) int { return largestSide(images, seconds) }
+		base.Smaller = sides
+		base.Side = func(images int) int { return largestSide(images, seconds) }
 		if s.MaxMACs > 0 || s.MaxLatency > 0 || s.Front > 1 {
 			base.Smaller = slices.Concat(tinySides, sides)
 		}

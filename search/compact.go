@@ -12,20 +12,23 @@ import (
 
 // This file designs the network that a search starts from when the baseline is past its limits.
 
-// compact returns the network that promises most within a ceiling, if some work is to train it.
+// compact returns the network that promises most within some limits, if some work is to train it.
 // It keeps a candidate's recipe and a genome's stem and head, and takes images no larger than the candidate's.
-func (s *search) compact(from Candidate, like stages.Genome, top ceiling, work float64) (best Candidate, fits bool) {
+func (s *search) compact(
+	from Candidate, like stages.Genome, limits costLimits, work float64,
+) (best Candidate, fits bool) {
 	const slim, worthwhile = 0.25, 1.2 // Below that width, fewer pixels are worth so many times the width.
 	for _, size := range slices.Backward(s.sizes()) {
 		if size.Size() > from.Input.Size() {
 			continue
 		}
 		c := Candidate{Input: size, Recipe: from.Recipe, Parent: from.Parent}
-		c, ok := s.bestForm(c, like, top, work)
+		c, ok := s.bestForm(c, like, limits, work)
 		if fits && c.Width < worthwhile*best.Width { // It is parameters that bind, which fewer pixels do not save.
 			break
 		}
-		if best, fits = c, ok; fits && best.Width >= slim {
+		best, fits = c, ok
+		if fits && best.Width >= slim {
 			break
 		}
 	}
@@ -37,13 +40,15 @@ func (s *search) compact(from Candidate, like stages.Genome, top ceiling, work f
 	return best, fits
 }
 
-// bestForm fills a ceiling with each compact form at the candidate's size, and returns the most promising.
-func (s *search) bestForm(c Candidate, like stages.Genome, top ceiling, work float64) (best Candidate, fits bool) {
+// bestForm fills the limits with each compact form at the candidate's size, and returns the most promising.
+func (s *search) bestForm(
+	c Candidate, like stages.Genome, limits costLimits, work float64,
+) (best Candidate, fits bool) {
 	// Timing every form would take seconds, so the multiply-adds that one has in the time stand for all.
-	counted := ceiling{Limits: top.Limits}
-	if top.latency > 0 {
+	counted := costLimits{Limits: limits.Limits}
+	if limits.latency > 0 {
 		c.Genome = stages.Smallest(like)
-		timed, ok := s.filled(c, top, work)
+		timed, ok := s.fillLimits(c, limits, work)
 		if !ok {
 			return c, false
 		}
@@ -54,16 +59,16 @@ func (s *search) bestForm(c Candidate, like stages.Genome, top ceiling, work flo
 	var promising Candidate
 	for _, form := range stages.CompactForms(like) {
 		c.Genome = form
-		if filled, ok := s.filled(c, counted, work); ok && s.expectedError(filled, work) < least {
-			promising, least = filled, s.expectedError(filled, work)
+		if fillLimits, ok := s.fillLimits(c, counted, work); ok && s.expectedError(fillLimits, work) < least {
+			promising, least = fillLimits, s.expectedError(fillLimits, work)
 		}
 	}
 	if promising.Genome == nil {
 		return best, fits
 	}
-	filled, ok := s.filled(promising, top, work)
-	if ok && (!fits || s.expectedError(filled, work) < s.expectedError(best, work)) {
-		return filled, true
+	fillLimits, ok := s.fillLimits(promising, limits, work)
+	if ok && (!fits || s.expectedError(fillLimits, work) < s.expectedError(best, work)) {
+		return fillLimits, true
 	}
 	return best, fits
 }
@@ -72,9 +77,10 @@ func (s *search) bestForm(c Candidate, like stages.Genome, top ceiling, work flo
 // Its constants fit nine networks of 2 to 11 million multiply-adds, on validation images of CIFAR-10.
 func (s *search) expectedError(c Candidate, work float64) float64 {
 	const perParams, perMACs, earlyError, largeData = -0.1, -0.2, 2, 50_000
-	cost, epochs := s.costOf(c), work/s.work(c)/min(float64(s.set.Train.Len()), largeData)
-	return math.Pow(float64(cost.MaxParams), perParams) * math.Pow(float64(cost.MaxMACs), perMACs) *
-		(1 + earlyError/math.Sqrt(max(epochs, 1e-3)))
+	cost := s.costOf(c)
+	epochs := work / s.work(c) / min(float64(s.set.Train.Len()), largeData)
+	converged := math.Pow(float64(cost.MaxParams), perParams) * math.Pow(float64(cost.MaxMACs), perMACs)
+	return converged * (1 + earlyError/math.Sqrt(max(epochs, 1e-3)))
 }
 
 // costOf returns the limits that a candidate just keeps to.
@@ -89,8 +95,8 @@ func (s *search) checkLimits() error {
 	if !s.limited() || s.Method != "" || len(s.Arch) > 0 || s.Base != nil {
 		return nil
 	}
-	least := Candidate{Genome: stages.Smallest(stages.Genome{}), Input: s.sizes()[0], Width: narrowest}
-	if s.admits(least, s.ceiling()) {
+	least := Candidate{Genome: stages.Smallest(stages.Genome{}), Input: s.sizes()[0], Width: minWidth}
+	if s.withinLimits(least, s.costLimits()) {
 		return nil
 	}
 	cost, views := s.costOf(least), int64(max(s.Views, 1))
@@ -98,7 +104,7 @@ func (s *search) checkLimits() error {
 	if s.MaxLatency > 0 {
 		text += fmt.Sprintf(", with a latency of %.2g ms", 1000*s.latencyOf(least).Seconds()/latencyMargin)
 	}
-	asked := ceiling{method.Limits{MaxParams: s.MaxParams, MaxMACs: s.MaxMACs}, s.MaxLatency}
+	asked := costLimits{method.Limits{MaxParams: s.MaxParams, MaxMACs: s.MaxMACs}, s.MaxLatency}
 	return fmt.Errorf("no network has %v; the least is %s", asked, text)
 }
 

@@ -29,27 +29,27 @@ func (s *search) control(ctx context.Context, members []*trial, searched train.E
 	defer func() { s.w.Discount(time.Since(began)) }()
 
 	// It pays for loading and for looking at the data, as the search did.
-	seconds := max(s.budget()-s.timing.Start, leastShare*s.budget())
+	seconds := max(s.budget()-s.timing.Start, minShare*s.budget())
 	brief := train.Brief{Work: seconds * s.timing.Alone, Invariance: s.problem.Invariance}
 	c := Candidate{Genome: catalog.Baseline()}
-	c.Input, c.Width = s.nearestSize(brief.Side(s.set.Train.Len()+s.set.Val.Len())), trialWidth
-	c, fits := s.narrowed(s.widened(c, brief.Work), s.ceiling())
+	c.Input, c.Width = s.nearestSize(brief.Side(s.trainValLen())), trialWidth
+	c, fits := s.narrowToFit(s.widenForWork(c, brief.Work), s.costLimits())
 	if !fits {
 		return withheld(searched, "no baseline keeps to the cost limits"), nil
 	}
-	l := s.single(c, s.timing.Alone/train.ImageWork(s.network(c)))
-	seconds = max(seconds-l.Reserve, leastShare*s.budget())
+	l := s.planSingle(c, s.timing.Alone/train.ImageWork(s.network(c)))
+	seconds = max(seconds-l.Reserve, minShare*s.budget())
 	control := []*trial{s.newTrial(study.Baseline, c, 0)}
-	if err := s.enter(control); err != nil {
+	if err := s.recordTrials(control); err != nil {
 		return nil, err
 	}
-	if err := s.announce(
-		fmt.Sprintf("as a control, trial %d trains the baseline for %v", control[0].ID, duration(seconds)),
-	); err != nil {
+	plan := fmt.Sprintf("as a control, trial %d trains the baseline for %v", control[0].ID, duration(seconds))
+	if err := s.announce(plan); err != nil {
 		return nil, err
 	}
 	job := s.fullJob(c, seconds*l.Speed, 0)
-	if job.Seed = s.Seed; s.Budget > 0 {
+	job.Seed = s.Seed
+	if s.Budget > 0 {
 		job.Limit = seconds
 	}
 	if err := s.train(ctx, stage{"control", 0, 1}, control, func(*trial) pool.Job { return job }); err != nil {
@@ -63,7 +63,7 @@ func (s *search) control(ctx context.Context, members []*trial, searched train.E
 		return nil, err
 	}
 	comparison := mcNemar(searched, baseline, s.set.Test)
-	cause, err := s.lostTime(control[0], job, seconds*l.Speed)
+	cause, err := s.unfairness(control[0], job, seconds*l.Speed)
 	if cause != "" {
 		comparison = withheld(searched, cause)
 		comparison.Baseline = score(baseline)
@@ -71,8 +71,8 @@ func (s *search) control(ctx context.Context, members []*trial, searched train.E
 	return comparison, err
 }
 
-// lostTime says why the search or its control, which was to see so many images, did not get its time; or it returns "".
-func (s *search) lostTime(control *trial, job pool.Job, planned float64) (string, error) {
+// unfairness says why the search or its control, which was to see so many images, did not get its time, or returns "".
+func (s *search) unfairness(control *trial, job pool.Job, planned float64) (string, error) {
 	if s.Budget == 0 { // Both did a fixed amount of work.
 		return "", nil
 	}
@@ -100,8 +100,9 @@ func withheld(searched train.Evaluation, cause string) *study.Comparison {
 	}
 }
 
-// wrong lists the images that are labelled wrongly, but only the first of equal ones. Repeats are no further evidence.
-func wrong(test train.Evaluation, images data.Examples) []int {
+// misclassified lists the images that are labelled wrongly, but only the first of equal ones.
+// Repeats are no further evidence.
+func misclassified(test train.Evaluation, images data.Examples) []int {
 	found, seen := []int{}, map[[sha256.Size]byte]bool{}
 	for i, a := range test.Answers {
 		digest := sha256.Sum256(images.Image(i))
@@ -115,7 +116,7 @@ func wrong(test train.Evaluation, images data.Examples) []int {
 
 func mcNemar(searched, baseline train.Evaluation, images data.Examples) *study.Comparison {
 	c := &study.Comparison{Searched: score(searched), Baseline: score(baseline)}
-	c.OnlySearched, c.OnlyBaseline, c.P = stats.McNemar(wrong(searched, images), wrong(baseline, images))
+	c.OnlySearched, c.OnlyBaseline, c.P = stats.McNemar(misclassified(searched, images), misclassified(baseline, images))
 	verdict := "a difference that could be noise"
 	if c.P < stats.Level && c.OnlySearched > c.OnlyBaseline {
 		verdict = "so the search beat the baseline by more than noise"

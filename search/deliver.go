@@ -44,12 +44,12 @@ func (s *search) deliver(ctx context.Context, d delivery) error {
 		Members:   len(d.members),
 		Views:     max(len(m.Views), 1),
 		Network:   m.Network,
-		Saved:     s.saved,
+		Saved:     s.cacheHits,
 		Findings:  d.findings,
 		Test:      score(test),
 		Confusion: test.Confusion(),
 		Mistakes:  s.mistakes(test),
-		Wrong:     wrong(test, s.set.Test),
+		Wrong:     misclassified(test, s.set.Test),
 	}
 	if s.limited() || s.Front > 0 {
 		if err := s.describeFront(ctx, result, d, m); err != nil {
@@ -71,7 +71,7 @@ func (s *search) deliver(ctx context.Context, d delivery) error {
 	if err := s.flush(ctx); err != nil {
 		return err
 	}
-	s.advanced, s.files = true, nil
+	s.caughtUp, s.files = true, nil
 	if s.Budget > 0 {
 		return s.prune(slices.Concat(d.members, d.front)) // A larger budget would go on from these.
 	}
@@ -88,7 +88,7 @@ func (s *search) save(file string, m *model.Model) error {
 
 // finishModel gives a scored model its record, after any training on every image.
 func (s *search) finishModel(ctx context.Context, d delivery, m *model.Model) (_ *model.Model, err error) {
-	learnt := s.set.Train.Len() + s.set.Val.Len() // or it has been chosen on them
+	learnt := s.trainValLen() // or it has been chosen on them
 	if s.All {
 		learnt = s.set.All().Len()
 		if m, err = s.learnAll(ctx, d, m); err != nil {
@@ -108,8 +108,8 @@ func (s *search) finishModel(ctx context.Context, d delivery, m *model.Model) (_
 	return m, nil
 }
 
-// wholeFile names the model that some trials make together.
-func wholeFile(members []*trial) string { return members[0].from + "-whole" }
+// ensembleName names the model that some trials make together.
+func ensembleName(members []*trial) string { return members[0].from + "-whole" }
 
 // assemble makes one model of the weights that a delivery's members kept.
 func (s *search) assemble(ctx context.Context, d delivery) (*model.Model, error) {
@@ -138,7 +138,7 @@ func (s *search) test(ctx context.Context, d delivery) (m *model.Model, test tra
 	if m, err = s.assemble(ctx, d); err != nil {
 		return nil, test, err
 	}
-	scores, err := s.score(ctx, wholeFile(d.members), m)
+	scores, err := s.score(ctx, ensembleName(d.members), m)
 	if err == nil {
 		err = json.Unmarshal(scores, &test)
 	}
@@ -161,7 +161,7 @@ func (s *search) score(ctx context.Context, name string, m *model.Model) ([]byte
 	if err := s.keep(name, m); err != nil {
 		return nil, err
 	}
-	outcomes, err := s.aside(ctx, "testing", []pool.Job{{Name: name, From: name, Test: true}})
+	outcomes, err := s.runAuxiliary(ctx, "testing", []pool.Job{{Name: name, From: name, Test: true}})
 	if err != nil {
 		return nil, err
 	}
@@ -189,7 +189,7 @@ func (s *search) mistakes(test train.Evaluation) []study.Mistake {
 	slices.SortStableFunc(all, func(a, b study.Mistake) int { return cmp.Compare(b.Probability, a.Probability) })
 	worst := all[:min(len(all), worstMistakes, mistakeBytes/s.set.Shape.Size())]
 	for i, m := range worst {
-		worst[i].Input = s.set.Inputs([]int32{int32(s.set.Train.Len() + s.set.Val.Len() + m.Index)})[0]
+		worst[i].Input = s.set.Inputs([]int32{int32(s.trainValLen() + m.Index)})[0]
 	}
 	return worst
 }

@@ -27,20 +27,20 @@ func DemoBudget(ctx context.Context, p pool.Pool, dir string, note func(string, 
 			return 0, err
 		}
 	}
-	var gauge study.Outcome
+	var benchmark study.Outcome
 	err := p.Run(ctx, []pool.Job{{Name: "gauge", Gauge: true}}, nil, func(e pool.Event) error {
 		if e.Outcome != nil {
-			gauge = *e.Outcome
+			benchmark = *e.Outcome
 		}
 		return nil
 	})
 	if err != nil {
 		return 0, err
 	}
-	if gauge.State.Failure() {
-		return 0, fmt.Errorf("measuring the devices' speed: %s", gauge.Error)
+	if benchmark.State.Failure() {
+		return 0, fmt.Errorf("measuring the devices' speed: %s", benchmark.Error)
 	}
-	seconds := nominalSeconds * nominalSpeed / gauge.Speed
+	seconds := nominalSeconds * nominalSpeed / benchmark.Speed
 	if seconds <= longestDemo {
 		return 0, nil
 	}

@@ -90,10 +90,13 @@ func (s *fakeSession) Write(_ engine.Region, src []float32) error {
 }
 
 func (s *fakeSession) work(images float64, steps int) {
-	time.Sleep(time.Duration(steps)*s.step + time.Duration(images*s.cost*float64(s.open.Load())/s.macs*float64(time.Second)))
+	seconds := images * s.cost * float64(s.open.Load()) / s.macs
+	time.Sleep(time.Duration(steps)*s.step + time.Duration(seconds*float64(time.Second)))
 }
 
-func (s *fakeSession) Train(_ context.Context, _ engine.Data, picks []engine.Pick, steps []engine.Step) (engine.Score, error) {
+func (s *fakeSession) Train(
+	_ context.Context, _ engine.Data, picks []engine.Pick, steps []engine.Step,
+) (engine.Score, error) {
 	s.work(float64(len(picks)), len(steps))
 	var err error
 	if s.fault != nil {

@@ -35,10 +35,13 @@ func TestACandidateFailsAlone(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			clean := finish(t, small(t), o, laptop())
 			s := finish(t, small(t), o, failing("cuda:0", map[string]error{
-				clean.Trial(1).Genome: train.ErrDiverged, clean.Trial(2).Genome: engine.ErrNoMemory, clean.Trial(3).Genome: errors.New("odd"),
+				clean.Trial(1).Genome: train.ErrDiverged,
+				clean.Trial(2).Genome: engine.ErrNoMemory,
+				clean.Trial(3).Genome: errors.New("odd"),
 			}))
 			got := failures(s)
-			if len(got) != 3 || got[1] != study.Diverged || got[2] != study.TooLarge || got[3] != study.Failed || s.Result.Best <= 3 || s.Trial(3).Error != "odd" {
+			if len(got) != 3 || got[1] != study.Diverged || got[2] != study.TooLarge || got[3] != study.Failed ||
+				s.Result.Best <= 3 || s.Trial(3).Error != "odd" {
 				t.Errorf("failures %v, winner %d", got, s.Result.Best)
 			}
 		})
@@ -49,7 +52,8 @@ func TestFailuresOfEverything(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := laptop()
 		f.fault = func(*plan.Plan) error { return train.ErrDiverged }
-		if _, err := try(t.Context(), t, small(t), tinySearches()[0], f); err == nil || !strings.Contains(err.Error(), "no candidate could be trained; trial 1: training diverged") {
+		_, err := try(t.Context(), t, small(t), tinySearches()[0], f)
+		if err == nil || !strings.Contains(err.Error(), "no candidate could be trained; trial 1: training diverged") {
 			t.Errorf("got %v", err)
 		}
 	})
@@ -65,7 +69,9 @@ func TestTheRunnerUpReplacesAWinnerThatFails(t *testing.T) {
 			}
 		}
 		s := finish(t, small(t), o, f)
-		if best := s.Trial(s.Result.Best); failures(s)[13] != study.Diverged || s.Result.Delivered != 14 || best.Genome != s.Trial(14).Genome || len(best.Runs) != 3 {
+		best := s.Trial(s.Result.Best)
+		if failures(s)[13] != study.Diverged || s.Result.Delivered != 14 ||
+			best.Genome != s.Trial(14).Genome || len(best.Runs) != 3 {
 			t.Errorf("failures %v, result %+v", failures(s), s.Result)
 		}
 	})

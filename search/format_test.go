@@ -22,9 +22,9 @@ func TestAVersion1StudyOpensAndGoesOn(t *testing.T) {
 	old, err := study.Read(dir)
 	must(t, err)
 	best, r := old.Trial(old.Result.Best), old.Result
-	if len(old.Trials) != 10 || len(old.Generations) != 50 || len(old.Plan) != 8 || r.Saved != 142 || r.Test.Accuracy != 0.922 ||
-		r.Comparison.Searched.Accuracy != 0.918 || len(r.Mistakes[0].Pixels) != 64 || old.Trial(r.Delivered).Role != study.Baseline ||
-		old.Trial(r.Delivered).Genome != "residual" ||
+	if len(old.Trials) != 10 || len(old.Generations) != 50 || len(old.Plan) != 8 || r.Saved != 142 ||
+		r.Test.Accuracy != 0.922 || r.Comparison.Searched.Accuracy != 0.918 || len(r.Mistakes[0].Pixels) != 64 ||
+		old.Trial(r.Delivered).Role != study.Baseline || old.Trial(r.Delivered).Genome != "residual" ||
 		best.ID != 2 || best.State != study.Done || len(best.Curve) != 2 ||
 		best.Curve[0].Val.Accuracy != 0.448 {
 		t.Errorf("the study reads as %+v\nwith the result %+v", old, r)

@@ -21,14 +21,14 @@ import (
 // Each has a quarter of the last one's cost, or more where the smallest would be under a 64th of the first.
 func (s *search) frontCandidates(best *trial, work float64) []Candidate {
 	const ratio, span = 4, 64
-	top := best.candidate
-	top.Parent, top.Change = best.ID, ""
+	largest := best.candidate
+	largest.Parent, largest.Change = best.ID, ""
 	if s.timing.Compact {
-		top, _ = s.filled(top, s.ceiling(), work)
+		largest, _ = s.fillLimits(largest, s.costLimits(), work)
 	} else {
-		top, _ = s.narrowed(s.widened(top, work), s.ceiling())
+		largest, _ = s.narrowToFit(s.widenForWork(largest, work), s.costLimits())
 	}
-	all := []Candidate{top}
+	all := []Candidate{largest}
 	step := min(ratio, math.Pow(span, 1/float64(s.Front-1)))
 	for len(all) < s.Front {
 		last := all[len(all)-1]
@@ -37,7 +37,7 @@ func (s *search) frontCandidates(best *trial, work float64) []Candidate {
 			*limit = max(int64(float64(*limit)/step), 1)
 		}
 		like, _ := last.Genome.(stages.Genome)
-		next, fits := s.compact(last, like, ceiling{Limits: cost}, work)
+		next, fits := s.compact(last, like, costLimits{Limits: cost}, work)
 		if !fits {
 			break
 		}
@@ -50,7 +50,7 @@ func (s *search) frontCandidates(best *trial, work float64) []Candidate {
 // Each later extension of the budget adds a leg, in which new trials go on from their weights.
 func (s *search) finishFront(ctx context.Context, best *trial, findings []string) error {
 	const topShare = 0.5 // of the time, about
-	work, err := decide(s, "work for the front", func() (float64, error) {
+	work, err := decideOnce(s, "work for the front", func() (float64, error) {
 		return topShare * max(s.budget()-s.clock(), 0) * s.timing.Alone, nil
 	})
 	if err != nil {
@@ -65,14 +65,16 @@ func (s *search) finishFront(ctx context.Context, best *trial, findings []string
 	for _, c := range candidates {
 		front = append(front, s.newTrial(study.Candidate, c, 0))
 	}
-	if err := s.enter(front); err != nil {
+	if err := s.recordTrials(front); err != nil {
 		return err
 	}
-	const gaugeShare = 0.005 // of the budget, for each
+	const benchmarkShare = 0.005 // of the budget, for each
 	err = s.train(ctx, stage{"timing the front", 0, 1}, front, func(t *trial) pool.Job {
-		images := min(gaugeShare*s.budget()*s.timing.Speed/s.work(t.candidate), s.timing.Images)
+		images := min(benchmarkShare*s.budget()*s.timing.Speed/s.work(t.candidate), s.timing.Images)
 		job := s.frontJob(t.candidate, work/s.work(candidates[0])) // with about the final batch
-		job.Recipe, job.Keep = seeing(job.Recipe, job.Train, max(images, float64(8*job.Recipe.Batch))), false
+		const minSteps = 8
+		job.Recipe = withImages(job.Recipe, job.Train, max(images, float64(minSteps*job.Recipe.Batch)))
+		job.Keep = false
 		return job
 	})
 	for leg := 0; err == nil; leg++ {
@@ -94,8 +96,9 @@ func (s *search) finishFront(ctx context.Context, best *trial, findings []string
 
 // frontJob returns a full training that keeps enough images back to compare on.
 func (s *search) frontJob(c Candidate, images float64) pool.Job {
-	job := s.fullJob(c, images, min(s.set.Val.Len(), max(s.set.Val.Len()/2, enoughScored/2), 2*enoughScored))
-	job.Recipe, job.Seed = seeing(job.Recipe, job.Train, images), s.Seed
+	wanted := min(max(s.set.Val.Len()/2, enoughHeldOut/2), 2*enoughHeldOut)
+	job := s.fullJob(c, images, min(wanted, s.set.Val.Len()))
+	job.Recipe, job.Seed = withImages(job.Recipe, job.Train, images), s.Seed
 	return job
 }
 
@@ -105,7 +108,7 @@ func (s *search) trainFront(ctx context.Context, before []*trial, leg int) (fron
 		return nil, s.budget(), nil
 	}
 	type allowance struct{ Seconds, Images, Budget float64 }
-	a, err := decide(s, fmt.Sprint("leg of the front ", leg), func() (allowance, error) {
+	a, err := decideOnce(s, fmt.Sprint("leg of the front ", leg), func() (allowance, error) {
 		const margin = 0.93      // so that none is cut short
 		var sum, slowest float64 // seconds for an image
 		for _, t := range before {
@@ -115,21 +118,23 @@ func (s *search) trainFront(ctx context.Context, before []*trial, leg int) (fron
 			}
 			sum, slowest = sum+each, max(slowest, each)
 		}
-		reserve := s.single(before[0].candidate, 1/slowest).Reserve
+		reserve := s.planSingle(before[0].candidate, 1/slowest).Reserve
 		reserve += float64(len(before)) * (s.timing.Setup + timingSeconds)
-		seconds := max(s.budget()-s.clock()-reserve, leastShare*s.budget())
-		return allowance{seconds, margin * seconds / max(sum/float64(s.timing.Slots), slowest), s.budget()}, nil
+		seconds := max(s.budget()-s.clock()-reserve, minShare*s.budget())
+		perImage := max(sum/float64(s.timing.Slots), slowest)
+		return allowance{Seconds: seconds, Images: margin * seconds / perImage, Budget: s.budget()}, nil
 	})
 	if err != nil {
 		return nil, 0, err
 	}
 	for _, t := range before {
 		next := s.newTrial(study.Final, t.candidate, leg)
-		if front = append(front, next); leg > 0 {
+		front = append(front, next)
+		if leg > 0 {
 			next.from = t.from
 		}
 	}
-	if err := s.enter(front); err != nil {
+	if err := s.recordTrials(front); err != nil {
 		return nil, 0, err
 	}
 	plan := fmt.Sprintf("%d models each train on %.0f images, in %v", len(front), a.Images, duration(a.Seconds))
@@ -138,8 +143,9 @@ func (s *search) trainFront(ctx context.Context, before []*trial, leg int) (fron
 	}
 	err = s.train(ctx, stage{"final training", 0, 1}, front, func(t *trial) pool.Job {
 		job := s.frontJob(t.candidate, a.Images)
-		if job.From = t.from; leg > 0 { // A short leg at the full rate would undo more than it adds.
-			job.Recipe.Rate *= min(max(a.Images/float64(before[0].last().Images), 0.05), 1)
+		job.From = t.from
+		if leg > 0 {
+			job.Recipe.Rate *= warmRestartFactor(a.Images, float64(before[0].last().Images))
 		}
 		if s.Budget > 0 {
 			job.Limit = a.Seconds
@@ -180,12 +186,15 @@ func (s *search) addToFront(result *study.Result, t *trial, m *model.Model, file
 	// A busy moment only ever adds time, so a timing over the limit is repeated.
 	const attempts = 4
 	took := time.Duration(math.MaxInt64)
-	for attempt := 0; attempt == 0 || attempt < attempts && s.MaxLatency > 0 && took > s.MaxLatency; attempt++ {
+	for range attempts {
 		timing, on, err := timeModel(m, latency.Effort{Runs: 5, MostRuns: 1000, Time: 100 * time.Millisecond})
 		if err != nil {
 			return fmt.Errorf("timing the model: %w", err)
 		}
 		took, result.LatencyOn = min(took, timing.Median), on
+		if s.MaxLatency == 0 || took <= s.MaxLatency {
+			break
+		}
 	}
 	if s.MaxLatency > 0 && took > s.MaxLatency {
 		s.warn("%s now takes %v, though it kept to %v when it was chosen. "+

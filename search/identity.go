@@ -76,7 +76,7 @@ func (s *search) matches(old *study.Study) error {
 // otherData is the error for a study whose settings match, but whose images do not.
 func (s *search) otherData(old *study.Study) error {
 	before := old.Data.Train + old.Data.Val + old.Data.Test
-	now := s.set.Train.Len() + s.set.Val.Len() + s.set.Test.Len()
+	now := s.trainValLen() + s.set.Test.Len()
 	change := "their pixels, size, labels or splits differ"
 	if now != before {
 		change = fmt.Sprintf("there are %d, not %d", now, before)

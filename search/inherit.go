@@ -37,8 +37,8 @@ func (s *search) weightsOf(t *trial) string {
 	return t.from
 }
 
-// An heir is the inherited trial that a budget goes on from.
-type heir struct {
+// A warmStart is the inherited trial that a budget goes on from.
+type warmStart struct {
 	ID  int
 	Job string // that kept its weights
 	method.Layers
@@ -50,27 +50,27 @@ func (s *search) inheritedWinner() (*trial, error) {
 	if s.inherited.Trials == 0 {
 		return nil, nil
 	}
-	h, err := decide(s, "heir", func() (heir, error) {
+	h, err := decideOnce(s, "heir", func() (warmStart, error) {
 		old := slices.Clone(s.past.Trials[:s.inherited.Trials])
 		slices.SortFunc(old, func(a, b study.Trial) int { return study.Compare(s.past.RankBy, a, b) })
 		if id := s.inherited.Delivered; id > 0 {
 			old = slices.Insert(old, 0, s.past.Trial(id))
 		} else if s.inherited.Seconds < comparisonShare*s.Budget.Seconds() {
-			return heir{}, nil
+			return warmStart{}, nil
 		}
 		for _, t := range old {
 			_, rungs := t.Last()
 			job := jobName(t.ID, rungs-1)
 			if delivered := s.deliveredModelOf(t.ID); delivered != nil && s.checkKept(job) != nil {
 				if err := s.keep(job, delivered); err != nil {
-					return heir{}, err
+					return warmStart{}, err
 				}
 			}
 			if m, err := pool.Model(s.w, job); err == nil {
-				return heir{t.ID, job, method.Layers{Name: t.Genome, Of: m.Network}}, nil
+				return warmStart{t.ID, job, method.Layers{Name: t.Genome, Of: m.Network}}, nil
 			}
 		}
-		return heir{}, nil
+		return warmStart{}, nil
 	})
 	if err != nil || h.ID == 0 {
 		return nil, err

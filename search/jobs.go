@@ -41,12 +41,13 @@ func (s *search) train(ctx context.Context, st stage, trials []*trial, jobOf fun
 			return err
 		}
 		job.Faults = s.faults[job.Name]
-		jobs, owners[job.Name] = append(jobs, job), t
+		jobs = append(jobs, job)
+		owners[job.Name] = t
 	}
 	if len(jobs) == 0 {
 		return nil
 	}
-	s.advanced = true
+	s.caughtUp = true
 	s.progress(st.name, st.from)
 	shares, done := map[string]float64{}, float64(len(trials)-len(jobs))
 	err := s.pool.Run(ctx, jobs, s.w, func(e pool.Event) error {
@@ -54,7 +55,8 @@ func (s *search) train(ctx context.Context, st stage, trials []*trial, jobOf fun
 			e.Progress = 1
 		}
 		if e.Progress > 0 {
-			done, shares[e.Job] = done+e.Progress-shares[e.Job], e.Progress
+			done += e.Progress - shares[e.Job]
+			shares[e.Job] = e.Progress
 			s.progress(st.name, st.from+(st.to-st.from)*done/float64(len(trials)))
 		}
 		return s.record(owners[e.Job], e)
@@ -96,8 +98,8 @@ func (s *search) record(t *trial, e pool.Event) error {
 		p.Epoch += before
 		return s.w.AddPoint(id, p)
 	case e.Lost != "":
-		s.Log(fmt.Sprintf("trial %d lost %s (%s) and will run again", id, e.Device, e.Lost), "trial", id, "device",
-			e.Device)
+		text := fmt.Sprintf("trial %d lost %s (%s) and will run again", id, e.Device, e.Lost)
+		s.Log(text, "trial", id, "device", e.Device)
 		s.faults[e.Job]++
 		return s.w.SetNote(faultsNote, s.faults)
 	case e.Progress == 0:
@@ -138,16 +140,17 @@ func (s *search) logOutcome(t *trial, device string) {
 			100*o.Val.Accuracy, o.CalibratedLoss(), float64(int(100*o.Epochs))/100)
 		fields = append(fields, "val_accuracy", o.Val.Accuracy, "val_loss", o.Val.Loss)
 	}
-	s.Log(
-		fmt.Sprintf("%s %d: %s, %v: %.100s", t.Role, t.ID, text, duration(o.Seconds), catalog.Describe(t.Trial)),
-		fields...)
+	text = fmt.Sprintf("%s %d: %s, %v: %.100s", t.Role, t.ID, text, duration(o.Seconds), catalog.Describe(t.Trial))
+	s.Log(text, fields...)
 }
 
-// asideName names a job that is no trial. The clock makes the name new, also for a pool that remembers jobs.
-func (s *search) asideName(kind string) string { return fmt.Sprintf("%s-%.0f", kind, 1e6*s.w.Clock()) }
+// auxiliaryName names a job that is no trial. The clock makes the name new, also for a pool that remembers jobs.
+func (s *search) auxiliaryName(kind string) string {
+	return fmt.Sprintf("%s-%.0f", kind, 1e6*s.w.Clock())
+}
 
-// aside runs jobs that are not trials, and returns their outcomes in order.
-func (s *search) aside(ctx context.Context, stage string, jobs []pool.Job) ([]study.Outcome, error) {
+// runAuxiliary runs jobs that are not trials, and returns their outcomes in order.
+func (s *search) runAuxiliary(ctx context.Context, stage string, jobs []pool.Job) ([]study.Outcome, error) {
 	found := map[string]study.Outcome{}
 	s.progress(stage, 0)
 	err := s.pool.Run(ctx, jobs, s.w, func(e pool.Event) error {

@@ -19,7 +19,8 @@ const finalAttempts = 3
 
 // followProtocol does the fixed amount of work that a method has asked for. No device or clock affects it.
 func (s *search) followProtocol(ctx context.Context) error {
-	if s.info.RankBy = study.ByAccuracy; s.plan.Protocol.ByLoss {
+	s.info.RankBy = study.ByAccuracy
+	if s.plan.Protocol.ByLoss {
 		s.info.RankBy = study.ByLoss
 	}
 	if s.Metric != metrics.Accuracy {
@@ -28,10 +29,10 @@ func (s *search) followProtocol(ctx context.Context) error {
 	if err := s.announce(s.describeProtocol()...); err != nil {
 		return err
 	}
-	if err := s.exploreAll(ctx); err != nil {
+	if err := s.firstRung(ctx); err != nil {
 		return err
 	}
-	if err := s.halve(ctx); err != nil {
+	if err := s.successiveHalving(ctx); err != nil {
 		return err
 	}
 	ranked := s.rank(s.leaders)
@@ -40,11 +41,11 @@ func (s *search) followProtocol(ctx context.Context) error {
 	}
 	for _, best := range ranked[:min(finalAttempts, len(ranked))] {
 		final := []*trial{s.newTrial(study.Final, best.candidate, 0)}
-		if err := s.enter(final); err != nil {
+		if err := s.recordTrials(final); err != nil {
 			return err
 		}
-		if err := s.train(ctx, stage{"final training", 0, 1}, final,
-			func(t *trial) pool.Job { return s.finalJob(t.candidate) }); err != nil {
+		jobOf := func(t *trial) pool.Job { return s.finalJob(t.candidate) }
+		if err := s.train(ctx, stage{"final training", 0, 1}, final, jobOf); err != nil {
 			return err
 		}
 		if !final[0].failed() {
@@ -66,7 +67,7 @@ func (s *search) job(c Candidate, t method.Training, epochs int) pool.Job {
 	case epochs > 0:
 		job.Recipe = s.recipe(c, t.Train, float64(epochs*t.Train))
 	default:
-		job.Recipe = seeing(s.recipe(c, t.Train, float64(t.Images)), t.Train, float64(t.Images))
+		job.Recipe = withImages(s.recipe(c, t.Train, float64(t.Images)), t.Train, float64(t.Images))
 	}
 	return job
 }
@@ -89,52 +90,56 @@ func (s *search) finalJob(c Candidate) pool.Job {
 	return job
 }
 
-// exploreAll gives each of the plan's candidates its first training.
-func (s *search) exploreAll(ctx context.Context) error {
+// firstRung gives each of the plan's candidates its first training.
+func (s *search) firstRung(ctx context.Context) error {
 	total := s.plan.Candidates
 	for number, asked := 0, 0; asked < total; number++ {
-		n := min(cmp.Or(s.plan.Round, total), largestRound, total-asked)
+		n := min(cmp.Or(s.plan.Round, total), maxRoundSize, total-asked)
 		r := round{
 			number: number,
 			asked:  s.Own.Ask(n),
 			jobOf:  func(t *trial) pool.Job { return s.firstJob(t.candidate) },
 		}
 		for i, c := range r.asked {
-			r.asked[i].Input, r.asked[i].Width = cmp.Or(c.Input, s.problem.Input), cmp.Or(s.Width, c.Width, 1)
+			r.asked[i].Input = cmp.Or(c.Input, s.problem.Input)
+			r.asked[i].Width = cmp.Or(s.Width, c.Width, 1)
 		}
 		r.stage = stage{"candidates", float64(asked) / float64(total), float64(asked+n) / float64(total)}
-		fresh, err := s.play(ctx, r)
+		fresh, err := s.runRound(ctx, r)
 		if err != nil {
 			return err
 		}
 		if rungs := s.plan.Protocol.Rungs; len(rungs) > 0 {
-			err = s.thin(fresh, rungs[0])
+			err = s.keepBest(fresh, rungs[0])
 		} else { // None is stopped, as each has had all its training.
 			s.leaders = s.rank(append(s.leaders, fresh...))
 			s.leaders = s.leaders[:min(len(s.leaders), finalAttempts)]
 		}
-		if asked += n; err != nil {
+		if err != nil {
 			return err
 		}
+		asked += n
 		if len(r.asked) < n {
-			s.Log(fmt.Sprintf("the cost limits leave no more than %d architectures", len(s.marks)))
+			s.Log(fmt.Sprintf("the cost limits leave no more than %d architectures", len(s.cache)))
 			return nil
 		}
 	}
 	return nil
 }
 
-// halve trains ever fewer candidates for ever longer. Each rung is a whole cycle of the
+// successiveHalving trains ever fewer candidates for ever longer. Each rung is a whole cycle of the
 // learning rate from the weights of the rung before, so that every comparison is of settled networks.
-func (s *search) halve(ctx context.Context) error {
+func (s *search) successiveHalving(ctx context.Context) error {
 	rungs := s.plan.Protocol.Rungs
 	for i, n := range rungs {
-		if err := s.thin(nil, n); err != nil || len(s.leaders) < 2 {
+		if err := s.keepBest(nil, n); err != nil || len(s.leaders) < 2 {
 			return err
 		}
 		err := s.train(ctx, stage{fmt.Sprintf("best %d", len(s.leaders)), 0, 1}, s.leaders, func(t *trial) pool.Job {
 			job := s.firstJob(t.candidate)
-			job.Recipe.Steps, job.Seed, job.Keep = steps(job)<<(i+1), job.Seed+uint64(i+1), i < len(rungs)-1
+			job.Recipe.Steps = steps(job) << (i + 1) // twice the rung before
+			job.Seed += uint64(i + 1)
+			job.Keep = i < len(rungs)-1
 			job.From = s.weightsOf(t)
 			return job
 		})

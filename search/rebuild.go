@@ -58,7 +58,7 @@ func (s *search) rememberJob(t *trial, job pool.Job) {
 		return
 	}
 	if job.Limit > 0 { // Time may have ended it, so it is repeated for as many steps as it took.
-		taken := seeing(job.Recipe, s.examplesOf(job), float64(outcome.Images)).Steps
+		taken := withImages(job.Recipe, s.examplesOf(job), float64(outcome.Images)).Steps
 		job.Recipe.Steps = min(taken, steps(job))
 	}
 	job.Limit, job.Faults = 0, 0

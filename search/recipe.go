@@ -11,11 +11,12 @@ import (
 	"github.com/nasgpu/nasgpu/search/pool"
 )
 
-// look finds which changes keep the labels, as far as the settings leave that open.
-func (s *search) look(ctx context.Context) (v train.Invariance, err error) {
-	if s.Preset != Paper && s.Base == nil && (s.Flip == nil || s.Turns == 0 || s.Crop == nil) {
-		job := pool.Job{Name: s.asideName("look"), Look: true, Seed: s.Seed, Limit: s.Budget.Seconds()}
-		outcomes, err := s.aside(ctx, "looking at the data", []pool.Job{job})
+// findInvariance finds which changes keep the labels, as far as the settings leave that open.
+func (s *search) findInvariance(ctx context.Context) (v train.Invariance, err error) {
+	undecided := s.Flip == nil || s.Turns == 0 || s.Crop == nil
+	if s.Preset != Paper && s.Base == nil && undecided {
+		job := pool.Job{Name: s.auxiliaryName("look"), Look: true, Seed: s.Seed, Limit: s.Budget.Seconds()}
+		outcomes, err := s.runAuxiliary(ctx, "looking at the data", []pool.Job{job})
 		if err != nil {
 			return v, err
 		}
@@ -64,8 +65,9 @@ func (s Settings) Adjust(r train.Recipe) train.Recipe {
 	return r
 }
 
-// seeing returns the recipe with as many steps as show so many images.
-func seeing(r train.Recipe, examples int, images float64) train.Recipe {
-	r.Steps = int(min(max(math.Ceil(images/float64(min(r.Batch, examples))), 1), math.MaxInt32))
+// withImages returns the recipe with as many steps as show so many images.
+func withImages(r train.Recipe, examples int, images float64) train.Recipe {
+	steps := math.Ceil(images / float64(min(r.Batch, examples)))
+	r.Steps = int(min(max(steps, 1), math.MaxInt32))
 	return r
 }

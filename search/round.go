@@ -9,29 +9,29 @@ import (
 	"github.com/nasgpu/nasgpu/search/study"
 )
 
-// largestRound bounds the checkpoints that wait on disk to be ranked.
-const largestRound = 1000
+// maxRoundSize bounds the checkpoints that wait on disk to be ranked.
+const maxRoundSize = 1000
 
 // A round is some candidates that get their first training together.
 type round struct {
-	number  int
-	stage   stage
-	entered []Candidate // by the scheduler
-	asked   []Candidate // from the method
-	jobOf   func(*trial) pool.Job
+	number int
+	stage  stage
+	seeded []Candidate // from the scheduler
+	asked  []Candidate // from the method
+	jobOf  func(*trial) pool.Job
 }
 
-// play trains those of a round's candidates that are new, tells the method of all, and returns the new trials.
-func (s *search) play(ctx context.Context, r round) ([]*trial, error) {
-	candidates := slices.Concat(r.entered, r.asked)
-	fresh, keys, err := s.admit(candidates, r.number)
+// runRound trains those of a round's candidates that are new, tells the method of all, and returns the new trials.
+func (s *search) runRound(ctx context.Context, r round) ([]*trial, error) {
+	candidates := slices.Concat(r.seeded, r.asked)
+	fresh, keys, err := s.createTrials(candidates, r.number)
 	if err != nil {
 		return nil, err
 	}
 	if learner, ok := s.Own.(method.Learner); ok && len(r.asked) > 0 {
 		g := study.Generation{Probabilities: learner.Probabilities()}
-		for _, k := range keys[len(r.entered):] {
-			g.Trials = append(g.Trials, int(s.marks[k].id))
+		for _, k := range keys[len(r.seeded):] {
+			g.Trials = append(g.Trials, int(s.cache[k].id))
 		}
 		if err := s.w.SetGeneration(s.firstGeneration()+r.number, g); err != nil {
 			return nil, err

@@ -48,9 +48,9 @@ type search struct {
 	lines     []string // of the plan that is announced
 
 	timing timing // unless it follows a protocol
-	ledger
+	leaderboard
 	faults   map[string]int // devices lost, by job
-	advanced bool           // this start has gone beyond the past
+	caughtUp bool           // this start has replayed all that the study held, and run a job
 	ticked   time.Time
 	stage    study.Stage
 	warnings []string
@@ -80,7 +80,7 @@ func Run(ctx context.Context, set *data.Set, p pool.Pool, o Options) (_ *study.S
 		}
 		return old, nil
 	} else if errors.Is(err, study.ErrNotFound) { // Settings that admit no network should not claim the folder.
-		if err := s.rehearse(ctx); err != nil {
+		if err := s.validate(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -133,8 +133,8 @@ func (s *search) flush(ctx context.Context) error {
 	return err
 }
 
-// rehearse finds what is wrong with the settings before anything has been measured.
-func (s *search) rehearse(ctx context.Context) error {
+// validate finds what is wrong with the settings before anything has been measured.
+func (s *search) validate(ctx context.Context) error {
 	if err := s.startMethod(train.Invariance{}); err != nil {
 		return err
 	}
@@ -143,10 +143,10 @@ func (s *search) rehearse(ctx context.Context) error {
 			return err
 		}
 	}
-	if s.Base != nil && !s.admits(s.baseCandidate(), s.ceiling()) {
-		return fmt.Errorf("the model to go on from does not have %v", s.ceiling())
+	if s.Base != nil && !s.withinLimits(s.baseCandidate(), s.costLimits()) {
+		return fmt.Errorf("the model to go on from does not have %v", s.costLimits())
 	}
-	if _, err := s.readEntrants(); err != nil {
+	if _, err := s.readUserNetworks(); err != nil {
 		return err
 	}
 	return s.checkLimits()
@@ -166,7 +166,7 @@ func (s *search) startMethod(v train.Invariance) (err error) {
 		Invariance: v,
 		Seed:       s.Seed,
 		Timed:      s.Budget > 0,
-		Limits:     s.ceiling().Limits,
+		Limits:     s.costLimits().Limits,
 	}
 	s.plan, err = s.Own.Start(s.problem)
 	return err
@@ -182,7 +182,8 @@ func (s *search) describe(old *study.Study) (study.Info, error) {
 			Train: s.set.Train.Len(), Val: s.set.Val.Len(), Test: s.set.Test.Len(),
 		},
 	}
-	if s.info = info; err != nil || old == nil {
+	s.info = info
+	if err != nil || old == nil {
 		return info, err
 	}
 	if err := s.matches(old); err != nil {
@@ -191,7 +192,8 @@ func (s *search) describe(old *study.Study) (study.Info, error) {
 	if s.Finished(old) {
 		return info, errFinished
 	}
-	s.past, s.info.Created, s.info.Devices, s.info.RankBy = old, old.Created, old.Devices, old.RankBy
+	s.past = old
+	s.info.Created, s.info.Devices, s.info.RankBy = old.Created, old.Devices, old.RankBy
 	s.Log(fmt.Sprintf("going on with the study in %s after %s", s.Dir, duration(old.Seconds)))
 	return s.info, nil
 }
@@ -199,18 +201,18 @@ func (s *search) describe(old *study.Study) (study.Info, error) {
 // noteDevices adds the pool's present devices to those that the study has known.
 func (s *search) noteDevices() error {
 	for _, d := range s.pool.Devices() {
-		s.info.Devices = append(
-			slices.DeleteFunc(s.info.Devices, func(old study.Device) bool { return old.Name == d.Name }), d,
-		)
+		others := slices.DeleteFunc(s.info.Devices, func(old study.Device) bool { return old.Name == d.Name })
+		s.info.Devices = append(others, d)
 	}
 	return s.w.SetInfo(s.info)
 }
 
 func (s *search) run(ctx context.Context) (err error) {
-	if p, ok := s.pool.(pool.Gathering); ok {
+	if p, ok := s.pool.(pool.Elastic); ok {
 		start := time.Now()
 		err := p.Ready(ctx)
-		if s.w.Discount(time.Since(start)); err != nil {
+		s.w.Discount(time.Since(start))
+		if err != nil {
 			return err
 		}
 	}
@@ -223,8 +225,10 @@ func (s *search) run(ctx context.Context) (err error) {
 	if s.inherited, err = s.w.Inheritance(); err != nil {
 		return err
 	}
-	s.ledger = newLedger(s.inherited.Trials)
-	invariance, err := decide(s, study.InvarianceNote, func() (train.Invariance, error) { return s.look(ctx) })
+	s.leaderboard = newLeaderboard(s.inherited.Trials)
+	invariance, err := decideOnce(s, study.InvarianceNote, func() (train.Invariance, error) {
+		return s.findInvariance(ctx)
+	})
 	if err != nil {
 		return err
 	}
@@ -234,11 +238,11 @@ func (s *search) run(ctx context.Context) (err error) {
 	if s.plan.Protocol != nil && s.Budget == 0 {
 		return s.followProtocol(ctx)
 	}
-	return s.fitToTime(ctx)
+	return s.runTimed(ctx)
 }
 
-// decide makes a choice once in a study's life. Whatever depends on timing or devices goes through it.
-func decide[T any](s *search, name string, choose func() (T, error)) (T, error) {
+// decideOnce makes a choice once in a study's life. Whatever depends on timing or devices goes through it.
+func decideOnce[T any](s *search, name string, choose func() (T, error)) (T, error) {
 	var choice T
 	found, err := s.w.Note(name, &choice)
 	if found || err != nil {

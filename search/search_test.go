@@ -105,9 +105,8 @@ func TestHalvingFindsTheBest(t *testing.T) {
 func TestDevicesAndInterruptionsChangeNothing(t *testing.T) {
 	for _, o := range tinySearches() {
 		synctest.Test(t, func(t *testing.T) {
-			o.Flip, o.Turns, o.Crop = new(true), 1, new(
-				1,
-			) // Looking at the data keeps no checkpoint, and would outlast each start.
+			// Looking at the data keeps no checkpoint, and would outlast each start.
+			o.Flip, o.Turns, o.Crop = new(true), 1, new(1)
 			set, first := small(t), laptop()
 			want := finish(t, set, o, first)
 			a, b := card("cuda:0"), card("cuda:1")
@@ -198,16 +197,19 @@ func TestPaperPresets(t *testing.T) {
 		set    *data.Set
 		want   string
 	}{
-		{PBIL, mnist, "200 candidates in generations of 10 with a stem of stride 1 at width 1; each trains for 1 epoch on 10000 images and is scored on 10000; " +
+		{PBIL, mnist, "200 candidates in generations of 10 with a stem of stride 1 at width 1; " +
+			"each trains for 1 epoch on 10000 images and is scored on 10000; " +
 			"the winner trains afresh for 10 epochs on 50000 images"},
-		{DNA, mnist, "100 candidates of up to 24 layers at width 1; each trains for 10 epochs on 50000 images and is scored on 10000; " +
+		{DNA, mnist, "100 candidates of up to 24 layers at width 1; " +
+			"each trains for 10 epochs on 50000 images and is scored on 10000; " +
 			"the winner trains afresh for 10 epochs on 60000 images"},
-		{DNA, cifar, "100 candidates of up to 48 layers at width 1; each trains for 60 epochs on 45000 images and is scored on 5000; " +
+		{DNA, cifar, "100 candidates of up to 48 layers at width 1; " +
+			"each trains for 60 epochs on 45000 images and is scored on 5000; " +
 			"a candidate stops if it is under 80% after epoch 10; a candidate stops if it is under 85% after epoch 20; " +
 			"a candidate stops if it is under 90% after epoch 45; the winner trains afresh for 60 epochs on 50000 images"},
 	} {
 		s := &search{Options: Options{Settings: Settings{Method: c.method, Preset: Paper}}.withDefaults(), set: c.set}
-		must(t, s.rehearse(t.Context()))
+		must(t, s.validate(t.Context()))
 		first := s.firstJob(Candidate{})
 		if got := strings.Join(s.describeProtocol(), "; "); got != c.want || first.Keep ||
 			first.Recipe.Flip != (c.set == cifar) {
@@ -296,7 +298,12 @@ func TestMcNemarMatchesSciPy(t *testing.T) {
 		searched, baseline int
 		p                  float64 // scipy.stats.binomtest
 		verdict            string
-	}{{0, 0, 1, "noise ("}, {5, 0, 0.0625, "could be noise"}, {25, 10, 0.016673847800120715, "search beat"}, {3, 17, 0.0025768280029296875, "baseline beat"}} {
+	}{
+		{0, 0, 1, "noise ("},
+		{5, 0, 0.0625, "could be noise"},
+		{25, 10, 0.016673847800120715, "search beat"},
+		{3, 17, 0.0025768280029296875, "baseline beat"},
+	} {
 		var a, b train.Evaluation
 		var images data.Examples
 		for i := range c.searched + c.baseline + 9 {

@@ -112,15 +112,21 @@ func checkBounds(bounds ...bound) error {
 
 // Check reports the first option that is out of range or contradicts another.
 func (o Options) Check() error {
-	err := checkBounds(bound{"candidates", float64(o.Candidates), 1, MaxCandidates},
+	err := checkBounds(
+		bound{"candidates", float64(o.Candidates), 1, MaxCandidates},
 		bound{"front", float64(o.Front), 1, MaxFront},
 		bound{"max-latency", o.MaxLatency.Seconds(), 1e-9, 60},
 		bound{"width", o.Width, 0.001, 64},
 		bound{"max-params", float64(o.MaxParams), 1, math.MaxInt64},
-		bound{"max-macs", float64(o.MaxMACs), 1, math.MaxInt64}, bound{"views", float64(o.Views), 1, train.MaxViews},
-		bound{"epochs", float64(o.Epochs), 1, train.MaxEpochs}, bound{"images", float64(o.Images), 2, math.MaxInt32},
+		bound{"max-macs", float64(o.MaxMACs), 1, math.MaxInt64},
+		bound{"views", float64(o.Views), 1, train.MaxViews},
+		bound{"epochs", float64(o.Epochs), 1, train.MaxEpochs},
+		bound{"images", float64(o.Images), 2, math.MaxInt32},
 		bound{"final-epochs", float64(o.FinalEpochs), 1, train.MaxEpochs},
-		bound{"batch", float64(o.Batch), 2, train.MaxBatch}, bound{"rate", o.Rate, 1e-9, 1e9})
+		bound{"batch", float64(o.Batch), 2, train.MaxBatch},
+		bound{"rate", o.Rate, 1e-9, 1e9},
+	)
+	namesWeights := !slices.Contains([]string{"", Auto, Scratch}, o.From)
 	switch {
 	case err != nil:
 		return err
@@ -136,9 +142,9 @@ func (o Options) Check() error {
 		return errors.New("the paper's preset fixes the amount of training, so it takes no budget")
 	case o.Budget > 0 && (o.Epochs > 0 || o.FinalEpochs > 0):
 		return errors.New("a budget decides the epochs; give one or the other")
-	case o.Front > 1 && (o.All || o.Control || o.Width > 0 || o.Base != nil ||
-		!slices.Contains([]string{"", Auto, Scratch}, o.From)):
-		return errors.New("a front is trained from scratch at several widths, so it goes with none of from, all, control and width")
+	case o.Front > 1 && (o.All || o.Control || o.Width > 0 || o.Base != nil || namesWeights):
+		return errors.New("a front is trained from scratch at several widths, " +
+			"so it goes with none of from, all, control and width")
 	case o.Own != nil:
 		return nil
 	}
@@ -147,7 +153,8 @@ func (o Options) Check() error {
 
 func (o Options) withDefaults() Options {
 	o.Sampler = cmp.Or(o.Sampler, o.Method)
-	if o.Preset = cmp.Or(o.Preset, Quick); o.Budget > 0 {
+	o.Preset = cmp.Or(o.Preset, Quick)
+	if o.Budget > 0 {
 		o.Preset = ""
 	}
 	if o.Own == nil {

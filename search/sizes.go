@@ -19,10 +19,10 @@ var tinySides = []int{16, 24}
 
 // largestSide returns the largest size that is worth preparing so many images at. A longer search can use more pixels.
 func largestSide(images int, seconds float64) int {
-	const pixels, morePerSecond, mostPixels = 60e6, 1e6, 700e6
+	const pixels, morePerSecond, maxPixels = 60e6, 1e6, 700e6
 	best := sides[0]
 	for _, side := range sides {
-		if float64(images*side*side) <= min(pixels+morePerSecond*seconds, mostPixels) {
+		if float64(images*side*side) <= min(pixels+morePerSecond*seconds, maxPixels) {
 			best = side
 		}
 	}
@@ -49,6 +49,9 @@ func (s *search) nearestSize(side int) arch.Shape {
 	return best
 }
 
+// trainValLen returns how many images there are outside the test split.
+func (s *search) trainValLen() int { return s.set.Train.Len() + s.set.Val.Len() }
+
 func (s *search) network(c Candidate) *arch.Network {
 	return c.Genome.Network(c.Input, len(s.set.Classes), c.Width)
 }
@@ -70,12 +73,12 @@ func (s *search) work(c Candidate) float64 {
 // widths are those that the scheduler chooses among where no limit binds.
 var widths = []float64{0.125, 0.25, 0.375, 0.5, 1, 1.5, 2, 3, 4}
 
-// largestParams bounds what the scheduler widens a network to.
-const largestParams = 30_000_000
+// maxAutoParams bounds what the scheduler widens a network to.
+const maxAutoParams = 30_000_000
 
-// widened returns the candidate at the width that makes the most of some work, as train does for the baseline.
+// widenForWork returns the candidate at the width that makes the most of some work, as train does for the baseline.
 // It ignores the cost limits.
-func (s *search) widened(c Candidate, work float64) Candidate {
+func (s *search) widenForWork(c Candidate, work float64) Candidate {
 	best := c
 	for _, c.Width = range widths {
 		if c.Width > best.Width && s.affords(c, work) {
@@ -89,6 +92,6 @@ func (s *search) widened(c Candidate, work float64) Candidate {
 func (s *search) affords(c Candidate, work float64) bool {
 	net := s.network(c)
 	brief := train.Brief{Work: work * train.ImageWork(net) / s.work(c), Invariance: s.invariance(c)}
-	return method.Limits{MaxParams: largestParams}.Admit(net) &&
-		brief.Affords(net, c.Width, s.set.Train.Len()+s.set.Val.Len())
+	return method.Limits{MaxParams: maxAutoParams}.Admit(net) &&
+		brief.Affords(net, c.Width, s.trainValLen())
 }

@@ -61,18 +61,20 @@ func (s *search) comparisonEnd() float64 {
 	return s.timing.Start + s.timing.Share*max(s.budget()-s.timing.Start, 0)
 }
 
-// measure returns a timing with the devices' speeds.
-func (s *search) measure(ctx context.Context) (timing, error) {
+// measureDevices returns a timing with the devices' speeds.
+func (s *search) measureDevices(ctx context.Context) (timing, error) {
 	t := timing{Slots: 1, Alone: nominalSpeed, Speed: nominalSpeed}
 	if s.Budget == 0 {
 		return t, nil
 	}
 	devices := s.pool.Devices()
-	t.Slots, t.Wide = pool.Slots(devices), slices.ContainsFunc(devices, func(d study.Device) bool { return d.Wide })
+	t.Slots = pool.Slots(devices)
+	t.Wide = slices.ContainsFunc(devices, func(d study.Device) bool { return d.Wide })
 	var err error
-	t.Alone, t.Setup, err = s.gauge(ctx, max(len(devices), 1))
-	if t.Speed = t.Alone; err == nil && t.Slots > len(devices) {
-		t.Speed, t.Setup, err = s.gauge(ctx, t.Slots)
+	t.Alone, t.Setup, err = s.benchmark(ctx, max(len(devices), 1))
+	t.Speed = t.Alone
+	if err == nil && t.Slots > len(devices) {
+		t.Speed, t.Setup, err = s.benchmark(ctx, t.Slots)
 		// Jobs so short may hardly overlap, and no slot can have more than its share of
 		// a device that one job keeps half busy.
 		t.Speed = min(t.Speed, 2*t.Alone*float64(max(len(devices), 1))/float64(t.Slots))
@@ -81,13 +83,13 @@ func (s *search) measure(ctx context.Context) (timing, error) {
 	return t, err
 }
 
-// gauge returns the mean speed and set-up time of so many jobs at once.
-func (s *search) gauge(ctx context.Context, n int) (speed, setup float64, err error) {
+// benchmark returns the mean speed and set-up time of so many jobs at once.
+func (s *search) benchmark(ctx context.Context, n int) (speed, setup float64, err error) {
 	jobs := make([]pool.Job, n)
 	for i := range jobs {
-		jobs[i] = pool.Job{Name: fmt.Sprint(s.asideName("gauge"), "-", i), Gauge: true}
+		jobs[i] = pool.Job{Name: fmt.Sprint(s.auxiliaryName("gauge"), "-", i), Gauge: true}
 	}
-	outcomes, err := s.aside(ctx, "measuring", jobs)
+	outcomes, err := s.runAuxiliary(ctx, "measuring", jobs)
 	if err != nil {
 		return 0, 0, err
 	}
@@ -106,40 +108,42 @@ func (s *search) gauge(ctx context.Context, n int) (speed, setup float64, err er
 const (
 	trialWidth = 0.5 // on a wide device, twice that
 	// Small data is scored by cross-validation, until this many images have been held out.
-	enoughScored = 500
-	mostScored   = 4000
+	enoughHeldOut = 500
+	maxHeldOut    = 4000
 	// A trial longer than this tells no more, so further time goes into more trials.
-	mostTrialEpochs, mostTrialImages = 40, 500_000
+	maxTrialEpochs, maxTrialImages = 40, 500_000
 )
 
 // chooseTiming measures the devices, and decides how much of the time the comparison gets and how it is spent.
 func (s *search) chooseTiming(ctx context.Context) (timing, error) {
-	t, err := s.measure(ctx)
+	t, err := s.measureDevices(ctx)
 	if err != nil {
 		return t, err
 	}
-	seconds, examples := max(s.budget()-t.Start, 0), s.set.Train.Len()+s.set.Val.Len()
+	seconds, examples := max(s.budget()-t.Start, 0), s.trainValLen()
 	t.Share = max(comparisonShare(s.baselineEpochs(seconds*t.Alone)), s.plan.LeastShare)
 	final := train.Brief{Work: (1 - t.Share) * seconds * t.Alone, Width: s.Width, Invariance: s.problem.Invariance}
 	s.timing = t // which decides the batch
 	start := Candidate{Genome: catalog.Baseline(), Input: s.nearestSize(final.Side(examples)), Width: s.trialWidth()}
-	if t.FinalWork = final.Work; s.limited() && s.Base == nil && !s.admits(s.widened(start, final.Work), s.ceiling()) {
-		if compact, fits := s.compact(start, stages.Genome{}, s.ceiling(), final.Work); fits {
+	t.FinalWork = final.Work
+	if s.limited() && s.Base == nil && !s.withinLimits(s.widenForWork(start, final.Work), s.costLimits()) {
+		if compact, fits := s.compact(start, stages.Genome{}, s.costLimits(), final.Work); fits {
 			start, t.Compact = compact, true
 		}
 	}
 	t.Input, t.Genome, t.Width, t.Recipe = start.Input, start.Genome.String(), start.Width, start.Recipe
 
-	if t.Folds = 1; s.set.Val.Len() < enoughScored*3/4 {
-		t.Folds = min(max(divideUp(enoughScored, max(examples/pool.FoldShare, 1)), 2), pool.FoldShare)
+	t.Folds = 1
+	if s.set.Val.Len() < enoughHeldOut*3/4 {
+		foldSize := max(examples/pool.FoldShare, 1)
+		t.Folds = min(max(divideUp(enoughHeldOut, foldSize), 2), pool.FoldShare)
 	}
 	// A thousand times the time buys ten times the trials, and each is a hundred times as long.
 	slotSeconds := firstShare * t.Share * seconds * float64(t.Slots)
-	trials := cmp.Or(float64(s.plan.Candidates),
-		max(2.7*math.Cbrt(slotSeconds*t.Speed/nominalSpeed), float64(s.plan.Round), float64(t.Slots)))
-	each := max(slotSeconds/trials/float64(t.Folds)-t.Setup, t.Setup)
-	work := s.work(start)
-	t.Images = min(each*t.Speed/work, float64(mostTrialEpochs*examples), mostTrialImages)
+	affordable := 2.7 * math.Cbrt(slotSeconds*t.Speed/nominalSpeed)
+	trials := cmp.Or(float64(s.plan.Candidates), max(affordable, float64(s.plan.Round), float64(t.Slots)))
+	foldSeconds := max(slotSeconds/trials/float64(t.Folds)-t.Setup, t.Setup)
+	t.Images = min(foldSeconds*t.Speed/s.work(start), float64(maxTrialEpochs*examples), maxTrialImages)
 	return t, nil
 }
 
@@ -154,12 +158,14 @@ func (s *search) trialWidth() float64 {
 func (s *search) baselineEpochs(work float64) float64 {
 	const ample = 2 // width
 	net := arch.Baseline(s.problem.Input, len(s.set.Classes), ample)
-	return work / train.ImageWork(net) / float64(s.set.Train.Len()+s.set.Val.Len())
+	return work / train.ImageWork(net) / float64(s.trainValLen())
 }
 
 // comparisonShare returns the part of the time that is better spent on comparing than on training one network.
 // That is little while one network gains from every second, and grows as so many epochs saturate the data.
 func comparisonShare(epochs float64) float64 {
-	const least, most, fewEpochs, perDoubling = 0.15, 0.4, 16, 0.07
-	return min(max(least+perDoubling*math.Log2(epochs/fewEpochs), least), most)
+	const least, most = 0.15, 0.4
+	const fewEpochs, perDoubling = 16, 0.07
+	share := least + perDoubling*math.Log2(epochs/fewEpochs)
+	return min(max(share, least), most)
 }

@@ -19,7 +19,7 @@ func (s *search) baseCandidate() Candidate {
 }
 
 // update goes on from a model. Its network is settled, so only the learning rate is left to compare.
-func (c *contest) update(ctx context.Context) error {
+func (c *selection) update(ctx context.Context) error {
 	base, err := c.Base.Adapted(arch.Shape(c.set.Shape), c.set.Classes)
 	if err != nil {
 		return err
@@ -34,25 +34,26 @@ func (c *contest) update(ctx context.Context) error {
 	c.timing.Folds = 1 // It has learnt from most of the training images.
 	var trials []*trial
 	changes := []string{"", "a lower learning rate", "a higher learning rate"}
-	for i, rate := range []float64{1, 1.0 / 3, 3} {
+	for i, learningRateFactor := range []float64{1, 1.0 / 3, 3} {
 		candidate := Candidate{
 			Genome: method.Layers{Name: "updated model", Of: base.Network},
 			Width:  1,
 			Input:  base.Network.Input,
 		}
-		candidate.Recipe.Rate = rate
+		candidate.Recipe.Rate = learningRateFactor
 		if i > 0 {
 			candidate.Parent, candidate.Change = trials[0].ID, changes[i]
 		}
 		trials = append(trials, c.newTrial(study.Candidate, candidate, 0))
 	}
-	if err := c.enter(trials); err != nil {
+	if err := c.recordTrials(trials); err != nil {
 		return err
 	}
 	const share = 0.05 // of the budget, for each
 	err = c.train(ctx, stage{"learning rates", 0, 1}, trials, func(t *trial) pool.Job {
-		job, _ := c.jobSeeing(t.candidate, share*c.budget()*c.timing.Speed/c.work(t.candidate))
-		if job.From, job.Keep = baseFile, false; c.Budget > 0 {
+		job, _ := c.jobWithImages(t.candidate, share*c.budget()*c.timing.Speed/c.work(t.candidate))
+		job.From, job.Keep = baseFile, false
+		if c.Budget > 0 {
 			job.Limit = 2 * share * c.budget()
 		}
 		return job
@@ -63,11 +64,11 @@ func (c *contest) update(ctx context.Context) error {
 	}
 	c.timing.spent += share * c.budget() * float64(len(trials))
 	best := ranked[0]
-	if !trials[0].failed() && !advantageOf(best.last(), trials[0].last()).beyond(1) {
+	if !trials[0].failed() && !advantageOf(best.last(), trials[0].last()).exceeds(1) {
 		best = trials[0]
 	}
 	best.from = baseFile
-	c.note(trials, trials)
+	c.addAblations(trials, trials)
 	return c.finish(ctx, []*trial{best}, c.sentences())
 }
 
@@ -76,18 +77,19 @@ func (s *search) learnAll(ctx context.Context, d delivery, scored *model.Model) 
 	c := d.members[0].candidate
 	c.Genome, c.Width = method.Layers{Name: scored.Network.Genome, Of: scored.Network}, 1
 	all := []*trial{s.newTrial(study.Final, c, d.members[0].Round+1)}
-	if err := s.enter(all); err != nil {
+	if err := s.recordTrials(all); err != nil {
 		return nil, err
 	}
 	seconds, examples := allShare*s.budget(), s.set.All().Len()
 	images := seconds * s.imagesPerSecond(d.members[0].candidate, d.members[0]) / float64(len(d.members))
-	job := pool.Job{Train: examples, From: wholeFile(d.members), Keep: true, Seed: s.Seed}
-	job.Recipe = seeing(model.UpdateRecipe(scored.Training.Recipe), examples, images)
+	job := pool.Job{Train: examples, From: ensembleName(d.members), Keep: true, Seed: s.Seed}
+	job.Recipe = withImages(model.UpdateRecipe(scored.Training.Recipe), examples, images)
 	if s.Budget > 0 {
-		job.Limit = max(min(s.budget()-s.clock()-reportSeconds, 2*seconds), seconds/2)
+		left := s.budget() - s.clock() - reportSeconds
+		job.Limit = max(min(left, 2*seconds), seconds/2)
 	}
-	if err := s.train(ctx, stage{"learning from every image", 0, 1}, all,
-		func(*trial) pool.Job { return job }); err != nil {
+	jobOf := func(*trial) pool.Job { return job }
+	if err := s.train(ctx, stage{"learning from every image", 0, 1}, all, jobOf); err != nil {
 		return nil, err
 	}
 	if all[0].failed() {

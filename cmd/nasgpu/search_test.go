@@ -24,7 +24,8 @@ import (
 var kills = flag.Int("kills", 6, "how many times TestSearchOutlivesKills kills a search")
 
 func tinySearch(method, dir string) []string {
-	args := []string{"nasgpu", "search", method, "--out", dir, "--device", "cpu", "--size", "10", "--images", "1000", "--epochs", "1", "--final-epochs", "3"}
+	args := []string{"nasgpu", "search", method, "--out", dir, "--device", "cpu"}
+	args = append(args, "--size", "10", "--images", "1000", "--epochs", "1", "--final-epochs", "3")
 	if method == "dna" {
 		return append(args, "--candidates", "6", "--width", "0.1")
 	}
@@ -113,7 +114,8 @@ func courseOf(t *testing.T, dir string) course {
 func (want course) check(t *testing.T, dir string) {
 	t.Helper()
 	if got := courseOf(t, dir); !reflect.DeepEqual(got, want) {
-		t.Fatalf("the models are equal: %v; the trials are\n%+v\nnot\n%+v", bytes.Equal(got.model, want.model), got.trials, want.trials)
+		t.Fatalf("the models are equal: %v; the trials are\n%+v\nnot\n%+v",
+			bytes.Equal(got.model, want.model), got.trials, want.trials)
 	}
 }
 
@@ -184,7 +186,8 @@ func TestSearchOutlivesMishaps(t *testing.T) {
 		c.until("candidate ")
 		_ = c.Process.Signal(syscall.SIGINT)
 		c.expect(t, 130, "study saved")
-		if s := readStudy(t, dir); s.Live || slices.ContainsFunc(s.Trials, func(t study.Trial) bool { return t.State == study.Running }) {
+		running := func(t study.Trial) bool { return t.State == study.Running }
+		if s := readStudy(t, dir); s.Live || slices.ContainsFunc(s.Trials, running) {
 			t.Errorf("a stopped study has running trials: %+v", s)
 		}
 		startChild(t, "nasgpu", "resume", dir, "--device", "cpu").expect(t, 0, "going on")

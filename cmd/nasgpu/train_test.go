@@ -25,7 +25,8 @@ import (
 // line with cue in it, and returns the exit status and all of standard error.
 func trainUntil(t *testing.T, out, cue string, then func(*os.Process), flags ...string) (int, string) {
 	t.Helper()
-	args := []string{"train", "--device", "cpu", "--arch", "baseline", "--width", "0.1", "--size", "8", "--epochs", "5", "--out", out}
+	args := []string{"train", "--device", "cpu", "--out", out}
+	args = append(args, "--arch", "baseline", "--width", "0.1", "--size", "8", "--epochs", "5")
 	cmd := exec.CommandContext(t.Context(), "nasgpu", append(args, flags...)...)
 	stderr, err := cmd.StderrPipe()
 	if err == nil {
@@ -55,14 +56,16 @@ func TestTrainResumesToTheUnbrokenModel(t *testing.T) {
 		}
 	}
 	expect(0, "epoch 1:", whole, "", nil)
-	expect(143, "repeat the command with --out "+broken, broken, "epoch 1:", func(p *os.Process) { _ = p.Signal(syscall.SIGTERM) })
+	stop := func(p *os.Process) { _ = p.Signal(syscall.SIGTERM) }
+	expect(143, "repeat the command with --out "+broken, broken, "epoch 1:", stop)
 	expect(1, "other settings or data", broken, "", nil, "--seed", "2")
 	expect(-1, "going on from", broken, "going on from", func(p *os.Process) {
 		defer p.Kill() //nolint:errcheck // the status shows it
 		_ = p.Signal(syscall.SIGSTOP)
 		expect(1, "another process is training", broken, "", nil)
 	})
-	if _, err := renameio.NewPendingFile(broken+".checkpoint", renameio.WithTempDir(dir)); err != nil { // as if killed while saving
+	// as if killed while saving
+	if _, err := renameio.NewPendingFile(broken+".checkpoint", renameio.WithTempDir(dir)); err != nil {
 		t.Fatal(err)
 	}
 	expect(0, "going on from", broken, "", nil)
@@ -119,7 +122,8 @@ func TestABudgetedRunKeepsItsChoicesOnResuming(t *testing.T) {
 		t.Fatalf("status %d:\n%s", status, first)
 	}
 	status, second := trainUntil(t, out, "", nil, "--budget", "5m", "--epochs", "3")
-	if status != 0 || !strings.Contains(second, "going on from") || !strings.Contains(first, choices.FindString(second)+"\n") || !choices.MatchString(second) {
+	if status != 0 || !strings.Contains(second, "going on from") ||
+		!strings.Contains(first, choices.FindString(second)+"\n") || !choices.MatchString(second) {
 		t.Errorf("status %d after:\n%s\nand:\n%s", status, first, second)
 	}
 }
@@ -127,7 +131,8 @@ func TestABudgetedRunKeepsItsChoicesOnResuming(t *testing.T) {
 func TestEvalReproducesTheReportedScore(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "model")
 	result := func(args ...string) (fields map[string]any) {
-		out, err := exec.CommandContext(t.Context(), "nasgpu", append(args, "--json", "--device", "cpu", "--data", "mnist-sample")...).Output()
+		args = append(args, "--json", "--device", "cpu", "--data", "mnist-sample")
+		out, err := exec.CommandContext(t.Context(), "nasgpu", args...).Output()
 		if err := errors.Join(err, json.Unmarshal(out, &fields)); err != nil {
 			t.Fatal(err)
 		}

@@ -132,7 +132,8 @@ func (t Trainer) sweep() {
 	dir, name := filepath.Split(t.Checkpoint())
 	entries, _ := os.ReadDir(filepath.Clean(dir))
 	for _, e := range entries {
-		if random, ok := strings.CutPrefix(e.Name(), "."+name); ok && random != "" && strings.Trim(random, "0123456789") == "" {
+		random, ok := strings.CutPrefix(e.Name(), "."+name)
+		if ok && random != "" && strings.Trim(random, "0123456789") == "" {
 			_ = os.Remove(filepath.Join(dir, e.Name())) // It only wastes room.
 		}
 	}

@@ -19,18 +19,18 @@ import (
 )
 
 const (
-	longestSave = 5 * time.Second // that a signal may wait for
+	maxSaveTime = 5 * time.Second // that a signal may wait for
 	curvePoints = 200             // about the most that a job with a Limit reports
 )
 
-// An outside error comes from the store or the caller, and so is not the job's fault.
-type outside struct{ error }
+// A callerError comes from the store or the caller, and so is not the job's fault.
+type callerError struct{ error }
 
-func blameOutside(err error) error {
+func asCallerError(err error) error {
 	if err == nil {
 		return nil
 	}
-	return outside{err}
+	return callerError{err}
 }
 
 // An execution is one attempt at a job.
@@ -45,12 +45,12 @@ type execution struct {
 	outcome study.Outcome
 	last    study.Point // of the curve
 
-	cadence          *train.Cadence
-	started, plotted time.Time // when the attempt started, and when it last reported a point
-	deadline         time.Time // zero for none
-	firstStep        int       // reached at the end of set-up
-	underWay         float64   // seconds from the start until then
-	done             float64   // the share of the job before this fold
+	cadence              *train.Cadence
+	started, lastPointAt time.Time // when the attempt started, and when it last reported a point
+	deadline             time.Time // zero for none
+	firstStep            int       // reached at the end of set-up
+	setupSeconds         float64   // seconds from the start until then
+	earlierFolds         float64   // the share of the job before this fold
 }
 
 // Execute runs a job on a device, from its checkpoint if the store has one, and reports its start, progress
@@ -74,14 +74,14 @@ func Execute(
 	}
 	e.report = func(event Event) error {
 		event.Job, event.Device = job.Name, device.Info().Name
-		return blameOutside(report(event))
+		return asCallerError(report(event))
 	}
 	err := e.execute(ctx)
 	e.outcome.Seconds = time.Since(e.started).Seconds()
 	if err == nil {
 		return e.outcome, nil
 	}
-	if cause, ok := errors.AsType[outside](err); ok {
+	if cause, ok := errors.AsType[callerError](err); ok {
 		return study.Outcome{}, cause.error
 	}
 	switch {
@@ -108,7 +108,7 @@ func (e *execution) execute(ctx context.Context) (err error) {
 	case e.Test:
 		return e.test(ctx)
 	case e.Look:
-		return e.look(ctx)
+		return e.findInvariance(ctx)
 	case e.Gauge:
 		e.outcome.Speed, err = train.MeasureSpeed(ctx, e.device)
 		return err
@@ -140,7 +140,7 @@ func (e *execution) execute(ctx context.Context) (err error) {
 	if err := e.report(Event{Point: &e.last}); err != nil || !e.Keep {
 		return err
 	}
-	return e.keep()
+	return e.saveModel()
 }
 
 func (e *execution) start(ctx context.Context, examples, val []int32) (err error) {
@@ -159,12 +159,12 @@ func (e *execution) start(ctx context.Context, examples, val []int32) (err error
 	}
 	if checkpoint, err := e.store.Get(CheckpointFile(e.Name)); err == nil {
 		// A checkpoint only saves time, so one that cannot be used is passed over.
-		if e.run, err = train.Start(ctx, e.device, e.data, e.job, checkpoint); err == nil ||
-			errors.Is(err, engine.ErrDeviceLost) {
+		e.run, err = train.Start(ctx, e.device, e.data, e.job, checkpoint)
+		if err == nil || errors.Is(err, engine.ErrDeviceLost) {
 			return err
 		}
 	} else if !errors.Is(err, fs.ErrNotExist) {
-		return outside{err}
+		return callerError{err}
 	}
 	e.run, err = train.Start(ctx, e.device, e.data, e.job, nil)
 	return err
@@ -189,8 +189,9 @@ func Model(store Store, job string) (*model.Model, error) {
 func (e *execution) train(ctx context.Context) error {
 	e.cadence, e.firstStep = e.run.Cadence(), 0
 	err := e.run.Train(ctx, train.Control{Progress: e.progress, Epoch: e.epoch, Deadline: e.deadline})
-	if ctx.Err() != nil && errors.Is(err, ctx.Err()) && e.Folds < 2 && e.cadence.Worthwhile(longestSave) {
-		return errors.Join(err, e.save())
+	interrupted := ctx.Err() != nil && errors.Is(err, ctx.Err())
+	if interrupted && e.Folds < 2 && e.cadence.Worthwhile(maxSaveTime) {
+		return errors.Join(err, e.saveCheckpoint())
 	}
 	if curve := e.run.Curve(); len(curve) > 0 {
 		e.last = *e.point(curve[len(curve)-1])
@@ -202,37 +203,40 @@ func (e *execution) train(ctx context.Context) error {
 func (e *execution) progress(p train.Progress) error {
 	now, o := time.Since(e.started).Seconds(), &e.outcome
 	if e.firstStep == 0 {
-		o.Setup, o.Speed, e.firstStep, e.underWay = cmp.Or(o.Setup, now), p.ImagesPerSecond, p.Step, now
-	} else if now > e.underWay {
-		o.Speed = float64((p.Step-e.firstStep)*min(e.Recipe.Batch, len(e.job.Examples))) / (now - e.underWay)
+		o.Setup, o.Speed = cmp.Or(o.Setup, now), p.ImagesPerSecond
+		e.firstStep, e.setupSeconds = p.Step, now
+	} else if now > e.setupSeconds {
+		images := (p.Step - e.firstStep) * min(e.Recipe.Batch, len(e.job.Examples))
+		o.Speed = float64(images) / (now - e.setupSeconds)
 	}
 	if e.Folds < 2 {
-		if err := e.cadence.SaveIfDue(p, e.save); err != nil {
+		if err := e.cadence.SaveIfDue(p, e.saveCheckpoint); err != nil {
 			return err
 		}
 	}
-	return e.report(Event{Progress: e.done + float64(p.Step)/float64(p.Steps)/float64(max(e.Folds, 1))})
+	ofFold := float64(p.Step) / float64(p.Steps)
+	return e.report(Event{Progress: e.earlierFolds + ofFold/float64(max(e.Folds, 1))})
 }
 
 func (e *execution) epoch(epoch train.Epoch) error {
 	if e.run.Done() || e.Folds > 1 {
 		return nil
 	}
-	if slices.ContainsFunc(e.Gates,
-		func(g method.Gate) bool { return g.Epoch == epoch.Epoch && epoch.ValAccuracy < g.Accuracy }) {
+	fails := func(g method.Gate) bool { return g.Epoch == epoch.Epoch && epoch.ValAccuracy < g.Accuracy }
+	if slices.ContainsFunc(e.Gates, fails) {
 		e.outcome.State = study.Stopped
 		return train.Stop
 	}
-	if time.Since(e.plotted).Seconds() < e.Limit/curvePoints {
+	if time.Since(e.lastPointAt).Seconds() < e.Limit/curvePoints {
 		return nil
 	}
-	e.plotted = time.Now()
+	e.lastPointAt = time.Now()
 	return e.report(Event{Point: e.point(epoch)})
 }
 
 func (e *execution) point(epoch train.Epoch) *study.Point {
 	p := &study.Point{
-		Epoch: min(float64(epoch.Epoch), float64(epoch.Epoch-1)+e.share(epoch)),
+		Epoch: min(float64(epoch.Epoch), float64(epoch.Epoch-1)+e.epochFraction(epoch)),
 		Train: study.Score{Accuracy: epoch.Accuracy, Loss: epoch.Loss},
 	}
 	if len(e.job.Val) > 0 {
@@ -241,8 +245,8 @@ func (e *execution) point(epoch train.Epoch) *study.Point {
 	return p
 }
 
-// share returns how much of the training images an epoch covered: less than all if the schedule ended inside it.
-func (e *execution) share(epoch train.Epoch) float64 {
+// epochFraction returns how much of the training images an epoch covered: under 1 if the schedule ended inside it.
+func (e *execution) epochFraction(epoch train.Epoch) float64 {
 	images := epoch.Images
 	if epoch.Epoch > 1 {
 		images -= e.run.Curve()[epoch.Epoch-2].Images
@@ -250,24 +254,24 @@ func (e *execution) share(epoch train.Epoch) float64 {
 	return float64(images) / float64(len(e.job.Examples))
 }
 
-func (e *execution) save() error {
+func (e *execution) saveCheckpoint() error {
 	checkpoint, err := e.run.Checkpoint()
 	if err != nil {
 		return err
 	}
-	return blameOutside(e.store.Put(CheckpointFile(e.Name), checkpoint))
+	return asCallerError(e.store.Put(CheckpointFile(e.Name), checkpoint))
 }
 
-func (e *execution) keep() error {
+func (e *execution) saveModel() error {
 	weights, err := e.run.Weights()
 	if err != nil {
 		return err
 	}
-	return e.put(weights)
+	return e.putModel(weights)
 }
 
-// put stores the job's model.
-func (e *execution) put(weights arch.Values) error {
+// putModel stores the job's model.
+func (e *execution) putModel(weights arch.Values) error {
 	training := model.Training{Recipe: e.Recipe, Seed: e.Seed, Device: e.device.Info().Name}
 	if e.run != nil {
 		training.Recipe.Epochs = len(e.run.Curve())
@@ -278,10 +282,10 @@ func (e *execution) put(weights arch.Values) error {
 	if err != nil {
 		return err
 	}
-	return blameOutside(e.store.Put(ModelFile(e.Name), content))
+	return asCallerError(e.store.Put(ModelFile(e.Name), content))
 }
 
-func (e *execution) look(ctx context.Context) error {
+func (e *execution) findInvariance(ctx context.Context) error {
 	invariance, err := train.Look(ctx, e.device, e.data, e.Seed, time.Duration(e.Limit*float64(time.Second)))
 	if err == nil {
 		e.outcome.Invariance = &invariance
@@ -292,7 +296,7 @@ func (e *execution) look(ctx context.Context) error {
 func (e *execution) test(ctx context.Context) error {
 	m, err := Model(e.store, e.From)
 	if err != nil {
-		return outside{err}
+		return callerError{err}
 	}
 	scores, err := m.Score(ctx, e.device, e.data.At(m.Network.Input).Set.Test)
 	if err != nil {
@@ -302,5 +306,5 @@ func (e *execution) test(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return blameOutside(e.store.Put(TestFile(e.Name), content))
+	return asCallerError(e.store.Put(TestFile(e.Name), content))
 }

@@ -43,7 +43,7 @@ func (e *execution) crossValidate(ctx context.Context) error {
 		logits = append(logits, own...)
 		labels = append(labels, e.data.Labels(score)...)
 	}
-	if err := e.assess(logits, labels, train.UsualScale(e.Recipe.Smoothing)); err != nil {
+	if err := e.scoreLogits(logits, labels, train.UsualScale(e.Recipe.Smoothing)); err != nil {
 		return err
 	}
 	e.last.Val = e.outcome.Val
@@ -56,33 +56,35 @@ func (e *execution) trainFold(ctx context.Context, k int, learn, score []int32) 
 	}
 	defer func() { err = errors.Join(err, e.run.Close()) }()
 	if e.Limit > 0 {
-		e.deadline = e.started.Add(time.Duration(e.Limit * float64(k+1) / float64(e.Folds) * float64(time.Second)))
+		seconds := e.Limit * float64(k+1) / float64(e.Folds)
+		e.deadline = e.started.Add(time.Duration(seconds * float64(time.Second)))
 	}
-	e.done = float64(k) / float64(e.Folds)
+	e.earlierFolds = float64(k) / float64(e.Folds)
 	if err := e.train(ctx); err != nil {
 		return nil, err
 	}
 	if k == 0 && e.Keep {
-		if err := e.keep(); err != nil {
+		if err := e.saveModel(); err != nil {
 			return nil, err
 		}
 	}
 	return e.run.Logits(ctx, score)
 }
 
-// assess gives the outcome its scores, from the logits of held-out images. Their scale is expected to be near one.
-func (e *execution) assess(logits []float32, labels []int32, usualScale float64) error {
+// scoreLogits gives the outcome its scores, from the logits of held-out images. Their scale is expected to be near one.
+func (e *execution) scoreLogits(logits []float32, labels []int32, usualScale float64) error {
 	if len(labels) == 0 {
 		return errors.New("no images are left to score")
 	}
-	o, classes, right := &e.outcome, e.Network.Classes, 0
+	o, classes := &e.outcome, e.Network.Classes
+	correct := 0
 	for i, label := range labels {
 		if row := logits[i*classes:][:classes]; slices.Index(row, slices.Max(row)) == int(label) {
-			right++
+			correct++
 		}
 	}
 	o.Val = &study.Score{
-		Accuracy: float64(right) / float64(len(labels)),
+		Accuracy: float64(correct) / float64(len(labels)),
 		Loss:     stat.Mean(train.Calibration{}.Losses(logits, labels), nil),
 	}
 	if finite := o.Val.Loss < 1e30; !finite {
@@ -98,7 +100,8 @@ func (e *execution) assess(logits []float32, labels []int32, usualScale float64)
 	blocks := min(study.Blocks, len(losses))
 	o.Scored, o.Blocks = len(labels), nil
 	for b := range blocks {
-		o.Blocks = append(o.Blocks, float32(stat.Mean(losses[b*len(losses)/blocks:(b+1)*len(losses)/blocks], nil)))
+		block := losses[b*len(losses)/blocks : (b+1)*len(losses)/blocks]
+		o.Blocks = append(o.Blocks, float32(stat.Mean(block, nil)))
 	}
 	return nil
 }
@@ -119,5 +122,5 @@ func (e *execution) calibrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return e.assess(logits, e.data.Labels(val), train.UsualScale(e.Recipe.Smoothing))
+	return e.scoreLogits(logits, e.data.Labels(val), train.UsualScale(e.Recipe.Smoothing))
 }

@@ -19,10 +19,10 @@ import (
 // loss shows which job is at fault and fails no other. Local serves one Run at a time.
 type Local struct {
 	data    *train.Data
-	members []*member
+	devices []*localDevice
 }
 
-type member struct {
+type localDevice struct {
 	engine.Device
 	slots, busy int
 	lost        error
@@ -32,7 +32,7 @@ type member struct {
 func NewLocal(devices []engine.Device, data *train.Data) *Local {
 	l := &Local{data: data}
 	for _, d := range devices {
-		l.members = append(l.members, &member{Device: d, slots: max(1, d.Info().Slots)})
+		l.devices = append(l.devices, &localDevice{Device: d, slots: max(1, d.Info().Slots)})
 	}
 	return l
 }
@@ -49,7 +49,7 @@ func Describe(d engine.Device) study.Device {
 // Devices lists the devices that have not been lost.
 func (l *Local) Devices() []study.Device {
 	var devices []study.Device
-	for _, m := range l.members {
+	for _, m := range l.devices {
 		if m.lost == nil {
 			devices = append(devices, Describe(m.Device))
 		}
@@ -57,8 +57,8 @@ func (l *Local) Devices() []study.Device {
 	return devices
 }
 
-// takes returns how many of m's slots a job occupies.
-func (m *member) takes(job Job) int {
+// slotsFor returns how many of m's slots a job occupies.
+func (m *localDevice) slotsFor(job Job) int {
 	if job.Faults > 0 {
 		return m.slots
 	}
@@ -66,10 +66,10 @@ func (m *member) takes(job Job) int {
 }
 
 // place returns the least busy device with room for a job, or nil.
-func (l *Local) place(job Job) *member {
-	var best *member
-	for _, m := range l.members {
-		if m.lost == nil && m.busy+m.takes(job) <= m.slots && (best == nil || m.busy < best.busy) {
+func (l *Local) place(job Job) *localDevice {
+	var best *localDevice
+	for _, m := range l.devices {
+		if m.lost == nil && m.busy+m.slotsFor(job) <= m.slots && (best == nil || m.busy < best.busy) {
 			best = m
 		}
 	}
@@ -79,7 +79,7 @@ func (l *Local) place(job Job) *member {
 // An attempt is a job's stay on one device.
 type attempt struct {
 	job     Job
-	on      *member
+	on      *localDevice
 	outcome study.Outcome
 	err     error
 }
@@ -94,7 +94,8 @@ func (l *Local) Run(ctx context.Context, jobs []Job, store Store, report func(Ev
 		defer mu.Unlock()
 		return report(e)
 	}
-	queue, ended, running := slices.Clip(jobs), make(chan attempt), 0
+	queue := slices.Clip(jobs)
+	ended, running := make(chan attempt), 0
 	var failure error
 	for {
 		for len(queue) > 0 && ctx.Err() == nil {
@@ -102,8 +103,9 @@ func (l *Local) Run(ctx context.Context, jobs []Job, store Store, report func(Ev
 			if a.on == nil {
 				break
 			}
-			queue, running = queue[1:], running+1
-			a.on.busy += a.on.takes(a.job)
+			queue = queue[1:]
+			running++
+			a.on.busy += a.on.slotsFor(a.job)
 			go func() {
 				a.outcome, a.err = Execute(ctx, a.on.Device, l.data, a.job, store, serial)
 				ended <- a
@@ -114,8 +116,9 @@ func (l *Local) Run(ctx context.Context, jobs []Job, store Store, report func(Ev
 		}
 		a := <-ended
 		running--
-		again, err := a.settle(serial)
-		if queue = append(queue, again...); err != nil {
+		again, err := a.finish(serial)
+		queue = append(queue, again...)
+		if err != nil {
 			failure = cmp.Or(failure, err)
 			cancel()
 		}
@@ -123,17 +126,19 @@ func (l *Local) Run(ctx context.Context, jobs []Job, store Store, report func(Ev
 	if failure != nil || len(queue) == 0 {
 		return failure
 	}
-	return cmp.Or(ctx.Err(), l.exhausted())
+	return cmp.Or(ctx.Err(), l.noDeviceError())
 }
 
-// settle reports how an attempt ended, and returns its job if that must run again.
-func (a attempt) settle(report func(Event) error) (again []Job, err error) {
-	a.on.busy -= a.on.takes(a.job)
+// finish reports how an attempt ended, and returns its job if that must run again.
+func (a attempt) finish(report func(Event) error) (again []Job, err error) {
+	a.on.busy -= a.on.slotsFor(a.job)
 	event := Event{Job: a.job.Name, Device: a.on.Info().Name, Outcome: &a.outcome}
 	if errors.Is(a.err, engine.ErrDeviceLost) {
 		a.on.lost = cmp.Or(a.on.lost, a.err)
-		if a.job.Faults++; a.job.Faults == 1 {
-			event.Outcome, event.Lost, again = nil, a.err.Error(), []Job{a.job}
+		a.job.Faults++
+		if a.job.Faults == 1 {
+			event.Outcome, event.Lost = nil, a.err.Error()
+			again = []Job{a.job}
 		} else {
 			a.outcome = study.Outcome{State: study.Failed, Error: "a second device was lost under it: " + a.err.Error()}
 		}
@@ -143,9 +148,9 @@ func (a attempt) settle(report func(Event) error) (again []Job, err error) {
 	return again, report(event)
 }
 
-func (l *Local) exhausted() error {
+func (l *Local) noDeviceError() error {
 	err := ErrNoDevice
-	for _, m := range l.members {
+	for _, m := range l.devices {
 		err = fmt.Errorf("%w; %s: %w", err, m.Info().Name, m.lost)
 	}
 	return err

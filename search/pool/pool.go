@@ -28,8 +28,8 @@ type Pool interface {
 	Run(ctx context.Context, jobs []Job, store Store, report func(Event) error) error
 }
 
-// A Gathering is a Pool that may start without devices.
-type Gathering interface {
+// An Elastic is a Pool that may start without devices.
+type Elastic interface {
 	// Ready returns once a device can take a job.
 	Ready(ctx context.Context) error
 }
@@ -42,11 +42,12 @@ type Job struct {
 	Network *arch.Network `json:"network"`
 	Recipe  train.Recipe  `json:"recipe"`
 	Seed    uint64        `json:"seed"`
-	Train   int           `json:"train"`           // learn from the first so many of the training, validation and test images, in that order
-	Val     int           `json:"val,omitempty"`   // score the last so many validation images after each epoch
-	Gates   []method.Gate `json:"gates,omitempty"` // need Val
-	From    string        `json:"from,omitempty"`  // start from the weights that the job of this name kept
-	Keep    bool          `json:"keep,omitempty"`  // leave the trained model in the store, as ModelFile(Name)
+	// Train is how many images to learn from: the first of the training, validation and test images, in that order.
+	Train int           `json:"train"`
+	Val   int           `json:"val,omitempty"`   // score the last so many validation images after each epoch
+	Gates []method.Gate `json:"gates,omitempty"` // need Val
+	From  string        `json:"from,omitempty"`  // start from the weights that the job of this name kept
+	Keep  bool          `json:"keep,omitempty"`  // leave the trained model in the store, as ModelFile(Name)
 	// Limit, if not 0, shortens the schedule as far as is needed to finish so many seconds after the job starts.
 	Limit float64 `json:"limit,omitempty"`
 	// Folds, if not 0, scores only at the end, and gives the outcome its Blocks. Above 1 it takes the place of

@@ -9,6 +9,7 @@ import (
 	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/pretrained"
 	"github.com/nasgpu/nasgpu/engine/train"
+	"github.com/nasgpu/nasgpu/search/study"
 )
 
 // A Head says what becomes of the pretrained network's head in the weights that a job starts from.
@@ -25,7 +26,7 @@ const (
 func (e *execution) startingPoint() (*train.StartingPoint, error) {
 	m, err := Model(e.store, e.From)
 	if err != nil {
-		return nil, outside{err}
+		return nil, callerError{err}
 	}
 	weight, bias := pretrained.HeadLayer+"."+string(arch.Weight), pretrained.HeadLayer+"."+string(arch.Bias)
 	switch e.Head {
@@ -45,7 +46,8 @@ func (e *execution) startingPoint() (*train.StartingPoint, error) {
 func (e *execution) probeExamples() (examples []int32, folds []int) {
 	for k := range min(e.Folds, FoldShare) {
 		_, score := e.fold(k)
-		examples, folds = append(examples, score...), append(folds, slices.Repeat([]int{k}, len(score))...)
+		examples = append(examples, score...)
+		folds = append(folds, slices.Repeat([]int{k}, len(score))...)
 	}
 	others := e.data.TrainVal()[len(examples):]
 	if e.Folds == 1 {
@@ -58,7 +60,7 @@ func (e *execution) probeExamples() (examples []int32, folds []int) {
 func (e *execution) probe(ctx context.Context) error {
 	content, err := e.store.Get(ModelFile(e.From))
 	if err != nil {
-		return outside{fmt.Errorf("the pretrained weights %s are needed: %w", ModelFile(e.From), err)}
+		return callerError{fmt.Errorf("the pretrained weights %s are needed: %w", ModelFile(e.From), err)}
 	}
 	backbone, err := pretrained.Decode(content)
 	if err != nil {
@@ -81,15 +83,16 @@ func (e *execution) probe(ctx context.Context) error {
 	for _, p := range slices.Concat(probe.Probabilities...) {
 		logits = append(logits, float32(math.Log(float64(p)+1e-20)))
 	}
-	if err := e.assess(logits, features.Labels[:len(logits)/features.Classes], 1); err != nil {
+	if err := e.scoreLogits(logits, features.Labels[:len(logits)/features.Classes], 1); err != nil {
 		return err
 	}
 	if e.job.From, err = backbone.Start(e.Network.Input.C, probe.Head); err != nil {
 		return err
 	}
-	if err := e.put(e.job.From.Weights); err != nil {
+	if err := e.putModel(e.job.From.Weights); err != nil {
 		return err
 	}
-	e.outcome.Epochs, e.last.Epoch, e.last.Train, e.last.Val = 1, 1, *e.outcome.Val, e.outcome.Val
+	e.outcome.Epochs = 1
+	e.last = study.Point{Epoch: 1, Train: *e.outcome.Val, Val: e.outcome.Val}
 	return e.report(Event{Point: &e.last})
 }

@@ -2,6 +2,7 @@ package study
 
 import (
 	"cmp"
+	"math"
 	"slices"
 )
 
@@ -39,20 +40,22 @@ func (o Outcome) CalibratedLoss() (mean float64) {
 // Compare orders the trials of a search best first: by the rungs they finished, with those that
 // a gate stopped after the rest and failures last, and then by the criterion.
 func Compare(by Criterion, a, b Trial) int {
-	merit := func(t Trial) (m [5]float64) {
-		o, rungs := t.Last()
-		if o.Val == nil {
-			return m
-		}
-		m = [...]float64{float64(rungs), 1, 0, o.Val.Accuracy, -o.CalibratedLoss()}
-		if o.State == Stopped {
-			m[1], m[2] = 0, o.Epochs
-		}
-		if by != ByAccuracy {
-			m[3] = 0
-		}
-		return m
+	first, second := rankingKey(by, a), rankingKey(by, b)
+	return cmp.Or(slices.Compare(second, first), cmp.Compare(a.ID, b.ID))
+}
+
+// rankingKey returns numbers that are larger for a better trial, the most important first.
+func rankingKey(by Criterion, t Trial) []float64 {
+	o, rungs := t.Last()
+	if o.Val == nil {
+		return nil
 	}
-	first, second := merit(a), merit(b)
-	return cmp.Or(slices.Compare(second[:], first[:]), cmp.Compare(a.ID, b.ID))
+	survived := math.Inf(1) // epochs
+	if o.State == Stopped {
+		survived = o.Epochs
+	}
+	if by != ByAccuracy {
+		return []float64{float64(rungs), survived, -o.CalibratedLoss()}
+	}
+	return []float64{float64(rungs), survived, o.Val.Accuracy, -o.CalibratedLoss()}
 }

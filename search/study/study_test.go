@@ -43,11 +43,13 @@ func TestReadersFollowALiveStudy(t *testing.T) {
 		must(t, w.AddTrials(Trial{ID: id, Role: Candidate, Genome: "g"}))
 	}
 	good := &Score{0.9, 0.3}
-	must(t, w.StartRun(1, 0, "cpu"), w.AddPoint(1, Point{Epoch: 1, Val: good}), w.EndRun(1, 0, "cpu", Outcome{State: Done, Seconds: 2}),
+	must(t, w.StartRun(1, 0, "cpu"), w.AddPoint(1, Point{Epoch: 1, Val: good}),
+		w.EndRun(1, 0, "cpu", Outcome{State: Done, Seconds: 2}),
 		w.EndRun(1, 0, "late", Outcome{State: Failed}),
 		w.EndRun(2, 0, "cpu", Outcome{State: Done}), w.Stop(2),
 		w.AddPoint(3, Point{Epoch: 1, Val: good}), w.EndRun(3, 0, "cpu", Outcome{State: Diverged, Error: "NaN"}),
-		w.StartRun(4, 0, "cpu"), w.AddPoint(4, Point{Epoch: 1}), w.AddPoint(4, Point{Epoch: 3}), w.AddPoint(4, Point{Epoch: 2}))
+		w.StartRun(4, 0, "cpu"), w.AddPoint(4, Point{Epoch: 1}),
+		w.AddPoint(4, Point{Epoch: 3}), w.AddPoint(4, Point{Epoch: 2}))
 	must(t, w.Flush())
 
 	s, got := states(t, dir)

@@ -16,27 +16,27 @@ import (
 	"github.com/nasgpu/nasgpu/search/method"
 )
 
-// A ceiling is cost limits on one view of a network, with a limit on the latency of all its views.
-type ceiling struct {
+// costLimits bound the size of one view of a network, and the latency of all its views.
+type costLimits struct {
 	method.Limits
 	latency time.Duration
 }
 
-func (s Settings) ceiling() ceiling {
+func (s Settings) costLimits() costLimits {
 	views := int64(max(s.Views, 1))
-	limits := method.Limits{MaxParams: s.MaxParams}
+	perView := method.Limits{MaxParams: s.MaxParams}
 	if s.MaxMACs > 0 {
-		limits.MaxMACs = max(s.MaxMACs/views, 1)
+		perView.MaxMACs = max(s.MaxMACs/views, 1)
 	}
-	return ceiling{limits, s.MaxLatency}
+	return costLimits{perView, s.MaxLatency}
 }
 
-func (s Settings) limited() bool { return s.ceiling() != ceiling{} }
+func (s Settings) limited() bool { return s.costLimits() != costLimits{} }
 
 // boundsViews reports whether a limit would count each view.
 func (s Settings) boundsViews() bool { return s.MaxMACs > 0 || s.MaxLatency > 0 || s.Front > 1 }
 
-func (c ceiling) String() string {
+func (c costLimits) String() string {
 	var parts []string
 	if c.Limits != (method.Limits{}) {
 		parts = append(parts, c.Limits.String())
@@ -51,22 +51,22 @@ func (c ceiling) String() string {
 // Timings of one network differ by about the rest.
 const latencyMargin = 0.88
 
-// admits reports whether a candidate keeps to a ceiling.
-func (s *search) admits(c Candidate, top ceiling) bool {
-	if !top.Admit(s.network(c)) {
+// withinLimits reports whether a candidate keeps to some limits.
+func (s *search) withinLimits(c Candidate, limits costLimits) bool {
+	if !limits.Admit(s.network(c)) {
 		return false
 	}
-	return top.latency == 0 || s.latencyOf(c).Seconds() <= latencyMargin*top.latency.Seconds()
+	return limits.latency == 0 || s.latencyOf(c).Seconds() <= latencyMargin*limits.latency.Seconds()
 }
 
 // latencyOf times a candidate, once in a study's life. One that cannot be timed is infinitely slow.
 func (s *search) latencyOf(c Candidate) time.Duration {
 	const slowest = math.MaxInt64
-	const mostMACsPerSecond = 5e11 // of any core; it spares the timing of what is plainly too slow
+	const maxMACsPerSecond = 5e11 // of any core; it spares the timing of what is plainly too slow
 	net := s.network(c)
 	nodes, _ := net.Resolve()
 	_, macs := nodes.Cost()
-	if s.MaxLatency > 0 && float64(macs) > mostMACsPerSecond*max(s.MaxLatency.Seconds(), 1e-4) {
+	if s.MaxLatency > 0 && float64(macs) > maxMACsPerSecond*max(s.MaxLatency.Seconds(), 1e-4) {
 		return slowest
 	}
 	measure := func() (time.Duration, error) {
@@ -82,7 +82,7 @@ func (s *search) latencyOf(c Candidate) time.Duration {
 		return took
 	}
 	layers, _ := json.Marshal([]any{net.Layers, net.Input})
-	took, err := decide(s, fmt.Sprintf("latency %.12x", sha256.Sum256(layers)), measure)
+	took, err := decideOnce(s, fmt.Sprintf("latency %.12x", sha256.Sum256(layers)), measure)
 	if err != nil { // The study's next record will fail alike.
 		return slowest
 	}
@@ -100,12 +100,12 @@ func timeModel(m *model.Model, effort latency.Effort) (_ latency.Timing, on stri
 	return t, "nasgpu's own runtime in float32 on " + core.Info().Hardware, err
 }
 
-// narrowest is the least width that a limit can force.
-const narrowest = 1.0 / 64
+// minWidth is the least width that a limit can force.
+const minWidth = 1.0 / 64
 
-// narrowed returns the candidate at its width, or else at the widest below that keeps to a ceiling.
-func (s *search) narrowed(c Candidate, top ceiling) (Candidate, bool) {
-	return widest(c, func(c Candidate) bool { return s.admits(c, top) })
+// narrowToFit returns the candidate at its width, or else at the widest below that keeps to some limits.
+func (s *search) narrowToFit(c Candidate, limits costLimits) (Candidate, bool) {
+	return widest(c, func(c Candidate) bool { return s.withinLimits(c, limits) })
 }
 
 // widest returns the candidate at the largest width, up to its own and in steps of 1.5%, that is allowed.
@@ -119,15 +119,15 @@ func widest(c Candidate, allowed func(Candidate) bool) (Candidate, bool) {
 		narrow.Width = math.Round(1000*c.Width*math.Exp2(-float64(step)/stepsPerHalving)) / 1000
 		return narrow
 	}
-	steps := int(stepsPerHalving*math.Log2(c.Width/narrowest)) + 1
+	steps := int(stepsPerHalving*math.Log2(c.Width/minWidth)) + 1
 	step := sort.Search(steps, func(step int) bool { return allowed(at(step)) })
 	return at(step), step < steps
 }
 
-// filled returns the candidate as wide as a ceiling allows, and as some work can train.
+// fillLimits returns the candidate as wide as some limits allow, and as some work can train.
 // Work alone does not narrow it below the width of ordinary trials.
-func (s *search) filled(c Candidate, top ceiling, work float64) (Candidate, bool) {
+func (s *search) fillLimits(c Candidate, limits costLimits, work float64) (Candidate, bool) {
 	c.Width = widths[len(widths)-1]
 	c, _ = widest(c, func(c Candidate) bool { return c.Width <= trialWidth || s.affords(c, work) })
-	return s.narrowed(c, top)
+	return s.narrowToFit(c, limits)
 }

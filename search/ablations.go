@@ -8,14 +8,14 @@ import (
 	"github.com/nasgpu/nasgpu/data/phrase"
 )
 
-// A notebook collects what each kind of change did the first time that it was tried.
-type notebook struct {
+// An ablationLog collects what each kind of change did the first time that it was tried.
+type ablationLog struct {
 	findings []finding
 	scored   int
 }
 
-// note records the trials whose parents are among some others.
-func (n *notebook) note(trials, parents []*trial) {
+// addAblations records the trials whose parents are among some others.
+func (n *ablationLog) addAblations(trials, parents []*trial) {
 	for _, t := range trials {
 		i := slices.IndexFunc(parents, func(p *trial) bool { return p.ID == t.Parent })
 		known := slices.ContainsFunc(n.findings, func(f finding) bool { return f.change == t.Change })
@@ -28,16 +28,16 @@ func (n *notebook) note(trials, parents []*trial) {
 }
 
 // sentences says what helped, what hurt and what made no difference.
-func (n *notebook) sentences() (lines []string) {
-	const mostHelpful = 4
+func (n *ablationLog) sentences() (lines []string) {
+	const maxHelpful = 4
 	var hurt, neutral []string
 	slices.SortStableFunc(n.findings, func(a, b finding) int { return cmp.Compare(b.gain, a.gain) })
 	for _, f := range n.findings {
 		switch {
-		case f.beyond(plainly) && len(lines) < mostHelpful:
+		case f.exceeds(significant) && len(lines) < maxHelpful:
 			lines = append(lines, fmt.Sprintf("In short trials, %s helped (%s).", f.change, f.evidence))
-		case f.beyond(plainly):
-		case f.beyond(-plainly):
+		case f.exceeds(significant):
+		case f.exceeds(-significant):
 			neutral = append(neutral, f.change)
 		default:
 			hurt = append(hurt, f.change)

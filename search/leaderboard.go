@@ -13,52 +13,28 @@ import (
 	"github.com/nasgpu/nasgpu/search/study"
 )
 
-// A trial is a candidate and how far it has come.
-type trial struct {
-	study.Trial           // the fields from ID to Detail, and the outcomes of Runs
-	candidate   Candidate // with its width and size filled in
-	key         key
-	from        string // the job whose weights its next one starts from, if any
-}
-
-func (t *trial) last() study.Outcome {
-	o, _ := t.Last()
-	return o
-}
-
-func (t *trial) failed() bool { return t.last().State.Failure() }
-
-func (t *trial) nextJob() string { return jobName(t.ID, len(t.Runs)) }
-
-func jobName(trial, rung int) string { return fmt.Sprintf("%d-%d", trial, rung) }
-
-func (t *trial) advance(o study.Outcome) {
-	t.from = t.nextJob()
-	t.Runs = append(t.Runs, study.Run{Outcome: &o})
-}
-
 // A key is the same for candidates that train alike.
 type key [12]byte
 
-// A mark is what is remembered of every candidate: enough to rank it if it is asked for again.
-type mark struct {
+// A cachedScore is what is remembered of every candidate: enough to rank it if it is asked for again.
+type cachedScore struct {
 	id             int32
 	state          study.State
 	epochs         float32
 	accuracy, loss float64 // calibrated, if the trial's was
 }
 
-// A ledger keeps whole only the trials that may go on, so that memory hardly grows with their number.
-type ledger struct {
-	trials   int
-	marks    map[key]mark
-	saved    int                         // evaluations that the marks made unnecessary
-	leaders  []*trial                    // best first
-	failures map[study.State]study.Trial // the first of each kind
+// A leaderboard keeps whole only the trials that may go on, so that memory hardly grows with their number.
+type leaderboard struct {
+	trials    int
+	cache     map[key]cachedScore
+	cacheHits int                         // evaluations that the cache made unnecessary
+	leaders   []*trial                    // best first
+	failures  map[study.State]study.Trial // the first of each kind
 }
 
-func newLedger(trials int) ledger {
-	return ledger{trials: trials, marks: map[key]mark{}, failures: map[study.State]study.Trial{}}
+func newLeaderboard(trials int) leaderboard {
+	return leaderboard{trials: trials, cache: map[key]cachedScore{}, failures: map[study.State]study.Trial{}}
 }
 
 func (s *search) keyOf(c Candidate) (k key) {
@@ -83,15 +59,16 @@ func (s *search) newTrial(role study.Role, c Candidate, round int) *trial {
 	if backbone, ok := c.Genome.(transfer); ok {
 		t.From = backbone.Provenance.Source
 	}
-	if t.ID = s.inheritedID(t.Trial); t.ID == 0 {
+	t.ID = s.inheritedID(t.Trial)
+	if t.ID == 0 {
 		s.trials++
 		t.ID = s.trials
 	}
 	return t
 }
 
-// enter records new trials, or checks that they are the ones that an earlier start recorded.
-func (s *search) enter(trials []*trial) error {
+// recordTrials records new trials, or checks that they are the ones that an earlier start recorded.
+func (s *search) recordTrials(trials []*trial) error {
 	var records []study.Trial
 	for _, t := range trials {
 		if t.ID > len(s.past.Trials) {
@@ -104,42 +81,44 @@ func (s *search) enter(trials []*trial) error {
 	return s.w.AddTrials(records...)
 }
 
-// admit makes a trial of each candidate that has not been tried, and returns those and the keys of all.
-func (s *search) admit(candidates []Candidate, round int) (fresh []*trial, keys []key, err error) {
+// createTrials makes a trial of each candidate that has not been tried, and returns those and the keys of all.
+func (s *search) createTrials(candidates []Candidate, round int) (fresh []*trial, keys []key, err error) {
 	for _, c := range candidates {
 		k := s.keyOf(c)
-		if _, tried := s.marks[k]; tried {
-			s.saved++
+		if _, tried := s.cache[k]; tried {
+			s.cacheHits++
 		} else {
 			t := s.newTrial(study.Candidate, c, round)
-			t.key, s.marks[k], fresh = k, mark{id: int32(t.ID)}, append(fresh, t)
+			t.key = k
+			s.cache[k] = cachedScore{id: int32(t.ID)}
+			fresh = append(fresh, t)
 		}
 		keys = append(keys, k)
 	}
-	return fresh, keys, s.enter(fresh)
+	return fresh, keys, s.recordTrials(fresh)
 }
 
-// results marks some trials after their first training, and returns the results of some candidates, best first.
+// results caches the scores of fresh trials, and returns the results of some candidates, best first.
 func (s *search) results(fresh []*trial, candidates []Candidate, keys []key) []Result {
 	seconds := map[int]float64{}
 	for _, t := range fresh {
 		o := t.last()
-		m := mark{id: int32(t.ID), state: o.State, epochs: float32(o.Epochs)}
+		m := cachedScore{id: int32(t.ID), state: o.State, epochs: float32(o.Epochs)}
 		if o.Val != nil {
 			m.accuracy, m.loss = o.Val.Accuracy, o.CalibratedLoss()
 		}
-		s.marks[t.key], seconds[t.ID] = m, o.Seconds
+		s.cache[t.key], seconds[t.ID] = m, o.Seconds
 	}
 	ranked := make([]int, len(candidates))
 	for i := range ranked {
 		ranked[i] = i
 	}
 	slices.SortStableFunc(ranked, func(a, b int) int {
-		return study.Compare(s.info.RankBy, s.marks[keys[a]].asTrial(), s.marks[keys[b]].asTrial())
+		return study.Compare(s.info.RankBy, s.cache[keys[a]].asTrial(), s.cache[keys[b]].asTrial())
 	})
 	var results []Result
 	for _, i := range ranked {
-		m := s.marks[keys[i]]
+		m := s.cache[keys[i]]
 		r := Result{
 			Candidate: candidates[i],
 			Trial:     int(m.id),
@@ -155,7 +134,7 @@ func (s *search) results(fresh []*trial, candidates []Candidate, keys []key) []R
 	return results
 }
 
-func (m mark) asTrial() study.Trial {
+func (m cachedScore) asTrial() study.Trial {
 	o := &study.Outcome{State: m.state, Epochs: float64(m.epochs)}
 	if !m.state.Failure() {
 		o.Val = &study.Score{Accuracy: m.accuracy, Loss: m.loss}
@@ -170,13 +149,13 @@ func (s *search) rank(trials []*trial) []*trial {
 	return ranked
 }
 
-// thin adds some trials to the leaders, and drops all but the best n and any that are to be spared.
-func (s *search) thin(fresh []*trial, n int, spared ...*trial) error {
+// keepBest adds some trials to the leaders, and drops all but the best n and any that are pinned.
+func (s *search) keepBest(fresh []*trial, n int, pinned ...*trial) error {
 	var dropped []int
 	all := s.rank(append(s.leaders, fresh...))
 	s.leaders = nil
 	for _, t := range all {
-		if len(s.leaders) < n || slices.Contains(spared, t) {
+		if len(s.leaders) < n || slices.Contains(pinned, t) {
 			s.leaders = append(s.leaders, t)
 		} else {
 			dropped = append(dropped, t.ID)
@@ -186,15 +165,14 @@ func (s *search) thin(fresh []*trial, n int, spared ...*trial) error {
 	if err := s.w.Stop(dropped...); err != nil {
 		return err
 	}
-	return s.prune(append(slices.Clip(s.leaders), slices.DeleteFunc(slices.Clone(spared), isNil)...))
+	pinned = slices.DeleteFunc(slices.Clone(pinned), func(t *trial) bool { return t == nil })
+	return s.prune(slices.Concat(s.leaders, pinned))
 }
-
-func isNil(t *trial) bool { return t == nil }
 
 // prune deletes all files but the weights of some trials. While the search retraces its
 // steps, the files are those of a later stage, and stay.
 func (s *search) prune(kept []*trial) error {
-	if !s.advanced {
+	if !s.caughtUp {
 		return nil
 	}
 	needed := map[string]bool{}
@@ -207,15 +185,17 @@ func (s *search) prune(kept []*trial) error {
 	return s.w.Prune(func(name string) bool { return needed[name] })
 }
 
-func (l *ledger) noteFailure(t *trial) {
+func (l *leaderboard) noteFailure(t *trial) {
 	state := t.last().State
-	if first, seen := l.failures[state]; state.Failure() && (!seen || t.Role != first.Role || t.ID < first.ID) {
+	first, seen := l.failures[state]
+	isFirst := !seen || t.Role != first.Role || t.ID < first.ID
+	if state.Failure() && isFirst {
 		l.failures[state] = study.Trial{ID: t.ID, Role: t.Role, Error: t.last().Error}
 	}
 }
 
 // allFailed explains why no trial of a role has a result.
-func (l *ledger) allFailed(what string, role study.Role) error {
+func (l *leaderboard) allFailed(what string, role study.Role) error {
 	for _, state := range slices.Sorted(maps.Keys(l.failures)) {
 		if t := l.failures[state]; t.Role == role {
 			what += fmt.Sprintf("; trial %d: %s", t.ID, t.Error)

@@ -17,41 +17,44 @@ import (
 )
 
 const (
-	firstShare = 0.55 // of the comparison goes to first trials, and the rest to the play-off
-	leaders    = 4    // that are kept besides the baseline
+	firstShare  = 0.55 // of the comparison goes to first trials, and the rest to the play-off
+	keptLeaders = 4    // that are kept besides the baseline
 	// A candidate's trial sees more images than the baseline's by its advantage in speed to this power. At 1 they
 	// would take equal time, which favours small networks far more than a final training does;
 	// at 0, cost would not count.
 	costPower = 0.35
-	// A trial is planned to take at most longest times the baseline's, and is cut short at overrun times its plan.
-	longest, overrun = 2.5, 2.5
+	// A trial is planned to take at most so many times the baseline's,
+	maxTrialRatio = 2.5
+	// and is cut short at so many times its plan.
+	overrunFactor = 2.5
 )
 
-// A contest is the comparison of candidates within a time.
-type contest struct {
+// A selection is the comparison of candidates within a time.
+type selection struct {
 	*search
 	baseline   *trial // nil if it has failed or is past the cost limits
 	pretrained *trial // the best probe of a backbone, if one suits the data
 	canTune    bool   // there is time to fine-tune that
-	notebook
+	ablationLog
 }
 
-// fitToTime compares candidates for a share of the time, and gives the rest to the winner.
-func (s *search) fitToTime(ctx context.Context) (err error) {
-	if s.timing, err = decide(s, "timing", func() (timing, error) { return s.chooseTiming(ctx) }); err != nil {
+// runTimed compares candidates for a share of the time, and gives the rest to the winner.
+func (s *search) runTimed(ctx context.Context) (err error) {
+	if s.timing, err = decideOnce(s, "timing", func() (timing, error) { return s.chooseTiming(ctx) }); err != nil {
 		return err
 	}
-	if heir, err := s.inheritedWinner(); heir != nil || err != nil {
-		if err != nil {
-			return err
-		}
-		return s.finishHeir(ctx, heir)
+	warmStart, err := s.inheritedWinner()
+	if err != nil {
+		return err
+	}
+	if warmStart != nil {
+		return s.finishInherited(ctx, warmStart)
 	}
 	s.info.RankBy = study.ByCalibratedLoss
 	if err := s.startMethod(s.problem.Invariance); err != nil {
 		return err
 	}
-	c := &contest{search: s}
+	c := &selection{search: s}
 	if s.Base != nil {
 		return c.update(ctx)
 	}
@@ -68,7 +71,7 @@ func (s *search) fitToTime(ctx context.Context) (err error) {
 		}
 		return s.finish(ctx, slices.Concat([]*trial{best}, c.leaders), c.sentences())
 	}
-	ranked, verdict, err := c.judge(ctx)
+	ranked, verdict, err := c.playOff(ctx)
 	if err != nil {
 		return err
 	}
@@ -83,7 +86,7 @@ func (s *search) fitToTime(ctx context.Context) (err error) {
 }
 
 func (s *search) describeTiming() []string {
-	t, scored := s.timing, fmt.Sprintf("on %d validation images", s.scored())
+	t, scored := s.timing, fmt.Sprintf("on %d validation images", s.valExamples())
 	if t.Folds > 1 {
 		scored = fmt.Sprintf("by %d folds of the training and validation images", t.Folds)
 	}
@@ -96,15 +99,15 @@ func (s *search) describeTiming() []string {
 		fmt.Sprintf("each trains on about %.0f images, %d at a time, and is scored %s", t.Images, t.Slots, scored),
 	}
 	if t.Compact {
-		lines = append(lines, fmt.Sprintf("to have %v, the baseline is a compact network: %s", s.ceiling(), t.Genome))
+		lines = append(lines, fmt.Sprintf("to have %v, the baseline is a compact network: %s", s.costLimits(), t.Genome))
 	}
 	return lines
 }
 
-// scored returns how many validation images a trial without folds is scored on.
+// valExamples returns how many validation images a trial without folds is scored on.
 // They cost a third of a training image each.
-func (s *search) scored() int {
-	affordable := int(min(max(s.timing.Images/12, 2*enoughScored), mostScored))
+func (s *search) valExamples() int {
+	affordable := int(min(max(s.timing.Images/12, 2*enoughHeldOut), maxHeldOut))
 	return min(s.set.Val.Len(), affordable, train.HeldLogits(len(s.set.Classes)))
 }
 
@@ -112,10 +115,10 @@ func (s *search) scored() int {
 func (s *search) complete(c Candidate) (Candidate, bool) {
 	c.Input = cmp.Or(c.Input, s.problem.Input)
 	if s.timing.Compact && c.Width == 0 && s.Width == 0 {
-		return s.filled(c, s.ceiling(), s.timing.FinalWork)
+		return s.fillLimits(c, s.costLimits(), s.timing.FinalWork)
 	}
 	c.Width = cmp.Or(s.Width, c.Width, s.trialWidth())
-	return s.narrowed(c, s.ceiling())
+	return s.narrowToFit(c, s.costLimits())
 }
 
 // completeAll drops the candidates that no width brings within the cost limits.
@@ -141,22 +144,25 @@ func (s *search) startGenome() method.Genome {
 // trialJob returns the job of a trial that is so many times as long as a first one, and its planned seconds.
 func (s *search) trialJob(c Candidate, times float64) (pool.Job, float64) {
 	speedUp := s.work(s.baselineCandidate()) / s.work(c)
-	return s.jobSeeing(c, times*s.timing.Images*min(math.Pow(speedUp, costPower), longest*speedUp))
+	factor := min(math.Pow(speedUp, costPower), maxTrialRatio*speedUp)
+	return s.jobWithImages(c, times*s.timing.Images*factor)
 }
 
-// jobSeeing returns the job of a trial that sees so many images in each fold, and its planned seconds.
-func (s *search) jobSeeing(c Candidate, images float64) (pool.Job, float64) {
+// jobWithImages returns the job of a trial that sees so many images in each fold, and its planned seconds.
+func (s *search) jobWithImages(c Candidate, images float64) (pool.Job, float64) {
 	t := s.timing
 	job := pool.Job{
 		Train: min(cmp.Or(s.Images, math.MaxInt), s.set.Train.Len()),
-		Val:   s.scored(),
+		Val:   s.valExamples(),
 		Folds: t.Folds,
 		Seed:  s.Seed,
 		Keep:  true,
 	}
 	examples := s.examplesOf(job)
-	job.Recipe = seeing(s.recipe(c, examples, images), examples, images)
-	return job, float64(t.Folds) * (t.Setup + (images+float64(min(job.Val, examples))/3)*s.work(c)/t.Speed)
+	job.Recipe = withImages(s.recipe(c, examples, images), examples, images)
+	scoring := float64(min(job.Val, examples)) / 3 // in training images
+	foldSeconds := t.Setup + (images+scoring)*s.work(c)/t.Speed
+	return job, float64(t.Folds) * foldSeconds
 }
 
 // examplesOf returns how many images a job learns from, in each fold.
@@ -164,7 +170,7 @@ func (s *search) examplesOf(job pool.Job) int {
 	if job.Folds < 2 {
 		return job.Train
 	}
-	return max((s.set.Train.Len()+s.set.Val.Len())*(pool.FoldShare-1)/pool.FoldShare, 1)
+	return max(s.trainValLen()*(pool.FoldShare-1)/pool.FoldShare, 1)
 }
 
 // limitedJobs returns what gives each of some trials its job. Under a budget, none may run far past
@@ -178,16 +184,17 @@ func (s *search) limitedJobs(trials int, times float64) func(*trial) pool.Job {
 		if isTransfer(t.candidate) { // Its probe's weights stay the ones to go on from.
 			job.From, job.Head, job.Keep = t.from, pool.NewHead, false
 		}
-		if left := (s.comparisonEnd()+s.budget())/2 - s.clock(); s.Budget > 0 {
+		if s.Budget > 0 {
+			left := (s.comparisonEnd()+s.budget())/2 - s.clock()
 			turns := float64(divideUp(trials, s.timing.Slots))
-			job.Limit = min(overrun*seconds, max(left, leastShare*s.budget())/turns)
+			job.Limit = min(overrunFactor*seconds, max(left, minShare*s.budget())/turns)
 		}
 		return job
 	}
 }
 
-// charge moves the clock of a search without a budget on by some trials.
-func (s *search) charge(trials []*trial, times float64) {
+// advanceNominalClock moves the clock of a search without a budget on by some trials.
+func (s *search) advanceNominalClock(trials []*trial, times float64) {
 	for _, t := range trials {
 		_, seconds := s.trialJob(t.candidate, times)
 		s.timing.spent += seconds
@@ -195,83 +202,88 @@ func (s *search) charge(trials []*trial, times float64) {
 }
 
 // explore gives the baseline, the user's networks and round after round of the method's candidates a first trial.
-func (c *contest) explore(ctx context.Context) error {
-	entrants, err := decide(c.search, "entrants", c.readEntrants)
+func (c *selection) explore(ctx context.Context) error {
+	networks, err := decideOnce(c.search, "entrants", c.readUserNetworks)
 	if err != nil {
 		return err
 	}
-	entered := []Candidate{c.baselineCandidate()}
-	for _, e := range entrants {
-		entered = append(entered, c.entered(e))
-		entered[len(entered)-1].Parent = c.trials + 1
+	seeded := []Candidate{c.baselineCandidate()}
+	for _, e := range networks {
+		candidate := c.userCandidate(e)
+		candidate.Parent = c.trials + 1 // the baseline
+		seeded = append(seeded, candidate)
 	}
-	entered = c.completeAll(entered)
+	seeded = c.completeAll(seeded)
 	if len(c.sources()) > 0 { // Backbones may leave no reason to ask the method.
-		if err := c.playRound(ctx,
-			round{entered: entered, stage: c.stageOf(0), jobOf: c.limitedJobs(len(entered), 1)}); err != nil {
+		first := round{seeded: seeded, stage: c.stageOf(0), jobOf: c.limitedJobs(len(seeded), 1)}
+		if err := c.runAndRank(ctx, first); err != nil {
 			return err
 		}
 		if err := c.tryBackbones(ctx); err != nil || c.pretrainedWins() {
 			return err
 		}
-		entered = nil
+		seeded = nil
 	}
 	for number, asked := 0, 0; ; number++ {
-		n, err := decide(c.search, fmt.Sprint("size of round ", number),
+		n, err := decideOnce(c.search, fmt.Sprint("size of round ", number),
 			func() (int, error) { return c.roundSize(asked), nil })
 		if err != nil {
 			return err
 		}
-		r := round{number: number, entered: entered, jobOf: c.limitedJobs(len(entered)+n, 1)}
+		r := round{number: number, seeded: seeded, jobOf: c.limitedJobs(len(seeded)+n, 1)}
 		var proposed []Candidate
 		if n > 0 {
 			proposed = c.Own.Ask(n)
 		}
-		if r.asked, asked = c.completeAll(proposed), asked+len(proposed); len(r.asked)+len(entered) == 0 {
+		asked += len(proposed)
+		r.asked = c.completeAll(proposed)
+		if len(r.asked)+len(seeded) == 0 {
 			return nil
 		}
 		for i := range r.asked {
-			if r.asked[i].Parent == 0 && r.asked[i].Change != "" && len(entered) > 0 {
+			if r.asked[i].Parent == 0 && r.asked[i].Change != "" && len(seeded) > 0 {
 				r.asked[i].Parent = c.trials + 1 // A first change is to the baseline.
 			}
 		}
 		r.stage = c.stageOf(n)
-		if err := c.playRound(ctx, r); err != nil {
+		if err := c.runAndRank(ctx, r); err != nil {
 			return err
 		}
-		entered = nil
+		seeded = nil
 	}
 }
 
-// playRound plays a round, and keeps what the contest needs of it.
-func (c *contest) playRound(ctx context.Context, r round) error {
-	fresh, err := c.play(ctx, r)
+// runAndRank runs a round, and keeps what the selection needs of it.
+func (c *selection) runAndRank(ctx context.Context, r round) error {
+	fresh, err := c.runRound(ctx, r)
 	if err != nil {
 		return err
 	}
-	if len(r.entered) > 0 && fresh[0].Genome == c.timing.Genome && !fresh[0].failed() {
+	if len(r.seeded) > 0 && fresh[0].Genome == c.timing.Genome && !fresh[0].failed() {
 		c.baseline = fresh[0]
 	}
-	c.charge(fresh, 1)
-	c.note(fresh, slices.Concat(c.leaders, fresh))
-	return c.thin(fresh, leaders, c.baseline, c.pretrained)
+	c.advanceNominalClock(fresh, 1)
+	c.addAblations(fresh, slices.Concat(c.leaders, fresh))
+	return c.keepBest(fresh, keptLeaders, c.baseline, c.pretrained)
 }
 
 // stageOf returns the stretch of the comparison that a round of n is expected to take.
-func (c *contest) stageOf(n int) stage {
+func (c *selection) stageOf(n int) stage {
 	_, each := c.trialJob(c.baselineCandidate(), 1)
 	whole := max(firstShare*(c.comparisonEnd()-c.timing.Start), each)
 	from := min((c.clock()-c.timing.Start)/whole, 1)
-	return stage{"candidates", from, min(from+each*float64(divideUp(n, c.timing.Slots))/whole, 1)}
+	seconds := each * float64(divideUp(n, c.timing.Slots))
+	return stage{"candidates", from, min(from+seconds/whole, 1)}
 }
 
 // roundSize returns how many more candidates to ask for, given what those so far have really cost.
-func (c *contest) roundSize(asked int) int {
+func (c *selection) roundSize(asked int) int {
 	const usual = 3
 	slots := c.timing.Slots
-	n := min(cmp.Or(c.plan.Round, slots*divideUp(usual, slots)), largestRound)
+	n := min(cmp.Or(c.plan.Round, slots*divideUp(usual, slots)), maxRoundSize)
 	if c.plan.Candidates > 0 {
-		if asked > 0 && c.Budget > 0 && c.clock() > (c.comparisonEnd()+c.budget())/2 { // They are taking far too long.
+		overdue := c.Budget > 0 && c.clock() > (c.comparisonEnd()+c.budget())/2
+		if asked > 0 && overdue {
 			return 0
 		}
 		return min(n, c.plan.Candidates-asked)
@@ -283,7 +295,7 @@ func (c *contest) roundSize(asked int) int {
 	left := c.timing.Start + firstShare*(c.comparisonEnd()-c.timing.Start) - c.clock()
 	fit := math.Round(left / max(each, 1e-9))
 	switch {
-	case asked >= MaxCandidates || fit < float64(cmp.Or(c.plan.Round, slots))/2 || c.perfect():
+	case asked >= MaxCandidates || fit < float64(cmp.Or(c.plan.Round, slots))/2 || c.saturated():
 		return 0
 	case c.plan.Round > 0:
 		return n
@@ -292,8 +304,8 @@ func (c *contest) roundSize(asked int) int {
 	}
 }
 
-// perfect reports whether the validation images have nothing left to tell candidates apart by.
-func (c *contest) perfect() bool {
+// saturated reports whether the validation images have nothing left to tell candidates apart by.
+func (c *selection) saturated() bool {
 	const negligible = 0.005
 	return len(c.leaders) > 0 && c.leaders[0].last().CalibratedLoss() < negligible
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/nasgpu/nasgpu/search/method"
 )
 
-// An entrant is one of the user's own networks. It is stored, so a study outlives the file.
-type entrant struct {
+// A userNetwork is one of the user's own networks. It is stored, so a study outlives the file.
+type userNetwork struct {
 	Name    string
 	Genome  string // if Network is nil
 	Network *arch.Network
@@ -20,14 +20,15 @@ type entrant struct {
 	Recipe  method.Recipe
 }
 
-func readEntrant(name string) (e entrant, err error) {
-	e = entrant{Name: name, Genome: name, Width: 1}
+func readUserNetwork(name string) (e userNetwork, err error) {
+	e = userNetwork{Name: name, Genome: name, Width: 1}
 	trial, err := catalog.FindTrial(name)
 	switch {
 	case err != nil:
 		return e, err
 	case trial == nil:
-		if e.Network, err = catalog.File(name); e.Network != nil {
+		e.Network, err = catalog.File(name)
+		if e.Network != nil {
 			e.Input = e.Network.Input
 		}
 		return e, err
@@ -44,30 +45,31 @@ func readEntrant(name string) (e entrant, err error) {
 	return e, nil
 }
 
-func (s *search) readEntrants() (entrants []entrant, err error) {
+func (s *search) readUserNetworks() (networks []userNetwork, err error) {
 	for _, name := range s.Arch {
-		e, err := readEntrant(name)
+		e, err := readUserNetwork(name)
 		if err != nil {
 			return nil, err
 		}
-		c := s.entered(e)
+		c := s.userCandidate(e)
 		if _, err := s.network(c).Resolve(); err != nil {
 			return nil, fmt.Errorf("%.80s on images of %v: %w", name, c.Input, err)
 		}
-		if _, fits := s.narrowed(c, s.ceiling()); !fits {
-			return nil, fmt.Errorf("%.80s does not have %v at any width", name, s.ceiling())
+		if _, fits := s.narrowToFit(c, s.costLimits()); !fits {
+			return nil, fmt.Errorf("%.80s does not have %v at any width", name, s.costLimits())
 		}
-		entrants = append(entrants, e)
+		networks = append(networks, e)
 	}
-	return entrants, nil
+	return networks, nil
 }
 
-// entered returns an entrant's candidate: at its own width, and as near to its own size as the data has.
-func (s *search) entered(e entrant) Candidate {
+// userCandidate returns a user network's candidate: at its own width, and as near to its own size as the data has.
+func (s *search) userCandidate(e userNetwork) Candidate {
 	c := Candidate{Width: cmp.Or(s.Width, e.Width), Input: s.problem.Input, Recipe: e.Recipe}
-	c.Change, c.Genome = fmt.Sprintf("your network %.40s", e.Name), method.Layers{Name: e.Name, Of: e.Network}
+	c.Change = fmt.Sprintf("your network %.40s", e.Name)
+	c.Genome = method.Layers{Name: e.Name, Of: e.Network}
 	if e.Network == nil {
-		c.Genome, _ = catalog.Parse(e.Genome) // readEntrant has parsed it.
+		c.Genome, _ = catalog.Parse(e.Genome) // readUserNetwork has parsed it.
 	}
 	if area := e.Input.H * e.Input.W; area > 0 {
 		c.Input = s.nearestSize(int(math.Sqrt(float64(area))))

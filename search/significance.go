@@ -10,16 +10,16 @@ import (
 )
 
 // An advantage is by how much one trial's calibrated loss is under another's, as a share of their mean.
-type advantage struct{ gain, noise float64 }
+type advantage struct{ gain, stdErr float64 }
 
-// seedNoise is about how far two trainings of one candidate differ, which the validation images alone do not show.
-const seedNoise = 0.015
+// seedStdErr is about how far two trainings of one candidate differ, which the validation images alone do not show.
+const seedStdErr = 0.015
 
-// advantageOf compares two outcomes that were scored on the same images. Its noise is a standard error.
+// advantageOf compares two outcomes that were scored on the same images.
 func advantageOf(challenger, incumbent study.Outcome) advantage {
 	a, b := challenger.Blocks, incumbent.Blocks
 	if len(a) != len(b) || len(a) < 2 {
-		return advantage{noise: math.Inf(1)}
+		return advantage{stdErr: math.Inf(1)}
 	}
 	// Where both are nearly perfect, neither is worth preferring.
 	const negligible = 0.01
@@ -29,14 +29,14 @@ func advantageOf(challenger, incumbent study.Outcome) advantage {
 		gains[i] = float64(b[i]-a[i]) / mean
 	}
 	gain, deviation := stat.MeanStdDev(gains, nil)
-	return advantage{gain, math.Hypot(deviation/math.Sqrt(float64(len(gains))), seedNoise)}
+	return advantage{gain, math.Hypot(deviation/math.Sqrt(float64(len(gains))), seedStdErr)}
 }
 
-// beyond reports whether the gain exceeds so many standard errors.
-func (a advantage) beyond(errors float64) bool { return a.gain > errors*a.noise }
+// exceeds reports whether the gain exceeds so many standard errors.
+func (a advantage) exceeds(errors float64) bool { return a.gain > errors*a.stdErr }
 
-// plainly is the number of standard errors from which a difference is reported as one.
-const plainly = 2
+// significant is the number of standard errors from which a difference is reported as one.
+const significant = 2
 
 // A finding is what a change did, against the trial that it was made to.
 type finding struct {
