@@ -132,7 +132,7 @@ func fromArrays(ctx context.Context, arrays [roles]array, o Options) (*source, e
 	}
 	const sampled = 200
 	first := arrays[s.items[0].role]
-	sample := make([]traits, min(first.len, sampled))
+	sample := make([]imageTraits, min(first.len, sampled))
 	err := first.pictures(ctx, len(sample), Shape{}, func(i int, p picture) error {
 		sample[i] = traitsOf(p.Raster)
 		return nil

@@ -143,7 +143,8 @@ func (b *batcher) add(path string, open opener, err error) {
 
 func (b *batcher) flush() {
 	batch, opens, size := b.next, b.opens, b.Origin.Shape.Size()
-	if b.next, b.opens = (Batch{}), nil; len(opens) == 0 || b.ended {
+	b.next, b.opens = (Batch{}), nil
+	if len(opens) == 0 || b.ended {
 		return
 	}
 	batch.Pixels = make([]byte, len(opens)*size)
@@ -152,7 +153,8 @@ func (b *batcher) flush() {
 			return
 		}
 		p, err := b.reader.read(b.ctx, opens[i])
-		if batch.Errs[i] = err; err == nil {
+		batch.Errs[i] = err
+		if err == nil {
 			batch.Errs[i] = b.Origin.fitRaster(batch.Pixels[i*size:], p.Raster)
 		}
 	}))

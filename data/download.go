@@ -75,7 +75,7 @@ func (f remoteFile) download(ctx context.Context, folders []string, dir string, 
 			return errors.New("the mirror must be an http:// or https:// address")
 		}
 		address = address.JoinPath(f.name)
-		if err = f.persist(ctx, address, part, o); err == nil {
+		if err = f.retry(ctx, address, part, o); err == nil {
 			return os.Rename(part, filepath.Join(dir, f.name))
 		} else if ctx.Err() != nil {
 			return ctx.Err()
@@ -87,8 +87,8 @@ func (f remoteFile) download(ctx context.Context, folders []string, dir string, 
 	return first
 }
 
-// persist fetches until several attempts in a row have got no further.
-func (f remoteFile) persist(ctx context.Context, address *url.URL, part string, o Options) (err error) {
+// retry fetches until several attempts in a row have got no further.
+func (f remoteFile) retry(ctx context.Context, address *url.URL, part string, o Options) (err error) {
 	var furthest, got int64
 	for failed := 0; failed < attempts; failed++ {
 		if got, err = f.fetch(ctx, address, part, o); err == nil || errors.Is(err, errRefused) {
@@ -153,7 +153,8 @@ func (f remoteFile) fetchRest(
 	case code >= 500 || code == http.StatusTooManyRequests:
 		return got, errors.New(response.Status)
 	case code == http.StatusOK || code == http.StatusRequestedRangeNotSatisfiable: // It must start over.
-		if got, err = 0, file.Truncate(0); err != nil || code != http.StatusOK {
+		got, err = 0, file.Truncate(0)
+		if err != nil || code != http.StatusOK {
 			return 0, cmp.Or(err, errors.New(response.Status))
 		}
 	case code != http.StatusPartialContent:

@@ -72,24 +72,25 @@ func (l fileLoad) read(ctx context.Context, i int) (picture, error) {
 }
 
 // sample decodes files from all over the source.
-func (l fileLoad) sample(ctx context.Context) ([]traits, error) {
+func (l fileLoad) sample(ctx context.Context) ([]imageTraits, error) {
 	const most, keptBytes = 200, 256 << 20
 	n := min(most, len(l.items))
 	if l.options.encoding != nil { // Nothing is left to choose.
 		n = 0
 	}
-	sample, room := make([]traits, n), atomic.Int64{}
+	sample, room := make([]imageTraits, n), atomic.Int64{}
 	room.Store(min(keptBytes, roomForImages()/4))
 	err := parallel.Until(ctx, n, func(k int) {
 		i := k * len(l.items) / n
 		if p, err := l.read(ctx, i); err == nil { // Any error will be met again, and named then.
-			if sample[k] = traitsOf(p.Raster); room.Add(-4*int64(len(p.Values))) > 0 {
+			sample[k] = traitsOf(p.Raster)
+			if room.Add(-4*int64(len(p.Values))) > 0 {
 				l.kept[i] = &p
 			}
 		}
 	})
-	if sample = slices.DeleteFunc(sample, func(t traits) bool { return t.bands == 0 }); len(sample) == 0 {
-		sample = []traits{{bands: 3}}
+	if sample = slices.DeleteFunc(sample, func(t imageTraits) bool { return t.bands == 0 }); len(sample) == 0 {
+		sample = []imageTraits{{bands: 3}}
 		sample[0].size.X, sample[0].size.Y = DefaultSide, DefaultSide
 	}
 	return sample, err
@@ -107,10 +108,12 @@ func (l fileLoad) fit(ctx context.Context, form form) (errs []error, err error) 
 	errs = make([]error, len(l.items))
 	_ = parallel.Until(ctx, len(l.items), func(i int) {
 		p, err := l.read(ctx, i)
-		if l.items[i].slot = i; err == nil {
+		l.items[i].slot = i
+		if err == nil {
 			err = l.put(&l.items[i], p)
 		}
-		if errs[i] = err; errors.Is(err, errColour) {
+		errs[i] = err
+		if errors.Is(err, errColour) {
 			cancel(err)
 		}
 		collectGarbage(i, len(l.items))

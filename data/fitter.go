@@ -54,7 +54,8 @@ func newFitter(n int, form form, o Options) (*fitter, error) {
 	}
 	each := bookkeeping
 	for _, c := range f.canvases {
-		if each += c.shape.Size(); f.unscaled() {
+		each += c.shape.Size()
+		if f.unscaled() {
 			each += 4 * c.shape.Size()
 		}
 	}
@@ -63,7 +64,8 @@ func newFitter(n int, form form, o Options) (*fitter, error) {
 	}
 	for i := range f.canvases {
 		c := &f.canvases[i]
-		if c.pixels = make([]byte, n*c.shape.Size()); f.unscaled() {
+		c.pixels = make([]byte, n*c.shape.Size())
+		if f.unscaled() {
 			c.values = make([]float32, len(c.pixels))
 		}
 	}

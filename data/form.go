@@ -16,8 +16,8 @@ type form struct {
 	testOnly    bool // as in source
 }
 
-// traits are what one picture of a sample tells about the form.
-type traits struct {
+// imageTraits are what one picture of a sample tells about the form.
+type imageTraits struct {
 	size, stored image.Point // upright, and as the file has it
 	bands        int         // 3 for grey too
 	depth        raster.Depth
@@ -25,8 +25,8 @@ type traits struct {
 	grey, clear  bool
 }
 
-func traitsOf(r *raster.Raster) traits {
-	t := traits{size: r.Full, stored: r.Full, bands: r.Bands(), depth: r.Depth, grey: r.Grey()}
+func traitsOf(r *raster.Raster) imageTraits {
+	t := imageTraits{size: r.Full, stored: r.Full, bands: r.Bands(), depth: r.Depth, grey: r.Grey()}
 	if r.Turned {
 		t.stored = image.Pt(r.Full.Y, r.Full.X)
 	}
@@ -50,10 +50,11 @@ func traitsOf(r *raster.Raster) traits {
 }
 
 // commonest returns the value that most of a sample has; the first, among equals.
-func commonest[T comparable](sample []traits, of func(traits) T) (best T) {
+func commonest[T comparable](sample []imageTraits, of func(imageTraits) T) (best T) {
 	counts := map[T]int{}
 	for _, t := range sample {
-		if counts[of(t)]++; counts[of(t)] > counts[best] {
+		counts[of(t)]++
+		if counts[of(t)] > counts[best] {
 			best = of(t)
 		}
 	}
@@ -71,7 +72,7 @@ func countIf[T any](values []T, is func(T) bool) (n int) {
 
 // chooseForm fills what the options leave open, from a sample of the source's pictures.
 // With mayBeGrey, colour pictures whose three channels are equal count as grey.
-func (s *source) chooseForm(sample []traits, mayBeGrey bool, o Options) form {
+func (s *source) chooseForm(sample []imageTraits, mayBeGrey bool, o Options) form {
 	f := form{shape: o.Shape, testOnly: s.testOnly}
 	if f.shape.H == 0 {
 		f.shape.H, f.shape.W = s.chooseSize(sample, o)
@@ -80,22 +81,22 @@ func (s *source) chooseForm(sample []traits, mayBeGrey bool, o Options) form {
 		f.encoding = *o.encoding
 		return f
 	}
-	f.encoding.Depth = commonest(sample, func(t traits) raster.Depth { return t.depth })
+	f.encoding.Depth = commonest(sample, func(t imageTraits) raster.Depth { return t.depth })
 	if f.encoding.deep() {
-		deep := slices.DeleteFunc(slices.Clone(sample), func(t traits) bool { return t.depth == raster.Bits8 })
-		f.encoding.White = commonest(deep, func(t traits) float32 { return t.white })
+		deep := slices.DeleteFunc(slices.Clone(sample), func(t imageTraits) bool { return t.depth == raster.Bits8 })
+		f.encoding.White = commonest(deep, func(t imageTraits) float32 { return t.white })
 	}
 	if f.shape.C != 0 {
 		return f
 	}
-	if f.shape.C = commonest(sample, func(t traits) int { return t.bands }); f.shape.C != 3 {
+	if f.shape.C = commonest(sample, func(t imageTraits) int { return t.bands }); f.shape.C != 3 {
 		return f
 	}
-	if mayBeGrey && !slices.ContainsFunc(sample, func(t traits) bool { return t.bands == 3 && !t.grey }) {
+	if mayBeGrey && !slices.ContainsFunc(sample, func(t imageTraits) bool { return t.bands == 3 && !t.grey }) {
 		f.shape.C, f.guessedGrey = 1, true
 	}
 	const rare = 10 // One transparent picture in so many is not worth a channel.
-	if countIf(sample, func(t traits) bool { return t.bands == 3 && t.clear }) > len(sample)/rare {
+	if countIf(sample, func(t imageTraits) bool { return t.bands == 3 && t.clear }) > len(sample)/rare {
 		f.shape.C, f.encoding.Alpha = f.shape.C+1, true
 	}
 	return f
@@ -103,9 +104,9 @@ func (s *source) chooseForm(sample []traits, mayBeGrey bool, o Options) form {
 
 // chooseSize keeps the size of a sample that has only one, and otherwise takes the middling area.
 // That is a square unless nearly all of the pictures are long the same way.
-func (s *source) chooseSize(sample []traits, o Options) (h, w int) {
+func (s *source) chooseSize(sample []imageTraits, o Options) (h, w int) {
 	side, size := o.side(len(s.items)), sample[len(sample)-1].size
-	varied := slices.ContainsFunc(sample, func(t traits) bool {
+	varied := slices.ContainsFunc(sample, func(t imageTraits) bool {
 		return t.stored != sample[0].stored || t.size != size && o.Version != 1
 	})
 	own := Shape{H: size.Y, W: size.X}

@@ -20,8 +20,8 @@ type group struct {
 	rank    uint64  // a seeded random number that depends only on content
 }
 
-// A kinship says which of a source's items belong together.
-type kinship struct {
+// A relations says which of a source's items belong together.
+type relations struct {
 	ranks   []uint64
 	order   []int     // the items that are kept, by rank
 	exact   near.Sets // equal pixels
@@ -29,9 +29,9 @@ type kinship struct {
 }
 
 // relate finds the items that belong together. An image that a later role has too is left out.
-func (s *source) relate(seed uint64) kinship {
+func (s *source) relate(seed uint64) relations {
 	n := len(s.items)
-	k := kinship{ranks: make([]uint64, n), exact: near.NewSets(n)}
+	k := relations{ranks: make([]uint64, n), exact: near.NewSets(n)}
 	order, key := make([]int, n), binary.LittleEndian.AppendUint64(make([]byte, 0, 8+sha256.Size), seed)
 	for i := range order {
 		sum := sha256.Sum256(append(key, s.items[i].digest[:]...))
@@ -53,7 +53,8 @@ func (s *source) relate(seed uint64) kinship {
 			Image: s.locate(i), Of: s.locate(first),
 			Conflict: s.items[first].label != s.items[i].label, Dropped: s.items[first].role != s.items[i].role,
 		}
-		if s.Duplicates = append(s.Duplicates, d); !d.Dropped {
+		s.Duplicates = append(s.Duplicates, d)
+		if !d.Dropped {
 			k.exact.Join(first, i)
 			k.order = append(k.order, i)
 		}
@@ -105,7 +106,7 @@ func (s *source) joinNear(sets near.Sets, items []int) {
 }
 
 // groups divides some items, which are in order of rank, by the sets that they are in.
-func (s *source) groups(k kinship, sets near.Sets, items []int) (groups []group) {
+func (s *source) groups(k relations, sets near.Sets, items []int) (groups []group) {
 	places := make(map[int]int, len(items))
 	for _, i := range items {
 		at, seen := places[sets.Find(i)]
@@ -133,7 +134,7 @@ func (s *source) groups(k kinship, sets near.Sets, items []int) (groups []group)
 func byRank(a, b group) int { return cmp.Compare(a.rank, b.rank) }
 
 // noteLeaks says how many of the data's own held-out images have kin of their class among the training images.
-func (s *source) noteLeaks(k kinship) {
+func (s *source) noteLeaks(k relations) {
 	type kin struct {
 		set   int
 		label int32
@@ -142,7 +143,8 @@ func (s *source) noteLeaks(k kinship) {
 	var leaked, all [roles]int
 	for _, i := range slices.Backward(k.order) { // Training comes last in it.
 		it := &s.items[i]
-		if own := (kin{k.related.Find(i), it.label}); it.role == trainRole {
+		own := kin{k.related.Find(i), it.label}
+		if it.role == trainRole {
 			trained[own] = true
 		} else if trained[own] {
 			leaked[it.role]++

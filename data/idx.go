@@ -30,7 +30,8 @@ func readIDX(ctx context.Context, dir *store.Store, o Options) (_ *source, err e
 		if m == nil {
 			continue
 		}
-		if prefixes[m[1]] = true; len(prefixes) > 1 {
+		prefixes[m[1]] = true
+		if len(prefixes) > 1 {
 			return nil, fmt.Errorf(
 				"it holds the IDX files of several data sets, such as %s; give each set its own folder", name,
 			)
@@ -78,7 +79,8 @@ func idxArray(dir *store.Store, images, labels string) (a array, err error) {
 		return withIDX(dir, images, 3, func(r io.Reader, _ int, _ Shape) error { return use(r) })
 	}
 	err = withIDX(dir, images, 3, func(_ io.Reader, n int, shape Shape) error {
-		if a.shape = shape; n != a.len {
+		a.shape = shape
+		if n != a.len {
 			return fmt.Errorf("it has %d images but %s has %d labels", n, labels, a.len)
 		}
 		return nil

@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// A whereabouts says where the images of a source lie, in the user's terms.
-type whereabouts struct {
+// A locations says where the images of a source lie, in the user's terms.
+type locations struct {
 	folder string  // that files' paths are inside
 	parts  []part  // of the arrays, in the order of the source's slots
 	slots  []int32 // of a set's examples

@@ -98,7 +98,8 @@ func splitFolders(images []placed) (map[string]role, error) {
 	var tops []string
 	nested := map[string]bool{}
 	for _, p := range images {
-		if top := p.rest[0]; len(p.rest) > 1 {
+		if len(p.rest) > 1 {
+			top := p.rest[0]
 			if _, seen := nested[top]; !seen {
 				tops = append(tops, top)
 			}

@@ -42,11 +42,13 @@ func withNPY(dir *store.Store, name string, use func(*npyFile) error) error {
 		}
 		kind, dims := npyType.FindStringSubmatch(header), npyDims.FindStringSubmatch(header)
 		if kind == nil || dims == nil || kind[2] == "f1" {
-			return errors.New("it holds pickled objects or other values that are not plain numbers or text; save it with .astype('uint8') or .astype(str)")
+			return errors.New("it holds pickled objects or other values that are not plain numbers or text; " +
+				"save it with .astype('uint8') or .astype(str)")
 		}
 		f := &npyFile{r: r, len: 1, fortran: npyOrder.MatchString(header)}
 		f.Kind, f.BigEndian = kind[2][0], kind[1] == ">"
-		if f.Width, _ = strconv.Atoi(kind[2][1:]); f.Kind == 'U' {
+		f.Width, _ = strconv.Atoi(kind[2][1:])
+		if f.Kind == 'U' {
 			f.Width *= 4
 		}
 		for _, field := range strings.FieldsFunc(dims[1], func(r rune) bool { return strings.ContainsRune(", L", r) }) {

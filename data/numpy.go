@@ -63,7 +63,8 @@ func readNumPy(ctx context.Context, dir *store.Store, files []string, o Options)
 			continue
 		}
 		if len(images[r]) != 1 || len(labels[r]) != 1 {
-			return nil, fmt.Errorf("%s needs one array of images and one of labels, such as x_%[1]s and y_%[1]s, but has %s", r, phrase.Some(both))
+			return nil, fmt.Errorf("%s needs one array of images and one of labels, such as x_%[1]s and y_%[1]s, but has %s",
+				r, phrase.Some(both))
 		}
 		var err error
 		if arrays[r], err = numpyArray(dir, images[r][0], labels[r][0], o.Shape.C); err != nil {
@@ -72,7 +73,8 @@ func readNumPy(ctx context.Context, dir *store.Store, files []string, o Options)
 		found = true
 	}
 	if !found {
-		return nil, fmt.Errorf("no arrays are named like x_train and y_train, train_images and train_labels, or x and y; it has %s", phrase.Some(files))
+		return nil, fmt.Errorf("no arrays are named like x_train and y_train, train_images and train_labels, "+
+			"or x and y; it has %s", phrase.Some(files))
 	}
 	s, err := fromArrays(ctx, arrays, o)
 	if err == nil && len(unused) > 0 {
@@ -129,7 +131,8 @@ func numpyImages(dir *store.Store, name string, channels int) (a array, err erro
 	return a, err
 }
 
-// imageShape reads an array's dimensions as images, channels first if planar. It returns the zero Shape if they are not.
+// imageShape reads an array's dimensions as images, channels first if planar. It returns the zero Shape if they are
+// not.
 func imageShape(dims []int, channels int) (shape Shape, planar bool) {
 	switch len(dims) {
 	case 2:

@@ -88,7 +88,8 @@ func (sh shard) each(ctx context.Context, column *parquet.Column, visit func(row
 			}
 			err = errors.Join(err, end)
 		}
-		if _ = reader.Close(); !errors.Is(err, io.EOF) || ctx.Err() != nil { // Nothing was written.
+		_ = reader.Close() // Nothing was written.
+		if !errors.Is(err, io.EOF) || ctx.Err() != nil {
 			return errors.Join(err, ctx.Err())
 		}
 	}

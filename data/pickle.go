@@ -14,9 +14,9 @@ import (
 
 // A pickle is a program. Here it can call nothing but these stand-ins, which only hold what they are given.
 
-type standIn func(args []any) (any, error)
+type pickleStub func(args []any) (any, error)
 
-func (f standIn) Call(args ...any) (any, error) { return f(args) }
+func (f pickleStub) Call(args ...any) (any, error) { return f(args) }
 
 // A pickledArray is the bytes of a NumPy array. It also stands for an array's type.
 type pickledArray struct{ content []byte }
@@ -32,14 +32,14 @@ func (a *pickledArray) PySetState(state any) error {
 	return nil
 }
 
-func findStandIn(module, name string) (any, error) {
+func findPickleStub(module, name string) (any, error) {
 	switch module + "." + name {
 	case "numpy.ndarray", "numpy.dtype", "numpy.core.multiarray._reconstruct", "numpy._core.multiarray._reconstruct":
-		return standIn(func([]any) (any, error) { return new(pickledArray), nil }), nil
+		return pickleStub(func([]any) (any, error) { return new(pickledArray), nil }), nil
 	case "numpy.core.numeric._frombuffer", "numpy._core.numeric._frombuffer":
-		return standIn(func(args []any) (any, error) { return &pickledArray{bytesOf(args[0])}, nil }), nil
+		return pickleStub(func(args []any) (any, error) { return &pickledArray{bytesOf(args[0])}, nil }), nil
 	case "_codecs.encode": // how Python 3 writes bytes for Python 2
-		return standIn(
+		return pickleStub(
 			func(args []any) (any, error) { return charmap.ISO8859_1.NewEncoder().Bytes(bytesOf(args[0])) },
 		), nil
 	}
@@ -66,7 +66,7 @@ func unpickle(content []byte) (fields map[string]any, err error) {
 		}
 	}()
 	reader := pickle.NewUnpickler(bytes.NewReader(content))
-	reader.FindClass = findStandIn
+	reader.FindClass = findPickleStub
 	value, err := reader.Load()
 	if err != nil {
 		return nil, raster.CutShort(err)

@@ -193,7 +193,8 @@ func fromPixelTables(ctx context.Context, dir *store.Store, tables []pixelTable,
 			}
 			arrays[r].classes, images[r] = append(arrays[r].classes, labels.of(row)), append(images[r], stored)
 			arrays[r].parts = extend(arrays[r].parts, dir.Locate(p.name), row)
-			if groups[r] = append(groups[r], ""); grouping != nil {
+			groups[r] = append(groups[r], "")
+			if grouping != nil {
 				groups[r][len(groups[r])-1] = grouping.Cell(row)
 			}
 		}

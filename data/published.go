@@ -24,7 +24,10 @@ type publication struct {
 func published() map[string]publication {
 	return map[string]publication{
 		"mnist": {
-			folders: []string{"https://storage.googleapis.com/cvdf-datasets/mnist", "https://ossci-datasets.s3.amazonaws.com/mnist"},
+			folders: []string{
+				"https://storage.googleapis.com/cvdf-datasets/mnist",
+				"https://ossci-datasets.s3.amazonaws.com/mnist",
+			},
 			files: []remoteFile{
 				{"train-images-idx3-ubyte.gz", "f68b3c2dcbeaaa9fbdd348bbdeb94873", 9912422},
 				{"train-labels-idx1-ubyte.gz", "d53e105ee54ea40749a09fcbcd1e9432", 28881},
@@ -43,7 +46,9 @@ func published() map[string]publication {
 				{"t10k-images-idx3-ubyte.gz", "bef4ecab320f06d8554ea6380940ec79", 4422102},
 				{"t10k-labels-idx1-ubyte.gz", "bb300cfdad3c16e7a12a480ee83cd310", 5148},
 			},
-			classes: []string{"T-shirt/top", "Trouser", "Pullover", "Dress", "Coat", "Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot"},
+			classes: []string{
+				"T-shirt/top", "Trouser", "Pullover", "Dress", "Coat", "Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot",
+			},
 		},
 		"cifar10": {
 			folders: []string{"https://www.cs.toronto.edu/~kriz"},
@@ -55,7 +60,8 @@ func published() map[string]publication {
 // Downloads lists the names of the data sets that Open and Pull download.
 func Downloads() []string { return slices.Sorted(maps.Keys(published())) }
 
-// Pull makes sure that the cache holds a named data set's files with their published checksums, and returns their folder.
+// Pull makes sure that the cache holds a named data set's files with their published checksums, and returns their
+// folder.
 func Pull(ctx context.Context, name string, o Options) (string, error) {
 	p, ok := published()[name]
 	if !ok {
@@ -65,7 +71,9 @@ func Pull(ctx context.Context, name string, o Options) (string, error) {
 }
 
 // pull downloads each file that the cache does not have.
-func (p publication) pull(ctx context.Context, name string, o Options, have func(f remoteFile, dir string) bool) (string, error) {
+func (p publication) pull(
+	ctx context.Context, name string, o Options, have func(f remoteFile, dir string) bool,
+) (string, error) {
 	cache, err := cacheFolder(o.Cache)
 	if err != nil {
 		return "", fmt.Errorf("no folder for downloads (%w); set --cache or NASGPU_CACHE", err)
@@ -75,14 +83,16 @@ func (p publication) pull(ctx context.Context, name string, o Options, have func
 		folders = []string{strings.TrimRight(o.Mirror, "/") + "/" + name, o.Mirror}
 	}
 	missing := slices.DeleteFunc(slices.Clone(p.files), func(f remoteFile) bool { return have(f, dir) })
-	if began := time.Now(); len(missing) > 0 && o.Downloaded != nil {
+	if len(missing) > 0 && o.Downloaded != nil {
+		began := time.Now()
 		defer func() { o.Downloaded(time.Since(began)) }()
 	}
 	for i, f := range missing {
 		if err := os.MkdirAll(dir, 0o777); err != nil {
 			return "", fmt.Errorf("%w; set --cache or NASGPU_CACHE to another folder", err)
 		}
-		if err := f.download(ctx, folders, dir, o); ctx.Err() != nil {
+		err := f.download(ctx, folders, dir, o)
+		if ctx.Err() != nil {
 			return "", ctx.Err()
 		} else if err != nil {
 			var names []string
@@ -96,7 +106,8 @@ func (p publication) pull(ctx context.Context, name string, o Options, have func
 	return dir, nil
 }
 
-// read loads the set from the cache. Files that a user put there may have been recompressed, so it asks for no checksum.
+// read loads the set from the cache. Files that a user put there may have been recompressed, so it asks for no
+// checksum.
 func (p publication) read(ctx context.Context, name string, o Options) (*source, error) {
 	exists := func(path string) bool {
 		_, err := os.Stat(path)

@@ -67,7 +67,8 @@ func (s *source) splitAfter(seen *Record, given [roles][]group, o Options) (rest
 	var learnt, moved []group
 	for r := range roles {
 		given[r], moved = s.take(given[r], seen.Learnt)
-		if learnt = append(learnt, moved...); r != trainRole && len(moved) > 0 {
+		learnt = append(learnt, moved...)
+		if r != trainRole && len(moved) > 0 {
 			s.note("%d of the %s images go to training, as the model has already learnt from them", count(moved), r)
 		}
 	}

@@ -74,7 +74,8 @@ func (b *batcher) table(alone *store.Store, name, title string) error {
 
 // array yields an array's images under the names title[0], title[1] and so on.
 func (b *batcher) array(a array, title string) (err error) {
-	if b.flush(); b.Origin.Version == 1 {
+	b.flush()
+	if b.Origin.Version == 1 {
 		if a.factor, err = a.factorVersion1(); err != nil {
 			return err
 		}
@@ -96,7 +97,8 @@ func (b *batcher) array(a array, title string) (err error) {
 			if err != nil && b.ctx.Err() == nil {
 				return err
 			}
-			if b.send(batch, b.ctx.Err()); b.ended {
+			b.send(batch, b.ctx.Err())
+			if b.ended {
 				return fs.SkipAll
 			}
 		}

@@ -106,7 +106,8 @@ const (
 func chooseScale(surveys []survey, white float32) Scale {
 	var levels, contrasts []float32
 	for _, s := range surveys {
-		if levels = append(levels, s.level); s.contrast > 0 {
+		levels = append(levels, s.level)
+		if s.contrast > 0 {
 			contrasts = append(contrasts, s.contrast)
 		}
 	}

@@ -77,7 +77,7 @@ type Set struct {
 
 	ids          []uint64 // of its images, as in a Record
 	learntBefore IDs
-	where        whereabouts
+	where        locations
 	all          Examples // the array in which the three splits lie
 	smaller      [][]byte // its pixels at the Smaller sizes
 }

@@ -89,7 +89,7 @@ type source struct {
 	testOnly bool     // the other splits were not read
 	relaid   bool     // version 1 would have found other images, classes or splits
 	idle     []string // tables that name none of the images
-	where    whereabouts
+	where    locations
 	*fitter
 	Findings
 }
@@ -181,7 +181,8 @@ func (s *source) hash() string {
 	}
 	var groups []digest
 	for _, digests := range byGroup {
-		if slices.SortFunc(digests, compareDigests); len(digests) > 1 {
+		slices.SortFunc(digests, compareDigests)
+		if len(digests) > 1 {
 			groups = append(groups, sha256.Sum256(fmt.Appendf(nil, "%x", digests)))
 		}
 	}

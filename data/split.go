@@ -50,7 +50,8 @@ func (s *source) split(name string, o Options) (*Set, error) {
 		slices.Sort(tested) // a given test split keeps its order
 	}
 	set := s.assemble(origin, slices.Concat(members(rest), members(val), tested), count(rest), count(val))
-	if set.Name, set.GivenVal = name, min(givenVal, count(val)); seen != nil {
+	set.Name, set.GivenVal = name, min(givenVal, count(val))
+	if seen != nil {
 		set.learntBefore = seen.Learnt
 	}
 	for id, g := range slices.Concat(rest, val) {
@@ -70,7 +71,7 @@ func (s *source) split(name string, o Options) (*Set, error) {
 }
 
 // divide moves groups out of training to fill the other splits, and notes in the origin how many.
-func (s *source) divide(kin kinship, splits *[roles][]group, origin *Origin, o Options) error {
+func (s *source) divide(kin relations, splits *[roles][]group, origin *Origin, o Options) error {
 	rest, val, test := splits[trainRole], splits[valRole], splits[testRole]
 	if len(test) == 0 {
 		origin.Test = cmp.Or(o.Test, defaultHoldOut(count(rest), 10000))
@@ -116,7 +117,7 @@ func (s *source) valSize(train, given int, o Options) int {
 }
 
 // holdOutVal is holdOut, but parts groups sooner than find nothing. That misleads the search, but not the test score.
-func (s *source) holdOutVal(kin kinship, groups []group, n int) (rest, held []group) {
+func (s *source) holdOutVal(kin relations, groups []group, n int) (rest, held []group) {
 	if rest, held = s.holdOut(groups, n); len(held) > 0 {
 		return rest, held
 	}

@@ -166,7 +166,7 @@ func TestEarlierDataIsSplitAsBefore(t *testing.T) {
 
 func TestEncodeAndAll(t *testing.T) {
 	set := open(t, idxFiles().write(t), Options{})
-	set.ids, set.where = nil, whereabouts{} // Only a coordinator needs them.
+	set.ids, set.where = nil, locations{} // Only a coordinator needs them.
 	segments, err := set.Encode()
 	check(t, err)
 	wire := bytes.NewBuffer(bytes.Join(segments, nil))

@@ -36,7 +36,8 @@ func (c *Column) parseDates() {
 			p.numbers++
 			continue
 		}
-		if p.values[row] = math.NaN(); !noNumber(cell) {
+		p.values[row] = math.NaN()
+		if !noNumber(cell) {
 			p.addWord(row)
 		}
 		if 10*p.words > rows {

@@ -79,7 +79,9 @@ func (r record) filled() (n int) {
 // findStart finds the title, the header and the first row.
 func (l *layout) findStart(sample []record, o Options) {
 	// A spreadsheet pads a title with separators, so a title may have the table's width.
-	full := slices.IndexFunc(sample, func(r record) bool { return l.fits(r) && (r.cells[0] == "" || 2*r.filled() > l.used) })
+	full := slices.IndexFunc(sample, func(r record) bool {
+		return l.fits(r) && (r.cells[0] == "" || 2*r.filled() > l.used)
+	})
 	if full < 0 {
 		full = slices.IndexFunc(sample, l.fits)
 	}
@@ -88,7 +90,8 @@ func (l *layout) findStart(sample []record, o Options) {
 	header, sure := isHeader(sample[full].cells[:l.used], body, o)
 	if header {
 		l.header = sample[full].cells
-	} else if above := sample[max(full-1, 0)]; full > 0 && l.width > 2 && len(above.cells) == l.width-1 && above.filled() == l.width-1 {
+	} else if above := sample[max(full-1, 0)]; full > 0 && l.width > 2 &&
+		len(above.cells) == l.width-1 && above.filled() == l.width-1 {
 		// R leaves the column of row names out of the header.
 		names := append([]string{""}, above.cells...)
 		if header, sure = isHeader(names[:l.used], body, o); header && distinct(body, 0) == len(body) {

@@ -43,7 +43,8 @@ func parsePlain(cell string) (n number, ok bool) {
 	if !digits {
 		return n, false
 	}
-	if whole := strings.TrimLeft(cell[:at], "+-"); len(cell)-at == 4 && len(whole) >= 1 && len(whole) <= 3 && whole[0] != '0' {
+	whole := strings.TrimLeft(cell[:at], "+-")
+	if len(cell)-at == 4 && len(whole) >= 1 && len(whole) <= 3 && whole[0] != '0' {
 		n.ambiguous = !strings.ContainsAny(cell[at:], "eE")
 	}
 	if n.mark == ',' {
@@ -71,7 +72,8 @@ func parseNumber(cell string) (number, bool) {
 	}
 	cell = strings.TrimFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Sc, r) })
 	if spaced.MatchString(cell) {
-		cell = strings.Join(strings.FieldsFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || r == '\'' || r == '’' }), "")
+		groupsDigits := func(r rune) bool { return unicode.IsSpace(r) || r == '\'' || r == '’' }
+		cell = strings.Join(strings.FieldsFunc(cell, groupsDigits), "")
 	}
 	n, ok := parsePlain(cell)
 	for mark, group := range map[byte]string{'.': ",", ',': "."} {
@@ -132,7 +134,8 @@ type parsed struct {
 }
 
 func (p *parsed) addWord(row int) {
-	if p.words++; p.words == 1 {
+	p.words++
+	if p.words == 1 {
 		p.firstWord = row
 	}
 }
@@ -179,8 +182,11 @@ func (c *Column) parse() {
 			c.numbers++
 		} else if v, infinite := parseInfinity(cell); infinite {
 			c.values[row] = v // but not counted, as among text "inf" is a word
-		} else if c.values[row] = math.NaN(); !noNumber(cell) {
-			c.addWord(row)
+		} else {
+			c.values[row] = math.NaN()
+			if !noNumber(cell) {
+				c.addWord(row)
+			}
 		}
 	}
 	if c.words > c.numbers {
@@ -195,7 +201,8 @@ func (c *Column) settle(known marks) {
 		switch {
 		case !ok || !n.ambiguous:
 		case known.point == known.comma:
-			c.doubt = fmt.Errorf("line %d, %v: %q may have three decimals or be in the thousands; say --decimal comma or --decimal point",
+			c.doubt = fmt.Errorf("line %d, %v: %q may have three decimals or be in the thousands; "+
+				"say --decimal comma or --decimal point",
 				c.table.Line(row), c, c.Cell(row))
 			return
 		case known.point != (n.mark == '.'):

@@ -15,7 +15,8 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-var errTooLarge = fmt.Errorf("it is larger than the limit of %d GiB for a table; train on parts of it in turn", maxBytes>>30)
+var errTooLarge = fmt.Errorf("it is larger than the limit of %d GiB for a table; train on parts of it in turn",
+	maxBytes>>30)
 
 // decode returns the text of r with lines that end in LF or CRLF.
 func decode(r io.Reader) ([]byte, error) {
@@ -49,7 +50,11 @@ type record struct {
 // A quote within a cell, as in 5", is text.
 func records(text []byte, separator rune, do func(record) bool) error {
 	r := csv.NewReader(bytes.NewReader(text))
-	r.Comma, r.FieldsPerRecord, r.LazyQuotes, r.ReuseRecord, r.TrimLeadingSpace = separator, -1, true, true, separator != '\t'
+	r.Comma = separator
+	r.FieldsPerRecord = -1
+	r.LazyQuotes = true
+	r.ReuseRecord = true
+	r.TrimLeadingSpace = separator != '\t'
 	for start := int64(0); ; start = r.InputOffset() {
 		cells, err := r.Read()
 		if errors.Is(err, io.EOF) {

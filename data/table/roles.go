@@ -13,7 +13,8 @@ import (
 // Named returns the columns with a name: those that have it exactly or, failing that, by [SameName].
 func (t *Table) Named(name string) []*Column {
 	alike := t.byName[fold(name)]
-	if exact := slices.DeleteFunc(slices.Clone(alike), func(c *Column) bool { return c.Name != name }); len(exact) > 0 || name == "" {
+	exact := slices.DeleteFunc(slices.Clone(alike), func(c *Column) bool { return c.Name != name })
+	if len(exact) > 0 || name == "" {
 		return exact
 	}
 	return slices.Clone(alike)
@@ -93,7 +94,8 @@ func (t *Table) Label(except ...*Column) (*Column, error) {
 // labelsByShape goes by the custom that the label comes last, unless another column looks more like one.
 func (t *Table) labelsByShape() []*Column {
 	// Among numbered columns, the label is the one with a word for a name.
-	if named := t.where(func(c *Column) bool { return c.Name != "" && !isNumber(c.Name) }); len(named) == 1 && len(t.Columns) > 3 && !named[0].NamesRows() {
+	named := t.where(func(c *Column) bool { return c.Name != "" && !isNumber(c.Name) })
+	if len(named) == 1 && len(t.Columns) > 3 && !named[0].NamesRows() {
 		return named
 	}
 	usable := t.where(func(c *Column) bool { return !c.Constant() && !c.NamesRows() && c.kind != Date })
@@ -140,14 +142,16 @@ func (c *Column) Categorical() bool {
 		if math.IsNaN(v) {
 			continue
 		}
-		if seen[v] = true; v != math.Trunc(v) || len(seen) > mostClasses {
+		seen[v] = true
+		if v != math.Trunc(v) || len(seen) > mostClasses {
 			return false
 		}
 	}
 	return len(seen) <= max(2, c.numbers/2)
 }
 
-var idName = regexp.MustCompile(`(?i:^(id|idx|index|key|no|nr|#|row|row ?(names?|numbers?|no|id)|unnamed: \d+|uuid)$|^id | id$)|[a-z]I[dD]$`)
+var idName = regexp.MustCompile(
+	`(?i:^(id|idx|index|key|no|nr|#|row|row ?(names?|numbers?|no|id)|unnamed: \d+|uuid)$|^id | id$)|[a-z]I[dD]$`)
 
 // NamesRows reports whether the column only numbers or names its rows. Such a column predicts
 // nothing for a new row, yet it gives the label away where the rows were sorted by it.
@@ -161,7 +165,8 @@ func (c *Column) NamesRows() bool {
 	if !c.Numeric() {
 		return (named || rows >= few) && 10*len(c.Counts()) >= 9*rows
 	}
-	if !named && rows < few || slices.ContainsFunc(c.values, func(v float64) bool { return v != math.Trunc(v) && (!named || !math.IsNaN(v)) }) {
+	fractional := func(v float64) bool { return v != math.Trunc(v) && (!named || !math.IsNaN(v)) }
+	if !named && rows < few || slices.ContainsFunc(c.values, fractional) {
 		return false
 	}
 	if !named && !first && slices.Max(c.values)-slices.Min(c.values)+1 != float64(rows) {

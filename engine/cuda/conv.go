@@ -20,7 +20,7 @@ func (d *Device) problem(c *plan.Conv, pass cudnn.Pass) cudnn.Problem {
 // workspace returns the bytes that cuDNN wants for these passes, each apart from the others.
 func (d *Device) workspace(c *plan.Conv, passes ...cudnn.Pass) (plan.Needs, error) {
 	var needs plan.Needs
-	err := d.withLane(func(l *lane) error {
+	err := d.withStream(func(l *pooledStream) error {
 		for _, pass := range passes {
 			cached, err := d.planFor(l, d.problem(c, pass))
 			if err != nil {
@@ -65,7 +65,7 @@ func (s *session) pass(c *plan.Conv, pass cudnn.Pass, x, w, y span, scratch *spa
 		return task{}
 	}
 	var cached *cachedPlan
-	if cached, s.err = s.device.planFor(s.lane, s.device.problem(c, pass)); s.err != nil {
+	if cached, s.err = s.device.planFor(s.pooledStream, s.device.problem(c, pass)); s.err != nil {
 		return task{}
 	}
 	s.held = append(s.held, cached)

@@ -27,7 +27,7 @@ func (d *Device) Load(images engine.Images) (engine.Data, error) {
 	}
 	set := &data{Images: images, device: d}
 	bytes := int64(len(images.Pixels))
-	err := d.withLane(func(l *lane) (err error) {
+	err := d.withStream(func(l *pooledStream) (err error) {
 		if set.labels, err = upload(l.stream, images.Labels); err != nil {
 			return err
 		}
@@ -56,7 +56,7 @@ func (d *Device) Load(images engine.Images) (engine.Data, error) {
 func (s *session) loaded(d engine.Data) (*data, error) {
 	set, ok := d.(*data)
 	switch {
-	case s.lane == nil:
+	case s.pooledStream == nil:
 		return nil, engine.ErrClosed
 	case !ok || set.device == nil || set.device.card.Ordinal != s.device.card.Ordinal:
 		return nil, fmt.Errorf("the images are not loaded on %s", s.device.name())
@@ -72,7 +72,7 @@ func (set *data) Close() error {
 	set.device = nil
 	d.resident.Add(-set.resident)
 	defer d.room.Release(set.resident)
-	return d.withLane(func(l *lane) error {
+	return d.withStream(func(l *pooledStream) error {
 		err := errors.Join(l.stream.Free(set.labels), l.stream.Free(set.targets))
 		if set.mapped != nil {
 			return errors.Join(err, set.mapped.Close(), l.stream.Sync())

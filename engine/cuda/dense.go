@@ -10,9 +10,10 @@ import (
 )
 
 // productShape returns the launch for a batch of m x n products of real (1 plane) or complex (2) matrices.
-func productShape(m, n, batch, planes int) shape {
+func productShape(m, n, batch, planes int) launchConfig {
 	const stages, operands, tileBytes = 3, 2, 64 * 32 * 2
-	return shape{driver.Dim{X: ceilDiv(m, 64) * ceilDiv(n, 64), Y: batch}, 128, stages * operands * planes * tileBytes}
+	grid := driver.Dim{X: ceilDiv(m, 64) * ceilDiv(n, 64), Y: batch}
+	return launchConfig{grid: grid, threads: 128, shared: stages * operands * planes * tileBytes}
 }
 
 // In fp32 a dense layer is a 1x1 convolution for cuDNN.
@@ -50,22 +51,27 @@ func (s *session) dense(t *plan.Dense) []task {
 	parts, workspace := scratch.slice(0, size), scratch.slice(size, scratch.bytes-size)
 	var product task
 	if s.device.bf16() {
-		product = s.launch("dense_forward", productShape(t.Y.N, t.Y.C, splits, 1), in(s.view(t.X)), in(s.matrix(t.W)), out(parts), t.Y.N, t.Y.C, t.X.C, run)
+		product = s.launch("dense_forward", productShape(t.Y.N, t.Y.C, splits, 1),
+			in(s.view(t.X)), in(s.matrix(t.W)), out(parts), t.Y.N, t.Y.C, t.X.C, run)
 	} else {
 		product = s.pass(denseAsConv(t), cudnn.Forward, s.view(t.X), s.matrix(t.W), parts, &workspace)
 	}
-	return []task{product, s.launch("finish_dense", spread(values(t.Y)/8*32), in(parts), in(s.value(t.Bias)), out(s.view(t.Y)), splits, values(t.Y), t.Y.C)}
+	finish := s.launch("finish_dense", threadPerItem(values(t.Y)/8*32),
+		in(parts), in(s.value(t.Bias)), out(s.view(t.Y)), splits, values(t.Y), t.Y.C)
+	return []task{product, finish}
 }
 
 func (s *session) denseGrad(t *plan.DenseGrad) []task {
 	of, dy := t.Of, s.view(t.DY)
 	batch, ins, outs := of.X.N, of.X.C, of.Y.C
-	tasks := []task{s.launch("bias_gradient", spread(32*outs), in(dy), out(s.gradient(of.Bias)), batch, outs)}
+	tasks := []task{s.launch("bias_gradient", threadPerItem(32*outs), in(dy), out(s.gradient(of.Bias)), batch, outs)}
 	if !s.device.bf16() {
 		return append(tasks, s.convGrad(denseGradAsConv(t))...)
 	}
 	if t.DX.Present() {
-		tasks = append(tasks, s.launch("product_ab", productShape(batch, ins, 1, 1), in(dy), in(s.matrix(of.W)), out(s.view(t.DX)), batch, ins, outs))
+		tasks = append(tasks, s.launch("product_ab", productShape(batch, ins, 1, 1),
+			in(dy), in(s.matrix(of.W)), out(s.view(t.DX)), batch, ins, outs))
 	}
-	return append(tasks, s.launch("product_atb", productShape(outs, ins, 1, 1), in(dy), in(s.view(of.X)), out(s.gradient(of.W)), outs, ins, batch))
+	return append(tasks, s.launch("product_atb", productShape(outs, ins, 1, 1),
+		in(dy), in(s.view(of.X)), out(s.gradient(of.W)), outs, ins, batch))
 }

@@ -15,14 +15,14 @@ func (d *Device) tapGrid(c *plan.Conv) driver.Dim {
 }
 
 func (s *session) depthwise(c *plan.Conv) task {
-	return s.launch("depthwise", spread(values(c.Y)/8),
+	return s.launch("depthwise", threadPerItem(values(c.Y)/8),
 		geometry(c.X, c.Y, c.Window, in(s.view(c.X)), in(s.value(c.W)), in(s.view(c.Add)), out(s.view(c.Y)))...)
 }
 
 func (s *session) depthwiseGrad(g *plan.ConvGrad) (tasks []task) {
 	c, dy := g.Of, in(s.view(g.DY))
 	if g.DX.Present() {
-		tasks = append(tasks, s.launch("depthwise_data", spread(values(g.DX)/8),
+		tasks = append(tasks, s.launch("depthwise_data", threadPerItem(values(g.DX)/8),
 			geometry(c.X, c.Y, c.Window, dy, in(s.value(c.W)), in(s.view(g.Add)), out(s.view(g.DX)))...))
 	}
 	return append(tasks, s.phased("depthwise_weights", s.device.tapGrid(c), true,
@@ -30,5 +30,5 @@ func (s *session) depthwiseGrad(g *plan.ConvGrad) (tasks []task) {
 }
 
 func (s *session) mask(t *plan.Mask) task {
-	return s.launch("mask", spread(t.W.Len()/8), out(s.gradient(t.W)), constant(s, t.W.Mask()), t.W.Len())
+	return s.launch("mask", threadPerItem(t.W.Len()/8), out(s.gradient(t.W)), constant(s, t.W.Mask()), t.W.Len())
 }

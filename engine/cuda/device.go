@@ -44,7 +44,7 @@ type Device struct {
 	resident atomic.Int64 // the part of room that data holds
 
 	mu   sync.Mutex
-	idle []*lane
+	idle []*pooledStream
 }
 
 // Open opens the card with this ordinal.
@@ -69,7 +69,9 @@ func (d *Device) start() (err error) {
 		err = d.loadKernels(kernels.Layers, "_f32", layerKernels)
 	default:
 		d.Precision = engine.BF16
-		err = errors.Join(d.loadKernels(kernels.Layers, "_bf16", layerKernels), d.loadKernels(kernels.Products, "", productKernels))
+		err = errors.Join(
+			d.loadKernels(kernels.Layers, "_bf16", layerKernels),
+			d.loadKernels(kernels.Products, "", productKernels))
 	}
 	if err != nil {
 		return err
@@ -80,7 +82,7 @@ func (d *Device) start() (err error) {
 	if d.cudnn, err = cudnn.Load(); err != nil {
 		return err
 	}
-	return d.withLane(func(*lane) error {
+	return d.withStream(func(*pooledStream) error {
 		free, _, err := d.card.Memory()
 		d.memory = free - free/10 // the rest is for cuDNN's kernels, graphs and the pool's rounding
 		d.room = semaphore.NewWeighted(d.memory)
@@ -121,7 +123,9 @@ func (d *Device) bf16() bool { return d.Precision == engine.BF16 }
 
 // Info implements engine.Device.
 func (d *Device) Info() engine.Info {
-	return engine.Info{Name: d.name(), Hardware: d.card.Name, Precision: d.Precision, Memory: d.memory, Slots: d.Slots, Wide: true}
+	return engine.Info{
+		Name: d.name(), Hardware: d.card.Name, Precision: d.Precision, Memory: d.memory, Slots: d.Slots, Wide: true,
+	}
 }
 
 // Layout implements plan.Target.

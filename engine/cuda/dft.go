@@ -109,7 +109,8 @@ func (s *session) maps(f dft, v plan.View, halos bool) signal {
 	if !halos {
 		down.halo, across.halo = 0, 0
 	}
-	return signal{s.view(v), v.N, v.H, v.W, v.C, down, across, extent{down.size + 2*down.halo, across.size + 2*across.halo, down.halo, across.halo}}
+	withHalo := extent{down.size + 2*down.halo, across.size + 2*across.halo, down.halo, across.halo}
+	return signal{s.view(v), v.N, v.H, v.W, v.C, down, across, withHalo}
 }
 
 func (s *session) dftConv(f dft) []task {
@@ -162,10 +163,11 @@ func transformShared(lines, outLines int) int { return lines * (128*outLines + 3
 
 func (s *session) transform(key dftKey, from, to signal, add span) task {
 	m := s.matrices(key)
-	size := shape{driver.Dim{X: ceilDiv(from.columns(), 32)}, 256, transformShared(from.lines, to.lines)}
+	size := launchConfig{driver.Dim{X: ceilDiv(from.columns(), 32)}, 256, transformShared(from.lines, to.lines)}
 	if from.lines*to.lines <= 200 && size.grid.X > 3*s.device.card.SMs {
 		size.threads = 128 // small tiles cannot keep eight warps busy, and more blocks are waiting
 	}
-	return s.launch("transform", size, slices.Concat([]any{in(from.span), in(add), out(to.span), m[0], m[1], from.columns()},
+	return s.launch("transform", size, slices.Concat(
+		[]any{in(from.span), in(add), out(to.span), m[0], m[1], from.columns()},
 		from.side(), []any{from.down.halo, from.across.halo}, to.side())...)
 }

@@ -160,7 +160,7 @@ func TestIllegalAddress(t *testing.T) {
 	must(t, err)
 	t.Cleanup(func() { _ = d.Close() })
 	set := loadNoise(t, d)
-	err = d.withLane(func(l *lane) error {
+	err = d.withStream(func(l *pooledStream) error {
 		const nowhere = driver.Ptr(0)
 		return errors.Join(l.stream.Launch(d.kernels["round_weights"], driver.Dim{X: 1}, driver.Dim{X: 32}, 0, nowhere, nowhere, 8), l.stream.Sync())
 	})

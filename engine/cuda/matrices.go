@@ -46,9 +46,9 @@ func fragments(rows, columns int, at func(row, column int) float64) []uint16 {
 	across := ceilDiv(columns, 16)
 	table := make([]uint16, ceilDiv(rows, 16)*across*256)
 	for i := range table {
-		tile, lane, value := i/256, i/8%32, i%8
-		row := tile/across*16 + value/2%2*8 + lane/4
-		column := tile%across*16 + value/4*8 + value%2*4 + lane%4
+		tile, pooledStream, value := i/256, i/8%32, i%8
+		row := tile/across*16 + value/2%2*8 + pooledStream/4
+		column := tile%across*16 + value/4*8 + value%2*4 + pooledStream%4
 		if row < rows && column < columns {
 			bits := math.Float32bits(float32(at(row, column)))
 			table[i] = uint16((bits + 0x7fff + bits>>16&1) >> 16)

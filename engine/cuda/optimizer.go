@@ -20,7 +20,8 @@ func (s *session) update(t *plan.Update) task {
 			rates[p.Offset/plan.ParamAlignment+i] = p.Rate
 		}
 	}
-	return s.launch("optimise", spread(params.Trained/8), in(s.cursor), out(s.weights), out(s.rounded), in(s.gradients),
+	return s.launch("optimise", threadPerItem(params.Trained/8),
+		in(s.cursor), out(s.weights), out(s.rounded), in(s.gradients),
 		out(s.moment1), out(s.moment2), constant(s, rates), plan.ParamAlignment, params.Matrices, params.Trained,
 		t.Momentum, t.Decay, plan.AdamBeta2, plan.AdamEpsilon)
 }
@@ -28,14 +29,14 @@ func (s *session) update(t *plan.Update) task {
 func (s *session) momentum(t *plan.Momentum) []task {
 	count, y, squares := values(t.Y), s.view(t.Y), s.buffer(t.Keep)
 	return []task{
-		s.launch("momentum", spread(count/8), in(s.value(t.W)), in(s.gradient(t.W)), out(part(s.moment1, t.W, 4)),
+		s.launch("momentum", threadPerItem(count/8), in(s.value(t.W)), in(s.gradient(t.W)), out(part(s.moment1, t.W, 4)),
 			out(y), out(squares), count, plan.MuonMomentum),
-		s.launch("normalise", spread(count/8), out(y), in(squares), count, plan.MuonEpsilon),
+		s.launch("normalise", threadPerItem(count/8), out(y), in(squares), count, plan.MuonEpsilon),
 	}
 }
 
 func (s *session) blend(t *plan.Blend) task {
-	return s.launch("blend", spread(values(t.Y)/8), in(s.view(t.A)), in(s.view(t.B)), out(s.view(t.Y)),
+	return s.launch("blend", threadPerItem(values(t.Y)/8), in(s.view(t.A)), in(s.view(t.B)), out(s.view(t.Y)),
 		t.Y.C, t.ScaleA, t.ScaleB, t.Diagonal)
 }
 
@@ -44,7 +45,7 @@ func (s *session) descend(t *plan.Descend) task {
 	if s.device.bf16() {
 		rounded = s.matrix(w)
 	}
-	return s.launch("descend", spread(count/8), in(s.cursor), out(s.value(w)), out(rounded), in(s.view(t.X)),
+	return s.launch("descend", threadPerItem(count/8), in(s.cursor), out(s.value(w)), out(rounded), in(s.view(t.X)),
 		in(s.buffer(t.Of.Keep)), count, math.Sqrt(float64(w.Out.Real)), plan.MuonEpsilon)
 }
 

@@ -25,7 +25,7 @@ type cachedPlan struct {
 }
 
 // planFor returns the plan for a problem, which stays valid until it is released.
-func (d *Device) planFor(l *lane, p cudnn.Problem) (*cachedPlan, error) {
+func (d *Device) planFor(l *pooledStream, p cudnn.Problem) (*cachedPlan, error) {
 	c := &d.plans
 	c.mu.Lock()
 	if c.entries == nil {

@@ -38,8 +38,9 @@ func (d *Device) chooseDFT(c *plan.Conv) (best dft, ok bool) {
 // fits reports whether the kernels can compute f.
 func (d *Device) fits(f dft) bool {
 	lines := max(f.down.size+2*f.down.halo, f.KH)
-	return 2*max(f.U, f.V) <= maxTerms && max(transformShared(lines, f.V), transformShared(f.V, lines)) <= d.card.SharedMemory &&
-		max(f.xBytes(), f.wBytes(), f.yBytes()) <= math.MaxInt32
+	shared := max(transformShared(lines, f.V), transformShared(f.V, lines))
+	largestSpectrum := max(f.xBytes(), f.wBytes(), f.yBytes())
+	return 2*max(f.U, f.V) <= maxTerms && shared <= d.card.SharedMemory && largestSpectrum <= math.MaxInt32
 }
 
 func padTo(n, multiple int) float64 { return float64(ceilDiv(n, multiple) * multiple) }
@@ -47,7 +48,8 @@ func padTo(n, multiple int) float64 { return float64(ceilDiv(n, multiple) * mult
 func (f dft) cost() float64 {
 	x, w, y := float64(f.xBytes()), float64(f.wBytes()), float64(f.yBytes())
 	maps := float64(2*values(f.X)+2*values(f.Y)) + x + y // of transforming both once
-	product := max(x+w+y, float64(4*f.U*f.V)*padTo(f.tiles(), 32)*padTo(f.X.C, 32)*padTo(f.Y.C, 32)/spectrumProductsPerByte)
+	multiplyAdds := float64(4*f.U*f.V) * padTo(f.tiles(), 32) * padTo(f.X.C, 32) * padTo(f.Y.C, 32)
+	product := max(x+w+y, multiplyAdds/spectrumProductsPerByte)
 	switch {
 	case !f.Training:
 		return maps + product + 2*launchBytes
@@ -68,7 +70,8 @@ func cudnnCost(c *plan.Conv) float64 {
 	if c.KH*c.KW > 9 {
 		pass *= 1.3
 	}
-	if pass = max(pass, float64(2*values(c.X)+2*values(c.Y))); c.Training {
+	pass = max(pass, float64(2*values(c.X)+2*values(c.Y)))
+	if c.Training {
 		return 3 * pass
 	}
 	return pass

@@ -18,7 +18,7 @@ import (
 
 // A session is one network's memory and programs on a card.
 type session struct {
-	*lane
+	*pooledStream
 	device  *Device
 	plan    *plan.Plan
 	element int   // bytes of a map's value
@@ -39,7 +39,8 @@ func (d *Device) Open(ctx context.Context, p *plan.Plan) (engine.Session, error)
 	s := &session{device: d, plan: p, element: d.Layout().ElementBytes, tables: map[dftKey][2]driver.Ptr{}}
 	s.bytes = int64(sizeOf(s.sizes()...))
 	if available := d.memory - d.resident.Load(); s.bytes > available {
-		return nil, fmt.Errorf("%w: %s has %.1f GiB for networks but this one needs %.1f GiB at batch %d; try a smaller --batch or --width",
+		return nil, fmt.Errorf("%w: %s has %.1f GiB for networks but this one needs %.1f GiB at batch %d; "+
+			"try a smaller --batch or --width",
 			engine.ErrNoMemory, d.name(), float64(available)/(1<<30), float64(s.bytes)/(1<<30), max(p.Batch, p.PredictBatch))
 	}
 	if err := d.room.Acquire(ctx, s.bytes); err != nil {
@@ -57,11 +58,14 @@ func (s *session) sizes() []int {
 	if s.device.bf16() {
 		rounded = 2 * s.plan.Params.Matrices
 	}
-	return []int{cursorBytes, bytes(engine.Weights), rounded, bytes(engine.Gradients), bytes(engine.Moment1), bytes(engine.Moment2), s.plan.Arena}
+	return []int{
+		cursorBytes, bytes(engine.Weights), rounded, bytes(engine.Gradients),
+		bytes(engine.Moment1), bytes(engine.Moment2), s.plan.Arena,
+	}
 }
 
 func (s *session) start() (err error) {
-	if s.lane, err = s.device.takeLane(); err != nil {
+	if s.pooledStream, err = s.device.takeStream(); err != nil {
 		return err
 	}
 	at, err := s.stream.Alloc(int(s.bytes))
@@ -70,7 +74,8 @@ func (s *session) start() (err error) {
 	}
 	s.owned = append(s.owned, at)
 	parts := span{at, int(s.bytes)}.carve(s.sizes()...)
-	s.cursor, s.weights, s.rounded, s.gradients, s.moment1, s.moment2, s.arena = parts[0], parts[1], parts[2], parts[3], parts[4], parts[5], parts[6]
+	s.cursor, s.weights, s.rounded, s.gradients = parts[0], parts[1], parts[2], parts[3]
+	s.moment1, s.moment2, s.arena = parts[4], parts[5], parts[6]
 	if err := s.stream.Zero(at, int(s.arena.at-at)); err != nil {
 		return err
 	}
@@ -80,7 +85,7 @@ func (s *session) start() (err error) {
 
 // Init implements engine.Session.
 func (s *session) Init(seed uint32) error {
-	if s.lane == nil {
+	if s.pooledStream == nil {
 		return engine.ErrClosed
 	}
 	return s.device.card.Do(func() error {
@@ -96,7 +101,7 @@ func (s *session) Init(seed uint32) error {
 		at := table
 		for _, p := range s.plan.Params.List {
 			outs, ins := len(p.Out.Index), len(p.In.Index)
-			tasks = append(tasks, s.launch("init", spread(p.Len()/8), out(s.value(p)), at, at+driver.Ptr(4*outs),
+			tasks = append(tasks, s.launch("init", threadPerItem(p.Len()/8), out(s.value(p)), at, at+driver.Ptr(4*outs),
 				outs, p.KH, p.KW, ins, p.H, p.W, p.Span(), p.Out.Real/p.Groups, random.Key(seed, p.Layer),
 				p.Base, p.Spread))
 			at += driver.Ptr(4 * (outs + ins))
@@ -111,17 +116,20 @@ func (s *session) round() error {
 		return nil
 	}
 	matrices := s.plan.Params.Matrices
-	return s.launch("round_weights", spread(matrices/8), in(s.weights), out(s.rounded), matrices).queue()
+	return s.launch("round_weights", threadPerItem(matrices/8), in(s.weights), out(s.rounded), matrices).queue()
 }
 
 func (s *session) region(r engine.Region, like []float32) (driver.Ptr, error) {
-	if s.lane == nil {
+	if s.pooledStream == nil {
 		return 0, engine.ErrClosed
 	}
 	if err := r.Check(s.plan, like); err != nil {
 		return 0, err
 	}
-	return []span{engine.Weights: s.weights, engine.Gradients: s.gradients, engine.Moment1: s.moment1, engine.Moment2: s.moment2}[r].at, nil
+	regions := []span{
+		engine.Weights: s.weights, engine.Gradients: s.gradients, engine.Moment1: s.moment1, engine.Moment2: s.moment2,
+	}
+	return regions[r].at, nil
 }
 
 // Read implements engine.Session.
@@ -159,12 +167,12 @@ func (s *session) Write(r engine.Region, src []float32) error {
 func (s *session) Close() error {
 	d := s.device
 	defer d.room.Release(s.bytes)
-	if s.lane == nil {
+	if s.pooledStream == nil {
 		return nil
 	}
-	defer d.returnLane(s.lane)
+	defer d.returnStream(s.pooledStream)
 	s.bytes = 0
-	defer func() { s.lane = nil }()
+	defer func() { s.pooledStream = nil }()
 	return d.card.Do(func() error {
 		err := errors.Join(s.train.close(), s.predict.close())
 		for _, at := range s.owned {

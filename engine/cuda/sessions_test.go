@@ -143,7 +143,7 @@ func TestOpeningsOfOneCardComeAndGo(t *testing.T) {
 			set, err := again.Load(noise())
 			if err == nil {
 				_, err = trial(t.Context(), again, set, n, 1)
-				err = errors.Join(err, again.withLane(slowCapture), set.Close())
+				err = errors.Join(err, again.withStream(slowCapture), set.Close())
 			}
 			return errors.Join(err, again.Close())
 		})
@@ -152,7 +152,7 @@ func TestOpeningsOfOneCardComeAndGo(t *testing.T) {
 }
 
 // slowCapture takes as long as the capture of a large network.
-func slowCapture(l *lane) error {
+func slowCapture(l *pooledStream) error {
 	g, err := l.stream.Capture(func() error { time.Sleep(10 * time.Millisecond); return nil })
 	if err != nil {
 		return err

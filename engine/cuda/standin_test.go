@@ -54,7 +54,7 @@ func (r rig) zero(p driver.Ptr) error {
 
 func withRig(t *testing.T, f func(rig) error) error {
 	d := openCard(t, narrow, Options{Precision: engine.FP32})
-	return d.withLane(func(l *lane) error {
+	return d.withStream(func(l *pooledStream) error {
 		r := rig{Stream: l.stream, copier: d.kernels["round_weights"]}
 		for _, p := range []*driver.Ptr{&r.a, &r.b, &r.c} {
 			var err error

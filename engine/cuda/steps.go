@@ -20,7 +20,8 @@ func values(v plan.View) int { return v.Rows() * v.C }
 func (d *Device) Needs(step plan.Step) (plan.Needs, error) {
 	_, writes := step.Operands()
 	if len(writes) > 0 && values(writes[0]) > math.MaxInt32 {
-		return plan.Needs{}, fmt.Errorf("%w: a batch of its maps has over 2^31 values; try a smaller --batch", engine.ErrNoMemory)
+		return plan.Needs{}, fmt.Errorf("%w: a batch of its maps has over 2^31 values; try a smaller --batch",
+			engine.ErrNoMemory)
 	}
 	switch s := step.(type) {
 	case *plan.Conv:
@@ -44,7 +45,7 @@ func (d *Device) Needs(step plan.Step) (plan.Needs, error) {
 			return plan.Needs{Keep: 2 * values(s.Y), Replaces: true}, nil
 		}
 	case *plan.Momentum:
-		return plan.Needs{Keep: 2 * 4 * spread(values(s.Y)/8).grid.X}, nil
+		return plan.Needs{Keep: 2 * 4 * threadPerItem(values(s.Y)/8).grid.X}, nil
 	case *plan.Product:
 		if !d.bf16() {
 			return d.workspace(productAsConv(s))
@@ -65,12 +66,13 @@ func (s *session) compile(steps []plan.Step) (p program) {
 		switch t := step.(type) {
 		case *plan.Feed:
 			y := t.Y
-			tasks = append(tasks, s.launch("feed", spread(values(y)/8), out(s.cursor), out(s.view(y)),
+			tasks = append(tasks, s.launch("feed", threadPerItem(values(y)/8), out(s.cursor), out(s.view(y)),
 				constant(s, s.plan.Mean), constant(s, s.plan.Std), y.N, y.H, y.W, y.C, s.plan.Network.Input.C))
 		case *plan.Output:
 			tasks = append(tasks, s.output(t))
 		case *plan.Conv:
-			if tasks = s.conv(t); t.Fixed != nil {
+			tasks = s.conv(t)
+			if t.Fixed != nil {
 				p.prepare, tasks = append(p.prepare, tasks[0]), tasks[1:]
 			}
 		case *plan.ConvGrad:
@@ -114,7 +116,7 @@ func (s *session) output(t *plan.Output) task {
 	if s.plan.ClassWeights != nil {
 		weights = constant(s, s.plan.ClassWeights)
 	}
-	return s.launch("output", spread(32*t.X.N), in(s.cursor), in(s.view(t.X)), out(s.view(t.DX)),
+	return s.launch("output", threadPerItem(32*t.X.N), in(s.cursor), in(s.view(t.X)), out(s.view(t.DX)),
 		t.X.N, t.X.C, t.Classes, s.plan.Smoothing, weights)
 }
 
@@ -124,7 +126,8 @@ func (s *session) pointwise(t *plan.Pointwise) task {
 	if t.Drop != nil {
 		drop, index = *t.Drop, constant(s, t.Drop.Channels.Index)
 	}
-	return s.launch("pointwise", spread(values(t.Y)/8), in(s.view(t.X)), t.X.Stride, in(s.view(t.Gate)), t.Gate.Stride, int(t.Gating),
+	return s.launch("pointwise", threadPerItem(values(t.Y)/8),
+		in(s.view(t.X)), t.X.Stride, in(s.view(t.Gate)), t.Gate.Stride, int(t.Gating),
 		in(s.view(t.Add)), t.Add.Stride, out(s.view(t.Y)), t.Y.Stride, t.Y.Rows(), t.Y.C,
 		in(s.cursor), index, drop.Channels.Real, drop.Layer, random.Threshold(drop.Rate), 1/(1-drop.Rate))
 }
@@ -152,7 +155,7 @@ func shareBytes(grid driver.Dim) int { return grid.X * grid.Y * max(grid.Z, 1) *
 
 // phased launches a kernel for each phase, or for both at once if no block needs another's sums.
 func (s *session) phased(kernel string, grid driver.Dim, sums bool, args ...any) []task {
-	size := shape{grid: grid, threads: 256}
+	size := launchConfig{grid: grid, threads: 256}
 	launch := func(phases int) task { return s.launch(kernel, size, append([]any{phases}, args...)...) }
 	switch {
 	case !sums:
@@ -189,7 +192,7 @@ func (s *session) pool(t *plan.Pool) task {
 	if !t.Max && t.KH*t.KW > 32 && t.Y.H*t.Y.W == 1 {
 		team = 32
 	}
-	return s.launch("pool", spread(values(t.Y)/8*team),
+	return s.launch("pool", threadPerItem(values(t.Y)/8*team),
 		geometry(t.X, t.Y, t.Window, in(s.view(t.X)), in(s.view(t.Add)), out(s.view(t.Y)),
 			out(s.buffer(t.Keep)), t.Max, team)...)
 }
@@ -199,7 +202,7 @@ func (s *session) poolGrad(t *plan.PoolGrad) task {
 	if t.Add == dx && t.Of.KH*t.Of.KW == 1 {
 		skip = t.Of.Stride // the pixels between keep what they have
 	}
-	return s.launch("pool_gradient", spread(dx.N*ceilDiv(dx.H, skip)*ceilDiv(dx.W, skip)*dx.C/8),
+	return s.launch("pool_gradient", threadPerItem(dx.N*ceilDiv(dx.H, skip)*ceilDiv(dx.W, skip)*dx.C/8),
 		geometry(t.Of.X, t.Of.Y, t.Of.Window, in(s.view(t.DY)), in(s.view(t.Add)), out(s.view(dx)),
 			in(s.buffer(t.Of.Keep)), skip)...)
 }

@@ -23,17 +23,19 @@ type (
 	out span // may be read too
 )
 
-// A shape is the size of a launch.
-type shape struct {
+// A launchConfig is the grid, block and shared memory of a launch.
+type launchConfig struct {
 	grid            driver.Dim
 	threads, shared int
 }
 
-// spread returns the shape that gives each of n items a thread.
-func spread(n int) shape { return shape{grid: driver.Dim{X: ceilDiv(n, 256)}, threads: 256} }
+// threadPerItem returns the launch that gives each of n items a thread.
+func threadPerItem(n int) launchConfig {
+	return launchConfig{grid: driver.Dim{X: ceilDiv(n, 256)}, threads: 256}
+}
 
 // launch returns the task that runs one of our kernels.
-func (s *session) launch(kernel string, size shape, args ...any) task {
+func (s *session) launch(kernel string, size launchConfig, args ...any) task {
 	t := task{kind: kernel}
 	for i, arg := range args {
 		switch arg := arg.(type) {

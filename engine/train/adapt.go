@@ -115,8 +115,8 @@ func readsPixels(n *arch.Node) bool {
 	return from.Name == arch.Input
 }
 
-// meetings returns how many channels of the other list channel c of a list of n meets.
-func meetings(c, n, other int) float32 { return float32((max(n, other) - c + n - 1) / n) }
+// channelPairs returns how many channels of the other list channel c of a list of n meets.
+func channelPairs(c, n, other int) float32 { return float32((max(n, other) - c + n - 1) / n) }
 
 // matchChannels turns weights (tap, from) into weights (tap, to).
 func matchChannels(weights []float32, from, to int) []float32 {
@@ -124,7 +124,7 @@ func matchChannels(weights []float32, from, to int) []float32 {
 	matched := make([]float32, taps*to)
 	for tap := range taps {
 		for i := range max(from, to) {
-			matched[tap*to+i%to] += weights[tap*from+i%from] / meetings(i%from, from, to)
+			matched[tap*to+i%to] += weights[tap*from+i%from] / channelPairs(i%from, from, to)
 		}
 	}
 	return matched
@@ -134,7 +134,7 @@ func matchChannels(weights []float32, from, to int) []float32 {
 func matchMoments(values []float32, to int) []float32 {
 	from, matched := len(values), make([]float32, to)
 	for i := range max(from, to) {
-		matched[i%to] += values[i%from] / meetings(i%to, to, from)
+		matched[i%to] += values[i%from] / channelPairs(i%to, to, from)
 	}
 	return matched
 }

@@ -11,8 +11,8 @@ import (
 
 // Augment alters picks, which have only their Index, as the recipe says.
 //
-// From epoch to epoch each image goes through its symmetries in turn, starting where key puts it. That shows the network
-// more distinct images than a coin would (Jordan, "94% on CIFAR-10 in 3.29 Seconds on a Single GPU", 2024).
+// From epoch to epoch each image goes through its symmetries in turn, starting where key puts it. That shows the
+// network more distinct images than a coin would (Jordan, "94% on CIFAR-10 in 3.29 Seconds on a Single GPU", 2024).
 func (r Recipe) Augment(picks []engine.Pick, input arch.Shape, rng *rand.Rand, key uint32, epoch int) {
 	symmetries := r.symmetries(input)
 	within := func(most float64) float64 { return most * (2*rng.Float64() - 1) }

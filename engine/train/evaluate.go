@@ -103,7 +103,9 @@ func (s Scorer) Evaluate(ctx context.Context, examples, labels []int32) (Evaluat
 }
 
 // Logits returns the logits (example, class) of some images, averaged over views. No views means the images themselves.
-func Logits(ctx context.Context, s engine.Session, images engine.Data, classes int, examples []int32, views []View) ([]float32, error) {
+func Logits(
+	ctx context.Context, s engine.Session, images engine.Data, classes int, examples []int32, views []View,
+) ([]float32, error) {
 	if len(views) == 0 {
 		views = []View{{}}
 	}

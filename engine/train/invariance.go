@@ -9,7 +9,8 @@ type Invariance struct {
 	Shift bool `json:"shift"`
 }
 
-// distorts reports whether stretching and shearing take the place of symmetries, where there are none, as in handwriting.
+// distorts reports whether stretching and shearing take the place of symmetries, where there are none, as in
+// handwriting.
 func (v Invariance) distorts() bool { return v.Shift && !v.Flip && v.Turns < 2 }
 
 // String says in words what training does with it.

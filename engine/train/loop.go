@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// stretchTime is how long one call to the device should last: long enough that the wait
+	// chunkTime is how long one call to the device should last: long enough that the wait
 	// between calls is lost in it, short enough for progress and signals.
-	stretchTime = 250 * time.Millisecond
+	chunkTime = 250 * time.Millisecond
 	// grace is how long a call may go on after its context has ended, so that the run can be saved.
 	grace = 4 * time.Second
 )
@@ -42,37 +42,41 @@ type Progress struct {
 	ImagesPerSecond float64
 }
 
-// pace tracks how long steps and validation take.
-type pace struct {
+// throughput tracks how long steps and validation take.
+type throughput struct {
 	calls          int
 	steps, seconds float64 // of recent calls, fading
 	scoring        float64 // seconds for one image
 }
 
-func (p *pace) add(steps int, took time.Duration) {
-	if p.calls++; p.calls == 2 { // The first call paid for warming up.
+func (p *throughput) add(steps int, took time.Duration) {
+	p.calls++
+	if p.calls == 2 { // The first call paid for warming up.
 		p.steps, p.seconds = 0, 0
 	}
 	p.steps, p.seconds = 0.8*p.steps+float64(steps), 0.8*p.seconds+max(took.Seconds(), 1e-9)
 }
 
-// stretch returns how many steps the next call should take.
-func (p *pace) stretch() int {
+// chunkSteps returns how many steps the next call should take.
+func (p *throughput) chunkSteps() int {
 	if p.calls < 2 {
 		return 1
 	}
-	return max(1, int(min(stretchTime.Seconds()*p.steps/p.seconds, 16*p.steps)))
+	return max(1, int(min(chunkTime.Seconds()*p.steps/p.seconds, 16*p.steps)))
 }
 
 // stepsLeft returns how many steps the rest of the schedule gets.
 func (r *Run) stepsLeft(c Control) int {
 	perEpoch := r.job.stepsPerEpoch()
 	left := cmp.Or(r.job.Recipe.Steps, r.job.Recipe.Epochs*perEpoch) - r.state.Steps
-	if !c.Deadline.IsZero() && r.pace.calls > 0 {
-		seconds, step, val := time.Until(c.Deadline).Seconds(), r.pace.seconds/r.pace.steps, float64(len(r.job.Val))
-		scoring := cmp.Or(r.pace.scoring, step/3/float64(r.job.batch())) // A forward pass is about a third of a step.
+	if !c.Deadline.IsZero() && r.throughput.calls > 0 {
+		seconds := time.Until(c.Deadline).Seconds()
+		step := r.throughput.seconds / r.throughput.steps
+		val := float64(len(r.job.Val))
+		// A forward pass is about a third of a step.
+		scoring := cmp.Or(r.throughput.scoring, step/3/float64(r.job.batch()))
 		fit := (seconds - scoring*(val+float64(c.Reserve))) / (step + scoring*val/float64(perEpoch))
-		if r.pace.calls == 1 && seconds > step { // That one call also warmed up, so do not end on its word.
+		if r.throughput.calls == 1 && seconds > step { // That one call also warmed up, so do not end on its word.
 			fit = max(fit, 2)
 		}
 		left = int(min(float64(left), fit))
@@ -120,7 +124,7 @@ func (r *Run) trainEpoch(ctx, patient context.Context, c Control) error {
 			return err
 		}
 		left := r.stepsLeft(c)
-		n := min(r.pace.stretch(), left, (len(picks)-s.Seen)/batch)
+		n := min(r.throughput.chunkSteps(), left, (len(picks)-s.Seen)/batch)
 		steps, position := r.job.steps(s.Steps, n, left, s.Position)
 		start := time.Now()
 		score, err := r.session.Train(patient, r.images, picks[s.Seen:][:n*batch], steps)
@@ -137,7 +141,7 @@ func (r *Run) trainEpoch(ctx, patient context.Context, c Control) error {
 		if c.Progress != nil {
 			err := c.Progress(Progress{
 				Epoch: len(s.Curve) + 1, Step: s.Steps, Steps: s.Steps + left - n, Loss: s.Loss / float64(s.Seen),
-				ImagesPerSecond: float64(batch) * r.pace.steps / r.pace.seconds,
+				ImagesPerSecond: float64(batch) * r.throughput.steps / r.throughput.seconds,
 			})
 			if err != nil {
 				return err
@@ -155,9 +159,9 @@ func (r *Run) record(score engine.Score, steps int, position float64, took time.
 	s.Steps, s.Seen, s.Position = s.Steps+steps, s.Seen+steps*r.job.batch(), position
 	s.Loss, s.Correct = s.Loss+score.Loss, s.Correct+score.Correct
 	r.tick()
-	r.pace.add(steps, took)
+	r.throughput.add(steps, took)
 	if position == 1 {
-		return r.settle()
+		return r.debiasBatchNorm()
 	}
 	return nil
 }
@@ -166,14 +170,15 @@ func (r *Run) record(score engine.Score, steps int, position float64, took time.
 func (r *Run) closeEpoch(ctx context.Context, c Control) error {
 	s := &r.state
 	// The sum's last bits depend on how timing cut the epoch into calls; float32 drops them.
-	e := Epoch{Epoch: len(s.Curve) + 1, Loss: float64(float32(s.Loss / float64(s.Seen))), Accuracy: float64(s.Correct) / float64(s.Seen)}
+	loss := float32(s.Loss / float64(s.Seen))
+	e := Epoch{Epoch: len(s.Curve) + 1, Loss: float64(loss), Accuracy: float64(s.Correct) / float64(s.Seen)}
 	if len(r.job.Val) > 0 {
 		start := time.Now()
 		val, err := r.Evaluate(ctx, r.job.Val)
 		if err != nil {
 			return err
 		}
-		r.pace.scoring = time.Since(start).Seconds() / float64(len(r.job.Val))
+		r.throughput.scoring = time.Since(start).Seconds() / float64(len(r.job.Val))
 		e.ValLoss, e.ValAccuracy = val.Loss, val.Accuracy
 	}
 	r.tick()

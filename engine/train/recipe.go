@@ -22,7 +22,7 @@ type Schedule string
 // The schedules.
 const (
 	Constant Schedule = "constant"
-	Step     Schedule = "step"      // a tenth from epoch ceil(E/6) of E, a hundredth from ceil(E/2), neither before epoch 2
+	Step     Schedule = "step"      // a tenth from epoch ceil(E/6) of E, a hundredth from ceil(E/2); never in epoch 1
 	Linear   Schedule = "linear"    // falls in a line to zero
 	OneCycle Schedule = "one-cycle" // rises in a line for a fifth of the run, then falls in a line to zero
 )
@@ -94,7 +94,8 @@ func PaperDNA(epochs int, augment bool) Recipe {
 
 // PaperPBIL returns the recipe for the PBIL paper: 1 epoch for a candidate, 10 for the winner.
 func PaperPBIL(epochs int) Recipe {
-	return Recipe{Optimizer: plan.Optimizer{Rule: plan.Adam, Momentum: 0.9}, Rate: 1e-3, Schedule: Constant, Epochs: epochs, Batch: 64}
+	adam := plan.Optimizer{Rule: plan.Adam, Momentum: 0.9}
+	return Recipe{Optimizer: adam, Rate: 1e-3, Schedule: Constant, Epochs: epochs, Batch: 64}
 }
 
 // Check returns an error that names the first setting out of range.

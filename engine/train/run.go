@@ -72,15 +72,15 @@ type state struct {
 
 // A Run is one network being trained on one device. It serves one goroutine at a time.
 type Run struct {
-	job     Job
-	data    *Data
-	images  engine.Data
-	plan    *plan.Plan
-	session engine.Session
-	state   state
-	pace    pace
-	ticked  time.Time
-	torn    bool
+	job        Job
+	data       *Data
+	images     engine.Data
+	plan       *plan.Plan
+	session    engine.Session
+	state      state
+	throughput throughput
+	ticked     time.Time
+	torn       bool
 }
 
 func (j *Job) plan(dev engine.Device, d *Data) (*plan.Plan, error) {

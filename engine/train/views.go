@@ -95,7 +95,8 @@ func (r Recipe) ViewCounts(input arch.Shape, most int) []int {
 // viewGain is the share by which more views must lower the validation loss, to be worth their cost.
 const viewGain = 0.001
 
-// ChooseViews returns the number of views, at most so many, with which the network does best on the job's validation images.
+// ChooseViews returns the number of views, at most so many, with which the network does best on the job's
+// validation images.
 func (r *Run) ChooseViews(ctx context.Context, most int) (int, error) {
 	recipe, input := r.job.Recipe, r.job.Network.Input
 	counts := recipe.ViewCounts(input, most)

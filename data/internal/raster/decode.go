@@ -119,7 +119,7 @@ func (d Decoder) Image(
 }
 
 func decodeConfig(file []byte) (config image.Config, format string, err error) {
-	defer survive(&err)
+	defer recoverAsError(&err)
 	if isTIFF(file) { // Two libraries register the format.
 		config, err = tiff.DecodeConfig(bytes.NewReader(file))
 		return config, "tiff", err
@@ -139,12 +139,12 @@ func (d Decoder) within(ctx context.Context, h, w int, decode func() error) (err
 		return err
 	}
 	defer d.room.Release(int64(h * w))
-	defer survive(&err)
+	defer recoverAsError(&err)
 	return decode()
 }
 
-// survive turns a panic into an error, as the decoders are not all proof against damaged files.
-func survive(err *error) {
+// recoverAsError turns a panic into an error, as the decoders are not all proof against damaged files.
+func recoverAsError(err *error) {
 	if fault := recover(); fault != nil {
 		*err = fmt.Errorf("the image is damaged (%v)", fault)
 	}

@@ -154,7 +154,8 @@ func reduced(h, w, side int) (int, int) {
 func (s scan) raster(side int) *Raster {
 	r := &Raster{C: s.c, Depth: s.depth, Alpha: s.alpha, Full: image.Pt(s.w, s.h)}
 	r.H, r.W = reduced(s.h, s.w, side)
-	if straight := s.row; r.Reduced() && r.Alpha == Straight { // or hidden colours would bleed
+	if r.Reduced() && r.Alpha == Straight { // or hidden colours would bleed
+		straight := s.row
 		opaque := map[Depth]float32{Bits8: math.MaxUint8, Bits16: math.MaxUint16}[s.depth]
 		r.Alpha, s.row = Premultiplied, func(y int) []float32 {
 			row := straight(y)

@@ -73,7 +73,8 @@ func stack(scans []scan) scan {
 	}
 	all := scan{h: scans[0].h, w: scans[0].w, depth: scans[0].depth}
 	for _, s := range scans {
-		if all.c += s.c; s.depth != all.depth {
+		all.c += s.c
+		if s.depth != all.depth {
 			all.depth = Floats
 		}
 	}

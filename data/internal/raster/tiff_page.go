@@ -117,7 +117,8 @@ func (p tiffPage) size() (h, w int) { return p.value(tagHeight, 0), p.value(tagW
 func (f tiffFile) pages() (pages []tiffPage, err error) {
 	seen := map[int]bool{0: true}
 	for at := f.firstPage(); !seen[at]; {
-		if seen[at] = true; len(seen) > maxPages {
+		seen[at] = true
+		if len(seen) > maxPages {
 			return nil, errTooManyChannels
 		}
 		var p tiffPage

@@ -92,7 +92,8 @@ func (s *scope) build(kind C.int, attributes ...attribute) descriptor {
 		return 0
 	}
 	for _, a := range attributes {
-		if err := s.lib.check(C.setAttribute(s.lib.calls, C.uintptr_t(d), a.name, a.typ, C.int64_t(a.count), a.values)); err != nil {
+		status := C.setAttribute(s.lib.calls, C.uintptr_t(d), a.name, a.typ, C.int64_t(a.count), a.values)
+		if err := s.lib.check(status); err != nil {
 			s.err = fmt.Errorf("setting attribute %d: %w", a.name, err)
 			return 0
 		}
@@ -109,7 +110,8 @@ func (s *scope) get(d descriptor, a attribute) int {
 		return 0
 	}
 	var n C.int64_t
-	if err := s.lib.check(C.getAttribute(s.lib.calls, C.uintptr_t(d), a.name, a.typ, C.int64_t(a.count), &n, a.values)); err != nil {
+	status := C.getAttribute(s.lib.calls, C.uintptr_t(d), a.name, a.typ, C.int64_t(a.count), &n, a.values)
+	if err := s.lib.check(status); err != nil {
 		s.err = fmt.Errorf("getting attribute %d: %w", a.name, err)
 		return 0
 	}

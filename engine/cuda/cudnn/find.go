@@ -17,9 +17,9 @@ const (
 	pipFolder = "nvidia/cudnn/lib" // under site-packages
 )
 
-// places yields the files to try, in order. A bare name is for the loader to find.
+// candidatePaths yields the files to try, in order. A bare name is for the loader to find.
 // NASGPU_CUDNN, a file or its folder, rules out all others.
-func places() iter.Seq[string] {
+func candidatePaths() iter.Seq[string] {
 	return func(yield func(string) bool) {
 		if path := os.Getenv("NASGPU_CUDNN"); path != "" {
 			if info, err := os.Stat(path); err == nil && info.IsDir() {

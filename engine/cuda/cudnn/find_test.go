@@ -73,12 +73,12 @@ func TestPlaces(t *testing.T) {
 		t.Setenv("PYTHONPATH", filepath.Join(root, "packages"))
 		want = append(want, touch(t, root, "packages", pipFolder, soname))
 	}
-	if got := slices.Collect(places()); len(got) < len(want) || !slices.Equal(got[:len(want)], want) {
+	if got := slices.Collect(candidatePaths()); len(got) < len(want) || !slices.Equal(got[:len(want)], want) {
 		t.Errorf("got %q, want %q first", got, want)
 	}
 	for _, setting := range []string{conda, filepath.Dir(conda)} {
 		t.Setenv("NASGPU_CUDNN", setting)
-		if got := slices.Collect(places()); !slices.Equal(got, []string{conda}) {
+		if got := slices.Collect(candidatePaths()); !slices.Equal(got, []string{conda}) {
 			t.Errorf("NASGPU_CUDNN=%s gave %q", setting, got)
 		}
 	}

@@ -32,7 +32,8 @@ func (l *Library) NewHandle(stream *driver.Stream) (*Handle, error) {
 	major, _, _ := strings.Cut(driver.Version(), ".")
 	if supported, _ := strconv.Atoi(major); supported < l.CUDA {
 		return nil, fmt.Errorf("driver mismatch: %s is built for CUDA %d but the driver supports CUDA %s; "+
-			"upgrade the driver, or install the cuDNN for its CUDA ('pip install nvidia-cudnn-cu%s')", l.Path, l.CUDA, driver.Version(), major)
+			"upgrade the driver, or install the cuDNN for its CUDA ('pip install nvidia-cudnn-cu%s')",
+			l.Path, l.CUDA, driver.Version(), major)
 	}
 	h := &Handle{lib: l, card: stream.Card()}
 	var handle C.uintptr_t
@@ -53,7 +54,8 @@ func (l *Library) NewHandle(stream *driver.Stream) (*Handle, error) {
 }
 
 // mistrustsBLAS reports whether the card is of the RTX 50 generation, where the cuBLASLt of releases 13.5 to 13.6.0
-// accesses illegal addresses on behalf of cuDNN. Other engines serve every convolution, so the release is not asked for.
+// accesses illegal addresses on behalf of cuDNN. Other engines serve every convolution, so the release is not asked
+// for.
 func (h *Handle) mistrustsBLAS() bool { return h.card != nil && h.card.Major == 12 }
 
 // explain adds to an error of cuDNN's that the card is lost or full, if it is. The status need not tell.

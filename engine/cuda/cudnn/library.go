@@ -60,7 +60,7 @@ func load() (*Library, error) {
 	runtime.LockOSThread() // the loader's complaint belongs to the thread
 	defer runtime.UnlockOSThread()
 	var complaints []string
-	for path := range places() {
+	for path := range candidatePaths() {
 		lib, err := open(path)
 		if err == nil {
 			return lib, nil
@@ -69,7 +69,8 @@ func load() (*Library, error) {
 	}
 	cause := strings.Join(complaints, "; ")
 	if os.Getenv("NASGPU_CUDNN") != "" {
-		return nil, fmt.Errorf("NASGPU_CUDNN does not name cuDNN 9 (%s); set it to the folder of %s, or unset it", cause, soname)
+		return nil, fmt.Errorf("NASGPU_CUDNN does not name cuDNN 9 (%s); set it to the folder of %s, or unset it",
+			cause, soname)
 	}
 	return nil, fmt.Errorf("cuDNN 9 was not found (%s); %s", cause, installAdvice)
 }
@@ -87,7 +88,8 @@ func open(path string) (*Library, error) {
 	lib.Path = C.GoString(file)
 	// NVIDIA's file only forwards to its parts, and aborts the process if it cannot open the main one.
 	const mainPart = "libcudnn_graph.so.9"
-	if C.hasParts(library) != 0 && dlopen(filepath.Join(filepath.Dir(lib.Path), mainPart)) == nil && dlopen(mainPart) == nil {
+	beside := filepath.Join(filepath.Dir(lib.Path), mainPart)
+	if C.hasParts(library) != 0 && dlopen(beside) == nil && dlopen(mainPart) == nil {
 		return nil, fmt.Errorf("%s is incomplete: %s", lib.Path, C.GoString(C.dlerror()))
 	}
 	for _, neighbour := range pipNeighbours(lib.Path) {

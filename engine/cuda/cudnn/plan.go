@@ -65,14 +65,19 @@ func (m Mode) attempts() []attempt {
 	if m == Fallback {
 		return []attempt{{modeFallback, cheap}, {modeA, cheap}, {modeFallback, anyEngine}}
 	}
-	return []attempt{{modeA, fast}, {modeB, fast}, {modeA, cheap}, {modeFallback, cheap}, {modeA, anyEngine}, {modeFallback, anyEngine}}
+	return []attempt{
+		{modeA, fast}, {modeB, fast},
+		{modeA, cheap}, {modeFallback, cheap},
+		{modeA, anyEngine}, {modeFallback, anyEngine},
+	}
 }
 
 // Plan builds the plan of the best engine whose arithmetic suits p.
 func (h *Handle) Plan(p Problem, mode Mode) (*Plan, error) {
 	s := scope{lib: h.lib}
 	defer s.close()
-	graph := s.build(kindGraph, append([]attribute{attr(graphOperations, typeDescriptor, s.operation(p))}, h.target.graph...)...)
+	operations := attr(graphOperations, typeDescriptor, s.operation(p))
+	graph := s.build(kindGraph, append([]attribute{operations}, h.target.graph...)...)
 	if s.err != nil {
 		return nil, fmt.Errorf("describing the %v: %w", p, h.explain(s.err))
 	}
@@ -82,16 +87,17 @@ func (h *Handle) Plan(p Problem, mode Mode) (*Plan, error) {
 		if plan != nil {
 			return plan, nil
 		}
-		if cause = cmp.Or(err, cause); ofTheCard(err) {
+		cause = cmp.Or(err, cause)
+		if isCardFault(err) {
 			break
 		}
 	}
 	return nil, fmt.Errorf("planning the %v: %w", p, cause)
 }
 
-// ofTheCard reports whether err is no reason to try the next engine.
+// isCardFault reports whether err is no reason to try the next engine.
 // The choice is cached, so it must not depend on what memory was free at the time.
-func ofTheCard(err error) bool {
+func isCardFault(err error) bool {
 	return errors.Is(err, engine.ErrNoMemory) || errors.Is(err, engine.ErrDeviceLost)
 }
 
@@ -113,7 +119,7 @@ func (h *Handle) search(p Problem, graph descriptor, a attempt) (_ *Plan, failur
 			s.give(config, &plan.scope)
 			return plan, nil
 		}
-		if failure = cmp.Or(h.explain(err), failure); ofTheCard(failure) {
+		if failure = cmp.Or(h.explain(err), failure); isCardFault(failure) {
 			break
 		}
 	}

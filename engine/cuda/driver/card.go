@@ -93,7 +93,8 @@ func Open(ordinal int) (*Card, error) {
 	captures, _ := captureLocks.LoadOrStore(ordinal, new(sync.RWMutex))
 	c := &Card{CardInfo: cards[ordinal], captures: captures.(*sync.RWMutex)}
 	if c.Major*10+c.Minor < 75 {
-		return nil, fmt.Errorf("cuda:%d (%s) has compute capability %d.%d but nasgpu needs 7.5 (T4, RTX 20) or later; use --device cpu",
+		return nil, fmt.Errorf("cuda:%d (%s) has compute capability %d.%d but nasgpu needs 7.5 (T4, RTX 20) or later; "+
+			"use --device cpu",
 			ordinal, c.Name, c.Major, c.Minor)
 	}
 	if c.device, err = cu.GetDevice(ordinal); err == nil {
@@ -101,7 +102,8 @@ func Open(ordinal int) (*Card, error) {
 	}
 	if err != nil {
 		if mode, _ := c.device.Attribute(C.CU_DEVICE_ATTRIBUTE_COMPUTE_MODE); mode == C.CU_COMPUTEMODE_PROHIBITED {
-			return nil, fmt.Errorf("cuda:%d is in the compute mode Prohibited; its administrator can change that with nvidia-smi -c", ordinal)
+			return nil, fmt.Errorf("cuda:%d is in the compute mode Prohibited; "+
+				"its administrator can change that with nvidia-smi -c", ordinal)
 		}
 		return nil, wrap(fmt.Sprintf("opening cuda:%d", ordinal), err)
 	}
@@ -120,7 +122,8 @@ func (c *Card) Do(f func() error) (err error) {
 		return wrap("entering the card's context", err)
 	}
 	defer func() {
-		if _, popErr := cu.PopCurrentCtx(); err == nil {
+		_, popErr := cu.PopCurrentCtx()
+		if err == nil {
 			err = wrap("leaving the card's context", popErr)
 		}
 	}()

@@ -65,7 +65,8 @@ func (s *Stream) Tail() ([]Node, error) {
 func (s *Stream) After(nodes []Node) error {
 	nodes = slices.Compact(slices.Sorted(slices.Values(nodes)))
 	return check("ordering a capture", C.cuStreamUpdateCaptureDependencies(s.c(),
-		(*C.CUgraphNode)(unsafe.Pointer(unsafe.SliceData(nodes))), C.size_t(len(nodes)), C.CU_STREAM_SET_CAPTURE_DEPENDENCIES))
+		(*C.CUgraphNode)(unsafe.Pointer(unsafe.SliceData(nodes))), C.size_t(len(nodes)),
+		C.CU_STREAM_SET_CAPTURE_DEPENDENCIES))
 }
 
 // Run queues a graph.

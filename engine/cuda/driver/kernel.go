@@ -70,7 +70,8 @@ func (m *Module) Kernel(name string) (Kernel, error) {
 		return Kernel{}, wrap(doing, err)
 	}
 	raw := *(*C.CUfunction)(unsafe.Pointer(&function)) // its only field, which is not exported
-	result := C.cuFuncSetAttribute(raw, C.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, C.int(m.card.SharedMemory-static))
+	dynamic := m.card.SharedMemory - static
+	result := C.cuFuncSetAttribute(raw, C.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, C.int(dynamic))
 	_, parameters, _ := strings.Cut(m.ptx, ".entry "+name+"(")
 	parameters, _, _ = strings.Cut(parameters, ")")
 	return Kernel{name, raw, strings.Count(parameters, ".param ")}, check(doing, result)
@@ -96,7 +97,8 @@ func (s *Stream) Launch(k Kernel, grid, block Dim, sharedBytes int, args ...any)
 		C.uint(block.X), C.uint(max(block.Y, 1)), C.uint(max(block.Z, 1)),
 		C.uint(sharedBytes), s.c(), (*C.uint64_t)(unsafe.SliceData(words)), C.int(len(words)))
 	if result != C.CUDA_SUCCESS {
-		return check(fmt.Sprintf("launching %s (grid %v, block %v, %d bytes shared)", k.name, grid, block, sharedBytes), result)
+		action := fmt.Sprintf("launching %s (grid %v, block %v, %d bytes shared)", k.name, grid, block, sharedBytes)
+		return check(action, result)
 	}
 	return nil
 }

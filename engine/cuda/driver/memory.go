@@ -24,7 +24,8 @@ func (c *Card) openPool() error {
 		return wrap("asking for the card's memory pool", err)
 	}
 	var pool C.CUmemoryPool
-	if err := check("opening the card's memory pool", C.cuDeviceGetDefaultMemPool(&pool, C.CUdevice(c.device))); err != nil {
+	result := C.cuDeviceGetDefaultMemPool(&pool, C.CUdevice(c.device))
+	if err := check("opening the card's memory pool", result); err != nil {
 		return err
 	}
 	c.pool = pool

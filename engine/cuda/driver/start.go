@@ -32,10 +32,10 @@ const oldestDriver = 12000
 // ErrNoGPU is wrapped by the error of a machine that has no NVIDIA driver or no card, as opposed to a broken one.
 var ErrNoGPU = errors.New("no GPU")
 
-// An absence is an ErrNoGPU that says only what is missing.
-type absence struct{ error }
+// An noGPUError is an ErrNoGPU that says only what is missing.
+type noGPUError struct{ error }
 
-func (absence) Unwrap() error { return ErrNoGPU }
+func (noGPUError) Unwrap() error { return ErrNoGPU }
 
 // start opens the driver. The driver allows one attempt in a process.
 var start = sync.OnceValue(func() error {
@@ -43,7 +43,8 @@ var start = sync.OnceValue(func() error {
 	defer runtime.UnlockOSThread()
 	var result C.int
 	if complaint := C.start(&result); complaint != nil {
-		return absence{fmt.Errorf("no NVIDIA driver was found (%s); install driver 525 or later, or start the container with --gpus all",
+		return noGPUError{fmt.Errorf("no NVIDIA driver was found (%s); "+
+			"install driver 525 or later, or start the container with --gpus all",
 			C.GoString(complaint))}
 	}
 	if result != C.CUDA_SUCCESS {
@@ -60,7 +61,8 @@ func startError(result C.CUresult) error {
 	var advice string
 	switch result {
 	case C.CUDA_ERROR_NO_DEVICE:
-		return absence{errors.New("the NVIDIA driver sees no card; check nvidia-smi and CUDA_VISIBLE_DEVICES, or start the container with --gpus all")}
+		return noGPUError{errors.New("the NVIDIA driver sees no card; " +
+			"check nvidia-smi and CUDA_VISIBLE_DEVICES, or start the container with --gpus all")}
 	case C.CUDA_ERROR_INVALID_DEVICE:
 		advice = "CUDA_VISIBLE_DEVICES is not a valid list of GPUs; correct or unset it"
 	case C.CUDA_ERROR_SYSTEM_DRIVER_MISMATCH:

@@ -115,7 +115,8 @@ func withArchive(ctx context.Context, outer *store.Store, name string, use func(
 
 func readArchive(ctx context.Context, outer *store.Store, name string, o Options) (s *source, err error) {
 	const deepest = 3 // An archive can hold itself.
-	if o.nesting++; o.nesting > deepest {
+	o.nesting++
+	if o.nesting > deepest {
 		return nil, errors.New("it is archives inside archives; unpack it and give the folder")
 	}
 	err = withArchive(ctx, outer, name, func(files *store.Store) error {

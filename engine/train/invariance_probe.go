@@ -27,7 +27,7 @@ const (
 	leastTrained = 0.1
 )
 
-// A drop is a probe's rise in error on altered images, as a share of its room to move: see marks.drop.
+// A drop is a probe's rise in error on altered images, as a share of its room to move: see probeScores.drop.
 const (
 	slightDrop = 0.1 // counts as none
 	steepDrop  = 1.0 // rules out a mirror or a turn
@@ -40,11 +40,12 @@ const (
 // Look finds the data's invariance from its training and validation images. Without a budget (0) it does a fixed amount
 // of work, so that a seed repeats. With one it takes a few hundredths of it at most.
 //
-// A probe that has seen no altered image is scored on altered validation images. If it does as well on them, the change
-// is safe. If not, the change may only be unfamiliar, so another probe trains with it, and must learn as well as the first.
+// A probe that has seen no altered image is scored on altered validation images. If it does as well on them, the
+// change is safe. If not, the change may only be unfamiliar, so another probe trains with it, and must learn as
+// well as the first.
 func Look(ctx context.Context, dev engine.Device, d *Data, seed uint64, budget time.Duration) (Invariance, error) {
 	d = d.At(arch.Shape(d.Set.Shape.Within(probeSide)))
-	l := looker{ctx: ctx, dev: dev, data: d, seed: seed, limit: time.Duration(probeShare * float64(budget))}
+	l := prober{ctx: ctx, dev: dev, data: d, seed: seed, limit: time.Duration(probeShare * float64(budget))}
 	l.input, l.val = arch.Shape(d.Set.Shape.Within(probeSide)), d.Val[:min(len(d.Val), probeVal)]
 	l.best = l.probe(Invariance{})
 	if l.err != nil || !l.best.plain.learnt() {
@@ -66,8 +67,8 @@ func Look(ctx context.Context, dev engine.Device, d *Data, seed uint64, budget t
 	return found, l.err
 }
 
-// A looker holds one call of Look. It keeps its first error, so that the decisions read straight through.
-type looker struct {
+// A prober holds one call of Look. It keeps its first error, so that the decisions read straight through.
+type prober struct {
 	ctx   context.Context
 	dev   engine.Device
 	data  *Data
@@ -79,8 +80,8 @@ type looker struct {
 	err   error
 }
 
-// turns reports whether the data allows a turn, given the marks under it.
-func (l *looker) turns(turned marks, wider Invariance) bool {
+// turns reports whether the data allows a turn, given the scores under it.
+func (l *prober) turns(turned probeScores, wider Invariance) bool {
 	drop := turned.drop(l.best.plain)
 	if drop <= slightDrop && len(l.val) >= turnEvidence {
 		return true
@@ -91,7 +92,7 @@ func (l *looker) turns(turned marks, wider Invariance) bool {
 
 // trainsAsWell reports whether a probe that assumes v ends with at most harm times the best one's loss.
 // If so, it becomes the best.
-func (l *looker) trainsAsWell(v Invariance, harm float64) bool {
+func (l *prober) trainsAsWell(v Invariance, harm float64) bool {
 	rival := l.probe(v)
 	if l.err != nil || rival.plain.errors == nil || rival.plain.loss > harm*l.best.plain.loss {
 		return false
@@ -100,10 +101,10 @@ func (l *looker) trainsAsWell(v Invariance, harm float64) bool {
 	return true
 }
 
-// A probe is a trained network's marks on plain validation images, and under each change. It is zero if unscored.
-type probe struct{ plain, flipped, shifted, halfTurned, quarterTurned marks }
+// A probe is a trained network's scores on plain validation images and under each change. It is zero if unscored.
+type probe struct{ plain, flipped, shifted, halfTurned, quarterTurned probeScores }
 
-func (l *looker) probe(v Invariance) (p probe) {
+func (l *prober) probe(v Invariance) (p probe) {
 	if l.err != nil || len(l.val) == 0 {
 		return p
 	}
@@ -131,23 +132,23 @@ func (l *looker) probe(v Invariance) (p probe) {
 		return p
 	}
 	p = probe{
-		plain: l.mark(run, View{}), flipped: l.mark(run, View{Flip: true}), shifted: l.mark(run, View{DY: 1, DX: -1}),
-		halfTurned:    l.mark(run, View{Flip: true, Upend: true}),
-		quarterTurned: l.mark(run, View{Flip: true, Transpose: true}),
+		plain: l.score(run, View{}), flipped: l.score(run, View{Flip: true}), shifted: l.score(run, View{DY: 1, DX: -1}),
+		halfTurned:    l.score(run, View{Flip: true, Upend: true}),
+		quarterTurned: l.score(run, View{Flip: true, Transpose: true}),
 	}
 	l.err = errors.Join(l.err, run.Close())
 	return p
 }
 
-// marks are a network's results on the validation images.
-type marks struct {
+// probeScores are a network's results on the validation images.
+type probeScores struct {
 	loss float64
 	// errors has 0 for each right answer. Wrong ones are weighted so that the mean is that of the classes' error rates.
 	errors []float64
 	chance float64 // that mean for any constant answer
 }
 
-func (l *looker) mark(run *Run, view View) (m marks) {
+func (l *prober) score(run *Run, view View) (m probeScores) {
 	if l.err != nil {
 		return m
 	}
@@ -157,7 +158,7 @@ func (l *looker) mark(run *Run, view View) (m marks) {
 	for _, a := range e.Answers {
 		counts[a.Label]++
 	}
-	m = marks{loss: e.Loss, errors: make([]float64, len(e.Answers)), chance: 1 - 1/float64(len(counts))}
+	m = probeScores{loss: e.Loss, errors: make([]float64, len(e.Answers)), chance: 1 - 1/float64(len(counts))}
 	for i, a := range e.Answers {
 		if a.Predicted != a.Label {
 			m.errors[i] = float64(len(e.Answers)) / float64(len(counts)) / counts[a.Label]
@@ -173,14 +174,14 @@ func estimate(sample []float64) (mean, standardError float64) {
 }
 
 // learnt reports whether the network does clearly better than guessing.
-func (m marks) learnt() bool {
+func (m probeScores) learnt() bool {
 	errorRate, noise := estimate(m.errors)
 	return errorRate+2*noise < m.chance
 }
 
 // drop returns by how much the error of m surely exceeds that of plain. It is a share of the plain error,
 // or of the way left from there to chance if that is shorter, so that it tells of weak and of strong networks alike.
-func (m marks) drop(plain marks) float64 {
+func (m probeScores) drop(plain probeScores) float64 {
 	differences := slices.Clone(m.errors)
 	for i := range differences {
 		differences[i] -= plain.errors[i]

@@ -7,13 +7,13 @@ import (
 	"github.com/nasgpu/nasgpu/engine/arch"
 )
 
-// settledSteps is how long batch norm takes to forget its initial statistics, to about a thousandth.
-const settledSteps = 64
+// normMemorySteps is how long batch norm takes to forget its initial statistics, to about a thousandth.
+const normMemorySteps = 64
 
-// settle ends a very short run from fresh weights by taking out of batch norm's running
+// debiasBatchNorm ends a very short run from fresh weights by taking out of batch norm's running
 // statistics what is left of their initial values, which describe no image.
-func (r *Run) settle() error {
-	if r.state.Inherited || r.state.Steps >= settledSteps {
+func (r *Run) debiasBatchNorm() error {
+	if r.state.Inherited || r.state.Steps >= normMemorySteps {
 		return nil
 	}
 	stored := r.buffer()
@@ -26,7 +26,8 @@ func (r *Run) settle() error {
 			continue
 		}
 		for i, v := range p.Of(stored) {
-			if v = (v - left*p.Base) / (1 - left); p.Tensor.Role == arch.Variance {
+			v = (v - left*p.Base) / (1 - left)
+			if p.Tensor.Role == arch.Variance {
 				v = max(v, 0)
 			}
 			p.Of(stored)[i] = v

@@ -9,15 +9,15 @@ import (
 	"github.com/nasgpu/nasgpu/engine/cuda/driver"
 )
 
-// A lane is a stream with its cuDNN handle. Handles are slow to make and
-// closing one stalls the card, so lanes pass from one session to the next.
-type lane struct {
+// A pooledStream is a stream with its cuDNN handle. Handles are slow to make and
+// closing one stalls the card, so they pass from one session to the next.
+type pooledStream struct {
 	stream *driver.Stream
 	handle *cudnn.Handle
-	marks  []*driver.Event // two, to pace the host
+	events []*driver.Event // two, to pace the host
 }
 
-func (d *Device) takeLane() (*lane, error) {
+func (d *Device) takeStream() (*pooledStream, error) {
 	d.mu.Lock()
 	if last := len(d.idle) - 1; last >= 0 {
 		defer d.mu.Unlock()
@@ -31,9 +31,9 @@ func (d *Device) takeLane() (*lane, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &lane{stream: stream}
+	l := &pooledStream{stream: stream}
 	if l.handle, err = d.cudnn.NewHandle(stream); err == nil {
-		l.marks, err = d.newEvents(2)
+		l.events, err = d.newEvents(2)
 	}
 	if err != nil {
 		return nil, errors.Join(err, l.close())
@@ -41,29 +41,29 @@ func (d *Device) takeLane() (*lane, error) {
 	return l, nil
 }
 
-func (d *Device) returnLane(l *lane) {
+func (d *Device) returnStream(l *pooledStream) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.idle = append(d.idle, l)
 }
 
-// withLane calls f in the card's context, with a lane to itself.
-func (d *Device) withLane(f func(*lane) error) error {
+// withStream calls f in the card's context, with a stream to itself.
+func (d *Device) withStream(f func(*pooledStream) error) error {
 	return d.card.Do(func() error {
-		l, err := d.takeLane()
+		l, err := d.takeStream()
 		if err != nil {
 			return err
 		}
-		defer d.returnLane(l)
+		defer d.returnStream(l)
 		return f(l)
 	})
 }
 
-func (l *lane) close() (err error) {
+func (l *pooledStream) close() (err error) {
 	if l.handle != nil {
 		err = l.handle.Close()
 	}
-	return errors.Join(err, closeEvents(l.marks), l.stream.Close())
+	return errors.Join(err, closeEvents(l.events), l.stream.Close())
 }
 
 func (d *Device) newEvents(n int) (events []*driver.Event, err error) {

@@ -21,8 +21,8 @@ type cursor struct {
 
 const cursorBytes = int(unsafe.Sizeof(cursor{}))
 
-// lead is how many steps the host queues between looks at the card and at its context.
-const lead = 4
+// queueDepth is how many steps the host queues before it waits for the card.
+const queueDepth = 4
 
 // A program is the launches of one step.
 type program struct {
@@ -39,7 +39,9 @@ func (p *program) close() error {
 }
 
 // Train implements engine.Session.
-func (s *session) Train(ctx context.Context, d engine.Data, picks []engine.Pick, steps []engine.Step) (score engine.Score, err error) {
+func (s *session) Train(
+	ctx context.Context, d engine.Data, picks []engine.Pick, steps []engine.Step,
+) (score engine.Score, err error) {
 	set, err := s.loaded(d)
 	if err != nil {
 		return score, err
@@ -69,7 +71,9 @@ func (s *session) Predict(ctx context.Context, d engine.Data, picks []engine.Pic
 }
 
 // run points the cursor at the picks and steps, runs p so many times, and only then reads the results.
-func (s *session) run(ctx context.Context, p *program, times int, set *data, picks []engine.Pick, steps []engine.Step, results []float32) error {
+func (s *session) run(
+	ctx context.Context, p *program, times int, set *data, picks []engine.Pick, steps []engine.Step, results []float32,
+) error {
 	if times == 0 {
 		return nil
 	}
@@ -88,7 +92,10 @@ func (s *session) run(ctx context.Context, p *program, times int, set *data, pic
 		if c.results, err = s.stream.Alloc(4 * len(results)); err != nil {
 			return err
 		}
-		if err := errors.Join(s.stream.Zero(c.results, 4*len(results)), driver.Upload(s.stream, s.cursor.at, []cursor{c})); err != nil {
+		if err := s.stream.Zero(c.results, 4*len(results)); err != nil {
+			return err
+		}
+		if err := driver.Upload(s.stream, s.cursor.at, []cursor{c}); err != nil {
 			return err
 		}
 		if err := s.repeat(ctx, p, times); err != nil {
@@ -98,14 +105,15 @@ func (s *session) run(ctx context.Context, p *program, times int, set *data, pic
 	})
 }
 
-// repeat keeps the card between one and two leads behind the host, so that it is never idle and stops soon when asked.
+// repeat keeps the card one to two queueDepths behind the host, so that it is never idle and stops soon when asked.
 func (s *session) repeat(ctx context.Context, p *program, times int) error {
 	if err := queueAll(p.prepare); err != nil {
 		return err
 	}
 	for i := range times {
-		if mark := s.marks[i/lead%2]; i%lead == 0 {
-			if err := errors.Join(s.stream.Record(mark), s.marks[1-i/lead%2].Wait()); err != nil {
+		if i%queueDepth == 0 {
+			turn := i / queueDepth % 2
+			if err := errors.Join(s.stream.Record(s.events[turn]), s.events[1-turn].Wait()); err != nil {
 				return err
 			}
 		}
