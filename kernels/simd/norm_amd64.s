@@ -162,23 +162,23 @@ TEXT ·momentsAVX2(SB), NOSPLIT, $0-8
 	MOVL         $0x40c00000, CX
 	VMOVD        CX, X14
 	VPBROADCASTD X14, Y14
-	XORQ         CX, CX
+	MOVQ         Norm_X+8(AX), CX
+	IMULQ        Norm_Rows+0(AX), CX
+	ADDQ         Norm_X+0(AX), CX
+	XORQ         DX, DX
 
 vector1:
-	MOVQ    Norm_Mean+0(AX), DX
-	VMOVUPS (DX)(CX*4), Y6
+	MOVQ    Norm_Mean+0(AX), BX
+	VMOVUPS (BX)(DX*4), Y6
 	VXORPS  Y3, Y3, Y3
 	VXORPS  Y4, Y4, Y4
-	MOVQ    Norm_X+8(AX), DX
-	IMULQ   Norm_Rows+0(AX), DX
-	ADDQ    Norm_X+0(AX), DX
 	MOVQ    Norm_X+0(AX), BX
 	MOVQ    Norm_Rows+0(AX), SI
 
 loop2:
-	PREFETCHT0 (DX)(CX*4)
-	ADDQ       Norm_X+8(AX), DX
-	VMOVUPS    (BX)(CX*4), Y0
+	PREFETCHT1 (CX)
+	ADDQ       $+32, CX
+	VMOVUPS    (BX)(DX*4), Y0
 	VSUBPS     Y6, Y0, Y0
 	VADDPS     Y0, Y3, Y3
 	VMULPS     Y0, Y0, Y0
@@ -186,14 +186,14 @@ loop2:
 	ADDQ       Norm_X+8(AX), BX
 	SUBQ       $+1, SI
 	JG         loop2
-	MOVQ       Norm_Sum+0(AX), DX
-	VADDPS     (DX)(CX*4), Y3, Y0
-	VMOVUPS    Y0, (DX)(CX*4)
-	MOVQ       Norm_Weighted+0(AX), DX
-	VADDPS     (DX)(CX*4), Y4, Y0
-	VMOVUPS    Y0, (DX)(CX*4)
-	ADDQ       $+8, CX
-	CMPQ       CX, Norm_Channels+0(AX)
+	MOVQ       Norm_Sum+0(AX), BX
+	VADDPS     (BX)(DX*4), Y3, Y0
+	VMOVUPS    Y0, (BX)(DX*4)
+	MOVQ       Norm_Weighted+0(AX), BX
+	VADDPS     (BX)(DX*4), Y4, Y0
+	VMOVUPS    Y0, (BX)(DX*4)
+	ADDQ       $+8, DX
+	CMPQ       DX, Norm_Channels+0(AX)
 	JLT        vector1
 	VZEROUPPER
 	RET
@@ -205,23 +205,23 @@ TEXT ·momentsAVX512(SB), NOSPLIT, $0-8
 	VBROADCASTSS Norm_Floor+0(AX), Z5
 	MOVL         $0x40c00000, CX
 	VPBROADCASTD CX, Z14
-	XORQ         CX, CX
+	MOVQ         Norm_X+8(AX), CX
+	IMULQ        Norm_Rows+0(AX), CX
+	ADDQ         Norm_X+0(AX), CX
+	XORQ         DX, DX
 
 vector1:
-	MOVQ    Norm_Mean+0(AX), DX
-	VMOVUPS (DX)(CX*4), Z6
+	MOVQ    Norm_Mean+0(AX), BX
+	VMOVUPS (BX)(DX*4), Z6
 	VXORPS  Z3, Z3, Z3
 	VXORPS  Z4, Z4, Z4
-	MOVQ    Norm_X+8(AX), DX
-	IMULQ   Norm_Rows+0(AX), DX
-	ADDQ    Norm_X+0(AX), DX
 	MOVQ    Norm_X+0(AX), BX
 	MOVQ    Norm_Rows+0(AX), SI
 
 loop2:
-	PREFETCHT0 (DX)(CX*4)
-	ADDQ       Norm_X+8(AX), DX
-	VMOVUPS    (BX)(CX*4), Z0
+	PREFETCHT1 (CX)
+	ADDQ       $+64, CX
+	VMOVUPS    (BX)(DX*4), Z0
 	VSUBPS     Z6, Z0, Z0
 	VADDPS     Z0, Z3, Z3
 	VMULPS     Z0, Z0, Z0
@@ -229,14 +229,14 @@ loop2:
 	ADDQ       Norm_X+8(AX), BX
 	SUBQ       $+1, SI
 	JG         loop2
-	MOVQ       Norm_Sum+0(AX), DX
-	VADDPS     (DX)(CX*4), Z3, Z0
-	VMOVUPS    Z0, (DX)(CX*4)
-	MOVQ       Norm_Weighted+0(AX), DX
-	VADDPS     (DX)(CX*4), Z4, Z0
-	VMOVUPS    Z0, (DX)(CX*4)
-	ADDQ       $+16, CX
-	CMPQ       CX, Norm_Channels+0(AX)
+	MOVQ       Norm_Sum+0(AX), BX
+	VADDPS     (BX)(DX*4), Z3, Z0
+	VMOVUPS    Z0, (BX)(DX*4)
+	MOVQ       Norm_Weighted+0(AX), BX
+	VADDPS     (BX)(DX*4), Z4, Z0
+	VMOVUPS    Z0, (BX)(DX*4)
+	ADDQ       $+16, DX
+	CMPQ       DX, Norm_Channels+0(AX)
 	JLT        vector1
 	VZEROUPPER
 	RET
@@ -248,23 +248,23 @@ TEXT ·momentsBF16(SB), NOSPLIT, $0-8
 	VBROADCASTSS Norm_Floor+0(AX), Z5
 	MOVL         $0x40c00000, CX
 	VPBROADCASTD CX, Z14
-	XORQ         CX, CX
+	MOVQ         Norm_X+8(AX), CX
+	IMULQ        Norm_Rows+0(AX), CX
+	ADDQ         Norm_X+0(AX), CX
+	XORQ         DX, DX
 
 vector1:
-	MOVQ    Norm_Mean+0(AX), DX
-	VMOVUPS (DX)(CX*4), Z6
+	MOVQ    Norm_Mean+0(AX), BX
+	VMOVUPS (BX)(DX*4), Z6
 	VXORPS  Z3, Z3, Z3
 	VXORPS  Z4, Z4, Z4
-	MOVQ    Norm_X+8(AX), DX
-	IMULQ   Norm_Rows+0(AX), DX
-	ADDQ    Norm_X+0(AX), DX
 	MOVQ    Norm_X+0(AX), BX
 	MOVQ    Norm_Rows+0(AX), SI
 
 loop2:
-	PREFETCHT0 (DX)(CX*2)
-	ADDQ       Norm_X+8(AX), DX
-	VPMOVZXWD  (BX)(CX*2), Z0
+	PREFETCHT1 (CX)
+	ADDQ       $+32, CX
+	VPMOVZXWD  (BX)(DX*2), Z0
 	VPSLLD     $0x10, Z0, Z0
 	VSUBPS     Z6, Z0, Z0
 	VADDPS     Z0, Z3, Z3
@@ -273,14 +273,14 @@ loop2:
 	ADDQ       Norm_X+8(AX), BX
 	SUBQ       $+1, SI
 	JG         loop2
-	MOVQ       Norm_Sum+0(AX), DX
-	VADDPS     (DX)(CX*4), Z3, Z0
-	VMOVUPS    Z0, (DX)(CX*4)
-	MOVQ       Norm_Weighted+0(AX), DX
-	VADDPS     (DX)(CX*4), Z4, Z0
-	VMOVUPS    Z0, (DX)(CX*4)
-	ADDQ       $+16, CX
-	CMPQ       CX, Norm_Channels+0(AX)
+	MOVQ       Norm_Sum+0(AX), BX
+	VADDPS     (BX)(DX*4), Z3, Z0
+	VMOVUPS    Z0, (BX)(DX*4)
+	MOVQ       Norm_Weighted+0(AX), BX
+	VADDPS     (BX)(DX*4), Z4, Z0
+	VMOVUPS    Z0, (BX)(DX*4)
+	ADDQ       $+16, DX
+	CMPQ       DX, Norm_Channels+0(AX)
 	JLT        vector1
 	VZEROUPPER
 	RET
@@ -293,31 +293,31 @@ TEXT ·normaliseAVX2(SB), NOSPLIT, $0-8
 	MOVL         $0x40c00000, CX
 	VMOVD        CX, X14
 	VPBROADCASTD X14, Y14
-	XORQ         CX, CX
+	MOVQ         Norm_X+8(AX), CX
+	IMULQ        Norm_Rows+0(AX), CX
+	ADDQ         Norm_X+0(AX), CX
+	MOVQ         Norm_Y+8(AX), DX
+	IMULQ        Norm_Rows+0(AX), DX
+	ADDQ         Norm_Y+0(AX), DX
+	XORQ         BX, BX
 
 vector1:
-	MOVQ    Norm_Scale+0(AX), DX
-	VMOVUPS (DX)(CX*4), Y7
-	MOVQ    Norm_Shift+0(AX), DX
-	VMOVUPS (DX)(CX*4), Y8
+	MOVQ    Norm_Scale+0(AX), SI
+	VMOVUPS (SI)(BX*4), Y7
+	MOVQ    Norm_Shift+0(AX), SI
+	VMOVUPS (SI)(BX*4), Y8
 	VXORPS  Y3, Y3, Y3
 	VXORPS  Y4, Y4, Y4
-	MOVQ    Norm_X+8(AX), DX
-	IMULQ   Norm_Rows+0(AX), DX
-	ADDQ    Norm_X+0(AX), DX
-	MOVQ    Norm_X+0(AX), BX
-	MOVQ    Norm_Y+8(AX), SI
-	IMULQ   Norm_Rows+0(AX), SI
-	ADDQ    Norm_Y+0(AX), SI
+	MOVQ    Norm_X+0(AX), SI
 	MOVQ    Norm_Y+0(AX), DI
 	MOVQ    Norm_Rows+0(AX), R8
 
 loop2:
-	PREFETCHT0  (DX)(CX*4)
-	PREFETCHT0  (SI)(CX*4)
-	ADDQ        Norm_X+8(AX), DX
-	ADDQ        Norm_Y+8(AX), SI
-	VMOVUPS     (BX)(CX*4), Y0
+	PREFETCHT1  (CX)
+	PREFETCHT1  (DX)
+	ADDQ        $+32, CX
+	ADDQ        $+32, DX
+	VMOVUPS     (SI)(BX*4), Y0
 	VFMADD213PS Y8, Y7, Y0
 	CMPB        Norm_SiLU+0(AX), $0x00
 	JNE         set3
@@ -353,13 +353,13 @@ set3:
 	VMULPS      Y11, Y0, Y0
 
 done4:
-	VMOVUPS Y0, (DI)(CX*4)
-	ADDQ    Norm_X+8(AX), BX
+	VMOVUPS Y0, (DI)(BX*4)
+	ADDQ    Norm_X+8(AX), SI
 	ADDQ    Norm_Y+8(AX), DI
 	SUBQ    $+1, R8
 	JG      loop2
-	ADDQ    $+8, CX
-	CMPQ    CX, Norm_Channels+0(AX)
+	ADDQ    $+8, BX
+	CMPQ    BX, Norm_Channels+0(AX)
 	JLT     vector1
 	VZEROUPPER
 	RET
@@ -371,31 +371,31 @@ TEXT ·normaliseAVX512(SB), NOSPLIT, $0-8
 	VBROADCASTSS Norm_Floor+0(AX), Z5
 	MOVL         $0x40c00000, CX
 	VPBROADCASTD CX, Z14
-	XORQ         CX, CX
+	MOVQ         Norm_X+8(AX), CX
+	IMULQ        Norm_Rows+0(AX), CX
+	ADDQ         Norm_X+0(AX), CX
+	MOVQ         Norm_Y+8(AX), DX
+	IMULQ        Norm_Rows+0(AX), DX
+	ADDQ         Norm_Y+0(AX), DX
+	XORQ         BX, BX
 
 vector1:
-	MOVQ    Norm_Scale+0(AX), DX
-	VMOVUPS (DX)(CX*4), Z7
-	MOVQ    Norm_Shift+0(AX), DX
-	VMOVUPS (DX)(CX*4), Z8
+	MOVQ    Norm_Scale+0(AX), SI
+	VMOVUPS (SI)(BX*4), Z7
+	MOVQ    Norm_Shift+0(AX), SI
+	VMOVUPS (SI)(BX*4), Z8
 	VXORPS  Z3, Z3, Z3
 	VXORPS  Z4, Z4, Z4
-	MOVQ    Norm_X+8(AX), DX
-	IMULQ   Norm_Rows+0(AX), DX
-	ADDQ    Norm_X+0(AX), DX
-	MOVQ    Norm_X+0(AX), BX
-	MOVQ    Norm_Y+8(AX), SI
-	IMULQ   Norm_Rows+0(AX), SI
-	ADDQ    Norm_Y+0(AX), SI
+	MOVQ    Norm_X+0(AX), SI
 	MOVQ    Norm_Y+0(AX), DI
 	MOVQ    Norm_Rows+0(AX), R8
 
 loop2:
-	PREFETCHT0  (DX)(CX*4)
-	PREFETCHT0  (SI)(CX*4)
-	ADDQ        Norm_X+8(AX), DX
-	ADDQ        Norm_Y+8(AX), SI
-	VMOVUPS     (BX)(CX*4), Z0
+	PREFETCHT1  (CX)
+	PREFETCHT1  (DX)
+	ADDQ        $+64, CX
+	ADDQ        $+64, DX
+	VMOVUPS     (SI)(BX*4), Z0
 	VFMADD213PS Z8, Z7, Z0
 	CMPB        Norm_SiLU+0(AX), $0x00
 	JNE         set3
@@ -431,13 +431,13 @@ set3:
 	VMULPS      Z11, Z0, Z0
 
 done4:
-	VMOVUPS Z0, (DI)(CX*4)
-	ADDQ    Norm_X+8(AX), BX
+	VMOVUPS Z0, (DI)(BX*4)
+	ADDQ    Norm_X+8(AX), SI
 	ADDQ    Norm_Y+8(AX), DI
 	SUBQ    $+1, R8
 	JG      loop2
-	ADDQ    $+16, CX
-	CMPQ    CX, Norm_Channels+0(AX)
+	ADDQ    $+16, BX
+	CMPQ    BX, Norm_Channels+0(AX)
 	JLT     vector1
 	VZEROUPPER
 	RET
@@ -449,31 +449,31 @@ TEXT ·normaliseBF16(SB), NOSPLIT, $0-8
 	VBROADCASTSS Norm_Floor+0(AX), Z5
 	MOVL         $0x40c00000, CX
 	VPBROADCASTD CX, Z14
-	XORQ         CX, CX
+	MOVQ         Norm_X+8(AX), CX
+	IMULQ        Norm_Rows+0(AX), CX
+	ADDQ         Norm_X+0(AX), CX
+	MOVQ         Norm_Y+8(AX), DX
+	IMULQ        Norm_Rows+0(AX), DX
+	ADDQ         Norm_Y+0(AX), DX
+	XORQ         BX, BX
 
 vector1:
-	MOVQ    Norm_Scale+0(AX), DX
-	VMOVUPS (DX)(CX*4), Z7
-	MOVQ    Norm_Shift+0(AX), DX
-	VMOVUPS (DX)(CX*4), Z8
+	MOVQ    Norm_Scale+0(AX), SI
+	VMOVUPS (SI)(BX*4), Z7
+	MOVQ    Norm_Shift+0(AX), SI
+	VMOVUPS (SI)(BX*4), Z8
 	VXORPS  Z3, Z3, Z3
 	VXORPS  Z4, Z4, Z4
-	MOVQ    Norm_X+8(AX), DX
-	IMULQ   Norm_Rows+0(AX), DX
-	ADDQ    Norm_X+0(AX), DX
-	MOVQ    Norm_X+0(AX), BX
-	MOVQ    Norm_Y+8(AX), SI
-	IMULQ   Norm_Rows+0(AX), SI
-	ADDQ    Norm_Y+0(AX), SI
+	MOVQ    Norm_X+0(AX), SI
 	MOVQ    Norm_Y+0(AX), DI
 	MOVQ    Norm_Rows+0(AX), R8
 
 loop2:
-	PREFETCHT0  (DX)(CX*2)
-	PREFETCHT0  (SI)(CX*2)
-	ADDQ        Norm_X+8(AX), DX
-	ADDQ        Norm_Y+8(AX), SI
-	VPMOVZXWD   (BX)(CX*2), Z0
+	PREFETCHT1  (CX)
+	PREFETCHT1  (DX)
+	ADDQ        $+32, CX
+	ADDQ        $+32, DX
+	VPMOVZXWD   (SI)(BX*2), Z0
 	VPSLLD      $0x10, Z0, Z0
 	VFMADD213PS Z8, Z7, Z0
 	CMPB        Norm_SiLU+0(AX), $0x00
@@ -504,13 +504,13 @@ set3:
 
 done4:
 	VCVTNEPS2BF16(0, 0)
-	VMOVUPS Y0, (DI)(CX*2)
-	ADDQ    Norm_X+8(AX), BX
+	VMOVUPS Y0, (DI)(BX*2)
+	ADDQ    Norm_X+8(AX), SI
 	ADDQ    Norm_Y+8(AX), DI
 	SUBQ    $+1, R8
 	JG      loop2
-	ADDQ    $+16, CX
-	CMPQ    CX, Norm_Channels+0(AX)
+	ADDQ    $+16, BX
+	CMPQ    BX, Norm_Channels+0(AX)
 	JLT     vector1
 	VZEROUPPER
 	RET
@@ -523,34 +523,34 @@ TEXT ·gradientSumsAVX2(SB), NOSPLIT, $0-8
 	MOVL         $0x40c00000, CX
 	VMOVD        CX, X14
 	VPBROADCASTD X14, Y14
-	XORQ         CX, CX
+	MOVQ         Norm_X+8(AX), CX
+	IMULQ        Norm_Rows+0(AX), CX
+	ADDQ         Norm_X+0(AX), CX
+	MOVQ         Norm_DY+8(AX), DX
+	IMULQ        Norm_Rows+0(AX), DX
+	ADDQ         Norm_DY+0(AX), DX
+	XORQ         BX, BX
 
 vector1:
-	MOVQ    Norm_Mean+0(AX), DX
-	VMOVUPS (DX)(CX*4), Y6
-	MOVQ    Norm_Scale+0(AX), DX
-	VMOVUPS (DX)(CX*4), Y7
-	MOVQ    Norm_Shift+0(AX), DX
-	VMOVUPS (DX)(CX*4), Y8
+	MOVQ    Norm_Mean+0(AX), SI
+	VMOVUPS (SI)(BX*4), Y6
+	MOVQ    Norm_Scale+0(AX), SI
+	VMOVUPS (SI)(BX*4), Y7
+	MOVQ    Norm_Shift+0(AX), SI
+	VMOVUPS (SI)(BX*4), Y8
 	VXORPS  Y3, Y3, Y3
 	VXORPS  Y4, Y4, Y4
-	MOVQ    Norm_X+8(AX), DX
-	IMULQ   Norm_Rows+0(AX), DX
-	ADDQ    Norm_X+0(AX), DX
-	MOVQ    Norm_X+0(AX), BX
-	MOVQ    Norm_DY+8(AX), SI
-	IMULQ   Norm_Rows+0(AX), SI
-	ADDQ    Norm_DY+0(AX), SI
+	MOVQ    Norm_X+0(AX), SI
 	MOVQ    Norm_DY+0(AX), DI
 	MOVQ    Norm_Rows+0(AX), R8
 
 loop2:
-	PREFETCHT0  (DX)(CX*4)
-	PREFETCHT0  (SI)(CX*4)
-	ADDQ        Norm_X+8(AX), DX
-	ADDQ        Norm_DY+8(AX), SI
-	VMOVUPS     (BX)(CX*4), Y0
-	VMOVUPS     (DI)(CX*4), Y1
+	PREFETCHT1  (CX)
+	PREFETCHT1  (DX)
+	ADDQ        $+32, CX
+	ADDQ        $+32, DX
+	VMOVUPS     (SI)(BX*4), Y0
+	VMOVUPS     (DI)(BX*4), Y1
 	VMOVAPS     Y0, Y2
 	VFMADD213PS Y8, Y7, Y2
 	CMPB        Norm_SiLU+0(AX), $0x00
@@ -599,18 +599,18 @@ done4:
 	VADDPS  Y2, Y3, Y3
 	VMULPS  Y2, Y0, Y2
 	VADDPS  Y2, Y4, Y4
-	ADDQ    Norm_X+8(AX), BX
+	ADDQ    Norm_X+8(AX), SI
 	ADDQ    Norm_DY+8(AX), DI
 	SUBQ    $+1, R8
 	JG      loop2
-	MOVQ    Norm_Sum+0(AX), DX
-	VADDPS  (DX)(CX*4), Y3, Y0
-	VMOVUPS Y0, (DX)(CX*4)
-	MOVQ    Norm_Weighted+0(AX), DX
-	VADDPS  (DX)(CX*4), Y4, Y0
-	VMOVUPS Y0, (DX)(CX*4)
-	ADDQ    $+8, CX
-	CMPQ    CX, Norm_Channels+0(AX)
+	MOVQ    Norm_Sum+0(AX), SI
+	VADDPS  (SI)(BX*4), Y3, Y0
+	VMOVUPS Y0, (SI)(BX*4)
+	MOVQ    Norm_Weighted+0(AX), SI
+	VADDPS  (SI)(BX*4), Y4, Y0
+	VMOVUPS Y0, (SI)(BX*4)
+	ADDQ    $+8, BX
+	CMPQ    BX, Norm_Channels+0(AX)
 	JLT     vector1
 	VZEROUPPER
 	RET
@@ -622,34 +622,34 @@ TEXT ·gradientSumsAVX512(SB), NOSPLIT, $0-8
 	VBROADCASTSS Norm_Floor+0(AX), Z5
 	MOVL         $0x40c00000, CX
 	VPBROADCASTD CX, Z14
-	XORQ         CX, CX
+	MOVQ         Norm_X+8(AX), CX
+	IMULQ        Norm_Rows+0(AX), CX
+	ADDQ         Norm_X+0(AX), CX
+	MOVQ         Norm_DY+8(AX), DX
+	IMULQ        Norm_Rows+0(AX), DX
+	ADDQ         Norm_DY+0(AX), DX
+	XORQ         BX, BX
 
 vector1:
-	MOVQ    Norm_Mean+0(AX), DX
-	VMOVUPS (DX)(CX*4), Z6
-	MOVQ    Norm_Scale+0(AX), DX
-	VMOVUPS (DX)(CX*4), Z7
-	MOVQ    Norm_Shift+0(AX), DX
-	VMOVUPS (DX)(CX*4), Z8
+	MOVQ    Norm_Mean+0(AX), SI
+	VMOVUPS (SI)(BX*4), Z6
+	MOVQ    Norm_Scale+0(AX), SI
+	VMOVUPS (SI)(BX*4), Z7
+	MOVQ    Norm_Shift+0(AX), SI
+	VMOVUPS (SI)(BX*4), Z8
 	VXORPS  Z3, Z3, Z3
 	VXORPS  Z4, Z4, Z4
-	MOVQ    Norm_X+8(AX), DX
-	IMULQ   Norm_Rows+0(AX), DX
-	ADDQ    Norm_X+0(AX), DX
-	MOVQ    Norm_X+0(AX), BX
-	MOVQ    Norm_DY+8(AX), SI
-	IMULQ   Norm_Rows+0(AX), SI
-	ADDQ    Norm_DY+0(AX), SI
+	MOVQ    Norm_X+0(AX), SI
 	MOVQ    Norm_DY+0(AX), DI
 	MOVQ    Norm_Rows+0(AX), R8
 
 loop2:
-	PREFETCHT0  (DX)(CX*4)
-	PREFETCHT0  (SI)(CX*4)
-	ADDQ        Norm_X+8(AX), DX
-	ADDQ        Norm_DY+8(AX), SI
-	VMOVUPS     (BX)(CX*4), Z0
-	VMOVUPS     (DI)(CX*4), Z1
+	PREFETCHT1  (CX)
+	PREFETCHT1  (DX)
+	ADDQ        $+64, CX
+	ADDQ        $+64, DX
+	VMOVUPS     (SI)(BX*4), Z0
+	VMOVUPS     (DI)(BX*4), Z1
 	VMOVAPS     Z0, Z2
 	VFMADD213PS Z8, Z7, Z2
 	CMPB        Norm_SiLU+0(AX), $0x00
@@ -698,18 +698,18 @@ done4:
 	VADDPS  Z2, Z3, Z3
 	VMULPS  Z2, Z0, Z2
 	VADDPS  Z2, Z4, Z4
-	ADDQ    Norm_X+8(AX), BX
+	ADDQ    Norm_X+8(AX), SI
 	ADDQ    Norm_DY+8(AX), DI
 	SUBQ    $+1, R8
 	JG      loop2
-	MOVQ    Norm_Sum+0(AX), DX
-	VADDPS  (DX)(CX*4), Z3, Z0
-	VMOVUPS Z0, (DX)(CX*4)
-	MOVQ    Norm_Weighted+0(AX), DX
-	VADDPS  (DX)(CX*4), Z4, Z0
-	VMOVUPS Z0, (DX)(CX*4)
-	ADDQ    $+16, CX
-	CMPQ    CX, Norm_Channels+0(AX)
+	MOVQ    Norm_Sum+0(AX), SI
+	VADDPS  (SI)(BX*4), Z3, Z0
+	VMOVUPS Z0, (SI)(BX*4)
+	MOVQ    Norm_Weighted+0(AX), SI
+	VADDPS  (SI)(BX*4), Z4, Z0
+	VMOVUPS Z0, (SI)(BX*4)
+	ADDQ    $+16, BX
+	CMPQ    BX, Norm_Channels+0(AX)
 	JLT     vector1
 	VZEROUPPER
 	RET
@@ -721,35 +721,35 @@ TEXT ·gradientSumsBF16(SB), NOSPLIT, $0-8
 	VBROADCASTSS Norm_Floor+0(AX), Z5
 	MOVL         $0x40c00000, CX
 	VPBROADCASTD CX, Z14
-	XORQ         CX, CX
+	MOVQ         Norm_X+8(AX), CX
+	IMULQ        Norm_Rows+0(AX), CX
+	ADDQ         Norm_X+0(AX), CX
+	MOVQ         Norm_DY+8(AX), DX
+	IMULQ        Norm_Rows+0(AX), DX
+	ADDQ         Norm_DY+0(AX), DX
+	XORQ         BX, BX
 
 vector1:
-	MOVQ    Norm_Mean+0(AX), DX
-	VMOVUPS (DX)(CX*4), Z6
-	MOVQ    Norm_Scale+0(AX), DX
-	VMOVUPS (DX)(CX*4), Z7
-	MOVQ    Norm_Shift+0(AX), DX
-	VMOVUPS (DX)(CX*4), Z8
+	MOVQ    Norm_Mean+0(AX), SI
+	VMOVUPS (SI)(BX*4), Z6
+	MOVQ    Norm_Scale+0(AX), SI
+	VMOVUPS (SI)(BX*4), Z7
+	MOVQ    Norm_Shift+0(AX), SI
+	VMOVUPS (SI)(BX*4), Z8
 	VXORPS  Z3, Z3, Z3
 	VXORPS  Z4, Z4, Z4
-	MOVQ    Norm_X+8(AX), DX
-	IMULQ   Norm_Rows+0(AX), DX
-	ADDQ    Norm_X+0(AX), DX
-	MOVQ    Norm_X+0(AX), BX
-	MOVQ    Norm_DY+8(AX), SI
-	IMULQ   Norm_Rows+0(AX), SI
-	ADDQ    Norm_DY+0(AX), SI
+	MOVQ    Norm_X+0(AX), SI
 	MOVQ    Norm_DY+0(AX), DI
 	MOVQ    Norm_Rows+0(AX), R8
 
 loop2:
-	PREFETCHT0  (DX)(CX*2)
-	PREFETCHT0  (SI)(CX*2)
-	ADDQ        Norm_X+8(AX), DX
-	ADDQ        Norm_DY+8(AX), SI
-	VPMOVZXWD   (BX)(CX*2), Z0
+	PREFETCHT1  (CX)
+	PREFETCHT1  (DX)
+	ADDQ        $+32, CX
+	ADDQ        $+32, DX
+	VPMOVZXWD   (SI)(BX*2), Z0
 	VPSLLD      $0x10, Z0, Z0
-	VPMOVZXWD   (DI)(CX*2), Z1
+	VPMOVZXWD   (DI)(BX*2), Z1
 	VPSLLD      $0x10, Z1, Z1
 	VMOVAPS     Z0, Z2
 	VFMADD213PS Z8, Z7, Z2
@@ -792,18 +792,18 @@ done4:
 	VADDPS  Z2, Z3, Z3
 	VMULPS  Z2, Z0, Z2
 	VADDPS  Z2, Z4, Z4
-	ADDQ    Norm_X+8(AX), BX
+	ADDQ    Norm_X+8(AX), SI
 	ADDQ    Norm_DY+8(AX), DI
 	SUBQ    $+1, R8
 	JG      loop2
-	MOVQ    Norm_Sum+0(AX), DX
-	VADDPS  (DX)(CX*4), Z3, Z0
-	VMOVUPS Z0, (DX)(CX*4)
-	MOVQ    Norm_Weighted+0(AX), DX
-	VADDPS  (DX)(CX*4), Z4, Z0
-	VMOVUPS Z0, (DX)(CX*4)
-	ADDQ    $+16, CX
-	CMPQ    CX, Norm_Channels+0(AX)
+	MOVQ    Norm_Sum+0(AX), SI
+	VADDPS  (SI)(BX*4), Z3, Z0
+	VMOVUPS Z0, (SI)(BX*4)
+	MOVQ    Norm_Weighted+0(AX), SI
+	VADDPS  (SI)(BX*4), Z4, Z0
+	VMOVUPS Z0, (SI)(BX*4)
+	ADDQ    $+16, BX
+	CMPQ    BX, Norm_Channels+0(AX)
 	JLT     vector1
 	VZEROUPPER
 	RET
@@ -816,50 +816,50 @@ TEXT ·gradientAVX2(SB), NOSPLIT, $0-8
 	MOVL         $0x40c00000, CX
 	VMOVD        CX, X14
 	VPBROADCASTD X14, Y14
-	XORQ         CX, CX
+	MOVQ         Norm_X+8(AX), CX
+	IMULQ        Norm_Rows+0(AX), CX
+	ADDQ         Norm_X+0(AX), CX
+	MOVQ         Norm_DY+8(AX), DX
+	IMULQ        Norm_Rows+0(AX), DX
+	ADDQ         Norm_DY+0(AX), DX
+	MOVQ         Norm_Y+8(AX), BX
+	IMULQ        Norm_Rows+0(AX), BX
+	ADDQ         Norm_Y+0(AX), BX
+	MOVQ         Norm_Add+8(AX), SI
+	IMULQ        Norm_Rows+0(AX), SI
+	ADDQ         Norm_Add+0(AX), SI
+	XORQ         DI, DI
 
 vector1:
-	MOVQ    Norm_Mean+0(AX), DX
-	VMOVUPS (DX)(CX*4), Y6
-	MOVQ    Norm_Scale+0(AX), DX
-	VMOVUPS (DX)(CX*4), Y7
-	MOVQ    Norm_Shift+0(AX), DX
-	VMOVUPS (DX)(CX*4), Y8
-	MOVQ    Norm_Slope+0(AX), DX
-	VMOVUPS (DX)(CX*4), Y9
-	MOVQ    Norm_Offset+0(AX), DX
-	VMOVUPS (DX)(CX*4), Y10
+	MOVQ    Norm_Mean+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y6
+	MOVQ    Norm_Scale+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y7
+	MOVQ    Norm_Shift+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y8
+	MOVQ    Norm_Slope+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y9
+	MOVQ    Norm_Offset+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y10
 	VXORPS  Y3, Y3, Y3
 	VXORPS  Y4, Y4, Y4
-	MOVQ    Norm_X+8(AX), DX
-	IMULQ   Norm_Rows+0(AX), DX
-	ADDQ    Norm_X+0(AX), DX
-	MOVQ    Norm_X+0(AX), BX
-	MOVQ    Norm_DY+8(AX), SI
-	IMULQ   Norm_Rows+0(AX), SI
-	ADDQ    Norm_DY+0(AX), SI
-	MOVQ    Norm_DY+0(AX), DI
-	MOVQ    Norm_Y+8(AX), R8
-	IMULQ   Norm_Rows+0(AX), R8
-	ADDQ    Norm_Y+0(AX), R8
-	MOVQ    Norm_Y+0(AX), R9
-	MOVQ    Norm_Add+8(AX), R10
-	IMULQ   Norm_Rows+0(AX), R10
-	ADDQ    Norm_Add+0(AX), R10
+	MOVQ    Norm_X+0(AX), R8
+	MOVQ    Norm_DY+0(AX), R9
+	MOVQ    Norm_Y+0(AX), R10
 	MOVQ    Norm_Add+0(AX), R11
 	MOVQ    Norm_Rows+0(AX), R12
 
 loop2:
-	PREFETCHT0  (DX)(CX*4)
-	PREFETCHT0  (SI)(CX*4)
-	PREFETCHT0  (R8)(CX*4)
-	PREFETCHT0  (R10)(CX*4)
-	ADDQ        Norm_X+8(AX), DX
-	ADDQ        Norm_DY+8(AX), SI
-	ADDQ        Norm_Y+8(AX), R8
-	ADDQ        Norm_Add+8(AX), R10
-	VMOVUPS     (BX)(CX*4), Y0
-	VMOVUPS     (DI)(CX*4), Y1
+	PREFETCHT1  (CX)
+	PREFETCHT1  (DX)
+	PREFETCHT1  (BX)
+	PREFETCHT1  (SI)
+	ADDQ        $+32, CX
+	ADDQ        $+32, DX
+	ADDQ        $+32, BX
+	ADDQ        $+32, SI
+	VMOVUPS     (R8)(DI*4), Y0
+	VMOVUPS     (R9)(DI*4), Y1
 	VMOVAPS     Y0, Y2
 	VFMADD213PS Y8, Y7, Y2
 	CMPB        Norm_SiLU+0(AX), $0x00
@@ -909,18 +909,18 @@ done4:
 	VFMADD231PS Y0, Y9, Y2
 	CMPQ        Norm_Add+0(AX), $0x00
 	JEQ         skip7
-	VADDPS      (R11)(CX*4), Y2, Y2
+	VADDPS      (R11)(DI*4), Y2, Y2
 
 skip7:
-	VMOVUPS Y2, (R9)(CX*4)
-	ADDQ    Norm_X+8(AX), BX
-	ADDQ    Norm_DY+8(AX), DI
-	ADDQ    Norm_Y+8(AX), R9
+	VMOVUPS Y2, (R10)(DI*4)
+	ADDQ    Norm_X+8(AX), R8
+	ADDQ    Norm_DY+8(AX), R9
+	ADDQ    Norm_Y+8(AX), R10
 	ADDQ    Norm_Add+8(AX), R11
 	SUBQ    $+1, R12
 	JG      loop2
-	ADDQ    $+8, CX
-	CMPQ    CX, Norm_Channels+0(AX)
+	ADDQ    $+8, DI
+	CMPQ    DI, Norm_Channels+0(AX)
 	JLT     vector1
 	VZEROUPPER
 	RET
@@ -932,50 +932,50 @@ TEXT ·gradientAVX512(SB), NOSPLIT, $0-8
 	VBROADCASTSS Norm_Floor+0(AX), Z5
 	MOVL         $0x40c00000, CX
 	VPBROADCASTD CX, Z14
-	XORQ         CX, CX
+	MOVQ         Norm_X+8(AX), CX
+	IMULQ        Norm_Rows+0(AX), CX
+	ADDQ         Norm_X+0(AX), CX
+	MOVQ         Norm_DY+8(AX), DX
+	IMULQ        Norm_Rows+0(AX), DX
+	ADDQ         Norm_DY+0(AX), DX
+	MOVQ         Norm_Y+8(AX), BX
+	IMULQ        Norm_Rows+0(AX), BX
+	ADDQ         Norm_Y+0(AX), BX
+	MOVQ         Norm_Add+8(AX), SI
+	IMULQ        Norm_Rows+0(AX), SI
+	ADDQ         Norm_Add+0(AX), SI
+	XORQ         DI, DI
 
 vector1:
-	MOVQ    Norm_Mean+0(AX), DX
-	VMOVUPS (DX)(CX*4), Z6
-	MOVQ    Norm_Scale+0(AX), DX
-	VMOVUPS (DX)(CX*4), Z7
-	MOVQ    Norm_Shift+0(AX), DX
-	VMOVUPS (DX)(CX*4), Z8
-	MOVQ    Norm_Slope+0(AX), DX
-	VMOVUPS (DX)(CX*4), Z9
-	MOVQ    Norm_Offset+0(AX), DX
-	VMOVUPS (DX)(CX*4), Z10
+	MOVQ    Norm_Mean+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z6
+	MOVQ    Norm_Scale+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z7
+	MOVQ    Norm_Shift+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z8
+	MOVQ    Norm_Slope+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z9
+	MOVQ    Norm_Offset+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z10
 	VXORPS  Z3, Z3, Z3
 	VXORPS  Z4, Z4, Z4
-	MOVQ    Norm_X+8(AX), DX
-	IMULQ   Norm_Rows+0(AX), DX
-	ADDQ    Norm_X+0(AX), DX
-	MOVQ    Norm_X+0(AX), BX
-	MOVQ    Norm_DY+8(AX), SI
-	IMULQ   Norm_Rows+0(AX), SI
-	ADDQ    Norm_DY+0(AX), SI
-	MOVQ    Norm_DY+0(AX), DI
-	MOVQ    Norm_Y+8(AX), R8
-	IMULQ   Norm_Rows+0(AX), R8
-	ADDQ    Norm_Y+0(AX), R8
-	MOVQ    Norm_Y+0(AX), R9
-	MOVQ    Norm_Add+8(AX), R10
-	IMULQ   Norm_Rows+0(AX), R10
-	ADDQ    Norm_Add+0(AX), R10
+	MOVQ    Norm_X+0(AX), R8
+	MOVQ    Norm_DY+0(AX), R9
+	MOVQ    Norm_Y+0(AX), R10
 	MOVQ    Norm_Add+0(AX), R11
 	MOVQ    Norm_Rows+0(AX), R12
 
 loop2:
-	PREFETCHT0  (DX)(CX*4)
-	PREFETCHT0  (SI)(CX*4)
-	PREFETCHT0  (R8)(CX*4)
-	PREFETCHT0  (R10)(CX*4)
-	ADDQ        Norm_X+8(AX), DX
-	ADDQ        Norm_DY+8(AX), SI
-	ADDQ        Norm_Y+8(AX), R8
-	ADDQ        Norm_Add+8(AX), R10
-	VMOVUPS     (BX)(CX*4), Z0
-	VMOVUPS     (DI)(CX*4), Z1
+	PREFETCHT1  (CX)
+	PREFETCHT1  (DX)
+	PREFETCHT1  (BX)
+	PREFETCHT1  (SI)
+	ADDQ        $+64, CX
+	ADDQ        $+64, DX
+	ADDQ        $+64, BX
+	ADDQ        $+64, SI
+	VMOVUPS     (R8)(DI*4), Z0
+	VMOVUPS     (R9)(DI*4), Z1
 	VMOVAPS     Z0, Z2
 	VFMADD213PS Z8, Z7, Z2
 	CMPB        Norm_SiLU+0(AX), $0x00
@@ -1025,18 +1025,18 @@ done4:
 	VFMADD231PS Z0, Z9, Z2
 	CMPQ        Norm_Add+0(AX), $0x00
 	JEQ         skip7
-	VADDPS      (R11)(CX*4), Z2, Z2
+	VADDPS      (R11)(DI*4), Z2, Z2
 
 skip7:
-	VMOVUPS Z2, (R9)(CX*4)
-	ADDQ    Norm_X+8(AX), BX
-	ADDQ    Norm_DY+8(AX), DI
-	ADDQ    Norm_Y+8(AX), R9
+	VMOVUPS Z2, (R10)(DI*4)
+	ADDQ    Norm_X+8(AX), R8
+	ADDQ    Norm_DY+8(AX), R9
+	ADDQ    Norm_Y+8(AX), R10
 	ADDQ    Norm_Add+8(AX), R11
 	SUBQ    $+1, R12
 	JG      loop2
-	ADDQ    $+16, CX
-	CMPQ    CX, Norm_Channels+0(AX)
+	ADDQ    $+16, DI
+	CMPQ    DI, Norm_Channels+0(AX)
 	JLT     vector1
 	VZEROUPPER
 	RET
@@ -1048,51 +1048,51 @@ TEXT ·gradientBF16(SB), NOSPLIT, $0-8
 	VBROADCASTSS Norm_Floor+0(AX), Z5
 	MOVL         $0x40c00000, CX
 	VPBROADCASTD CX, Z14
-	XORQ         CX, CX
+	MOVQ         Norm_X+8(AX), CX
+	IMULQ        Norm_Rows+0(AX), CX
+	ADDQ         Norm_X+0(AX), CX
+	MOVQ         Norm_DY+8(AX), DX
+	IMULQ        Norm_Rows+0(AX), DX
+	ADDQ         Norm_DY+0(AX), DX
+	MOVQ         Norm_Y+8(AX), BX
+	IMULQ        Norm_Rows+0(AX), BX
+	ADDQ         Norm_Y+0(AX), BX
+	MOVQ         Norm_Add+8(AX), SI
+	IMULQ        Norm_Rows+0(AX), SI
+	ADDQ         Norm_Add+0(AX), SI
+	XORQ         DI, DI
 
 vector1:
-	MOVQ    Norm_Mean+0(AX), DX
-	VMOVUPS (DX)(CX*4), Z6
-	MOVQ    Norm_Scale+0(AX), DX
-	VMOVUPS (DX)(CX*4), Z7
-	MOVQ    Norm_Shift+0(AX), DX
-	VMOVUPS (DX)(CX*4), Z8
-	MOVQ    Norm_Slope+0(AX), DX
-	VMOVUPS (DX)(CX*4), Z9
-	MOVQ    Norm_Offset+0(AX), DX
-	VMOVUPS (DX)(CX*4), Z10
+	MOVQ    Norm_Mean+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z6
+	MOVQ    Norm_Scale+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z7
+	MOVQ    Norm_Shift+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z8
+	MOVQ    Norm_Slope+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z9
+	MOVQ    Norm_Offset+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z10
 	VXORPS  Z3, Z3, Z3
 	VXORPS  Z4, Z4, Z4
-	MOVQ    Norm_X+8(AX), DX
-	IMULQ   Norm_Rows+0(AX), DX
-	ADDQ    Norm_X+0(AX), DX
-	MOVQ    Norm_X+0(AX), BX
-	MOVQ    Norm_DY+8(AX), SI
-	IMULQ   Norm_Rows+0(AX), SI
-	ADDQ    Norm_DY+0(AX), SI
-	MOVQ    Norm_DY+0(AX), DI
-	MOVQ    Norm_Y+8(AX), R8
-	IMULQ   Norm_Rows+0(AX), R8
-	ADDQ    Norm_Y+0(AX), R8
-	MOVQ    Norm_Y+0(AX), R9
-	MOVQ    Norm_Add+8(AX), R10
-	IMULQ   Norm_Rows+0(AX), R10
-	ADDQ    Norm_Add+0(AX), R10
+	MOVQ    Norm_X+0(AX), R8
+	MOVQ    Norm_DY+0(AX), R9
+	MOVQ    Norm_Y+0(AX), R10
 	MOVQ    Norm_Add+0(AX), R11
 	MOVQ    Norm_Rows+0(AX), R12
 
 loop2:
-	PREFETCHT0  (DX)(CX*2)
-	PREFETCHT0  (SI)(CX*2)
-	PREFETCHT0  (R8)(CX*2)
-	PREFETCHT0  (R10)(CX*2)
-	ADDQ        Norm_X+8(AX), DX
-	ADDQ        Norm_DY+8(AX), SI
-	ADDQ        Norm_Y+8(AX), R8
-	ADDQ        Norm_Add+8(AX), R10
-	VPMOVZXWD   (BX)(CX*2), Z0
+	PREFETCHT1  (CX)
+	PREFETCHT1  (DX)
+	PREFETCHT1  (BX)
+	PREFETCHT1  (SI)
+	ADDQ        $+32, CX
+	ADDQ        $+32, DX
+	ADDQ        $+32, BX
+	ADDQ        $+32, SI
+	VPMOVZXWD   (R8)(DI*2), Z0
 	VPSLLD      $0x10, Z0, Z0
-	VPMOVZXWD   (DI)(CX*2), Z1
+	VPMOVZXWD   (R9)(DI*2), Z1
 	VPSLLD      $0x10, Z1, Z1
 	VMOVAPS     Z0, Z2
 	VFMADD213PS Z8, Z7, Z2
@@ -1136,21 +1136,21 @@ done4:
 	VFMADD231PS Z0, Z9, Z2
 	CMPQ        Norm_Add+0(AX), $0x00
 	JEQ         skip7
-	VPMOVZXWD   (R11)(CX*2), Z0
+	VPMOVZXWD   (R11)(DI*2), Z0
 	VPSLLD      $0x10, Z0, Z0
 	VADDPS      Z0, Z2, Z2
 
 skip7:
 	VCVTNEPS2BF16(2, 2)
-	VMOVUPS Y2, (R9)(CX*2)
-	ADDQ    Norm_X+8(AX), BX
-	ADDQ    Norm_DY+8(AX), DI
-	ADDQ    Norm_Y+8(AX), R9
+	VMOVUPS Y2, (R10)(DI*2)
+	ADDQ    Norm_X+8(AX), R8
+	ADDQ    Norm_DY+8(AX), R9
+	ADDQ    Norm_Y+8(AX), R10
 	ADDQ    Norm_Add+8(AX), R11
 	SUBQ    $+1, R12
 	JG      loop2
-	ADDQ    $+16, CX
-	CMPQ    CX, Norm_Channels+0(AX)
+	ADDQ    $+16, DI
+	CMPQ    DI, Norm_Channels+0(AX)
 	JLT     vector1
 	VZEROUPPER
 	RET

@@ -73,24 +73,28 @@ func (a *asm) down(operands []string, sums bool, body func(normVectors, []cursor
 	n := normVectors{v(0), v(1), v(2), v(3), v(4), a.scalar("Floor", 5), v(6), v(7), v(8),
 		v(9), v(10), a.constant(six, 14)}
 	named := map[string]reg.Physical{"Mean": n.mean, "Scale": n.scale, "Shift": n.shift, "Slope": n.slope, "Offset": n.offset}
+	var ahead []reg.Register // These prefetch the next block in the order of its addresses.
+	for _, field := range operands {
+		next := a.get(a.field(field).Offset(8))
+		a.IMULQ(a.field("Rows"), next)
+		a.step(field, next)
+		ahead = append(ahead, next)
+	}
 	a.eachVector("Channels", func(i reg.Register) {
 		for _, field := range constants {
 			a.VMOVUPS(indexed(a.get(a.field(field)), i, 4), named[field])
 		}
 		a.zero(n.sum)
 		a.zero(n.weighted)
-		var rows, ahead []cursor // ahead are in the next block
+		var rows []cursor
 		for _, field := range operands {
-			next := cursor{a.get(a.field(field).Offset(8)), field}
-			a.IMULQ(a.field("Rows"), next.Register)
-			a.step(field, next.Register)
-			rows, ahead = append(rows, a.cursor(field)), append(ahead, next)
+			rows = append(rows, a.cursor(field))
 		}
 		a.repeat(a.get(a.field("Rows")), 1, func() {
-			for _, c := range ahead {
-				a.PREFETCHT0(a.element(c, i))
+			for _, next := range ahead {
+				a.PREFETCHT1(at(next))
 			}
-			a.nextRow(ahead...)
+			a.advance(a.elements(), ahead...)
 			a.load(a.element(rows[0], i), n.x)
 			body(n, rows, i)
 			a.nextRow(rows...)
