@@ -10,8 +10,9 @@ import (
 
 // unfolds reports whether a convolution has so few outputs, as at batch 1, that reading its weights sets its pace.
 func unfolds(s *plan.Conv) bool {
-	const fewPixels = 448
-	return s.Y.Rows() <= fewPixels && (s.Y.N < tileRows/2 || mixesOnly(s))
+	const fewPixels, manyFilters, manyWeights = 448, 64, 1 << 14
+	heavy := s.Y.C >= manyFilters && s.KH*s.KW*s.X.C*s.Y.C >= manyWeights
+	return heavy && s.Y.Rows() <= fewPixels && (s.Y.N < tileRows/2 || mixesOnly(s))
 }
 
 // mixesOnly reports whether a convolution is one matrix product over the pixels of its input.
