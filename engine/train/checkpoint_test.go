@@ -102,8 +102,10 @@ func TestUnusableCheckpoints(t *testing.T) {
 			t.Errorf("other %s: %v", name, err)
 		}
 	}
-	for _, bad := range [][]byte{good[:5], good[:100], good[:len(good)-1], bytes.Replace(good, []byte(`"version":"2"`), []byte(`"version":"3"`), 1)} {
-		if _, err := train.Start(t.Context(), &recorder{}, d, job(d, recipe(2, 8)), bad); !errors.Is(err, train.ErrCheckpoint) {
+	newer := bytes.Replace(good, []byte(`"version":"3"`), []byte(`"version":"4"`), 1)
+	for _, bad := range [][]byte{good[:5], good[:100], good[:len(good)-1], newer} {
+		_, err := train.Start(t.Context(), &recorder{}, d, job(d, recipe(2, 8)), bad)
+		if !errors.Is(err, train.ErrCheckpoint) {
 			t.Errorf("%d of %d bytes: %v", len(bad), len(good), err)
 		}
 	}

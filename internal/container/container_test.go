@@ -90,7 +90,7 @@ func TestNoFlippedBitChangesWhatIsRead(t *testing.T) {
 
 func TestTruncatedAndZeroedFilesAreDamaged(t *testing.T) {
 	good := encoded(t)
-	for kept := range len(good) {
+	for kept := range good {
 		zeroed := append(slices.Clone(good[:kept]), make([]byte, len(good)-kept)...)
 		if err := Verify(good[:kept]); !errors.Is(err, ErrDamaged) {
 			t.Errorf("the first %d bytes gave %v", kept, err)
