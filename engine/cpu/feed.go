@@ -13,9 +13,14 @@ func (c *compiler) feed(s *plan.Feed) {
 	out := c.grid(s.Y)
 	band := min(out.h, ceilDiv(taskValues/4, out.w*out.c))
 	values, tables := c.private(4*band*out.w*out.c), c.private(4*(out.w+2*out.c))
-	c.add("feed", c.batch, func(worker, n int) {
+	const leastTasks = 8
+	bands := ceilDiv(out.h, band)
+	parts := min(bands, ceilDiv(leastTasks, s.Y.N)) // of an image
+	c.addPerImage("feed", parts, func(worker, i int) {
+		n := i / parts
 		from := c.sampler(&c.picks[n], out, floats(tables.Row(worker), out.w+2*out.c))
-		for top := 0; top < out.h; top += band {
+		first, end := share(bands, parts, i%parts)
+		for top := first * band; top < end*band; top += band {
 			rows := floats(values.Row(worker), min(band, out.h-top)*out.w*out.c)
 			clear(rows)
 			for y := range len(rows) / (out.w * out.c) {
