@@ -10,7 +10,7 @@ import (
 	"io"
 
 	"github.com/nasgpu/nasgpu/data/internal/raster"
-	"github.com/nasgpu/nasgpu/data/parallel"
+	"github.com/nasgpu/nasgpu/internal/parallel"
 )
 
 // An array is images that are stored one after another, at one shape.

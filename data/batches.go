@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/nasgpu/nasgpu/data/internal/store"
-	"github.com/nasgpu/nasgpu/data/parallel"
+	"github.com/nasgpu/nasgpu/internal/parallel"
 )
 
 // A batch holds so many files, or as many as give so many bytes of pixels.

@@ -71,7 +71,7 @@ func readCIFAR(ctx context.Context, dir *store.Store, files []string, o Options)
 	}
 	for r := range arrays {
 		a := &arrays[r]
-		a.len, a.shape, a.number, a.planar = len(a.classes), Shape{32, 32, 3}, byteNumber, true
+		a.len, a.shape, a.number, a.planar = len(a.classes), Shape{H: 32, W: 32, C: 3}, byteNumber, true
 		a.open = inMemory(images[r]...)
 	}
 	return fromArrays(ctx, arrays, o)

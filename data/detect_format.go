@@ -14,8 +14,8 @@ import (
 
 	"github.com/nasgpu/nasgpu/data/internal/raster"
 	"github.com/nasgpu/nasgpu/data/internal/store"
-	"github.com/nasgpu/nasgpu/data/parallel"
-	"github.com/nasgpu/nasgpu/data/phrase"
+	"github.com/nasgpu/nasgpu/internal/parallel"
+	"github.com/nasgpu/nasgpu/internal/phrase"
 )
 
 // Sample names the built-in data set: 6,000 + 1,000 digits of MNIST, by Yann LeCun,

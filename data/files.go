@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/nasgpu/nasgpu/data/internal/store"
-	"github.com/nasgpu/nasgpu/data/parallel"
+	"github.com/nasgpu/nasgpu/internal/parallel"
 )
 
 // A fileLoad decodes a source's items, each of which is an image file.
@@ -37,7 +37,7 @@ func (s *source) decodeFiles(ctx context.Context, files *store.Store, o Options)
 		return err
 	}
 	form := s.chooseForm(sample, true, o)
-	l.reader.shape = Shape{form.shape.H, form.shape.W, o.Shape.C}
+	l.reader.shape = Shape{H: form.shape.H, W: form.shape.W, C: o.Shape.C}
 	if o.Version == 1 || reductionSide(form.shape) != reductionSide(o.Shape) {
 		clear(l.kept)
 	}

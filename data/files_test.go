@@ -32,7 +32,7 @@ func (f files) write(t testing.TB) string {
 func (f files) withImages(n int, folders ...string) files {
 	for _, folder := range folders {
 		for i := range n {
-			f[fmt.Sprintf("%s/%d.png", folder, i)] = pngOf(noise(len(f), 6*5*3), Shape{6, 5, 3})
+			f[fmt.Sprintf("%s/%d.png", folder, i)] = pngOf(noise(len(f), 6*5*3), Shape{H: 6, W: 5, C: 3})
 		}
 	}
 	return f

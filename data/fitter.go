@@ -4,14 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
-	"math"
 	"slices"
 	"sync/atomic"
 	"unsafe"
 
 	"github.com/nasgpu/nasgpu/data/internal/near"
 	"github.com/nasgpu/nasgpu/data/internal/raster"
-	"github.com/nasgpu/nasgpu/data/parallel"
+	"github.com/nasgpu/nasgpu/internal/parallel"
 )
 
 // A fitter holds pictures in numbered slots, each at one or more sizes.
@@ -142,13 +141,6 @@ func (c canvas) arrange(slots []int) []byte {
 		who[from], where[who[to]] = who[to], from
 	}
 	return c.pixels[: len(slots)*size : len(slots)*size]
-}
-
-// Within returns s with its area brought down to at most about that of a square of this side.
-func (s Shape) Within(side int) Shape {
-	factor := min(1, float64(side)/math.Sqrt(float64(s.H*s.W)), MaxSide/float64(max(s.H, s.W)))
-	scaled := func(n int) int { return max(1, int(math.Round(factor*float64(n)))) }
-	return Shape{scaled(s.H), scaled(s.W), s.C}
 }
 
 // describe returns notes on an encoding that is not the plain one.

@@ -57,7 +57,7 @@ func TestNamesAsPeopleSpellThem(t *testing.T) {
 }
 
 func TestClassNamesThatAreNotUTF8StayApart(t *testing.T) {
-	set, err := New(t.Context(), "latin", Shape{1, 2, 1}, []string{"caf\xe8", "caf\xe9"},
+	set, err := New(t.Context(), "latin", Shape{H: 1, W: 2, C: 1}, []string{"caf\xe8", "caf\xe9"},
 		Examples{Pixels: noise(1, 20), Labels: slices.Repeat([]int32{0, 1}, 5)}, Options{})
 	check(t, err)
 	if want := []string{`caf\xe8`, `caf\xe9`}; !slices.Equal(set.Classes, want) {
@@ -133,12 +133,12 @@ func TestUnreadableFilesAreNamed(t *testing.T) {
 
 func TestDefaultShape(t *testing.T) {
 	for want, shapes := range map[Shape][]Shape{
-		{28, 20, 1}:  {{28, 20, 1}},
-		{55, 74, 3}:  {{120, 160, 3}},
-		{11, 362, 1}: {{24, 768, 1}},
-		{12, 96, 1}:  {{12, 96, 1}, {10, 80, 1}, {14, 112, 1}},
-		{64, 64, 3}:  {{120, 160, 1}, {100, 70, 3}},
-		{20, 20, 1}:  {{10, 40, 1}, {40, 10, 1}},
+		{H: 28, W: 20, C: 1}:  {{H: 28, W: 20, C: 1}},
+		{H: 55, W: 74, C: 3}:  {{H: 120, W: 160, C: 3}},
+		{H: 11, W: 362, C: 1}: {{H: 24, W: 768, C: 1}},
+		{H: 12, W: 96, C: 1}:  {{H: 12, W: 96, C: 1}, {H: 10, W: 80, C: 1}, {H: 14, W: 112, C: 1}},
+		{H: 64, W: 64, C: 3}:  {{H: 120, W: 160, C: 1}, {H: 100, W: 70, C: 3}},
+		{H: 20, W: 20, C: 1}:  {{H: 10, W: 40, C: 1}, {H: 40, W: 10, C: 1}},
 	} {
 		f := files{}
 		for i := range 6 {
@@ -159,7 +159,7 @@ func TestDefaultShape(t *testing.T) {
 }
 
 func TestBatchesFindImages(t *testing.T) {
-	png := pngOf(noise(1, 1), Shape{1, 1, 1})
+	png := pngOf(noise(1, 1), Shape{H: 1, W: 1, C: 1})
 	t.Chdir(
 		files{
 			"d/b.JPG":     png,
@@ -172,7 +172,7 @@ func TestBatchesFindImages(t *testing.T) {
 	)
 	var got []string
 	var b Batch
-	reader := Reader{Origin: Origin{Shape: Shape{1, 1, 1}}, Skipped: func(path string) { got = append(got, path+"?") }}
+	reader := Reader{Origin: Origin{Shape: Shape{H: 1, W: 1, C: 1}}, Skipped: func(path string) { got = append(got, path+"?") }}
 	for b = range reader.Batches(t.Context(), "d", "named", "absent") {
 		continue
 	}
@@ -197,7 +197,9 @@ func TestBatchesFindImages(t *testing.T) {
 
 func TestBatchesAreBounded(t *testing.T) {
 	absent := filepath.Join(t.TempDir(), "absent")
-	for shape, want := range map[Shape][]int{{1, 1, 1}: {1024, 1024, 1}, {MaxSide, MaxSide, 3}: {1, 1}} {
+	for shape, want := range map[Shape][]int{
+		{H: 1, W: 1, C: 1}: {1024, 1024, 1}, {H: MaxSide, W: MaxSide, C: 3}: {1, 1},
+	} {
 		var got []int
 		for b, err := range Batches(t.Context(), shape, slices.Repeat([]string{absent}, want[0]*(len(want)-1)+1)...) {
 			check(t, err)

@@ -16,7 +16,7 @@ import (
 
 // scene returns a smooth coloured picture.
 func scene(seed, h, w int) image.Image {
-	return imaging.Resize(ToImage(noise(seed, 6*(w/8)*3), Shape{6, w / 8, 3}), w, h, imaging.CatmullRom)
+	return imaging.Resize(ToImage(noise(seed, 6*(w/8)*3), Shape{H: 6, W: w / 8, C: 3}), w, h, imaging.CatmullRom)
 }
 
 func jpegOf(img image.Image, quality int) []byte {
@@ -89,9 +89,9 @@ func TestMerelySimilarImagesStayApart(t *testing.T) {
 	rng, f := rand.New(rand.NewPCG(1, 1)), files{}
 	for i := range 200 {
 		pixels := make([]byte, 48*48)
-		Fit(pixels, scene(i%2, 48, 48), Shape{48, 48, 1})
+		Fit(pixels, scene(i%2, 48, 48), Shape{H: 48, W: 48, C: 1})
 		pixels[rng.IntN(len(pixels))] += 50
-		f[fmt.Sprintf("%d/%d.png", i%2, i)] = pngOf(pixels, Shape{48, 48, 1})
+		f[fmt.Sprintf("%d/%d.png", i%2, i)] = pngOf(pixels, Shape{H: 48, W: 48, C: 1})
 	}
 	if set := open(t, f.write(t), Options{}); len(set.NearDuplicates) > 0 || set.Test.Len() < 38 {
 		t.Errorf("%d near duplicates and %d test images", len(set.NearDuplicates), set.Test.Len())
@@ -101,7 +101,7 @@ func TestMerelySimilarImagesStayApart(t *testing.T) {
 func TestNamesAndColumnsMakeGroups(t *testing.T) {
 	roboflow, patients, table := files{}, files{}, "file,patient_id,site\n"
 	for i := range 120 {
-		content := pngOf(noise(i, 90), Shape{6, 5, 3})
+		content := pngOf(noise(i, 90), Shape{H: 6, W: 5, C: 3})
 		roboflow[fmt.Sprintf("%d/s%d-_jpg.rf.%032x.png", i%2, i%24, i)] = content
 		name := fmt.Sprintf("%d/p%d-%d.png", i%2, i%15, i) // Each patient has images of both classes.
 		patients[name], table = content, table+fmt.Sprintf("%s,%d,north\n", path.Base(name), i%15)

@@ -103,7 +103,7 @@ func withIDX(dir *store.Store, name string, rank int, use func(values io.Reader,
 		if err := binary.Read(r, binary.BigEndian, header[:1+rank]); err != nil || header[0] != 0x800+uint32(rank) {
 			return fmt.Errorf("not an IDX file of bytes in %d dimensions", rank)
 		}
-		n, shape := int(header[1]), Shape{int(header[2]), int(header[3]), 1}
+		n, shape := int(header[1]), Shape{H: int(header[2]), W: int(header[3]), C: 1}
 		if err := checkSize(n, shape); err != nil {
 			return err
 		}

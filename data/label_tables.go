@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/nasgpu/nasgpu/data/internal/store"
-	"github.com/nasgpu/nasgpu/data/phrase"
 	"github.com/nasgpu/nasgpu/data/table"
+	"github.com/nasgpu/nasgpu/internal/phrase"
 )
 
 // A listing is a table that names image files.

@@ -22,7 +22,7 @@ type pet struct {
 	pixels, file []byte
 }
 
-var petShape = Shape{8, 8, 1}
+var petShape = Shape{H: 8, W: 8, C: 1}
 
 func pets() (all []pet) {
 	for i := range 20 {
@@ -275,7 +275,7 @@ func TestTablesOfPixels(t *testing.T) {
 		var values []float32
 		for i := range 20 {
 			pixels := make([]byte, 48*48*3)
-			if Fit(pixels, scene(i, 48, 48), Shape{48, 48, 3}); planar {
+			if Fit(pixels, scene(i, 48, 48), Shape{H: 48, W: 48, C: 3}); planar {
 				transpose(pixels, slices.Clone(pixels), 48*48, 1)
 			}
 			for _, v := range pixels {

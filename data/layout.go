@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/nasgpu/nasgpu/data/phrase"
+	"github.com/nasgpu/nasgpu/internal/phrase"
 )
 
 // A placed is an image whose path is being read, from the top down.

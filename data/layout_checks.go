@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nasgpu/nasgpu/data/phrase"
+	"github.com/nasgpu/nasgpu/internal/phrase"
 )
 
 // This file recognises folders that look like classes and are not.

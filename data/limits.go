@@ -6,13 +6,14 @@ import (
 
 	"github.com/nasgpu/nasgpu/data/internal/memory"
 	"github.com/nasgpu/nasgpu/data/internal/raster"
+	"github.com/nasgpu/nasgpu/engine/arch"
 )
 
 // Data past these limits is refused before memory is allocated for it.
 const (
 	MaxPixels   = raster.MaxPixels   // in one image file
 	MaxChannels = raster.MaxChannels // of an image
-	MaxSide     = 4096               // of a fitted image
+	MaxSide     = arch.MaxSide       // of a fitted image
 	MaxBytes    = 16 << 30           // of pixels in one data set
 	MaxImages   = 1 << 24            // in one data set
 )

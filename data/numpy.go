@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/nasgpu/nasgpu/data/internal/store"
-	"github.com/nasgpu/nasgpu/data/phrase"
+	"github.com/nasgpu/nasgpu/internal/phrase"
 )
 
 // joined matches the words that names such as xtrain and trainY run together.
@@ -140,12 +140,12 @@ func imageShape(dims []int, channels int) (shape Shape, planar bool) {
 			return shape, false
 		}
 	case 3:
-		return Shape{dims[1], dims[2], 1}, false
+		return Shape{H: dims[1], W: dims[2], C: 1}, false
 	case 4:
 		if planar = channelsFirst(dims[1], dims[2], dims[3], channels); planar {
-			shape = Shape{dims[2], dims[3], dims[1]}
+			shape = Shape{H: dims[2], W: dims[3], C: dims[1]}
 		} else {
-			shape = Shape{dims[1], dims[2], dims[3]}
+			shape = Shape{H: dims[1], W: dims[2], C: dims[3]}
 		}
 		if shape.C <= MaxChannels {
 			return shape, planar

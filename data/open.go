@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/nasgpu/nasgpu/data/phrase"
+	"github.com/nasgpu/nasgpu/internal/phrase"
 )
 
 // Open loads and splits a data set, given its name or path.

@@ -1,6 +1,7 @@
 package data
 
 import (
+	"encoding/json"
 	"image"
 	"reflect"
 
@@ -29,6 +30,30 @@ type Origin struct {
 	Label    string   `json:"label,omitempty"` // as in Options
 	Group    string   `json:"group,omitempty"`
 }
+
+// Sides is a Shape in the form that stored origins and options have: an object, whose sides may be 0.
+type Sides struct {
+	H int `json:"h"`
+	W int `json:"w"`
+	C int `json:"c"`
+}
+
+// stored returns o's fields as they are stored. Checkpoints hold a hash of that text, so their order must stay.
+func (o *Origin) stored() any {
+	type otherFields Origin
+	return &struct {
+		Version *int    `json:"version"`
+		Hash    *string `json:"hash"`
+		Shape   *Sides  `json:"shape"`
+		*otherFields
+	}{&o.Version, &o.Hash, (*Sides)(&o.Shape), (*otherFields)(o)}
+}
+
+// MarshalJSON implements json.Marshaler.
+func (o Origin) MarshalJSON() ([]byte, error) { return json.Marshal(o.stored()) }
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (o *Origin) UnmarshalJSON(text []byte) error { return json.Unmarshal(text, o.stored()) }
 
 // Equal reports whether two origins are the same.
 func (o Origin) Equal(other Origin) bool { return reflect.DeepEqual(o, other) }

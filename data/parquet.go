@@ -15,8 +15,8 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/nasgpu/nasgpu/data/internal/store"
-	"github.com/nasgpu/nasgpu/data/phrase"
 	"github.com/nasgpu/nasgpu/data/table"
+	"github.com/nasgpu/nasgpu/internal/phrase"
 )
 
 // readParquet reads an image set as Hugging Face stores it: shards with a column of image files and one of labels.

@@ -27,7 +27,7 @@ type pixelTable struct {
 func flatShape(values, leastSide int) Shape {
 	for _, channels := range []int{1, 3} {
 		if side := int(math.Sqrt(float64(values / channels))); side*side*channels == values && side >= leastSide {
-			return Shape{side, side, channels}
+			return Shape{H: side, W: side, C: channels}
 		}
 	}
 	return Shape{}

@@ -111,8 +111,8 @@ func TestTheScaleIgnoresHeldOutImagesAndKeepsLevels(t *testing.T) {
 		scales = append(scales, open(t, f.write(t), Options{}).Origin.Encoding.Scales...)
 	}
 	dim, bright := make([]float32, spotSide*spotSide), make([]float32, spotSide*spotSide)
-	scales[0].apply(dim, images[10], Shape{spotSide, spotSide, 1}, 0)
-	scales[0].apply(bright, images[50], Shape{spotSide, spotSide, 1}, 0)
+	scales[0].apply(dim, images[10], Shape{H: spotSide, W: spotSide, C: 1}, 0)
+	scales[0].apply(bright, images[50], Shape{H: spotSide, W: spotSide, C: 1}, 0)
 	if scales[0] != scales[1] || slices.Min(bright) < slices.Min(dim)+50 {
 		t.Errorf("scales %+v take two levels to %g and %g", scales, slices.Min(dim), slices.Min(bright))
 	}
@@ -187,7 +187,7 @@ func TestTransparencyErasesNothing(t *testing.T) {
 func TestManyChannels(t *testing.T) {
 	labels := npyOf("|u1", "10,", bytes.Repeat([]byte{0, 1}, 5))
 	for dims, want := range map[string]Shape{
-		"6, 6, 2": {6, 6, 2}, "6, 6, 4": {6, 6, 4}, "13, 6, 6": {6, 6, 13}, "6, 6, 32": {6, 6, 32}, "5, 8, 9": {8, 9, 5},
+		"6, 6, 2": {H: 6, W: 6, C: 2}, "6, 6, 4": {H: 6, W: 6, C: 4}, "13, 6, 6": {H: 6, W: 6, C: 13}, "6, 6, 32": {H: 6, W: 6, C: 32}, "5, 8, 9": {H: 8, W: 9, C: 5},
 	} {
 		pixels := noise(1, 10*want.Size())
 		set := open(t, files{"x.npy": npyOf("|u1", "10, "+dims, pixels), "y.npy": labels}.write(t), Options{})
@@ -201,9 +201,9 @@ func TestManyChannels(t *testing.T) {
 }
 
 func TestOneColourPictureAmongManyGrey(t *testing.T) {
-	f := files{"b/last.png": pngOf(noise(1, 12), Shape{2, 2, 3})} // No sample of them has the last.
+	f := files{"b/last.png": pngOf(noise(1, 12), Shape{H: 2, W: 2, C: 3})} // No sample of them has the last.
 	for i := range 500 {
-		f[fmt.Sprintf("%c/%d.png", 'a'+i%2, i)] = pngOf(noise(i, 4), Shape{2, 2, 1})
+		f[fmt.Sprintf("%c/%d.png", 'a'+i%2, i)] = pngOf(noise(i, 4), Shape{H: 2, W: 2, C: 1})
 	}
 	if set := open(t, f.write(t), Options{}); set.Shape.C != 3 || set.All().Len() != 501 {
 		t.Errorf("there are %d images of %v", set.All().Len(), set.Shape)
@@ -213,14 +213,14 @@ func TestOneColourPictureAmongManyGrey(t *testing.T) {
 func TestSmallerSizesAreWhatTheirOwnOriginOpens(t *testing.T) {
 	dir := dim16Files().write(t)
 	set := open(t, dir, Options{Smaller: []int{8, 15, 64}})
-	if !slices.Equal(set.Smaller, []Shape{{8, 8, 1}}) {
+	if !slices.Equal(set.Smaller, []Shape{{H: 8, W: 8, C: 1}}) {
 		t.Fatalf("the smaller sizes are %v", set.Smaller)
 	}
 	segments, err := set.Encode()
 	check(t, err)
 	sent, err := Decode(bytes.NewReader(bytes.Join(segments, nil)))
 	check(t, err)
-	small := sent.At(Shape{8, 8, 1})
+	small := sent.At(Shape{H: 8, W: 8, C: 1})
 	if again := open(t, dir, small.Origin.Options()); !again.Origin.Equal(small.Origin) ||
 		!bytes.Equal(again.Test.Pixels, small.Test.Pixels) {
 		t.Errorf("%+v opens as %+v, or with other pixels", small.Origin, again.Origin)
@@ -249,7 +249,7 @@ func TestVersion1KeepsItsPixelsAndSplits(t *testing.T) {
 }
 
 func TestLargePicturesAreDecodedOnce(t *testing.T) {
-	large, shape := Shape{900, 900, 1}, Shape{8, 8, 1}
+	large, shape := Shape{H: 900, W: 900, C: 1}, Shape{H: 8, W: 8, C: 1}
 	path, cache := filepath.Join(files{"a.png": pngOf(bytes.Repeat([]byte{10}, large.Size()), large)}.write(t),
 		"a.png"), t.TempDir()
 	read := func(cache string, want byte) {

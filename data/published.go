@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nasgpu/nasgpu/data/phrase"
+	"github.com/nasgpu/nasgpu/internal/phrase"
 )
 
 // A publication is a data set that is known by name.

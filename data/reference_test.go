@@ -20,7 +20,7 @@ func TestAgainstPillowAndNumPy(t *testing.T) {
 		t.Fatalf("%v: %s", err, out)
 	}
 
-	b := batchOf(t, Shape{12, 16, 3}, filepath.Join(dir, "images"))
+	b := batchOf(t, Shape{H: 12, W: 16, C: 3}, filepath.Join(dir, "images"))
 	paths, pixels, errs := b.Paths, b.Pixels, b.Errs
 	if len(paths) != 63 {
 		t.Fatalf("there are %d images", len(paths))
@@ -69,13 +69,13 @@ func TestAllEightOrientationsLoadUpright(t *testing.T) {
 			pixels[i] = 50 * (stored[i/128*2+i%16/8] - '0')
 		}
 		var file bytes.Buffer
-		check(t, jpeg.Encode(&file, ToImage(pixels, Shape{16, 16, 1}), &jpeg.Options{Quality: 100}))
+		check(t, jpeg.Encode(&file, ToImage(pixels, Shape{H: 16, W: 16, C: 1}), &jpeg.Options{Quality: 100}))
 		// The block claims a second entry that it lacks, as damaged ones do.
 		exif := "\xff\xe1\x00\x1eExif\x00\x00MM\x00*\x00\x00\x00\x08\x00\x02\x01\x12\x00\x03\x00\x00\x00\x01\x00" + string(
 			rune(turn+1),
 		) + "\x00\x00"
 		dir := files{"a.jpg": slices.Insert(file.Bytes(), 2, []byte(exif)...)}.write(t)
-		b := batchOf(t, Shape{16, 16, 1}, filepath.Join(dir, "a.jpg"))
+		b := batchOf(t, Shape{H: 16, W: 16, C: 1}, filepath.Join(dir, "a.jpg"))
 		if corners := []byte{
 			b.Pixels[0],
 			b.Pixels[15],

@@ -11,7 +11,7 @@ import (
 
 func TestBatchesReadTheRowsOfArrays(t *testing.T) {
 	const many = batchFiles + 1
-	shape, pixels := Shape{2, 5, 1}, noise(1, many*10)
+	shape, pixels := Shape{H: 2, W: 5, C: 1}, noise(1, many*10)
 	var archive bytes.Buffer
 	w := zip.NewWriter(&archive)
 	for _, name := range []string{"x_test.npy", "y_test.npy"} {

@@ -4,7 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/nasgpu/nasgpu/data/parallel"
+	"github.com/nasgpu/nasgpu/internal/ints"
+	"github.com/nasgpu/nasgpu/internal/parallel"
 )
 
 // A Scale takes one channel of 16-bit, signed or float values to bytes. It is the same for every image:
@@ -27,7 +28,7 @@ type Scale struct {
 // LevelGrid returns the steps between the rows and the columns, from the first, that give an image's level.
 func LevelGrid(shape Shape) (down, across int) {
 	const most = 32
-	return (shape.H + most - 1) / most, (shape.W + most - 1) / most
+	return ints.CeilDiv(shape.H, most), ints.CeilDiv(shape.W, most)
 }
 
 // onGrid returns one channel's values on the LevelGrid, in rising order.

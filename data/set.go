@@ -11,20 +11,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/nasgpu/nasgpu/data/phrase"
+	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/internal/phrase"
 )
 
-// A Shape is an image's height, width and channels. It converts to arch.Shape.
-type Shape struct {
-	H int `json:"h"`
-	W int `json:"w"`
-	C int `json:"c"`
-}
-
-// Size is the number of bytes in one image.
-func (s Shape) Size() int { return s.H * s.W * s.C }
-
-func (s Shape) String() string { return fmt.Sprintf("%dx%dx%d", s.H, s.W, s.C) }
+// A Shape is an image's height, width and channels.
+type Shape = arch.Shape
 
 // Examples are labelled images of one shape.
 type Examples struct {

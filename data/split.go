@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/nasgpu/nasgpu/data/phrase"
+	"github.com/nasgpu/nasgpu/internal/phrase"
 )
 
 // leastGivenVal is enough validation images to rank networks on. Fewer are topped up, if training can spare many more.

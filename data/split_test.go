@@ -33,7 +33,7 @@ func TestSplitsKeepEveryExampleAndPartNoDuplicates(t *testing.T) {
 		ids := append(upTo(9), rapid.SliceOf(rapid.IntRange(0, 60)).Draw(r, "ids")...)
 		o := Options{Seed: rapid.Uint64().Draw(r, "seed")}
 		split := func(ids []int) *Set {
-			set, err := New(t.Context(), "", Shape{1, 2, 1}, []string{"a", "b", "c"},
+			set, err := New(t.Context(), "", Shape{H: 1, W: 2, C: 1}, []string{"a", "b", "c"},
 				numbered(ids, func(id int) int { return id % 3 }), o)
 			if err != nil {
 				r.Fatal(err)
@@ -69,7 +69,7 @@ func TestSplitsAreStratifiedAndSeeded(t *testing.T) {
 	e := numbered(upTo(2000),
 		func(id int) int { return int(math.Log10(float64(max(id, 1)))) }) // 10, 90, 900 and 1,000 of them
 	split := func(o Options) *Set {
-		set, err := New(t.Context(), "", Shape{1, 2, 1}, []string{"a", "b", "c", "d"}, e, o)
+		set, err := New(t.Context(), "", Shape{H: 1, W: 2, C: 1}, []string{"a", "b", "c", "d"}, e, o)
 		check(t, err)
 		return set
 	}
@@ -121,7 +121,7 @@ func TestGivenSplitsLoseTheirLeaks(t *testing.T) {
 
 func TestOpenTest(t *testing.T) {
 	f := files{}.withImages(10, "a", "b", "c")
-	trained := open(t, f.write(t), Options{Shape: Shape{4, 4, 1}, Seed: 7, Test: 9})
+	trained := open(t, f.write(t), Options{Shape: Shape{H: 4, W: 4, C: 1}, Seed: 7, Test: 9})
 	score := func(f files, which string) *TestSet {
 		t.Helper()
 		got, err := OpenTest(t.Context(), f.write(t), trained.Origin, trained.Classes, Options{})

@@ -59,9 +59,9 @@ func benchmarkSweep(b *testing.B, d Device, x *Examples, epochs int) {
 			candidates = append(candidates, Settings{Intervals: intervals, Rate: rate, Epochs: epochs})
 		}
 	}
-	trials := must(Sweep(b.Context(), d, x, candidates))(b) // the first call grows the memory pools
+	trials := must(crossValidate(b.Context(), d, x, candidates))(b) // the first call grows the memory pools
 	for b.Loop() {
-		trials = must(Sweep(b.Context(), d, x, candidates))(b)
+		trials = must(crossValidate(b.Context(), d, x, candidates))(b)
 	}
 	best := 0.0
 	for _, t := range trials {

@@ -4,7 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/nasgpu/nasgpu/kernels/simd"
+	"github.com/nasgpu/nasgpu/internal/ints"
+	"github.com/nasgpu/nasgpu/internal/kernels/simd"
 )
 
 // lanes is the number of outputs in a panel. Outputs learn independently, so they are
@@ -47,7 +48,7 @@ type cpuTrainer struct {
 }
 
 func (d *cpuData) open(n *Network, runs []run) (trainer, error) {
-	t := &cpuTrainer{cpuData: d, net: n, runs: runs, count: (n.Outputs + lanes - 1) / lanes}
+	t := &cpuTrainer{cpuData: d, net: n, runs: runs, count: ints.CeilDiv(n.Outputs, lanes)}
 	if !n.Settings.Spread {
 		t.slots = encode(d.x, n.Inputs)
 	} else if d.x.worthLookupTables() {

@@ -3,7 +3,7 @@ package pann
 import (
 	"runtime"
 
-	"github.com/nasgpu/nasgpu/kernels/simd"
+	"github.com/nasgpu/nasgpu/internal/kernels/simd"
 )
 
 // minScalableSum is the sum below which variant 2 cannot scale weights, and steps as variant 1 does.

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/nasgpu/nasgpu/engine/cuda/driver"
-	kernels "github.com/nasgpu/nasgpu/kernels/cuda"
+	"github.com/nasgpu/nasgpu/internal/engine/cuda/driver"
+	kernels "github.com/nasgpu/nasgpu/internal/kernels/cuda"
 )
 
 type cudaDevice struct {

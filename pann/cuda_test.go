@@ -43,8 +43,8 @@ func TestCUDABatchesOfLikeRows(t *testing.T) {
 func TestCUDAEveryKernel(t *testing.T) {
 	x := sample{rows: 50, inputs: 131, outputs: 2}.make(1)
 	candidates := []Settings{{Epochs: 1}, {Epochs: 1, Spread: true}, {Epochs: 1, Batch: true}}
-	want := must(Sweep(t.Context(), CPU(), x, candidates))(t)
-	for i, got := range must(Sweep(t.Context(), cards(t)[0], x, candidates))(t) {
+	want := must(crossValidate(t.Context(), CPU(), x, candidates))(t)
+	for i, got := range must(crossValidate(t.Context(), cards(t)[0], x, candidates))(t) {
 		if !within(got.Error, want[i].Error, 1e-5) {
 			t.Errorf("got %+v, want %+v", got, want[i])
 		}

@@ -6,10 +6,11 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/nasgpu/nasgpu/engine/cuda/driver"
+	"github.com/nasgpu/nasgpu/internal/engine/cuda/driver"
+	"github.com/nasgpu/nasgpu/internal/ints"
 )
 
-// These mirror the structs of kernels/cuda/pann.cu.
+// These mirror the structs of internal/kernels/cuda/pann.cu.
 type (
 	cudaInput struct {
 		min, max        float64
@@ -27,7 +28,7 @@ type (
 	}
 )
 
-// These are set in kernels/cuda/pann.cu too.
+// These are set in internal/kernels/cuda/pann.cu too.
 const (
 	batch            = 16      // rows that the plain kernel takes at once
 	mostPlainThreads = 768     // of four inputs each
@@ -51,11 +52,9 @@ func flag(b bool) int32 {
 	return 0
 }
 
-func ceilDiv(a, b int) int { return (a + b - 1) / b }
-
 func (d *cudaData) open(n *Network, runs []run) (trainer, error) {
 	x, rule := d.x, n.Settings
-	t := &cudaTrainer{queue: queue{device: d.device}, net: n, runs: len(runs), width: ceilDiv(x.Inputs, 32) * 32}
+	t := &cudaTrainer{queue: queue{device: d.device}, net: n, runs: len(runs), width: ints.RoundUp(x.Inputs, 32)}
 	t.cells = n.slots() * t.width
 	inputs := make([]cudaInput, len(n.Inputs))
 	for i, in := range n.Inputs {
@@ -138,18 +137,18 @@ func (t *cudaTrainer) uploadLists(lists [][]int32) (p driver.Ptr, most int) {
 
 // parts returns how many blocks should share an output's rows, to fill the card with at least least rows each.
 func (t *cudaTrainer) parts(rows, least, perSM int) int {
-	return min(ceilDiv(rows, least), ceilDiv(perSM*t.device.card.SMs, t.blocks()))
+	return min(ints.CeilDiv(rows, least), ints.CeilDiv(perSM*t.device.card.SMs, t.blocks()))
 }
 
 func (t *cudaTrainer) epoch(rows [][]int32) error {
-	plainThreads := ceilDiv(t.width, 4*32) * 32
+	plainThreads := ints.CeilDiv(t.width, 4*32) * 32
 	plainBytes := 4 * plainThreads * (2 + 4*t.net.slots())
 	return t.do(false, func() {
 		lists, most := t.uploadLists(rows)
 		grid, threads, none := driver.Dim{X: t.blocks()}, min(t.width, mostThreads), driver.Ptr(0)
 		switch {
 		case t.net.Settings.plain() && plainThreads <= mostPlainThreads && plainBytes <= t.device.shared:
-			batches := driver.Dim{X: ceilDiv(most, batch), Y: len(rows)}
+			batches := driver.Dim{X: ints.CeilDiv(most, batch), Y: len(rows)}
 			slots, overlaps := t.alloc(batches.X*batches.Y*batch*4*plainThreads), t.alloc(batches.X*batches.Y*batch*batch*2)
 			t.launch("arrange", batches, batch*batch, 0, t.job, lists, plainThreads, slots, overlaps)
 			t.launch("plain", grid, plainThreads, plainBytes, t.job, lists, batches.X, slots, overlaps)

@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/nasgpu/nasgpu/kernels/simd"
+	"github.com/nasgpu/nasgpu/internal/kernels/simd"
 )
 
 // eachDevice runs a test on each of the processor's instruction sets, and in the GPU build on a card.
@@ -151,7 +151,7 @@ func TestSweepMatchesSeparateFits(t *testing.T) {
 			}
 			f := makeFolds(x, 0)
 			train, test := f.train, f.test
-			for _, trial := range must(Sweep(t.Context(), d, x, candidates))(t) {
+			for _, trial := range must(crossValidate(t.Context(), d, x, candidates))(t) {
 				var correct, squares float64
 				for fold := range train {
 					n := must(newNetwork(x, ranges(x), trial.Settings))(t)

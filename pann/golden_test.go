@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/nasgpu/nasgpu/data/table"
-	"github.com/nasgpu/nasgpu/kernels/simd"
+	"github.com/nasgpu/nasgpu/internal/kernels/simd"
 )
 
 func iris(t testing.TB) *Examples {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/nasgpu/nasgpu/kernels/simd"
+	"github.com/nasgpu/nasgpu/internal/kernels/simd"
 )
 
 // MaxIntervals is the most intervals that an input may have. With the slot for a missing value they fill a byte.
@@ -22,7 +22,7 @@ type Input struct {
 
 // locate returns the slot of x, which is 0 for a missing value and else its interval plus 1,
 // and x's distance from the middle of that interval, in intervals.
-// kernels/cuda/pann.cu does the same arithmetic, so that every device picks the same slot.
+// internal/kernels/cuda/pann.cu does the same arithmetic, so that every device picks the same slot.
 func (in *Input) locate(x float64) (slot int, offset float32) {
 	position := x
 	if !in.Text {

@@ -130,7 +130,7 @@ func TestTransformsOnEveryDeviceAndInLaterTraining(t *testing.T) {
 		t.Errorf("accuracy %v after more training", got)
 	}
 	eachDevice(t, func(t *testing.T, d Device) {
-		trials := must(Sweep(t.Context(), d, x, []Settings{{Rate: 0.1, Quantiles: true}, {Rate: 0.1}}))(t)
+		trials := must(crossValidate(t.Context(), d, x, []Settings{{Rate: 0.1, Quantiles: true}, {Rate: 0.1}}))(t)
 		if trials[0].Accuracy < 0.85 || trials[1].Accuracy > 0.65 {
 			t.Errorf("got %+v", trials)
 		}

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/nasgpu/nasgpu/data"
-	"github.com/nasgpu/nasgpu/data/phrase"
 	"github.com/nasgpu/nasgpu/data/table"
 	"github.com/nasgpu/nasgpu/internal/container"
+	"github.com/nasgpu/nasgpu/internal/phrase"
 )
 
 // formatVersion is that of the files that Save writes. Version 2 added transforms, dates and

@@ -3,7 +3,7 @@ package pann
 import (
 	"runtime"
 
-	"github.com/nasgpu/nasgpu/data/parallel"
+	"github.com/nasgpu/nasgpu/internal/parallel"
 )
 
 // grain is about the number of values whose work repays starting a goroutine.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nasgpu/nasgpu/data/phrase"
 	"github.com/nasgpu/nasgpu/data/table"
+	"github.com/nasgpu/nasgpu/internal/phrase"
 )
 
 // A Schema says which columns of a table a model reads.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+
+	"github.com/nasgpu/nasgpu/internal/ints"
 )
 
 // A Variant is one of the paper's two ways to correct weights.
@@ -50,7 +52,7 @@ func (s Settings) withDefaults(rows int) Settings {
 		s.Epochs = cmp.Or(s.Epochs, 100)
 	}
 	const updates, minEpochs, maxEpochs = 200_000, 3, 10
-	needed := (updates + rows - 1) / rows
+	needed := ints.CeilDiv(updates, rows)
 	s.Epochs = cmp.Or(s.Epochs, min(max(needed, minEpochs), maxEpochs))
 	return s
 }

@@ -27,43 +27,6 @@ const (
 	sweepWeights = 64 << 20
 )
 
-// Sweep cross-validates each of the candidates on x and returns their trials in the same order.
-// It holds out each fifth of the rows in turn, or only one fifth if there are more than 5,000.
-// Equal rows stay together, as in [Split]. The first candidate's seed draws the folds.
-// Error targets are ignored.
-// Candidates that differ only in rate share their interval look-up and, on a card, their launches.
-func Sweep(ctx context.Context, d Device, x *Examples, candidates []Settings) ([]Trial, error) {
-	if err := x.check(); err != nil {
-		return nil, err
-	}
-	if x.Len() < 2 || len(candidates) == 0 {
-		return nil, errTooFew
-	}
-	f, trials := makeFolds(x, candidates[0].Seed), make([]Trial, len(candidates))
-	for _, quantiles := range []bool{false, true} {
-		some := slices.DeleteFunc(slices.Clone(candidates), func(s Settings) bool { return s.Quantiles != quantiles })
-		if len(some) == 0 {
-			continue
-		}
-		seen := x
-		if quantiles {
-			seen = transformed(x, fitTransforms(x))
-		}
-		found, err := sweep(ctx, d, seen, f, some, nil)
-		if err != nil {
-			return nil, err
-		}
-		for i, s := range candidates {
-			if s.Quantiles == quantiles {
-				trials[i], found = found[0], found[1:]
-			}
-		}
-	}
-	return trials, nil
-}
-
-var errTooFew = errors.New("cross-validation needs at least two rows and one candidate")
-
 // sweep takes x as it is, so the caller applies any transforms.
 // It calls progress, if there is one, with the share of its work that is done.
 func sweep(

@@ -7,8 +7,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/nasgpu/nasgpu/data/phrase"
 	"github.com/nasgpu/nasgpu/data/table"
+	"github.com/nasgpu/nasgpu/internal/phrase"
 )
 
 // A Use says what a table is read for.

@@ -3,6 +3,7 @@ package pann
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"slices"
 )
@@ -26,7 +27,9 @@ type Tuning struct {
 	Progress func(share float64)
 }
 
-// Tune chooses intervals, rate, spread and quantiles by cross-validation on x, as [Sweep] does it.
+// Tune chooses intervals, rate, spread and quantiles by cross-validation on x.
+// It holds out each fifth of the rows in turn, or only one fifth if there are more than 5,000.
+// Equal rows stay together, as in [Split].
 // It returns its trials, the best first. Among those whose accuracy is within two standard errors
 // of the highest, it prefers spread, and then the least error.
 func Tune(ctx context.Context, d Device, x *Examples, o Tuning) ([]Trial, error) {
@@ -34,7 +37,7 @@ func Tune(ctx context.Context, d Device, x *Examples, o Tuning) ([]Trial, error)
 		return nil, err
 	}
 	if x.Len() < 2 {
-		return nil, errTooFew
+		return nil, errors.New("cross-validation needs at least two rows")
 	}
 	sampled := x.Len() > tuneRows
 	if sampled {

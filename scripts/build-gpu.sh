@@ -3,7 +3,7 @@
 #
 #   scripts/build-gpu.sh                   build bin/nasgpu
 #   scripts/build-gpu.sh COMMAND ARGS...   run a command with the gpu tag and the cgo flags, as in
-#                                          scripts/build-gpu.sh go test ./engine/cuda/...
+#                                          scripts/build-gpu.sh go test ./internal/engine/cuda/...
 #                                          scripts/build-gpu.sh golangci-lint run ./...
 #
 # CUDA_HOME names the toolkit or conda prefix if it is not in a usual place.
@@ -12,7 +12,7 @@ set -euo pipefail
 shopt -s nullglob
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-loader=$root/engine/cuda/driver/loader
+loader=$root/internal/engine/cuda/driver/loader
 read -ra cc <<<"${CC:-cc}"
 
 fail() {

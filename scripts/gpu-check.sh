@@ -64,11 +64,11 @@ make_pack() {
 	fi
 	cd "$here/.."
 	[[ -f go.mod ]] || fail "pack works in a checkout of nasgpu"
-	go test ./kernels/cuda >&2 # a card runs the PTX, so it must not be stale
+	go test ./internal/kernels/cuda >&2 # a card runs the PTX, so it must not be stale
 	rm -rf "$pack"
 	mkdir -p "$pack/peer"
 	scripts/build-gpu.sh go build -ldflags=-s -o "$pack/nasgpu" ./cmd/nasgpu
-	for tested in engine/cuda engine/cuda/driver pann; do
+	for tested in internal/engine/cuda internal/engine/cuda/driver pann; do
 		scripts/build-gpu.sh go test -c -vet=off -ldflags=-s -o "$pack/${tested##*/}.test" "./$tested"
 	done
 	xz --threads 0 --x86 --lzma2=preset=4 "$pack/nasgpu" "$pack"/*.test

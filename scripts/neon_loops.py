@@ -15,7 +15,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-PACKAGE = Path(__file__).parent.parent / "kernels" / "simd"
+PACKAGE = Path(__file__).parent.parent / "internal" / "kernels" / "simd"
 KERNELS = [
     "product",
     "complex",
@@ -87,7 +87,7 @@ def main() -> None:
         )
         for kernel in KERNELS:
             symbol = (
-                f"--disassemble-symbols=github.com/nasgpu/nasgpu/kernels/simd.{kernel}NEON.abi0"
+                f"--disassemble-symbols=github.com/nasgpu/nasgpu/internal/kernels/simd.{kernel}NEON.abi0"
             )
             loops = list(
                 inner_loops(output("llvm-objdump" + o.llvm, "--no-show-raw-insn", symbol, binary))

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs a command of the GPU build on two stand-in cards, on a machine that has none:
 #
-#   scripts/standin.sh go test ./engine/cuda/...
+#   scripts/standin.sh go test ./internal/engine/cuda/...
 #
 # It needs g++, make, and the headers of CUDA and cuDNN 9 under CUDA_HOME. See docs/development.md.
 set -euo pipefail
@@ -11,7 +11,7 @@ out=$root/.build/standin
 prefix=$(realpath "${CUDA_HOME:-/usr/local/cuda}")
 
 mkdir -p "$out"
-flock "$out" make -s -j"$(nproc)" -C "$root/engine/cuda/standin" OUT="$out" \
+flock "$out" make -s -j"$(nproc)" -C "$root/internal/engine/cuda/standin" OUT="$out" \
 	CPPFLAGS="-I../driver/loader -isystem '$prefix/targets/x86_64-linux/include' -isystem '$prefix/include'" >&2
 
 export LD_LIBRARY_PATH=$out${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}

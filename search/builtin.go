@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/nasgpu/nasgpu/data"
+	"github.com/nasgpu/nasgpu/internal/search/evolve"
 	"github.com/nasgpu/nasgpu/search/dna"
-	"github.com/nasgpu/nasgpu/search/evolve"
 	"github.com/nasgpu/nasgpu/search/pbil"
 )
 

@@ -14,8 +14,8 @@ import (
 	"github.com/nasgpu/nasgpu/data"
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/plan"
-	"github.com/nasgpu/nasgpu/engine/random"
 	"github.com/nasgpu/nasgpu/engine/train"
+	"github.com/nasgpu/nasgpu/internal/engine/random"
 	"github.com/nasgpu/nasgpu/search/pool"
 	"github.com/nasgpu/nasgpu/search/study"
 )

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/nasgpu/nasgpu/engine/train"
+	"github.com/nasgpu/nasgpu/internal/ints"
 	"github.com/nasgpu/nasgpu/search/catalog"
 	"github.com/nasgpu/nasgpu/search/pool"
 	"github.com/nasgpu/nasgpu/search/study"
@@ -136,7 +137,7 @@ func (s *search) runLeg(ctx context.Context, trials []*trial, l finalPlan, befor
 	}
 	for i, turn := range turns {
 		if s.Budget > 0 { // A resume can find more trials than slots, and then each has a part of the turn.
-			waves := (len(turns) - i) * divideUp(len(turn), pool.Slots(s.pool.Devices()))
+			waves := (len(turns) - i) * ints.CeilDiv(len(turn), pool.Slots(s.pool.Devices()))
 			left := s.budget() - l.Reserve - s.clock()
 			job.Limit = max(left/float64(waves), minShare*s.budget())
 		}

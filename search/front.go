@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nasgpu/nasgpu/engine/latency"
 	"github.com/nasgpu/nasgpu/engine/model"
+	"github.com/nasgpu/nasgpu/internal/engine/latency"
 	"github.com/nasgpu/nasgpu/search/pool"
 	"github.com/nasgpu/nasgpu/search/stages"
 	"github.com/nasgpu/nasgpu/search/study"

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/internal/search/evolve"
 	"github.com/nasgpu/nasgpu/search/dna"
-	"github.com/nasgpu/nasgpu/search/evolve"
 	"github.com/nasgpu/nasgpu/search/method"
 	"github.com/nasgpu/nasgpu/search/pbil"
 	"github.com/nasgpu/nasgpu/search/stages"

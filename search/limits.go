@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nasgpu/nasgpu/engine/latency"
 	"github.com/nasgpu/nasgpu/engine/model"
+	"github.com/nasgpu/nasgpu/internal/engine/latency"
 	"github.com/nasgpu/nasgpu/search/method"
 )
 

@@ -7,8 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/nasgpu/nasgpu/data/phrase"
 	"github.com/nasgpu/nasgpu/engine/metrics"
+	"github.com/nasgpu/nasgpu/internal/ints"
+	"github.com/nasgpu/nasgpu/internal/phrase"
 	"github.com/nasgpu/nasgpu/search/method"
 	"github.com/nasgpu/nasgpu/search/pool"
 	"github.com/nasgpu/nasgpu/search/study"
@@ -152,7 +153,7 @@ func (s *search) successiveHalving(ctx context.Context) error {
 
 // steps returns the length of a job's training.
 func steps(j pool.Job) int {
-	return cmp.Or(j.Recipe.Steps, j.Recipe.Epochs*divideUp(j.Train, min(j.Recipe.Batch, j.Train)))
+	return cmp.Or(j.Recipe.Steps, j.Recipe.Epochs*ints.CeilDiv(j.Train, min(j.Recipe.Batch, j.Train)))
 }
 
 func length(j pool.Job) string {

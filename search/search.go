@@ -18,7 +18,6 @@ import (
 	"time"
 
 	"github.com/nasgpu/nasgpu/data"
-	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/devices"
 	"github.com/nasgpu/nasgpu/engine/train"
 	"github.com/nasgpu/nasgpu/search/method"
@@ -178,7 +177,7 @@ func (s *search) describe(old *study.Study) (study.Info, error) {
 		Method: s.Method, Sampler: s.Sampler, Preset: s.Preset, Budget: s.Budget.Seconds(), Seed: s.Seed,
 		Command: s.Command, Created: time.Now().UTC(), Settings: settings, Source: s.Source,
 		Data: study.Data{
-			Name: s.set.Name, Hash: s.set.Origin.Hash, Shape: arch.Shape(s.set.Shape), Classes: s.set.Classes,
+			Name: s.set.Name, Hash: s.set.Origin.Hash, Shape: s.set.Shape, Classes: s.set.Classes,
 			Train: s.set.Train.Len(), Val: s.set.Val.Len(), Test: s.set.Test.Len(),
 		},
 	}
@@ -279,5 +278,3 @@ func duration(seconds float64) time.Duration {
 		return d.Round(time.Second)
 	}
 }
-
-func divideUp(a, b int) int { return (a + b - 1) / b }

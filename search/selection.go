@@ -10,6 +10,7 @@ import (
 
 	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/train"
+	"github.com/nasgpu/nasgpu/internal/ints"
 	"github.com/nasgpu/nasgpu/search/catalog"
 	"github.com/nasgpu/nasgpu/search/method"
 	"github.com/nasgpu/nasgpu/search/pool"
@@ -186,7 +187,7 @@ func (s *search) limitedJobs(trials int, times float64) func(*trial) pool.Job {
 		}
 		if s.Budget > 0 {
 			left := (s.comparisonEnd()+s.budget())/2 - s.clock()
-			turns := float64(divideUp(trials, s.timing.Slots))
+			turns := float64(ints.CeilDiv(trials, s.timing.Slots))
 			job.Limit = min(overrunFactor*seconds, max(left, minShare*s.budget())/turns)
 		}
 		return job
@@ -272,7 +273,7 @@ func (c *selection) stageOf(n int) stage {
 	_, each := c.trialJob(c.baselineCandidate(), 1)
 	whole := max(firstShare*(c.comparisonEnd()-c.timing.Start), each)
 	from := min((c.clock()-c.timing.Start)/whole, 1)
-	seconds := each * float64(divideUp(n, c.timing.Slots))
+	seconds := each * float64(ints.CeilDiv(n, c.timing.Slots))
 	return stage{"candidates", from, min(from+seconds/whole, 1)}
 }
 
@@ -280,7 +281,7 @@ func (c *selection) stageOf(n int) stage {
 func (c *selection) roundSize(asked int) int {
 	const usual = 3
 	slots := c.timing.Slots
-	n := min(cmp.Or(c.plan.Round, slots*divideUp(usual, slots)), maxRoundSize)
+	n := min(cmp.Or(c.plan.Round, slots*ints.CeilDiv(usual, slots)), maxRoundSize)
 	if c.plan.Candidates > 0 {
 		overdue := c.Budget > 0 && c.clock() > (c.comparisonEnd()+c.budget())/2
 		if asked > 0 && overdue {

@@ -32,7 +32,7 @@ func largestSide(images int, seconds float64) int {
 // sizes returns those that the data has, the smallest first.
 func (s *search) sizes() (sizes []arch.Shape) {
 	for _, shape := range slices.Backward(slices.Concat([]data.Shape{s.set.Shape}, s.set.Smaller)) {
-		sizes = append(sizes, arch.Shape(shape))
+		sizes = append(sizes, shape)
 	}
 	return sizes
 }
@@ -40,7 +40,7 @@ func (s *search) sizes() (sizes []arch.Shape) {
 // nearestSize returns the data's size whose area is most like that of a square.
 func (s *search) nearestSize(side int) arch.Shape {
 	misfit := func(size arch.Shape) float64 { return math.Abs(math.Log(float64(size.H*size.W) / float64(side*side))) }
-	best := arch.Shape(s.set.Shape)
+	best := s.set.Shape
 	for _, size := range s.sizes() {
 		if misfit(size) < misfit(best) {
 			best = size

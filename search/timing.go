@@ -9,6 +9,7 @@ import (
 
 	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/train"
+	"github.com/nasgpu/nasgpu/internal/ints"
 	"github.com/nasgpu/nasgpu/search/catalog"
 	"github.com/nasgpu/nasgpu/search/method"
 	"github.com/nasgpu/nasgpu/search/pool"
@@ -136,7 +137,7 @@ func (s *search) chooseTiming(ctx context.Context) (timing, error) {
 	t.Folds = 1
 	if s.set.Val.Len() < enoughHeldOut*3/4 {
 		foldSize := max(examples/pool.FoldShare, 1)
-		t.Folds = min(max(divideUp(enoughHeldOut, foldSize), 2), pool.FoldShare)
+		t.Folds = min(max(ints.CeilDiv(enoughHeldOut, foldSize), 2), pool.FoldShare)
 	}
 	// A thousand times the time buys ten times the trials, and each is a hundred times as long.
 	slotSeconds := firstShare * t.Share * seconds * float64(t.Slots)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/model"
 	"github.com/nasgpu/nasgpu/search/method"
 	"github.com/nasgpu/nasgpu/search/pool"
@@ -20,7 +19,7 @@ func (s *search) baseCandidate() Candidate {
 
 // update goes on from a model. Its network is settled, so only the learning rate is left to compare.
 func (c *selection) update(ctx context.Context) error {
-	base, err := c.Base.Adapted(arch.Shape(c.set.Shape), c.set.Classes)
+	base, err := c.Base.Adapted(c.set.Shape, c.set.Classes)
 	if err != nil {
 		return err
 	}

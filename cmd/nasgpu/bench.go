@@ -11,11 +11,11 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nasgpu/nasgpu/engine"
-	"github.com/nasgpu/nasgpu/engine/bench"
 	"github.com/nasgpu/nasgpu/engine/devices"
 	"github.com/nasgpu/nasgpu/engine/train"
+	"github.com/nasgpu/nasgpu/internal/engine/bench"
+	"github.com/nasgpu/nasgpu/internal/search/suite"
 	"github.com/nasgpu/nasgpu/search/catalog"
-	"github.com/nasgpu/nasgpu/search/suite"
 )
 
 // predictBatch is the batch at which prediction's throughput is timed.

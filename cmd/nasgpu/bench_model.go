@@ -9,7 +9,7 @@ import (
 
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/devices"
-	"github.com/nasgpu/nasgpu/engine/latency"
+	"github.com/nasgpu/nasgpu/internal/engine/latency"
 )
 
 // A latencyResult is one model on one device.

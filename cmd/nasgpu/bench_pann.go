@@ -8,9 +8,8 @@ import (
 
 	"github.com/nasgpu/nasgpu/data"
 	"github.com/nasgpu/nasgpu/engine"
-	"github.com/nasgpu/nasgpu/engine/arch"
-	"github.com/nasgpu/nasgpu/engine/bench"
 	"github.com/nasgpu/nasgpu/engine/devices"
+	"github.com/nasgpu/nasgpu/internal/engine/bench"
 	"github.com/nasgpu/nasgpu/pann"
 )
 
@@ -38,7 +37,7 @@ func (b benchRun) timePANN(ctx context.Context, r *benchResult) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, dev.Close()) }()
-	r.SetUp, r.Precision, r.Input, r.Batch = time.Since(start).Seconds(), engine.FP32, arch.Shape(set.Shape), 1
+	r.SetUp, r.Precision, r.Input, r.Batch = time.Since(start).Seconds(), engine.FP32, set.Shape, 1
 
 	var n *pann.Network
 	fit := func() (err error) {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/arch"
-	"github.com/nasgpu/nasgpu/engine/bench"
+	"github.com/nasgpu/nasgpu/internal/engine/bench"
 )
 
 // A benchResult is one case on one device. Figures that were not measured are left out.

@@ -10,9 +10,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nasgpu/nasgpu/engine"
-	"github.com/nasgpu/nasgpu/engine/bench"
 	"github.com/nasgpu/nasgpu/engine/devices"
-	"github.com/nasgpu/nasgpu/search/suite"
+	"github.com/nasgpu/nasgpu/internal/engine/bench"
+	"github.com/nasgpu/nasgpu/internal/search/suite"
 )
 
 // A throughputResult is one search on one device.

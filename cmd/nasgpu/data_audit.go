@@ -10,7 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nasgpu/nasgpu/engine/train"
-	"github.com/nasgpu/nasgpu/search/audit"
+	"github.com/nasgpu/nasgpu/internal/search/audit"
 )
 
 func auditCommand(ui *console) *cli.Command {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/nasgpu/nasgpu/engine/doctor"
+	"github.com/nasgpu/nasgpu/internal/engine/doctor"
 )
 
 func doctorCommand(ui *console) *cli.Command {

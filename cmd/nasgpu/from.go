@@ -10,7 +10,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nasgpu/nasgpu/data"
-	"github.com/nasgpu/nasgpu/data/phrase"
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/model"
@@ -18,6 +17,7 @@ import (
 	"github.com/nasgpu/nasgpu/engine/pretrained/hub"
 	"github.com/nasgpu/nasgpu/engine/train"
 	"github.com/nasgpu/nasgpu/internal/container"
+	"github.com/nasgpu/nasgpu/internal/phrase"
 	"github.com/nasgpu/nasgpu/search/study"
 )
 
@@ -67,7 +67,7 @@ func chooseFrom(c *cli.Context, ui *console, dev engine.Device, brief train.Brie
 		return trainChoice{}, err
 	}
 	noteUpdate(ui, m, set)
-	adapted, err := m.Adapted(arch.Shape(set.Shape), set.Classes)
+	adapted, err := m.Adapted(set.Shape, set.Classes)
 	if err != nil {
 		return trainChoice{}, err
 	}
@@ -114,7 +114,7 @@ func chooseFineTuning(
 	if err != nil {
 		return trainChoice{}, err
 	}
-	net, err := backbone.Network(arch.Shape(set.Shape), len(set.Classes), cut)
+	net, err := backbone.Network(set.Shape, len(set.Classes), cut)
 	if err != nil {
 		return trainChoice{}, err
 	}

@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/nasgpu/nasgpu/data/phrase"
 	"github.com/nasgpu/nasgpu/internal/container"
+	"github.com/nasgpu/nasgpu/internal/phrase"
 	"github.com/nasgpu/nasgpu/search/study"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/nasgpu/nasgpu/data/phrase"
 	"github.com/nasgpu/nasgpu/engine/metrics"
+	"github.com/nasgpu/nasgpu/internal/phrase"
 )
 
 // metricFlag is read by metric.

@@ -17,9 +17,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nasgpu/nasgpu/data"
-	"github.com/nasgpu/nasgpu/data/phrase"
 	"github.com/nasgpu/nasgpu/engine/devices"
 	"github.com/nasgpu/nasgpu/engine/train"
+	"github.com/nasgpu/nasgpu/internal/phrase"
 	"github.com/nasgpu/nasgpu/search"
 	"github.com/nasgpu/nasgpu/search/cluster"
 	"github.com/nasgpu/nasgpu/search/pool"
@@ -69,7 +69,7 @@ func resumeCommand(ui *console) *cli.Command {
 type source struct {
 	Name  string     `json:"name"` // as it was typed
 	Path  string     `json:"path"` // the same from any working folder
-	Shape data.Shape `json:"shape"`
+	Shape data.Sides `json:"shape"`
 	Val   int        `json:"val"`
 	Test  int        `json:"test"`
 	Seed  uint64     `json:"seed"`
@@ -101,7 +101,7 @@ func startSearch(c *cli.Context, ui *console, method string) error {
 	}
 	given := dataOptions(c)
 	from := source{
-		Shape:  given.Shape,
+		Shape:  data.Sides(given.Shape),
 		Val:    given.Val,
 		Test:   given.Test,
 		Seed:   given.Seed,
@@ -151,7 +151,7 @@ func resumeSearch(c *cli.Context, ui *console) error {
 
 func runSearch(c *cli.Context, ui *console, o search.Options, from source, dataName string) (err error) {
 	open := dataOptions(c)
-	open.Shape, open.Val, open.Test, open.Seed = from.Shape, from.Val, from.Test, from.Seed
+	open.Shape, open.Val, open.Test, open.Seed = data.Shape(from.Shape), from.Val, from.Test, from.Seed
 	open.Label, open.Group = from.Label, from.Group
 	if old, err := study.Read(o.Dir); err == nil && o.Dir != "" { // Its data is read by the rules that it began under.
 		origin, _ := search.OriginOf(old) // The search says what is wrong with its settings.
@@ -263,7 +263,7 @@ func commandLine(o search.Options, from source) string {
 	flags["val"], flags["test"], flags["split-seed"] = fmt.Sprint(from.Val), fmt.Sprint(from.Test), fmt.Sprint(
 		from.Seed,
 	)
-	flags["size"] = strings.TrimSuffix(from.Shape.String(), "x0")
+	flags["size"] = strings.TrimSuffix(data.Shape(from.Shape).String(), "x0")
 	flags["label"], flags["group"] = from.Label, from.Group
 	words := strings.Fields("nasgpu search " + o.Method)
 	for _, name := range slices.Sorted(maps.Keys(flags)) {

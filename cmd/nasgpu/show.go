@@ -16,9 +16,9 @@ import (
 
 func showCommand(ui *console) *cli.Command {
 	return &cli.Command{
-		Name:        "show",
-		Usage:       "list a network's layers, shapes and cost",
-		ArgsUsage:   "ARCH",
+		Name:      "show",
+		Usage:     "list a network's layers, shapes and cost",
+		ArgsUsage: "ARCH",
 		Description: "ARCH is a genome, an architecture JSON file, a model, a trial as DIR:ID, " +
 			"baseline, residual or pbil-paper.",
 		Flags: []cli.Flag{

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nasgpu/nasgpu/data/phrase"
 	"github.com/nasgpu/nasgpu/engine/metrics"
+	"github.com/nasgpu/nasgpu/internal/phrase"
 	"github.com/nasgpu/nasgpu/search"
 	"github.com/nasgpu/nasgpu/search/catalog"
 	"github.com/nasgpu/nasgpu/search/study"

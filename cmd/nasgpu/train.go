@@ -12,10 +12,10 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nasgpu/nasgpu/data"
-	"github.com/nasgpu/nasgpu/data/phrase"
 	"github.com/nasgpu/nasgpu/engine/metrics"
 	"github.com/nasgpu/nasgpu/engine/model"
 	"github.com/nasgpu/nasgpu/engine/train"
+	"github.com/nasgpu/nasgpu/internal/phrase"
 )
 
 func trainCommand(ui *console) *cli.Command {

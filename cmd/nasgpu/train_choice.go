@@ -82,7 +82,7 @@ func isBaseline(c *cli.Context) bool {
 }
 
 func network(name string, set *data.Set, width float64) (*arch.Network, error) {
-	return catalog.Resolve(name, arch.Shape(set.Shape), len(set.Classes), width)
+	return catalog.Resolve(name, set.Shape, len(set.Classes), width)
 }
 
 // chooseBy follows a brief. A fresh one has still to get its invariance.

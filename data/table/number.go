@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/nasgpu/nasgpu/data/parallel"
+	"github.com/nasgpu/nasgpu/internal/parallel"
 )
 
 // A number is a cell read without knowing the file's decimal mark.

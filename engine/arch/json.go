@@ -8,36 +8,11 @@ import (
 	"fmt"
 	"io"
 	"reflect"
-	"strconv"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
-
-// ParseShape reads HxWxC, such as 28x28x1.
-func ParseShape(text string) (Shape, error) {
-	var s Shape
-	parts := strings.Split(strings.ToLower(text), "x")
-	for i, side := range []*int{&s.H, &s.W, &s.C} {
-		if len(parts) == 3 {
-			*side, _ = strconv.Atoi(strings.TrimSpace(parts[i]))
-		}
-		if *side < 1 {
-			return Shape{}, fmt.Errorf("shape %q is not height x width x channels, such as 28x28x1", text)
-		}
-	}
-	return s, nil
-}
-
-// MarshalText implements encoding.TextMarshaler.
-func (s Shape) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (s *Shape) UnmarshalText(text []byte) (err error) {
-	*s, err = ParseShape(string(text))
-	return err
-}
 
 // Parse reads an architecture file, in which input and classes may be absent.
 // It checks the form only; Resolve checks the layers.

@@ -59,14 +59,6 @@ const (
 	NormMomentum = 0.1
 )
 
-// A Shape is the size of one image or feature map. Its text form is HxWxC.
-type Shape struct{ H, W, C int }
-
-// Size returns the number of values in s.
-func (s Shape) Size() int { return s.H * s.W * s.C }
-
-func (s Shape) String() string { return fmt.Sprintf("%dx%dx%d", s.H, s.W, s.C) }
-
 // A Layer is one operation of a network.
 type Layer struct {
 	Name     string   `json:"name,omitempty"` // default: the op and the layer's position, as in conv3

@@ -4,7 +4,8 @@ import (
 	"unsafe"
 
 	"github.com/nasgpu/nasgpu/engine/plan"
-	"github.com/nasgpu/nasgpu/kernels/simd"
+	"github.com/nasgpu/nasgpu/internal/ints"
+	"github.com/nasgpu/nasgpu/internal/kernels/simd"
 )
 
 // In bfloat16, a colour image is stored with a fourth channel of zeros, so that each pixel is two words.
@@ -41,7 +42,7 @@ func (c *compiler) colour(s *plan.Conv) colourConv {
 	})
 	conv.across = slide{in: s.Y.W, out: s.Y.W, size: 1, stride: 1}
 	conv.x = grid{
-		at: copied.At, h: image.h, w: s.Y.W, c: roundUp(colours*s.KW, 2),
+		at: copied.At, h: image.h, w: s.Y.W, c: ints.RoundUp(colours*s.KW, 2),
 		image: image.h * copied.Stride, row: copied.Stride, pixel: pixelBytes * s.Stride,
 	}
 	return conv

@@ -8,7 +8,8 @@ import (
 
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/plan"
-	"github.com/nasgpu/nasgpu/kernels/simd"
+	"github.com/nasgpu/nasgpu/internal/ints"
+	"github.com/nasgpu/nasgpu/internal/kernels/simd"
 )
 
 // cacheLine is the boundary on which each piece of a step's memory starts.
@@ -49,7 +50,7 @@ func (d *Device) privateBytes(p *plan.Plan) (most int) {
 			most = max(most, c.own.used)
 		}
 	}
-	return roundUp(most, pageBytes)
+	return ints.RoundUp(most, pageBytes)
 }
 
 func (s *session) compile(steps []plan.Step) (program []phase, err error) {
@@ -167,12 +168,12 @@ func (s *space) fits(b *plan.Buffer) bool { return s.used == 0 || b != nil && s.
 
 func (s *space) take(bytes int) unsafe.Pointer {
 	at := simd.Offset(s.base, s.used)
-	s.used += roundUp(bytes, cacheLine)
+	s.used += ints.RoundUp(bytes, cacheLine)
 	return at
 }
 
 func (s *space) rows(n, bytes int) simd.Rows {
-	stride := roundUp(bytes, cacheLine)
+	stride := ints.RoundUp(bytes, cacheLine)
 	return simd.Rows{At: s.take(n * stride), Stride: stride}
 }
 
@@ -244,10 +245,6 @@ func (g *grid) soon(first, n int) simd.Region {
 
 // perWord returns how many elements make a word of a product.
 func perWord(k simd.Kernels) int { return 4 / k.ElementBytes() }
-
-func ceilDiv(n, d int) int { return (n + d - 1) / d }
-
-func roundUp(n, multiple int) int { return ceilDiv(n, multiple) * multiple }
 
 // piece returns the start and length of piece i when total is cut into pieces of the given size.
 func piece(total, size, i int) (first, n int) { return i * size, min(size, total-i*size) }

@@ -2,7 +2,8 @@ package cpu
 
 import (
 	"github.com/nasgpu/nasgpu/engine/plan"
-	"github.com/nasgpu/nasgpu/kernels/simd"
+	"github.com/nasgpu/nasgpu/internal/ints"
+	"github.com/nasgpu/nasgpu/internal/kernels/simd"
 )
 
 // A tiling says into how many tiles a Fourier convolution cuts each side of a map.
@@ -60,7 +61,7 @@ func cheapest(k simd.Kernels, s *plan.Conv) (best tiling) {
 	const longestTile = 64
 	least := directCycles(k, s)
 	for tile := longestTile; tile >= 2; tile-- {
-		t := tiling{ceilDiv(s.X.H, tile), ceilDiv(s.X.W, tile)}
+		t := tiling{ints.CeilDiv(s.X.H, tile), ints.CeilDiv(s.X.W, tile)}
 		if cycles := fourierCycles(k, s, t); cycles < least {
 			best, least = t, cycles
 		}

@@ -5,7 +5,8 @@ import (
 
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/plan"
-	"github.com/nasgpu/nasgpu/kernels/simd"
+	"github.com/nasgpu/nasgpu/internal/ints"
+	"github.com/nasgpu/nasgpu/internal/kernels/simd"
 )
 
 // A dense layer's weights can be far larger than any cache, so training packs them a slab at a time, as they stream by.
@@ -42,8 +43,8 @@ func shifted(r simd.Rows, bytes int) simd.Rows {
 func (c *compiler) dense(s *plan.Dense) {
 	k, in, out, x, y := c.kernels, s.X.C, s.Y.C, c.pixels(s.X), c.pixels(s.Y)
 	weights, bias := c.matrix(engine.Weights, s.W), simd.Rows{At: address(c.values(engine.Weights, s.Bias))}
-	slabs, blocks := ceilDiv(in, slabInputs), ceilDiv(out, slabOutputs)
-	parts := min(slabs, ceilDiv(maxParts, blocks))
+	slabs, blocks := ints.CeilDiv(in, slabInputs), ints.CeilDiv(out, slabOutputs)
+	parts := min(slabs, ints.CeilDiv(maxParts, blocks))
 	sums := c.scratch.rows(parts, s.Y.N*out*4)
 	size, strip := k.ElementBytes(), c.private(stripBytes)
 	var packed simd.Rows // a slab for each worker in training, and otherwise every slab
@@ -91,7 +92,7 @@ func (c *compiler) denseGrad(s *plan.DenseGrad) {
 	k, images, in, out := c.kernels, s.DY.N, s.Of.X.C, s.DY.C
 	x, dx, dy, size := c.pixels(s.Of.X), c.pixels(s.DX), c.pixels(s.DY), k.ElementBytes()
 	weights, gradients := c.matrix(engine.Weights, s.Of.W), c.matrix(engine.Gradients, s.Of.W)
-	bias, depth := c.values(engine.Gradients, s.Of.Bias), ceilDiv(images, perWord(k))
+	bias, depth := c.values(engine.Gradients, s.Of.Bias), ints.CeilDiv(images, perWord(k))
 	dyWords := c.scratch.rows(depth, 4*out)
 	c.add(kind, exactly(1), func(_, _ int) {
 		k.Words(&simd.Pack{From: dy, To: dyWords, Rows: images, Columns: out})
@@ -103,10 +104,10 @@ func (c *compiler) denseGrad(s *plan.DenseGrad) {
 		}
 	})
 	tallest := max(depth, out/perWord(k))
-	slab := min(slabInputs, roundUp(ceilDiv(packedWords, tallest), slabOutputs))
+	slab := min(slabInputs, ints.RoundUp(ints.CeilDiv(packedWords, tallest), slabOutputs))
 	stride := 4*slab + cacheLine // rows a power of two apart would share the cache's sets
 	packed := c.private(tallest * stride)
-	c.add(kind, exactly(ceilDiv(in, slab)), func(worker, i int) {
+	c.add(kind, exactly(ints.CeilDiv(in, slab)), func(worker, i int) {
 		first, width := piece(in, slab, i)
 		b := simd.Rows{At: packed.Row(worker), Stride: stride}
 		k.Words(&simd.Pack{From: shifted(x, first*size), To: b, Rows: images, Columns: width})

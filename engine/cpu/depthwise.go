@@ -5,7 +5,8 @@ import (
 
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/plan"
-	"github.com/nasgpu/nasgpu/kernels/simd"
+	"github.com/nasgpu/nasgpu/internal/ints"
+	"github.com/nasgpu/nasgpu/internal/kernels/simd"
 )
 
 // A depthwise is one pass of a depthwise convolution: a pooling whose cells have weights.
@@ -78,7 +79,7 @@ func (c *compiler) depthwiseGrad(g *plan.ConvGrad) {
 
 func (c *compiler) mask(s *plan.Mask) {
 	gradient, mask := c.values(engine.Gradients, s.W), s.W.Mask()
-	c.add("optimiser", exactly(ceilDiv(len(mask), taskValues)), func(_, i int) {
+	c.add("optimiser", exactly(ints.CeilDiv(len(mask), taskValues)), func(_, i int) {
 		first, n := piece(len(mask), taskValues, i)
 		for j := first; j < first+n; j++ {
 			gradient[j] *= mask[j]

@@ -3,7 +3,8 @@ package cpu
 import (
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/plan"
-	"github.com/nasgpu/nasgpu/kernels/simd"
+	"github.com/nasgpu/nasgpu/internal/ints"
+	"github.com/nasgpu/nasgpu/internal/kernels/simd"
 )
 
 // tileRows is a multiple of the height of every tile of a product.
@@ -107,9 +108,9 @@ func (s *sweep) soon(n, y int) simd.Next {
 // sweep's task is one row of a block of images. Each product runs along the row or across the images, whichever is longer.
 func (d direct) sweep(kind string, s sweep) {
 	words := s.source.c / perWord(d.kernels)
-	block := tileRows * ceilDiv(taskValues/tileRows, s.result.w*(s.source.c+s.result.c))
+	block := tileRows * ints.CeilDiv(taskValues/tileRows, s.result.w*(s.source.c+s.result.c))
 	tapRow := d.across.size * words
-	d.add(kind, func() int { return ceilDiv(d.batch()*d.area, block) * len(s.rows) }, func(_, i int) {
+	d.add(kind, func() int { return ints.CeilDiv(d.batch()*d.area, block) * len(s.rows) }, func(_, i int) {
 		first, images := piece(d.batch()*d.area, block, i/len(s.rows))
 		y := i % len(s.rows)
 		down := s.rows[y]

@@ -4,7 +4,8 @@ import (
 	"unsafe"
 
 	"github.com/nasgpu/nasgpu/engine/plan"
-	"github.com/nasgpu/nasgpu/kernels/simd"
+	"github.com/nasgpu/nasgpu/internal/ints"
+	"github.com/nasgpu/nasgpu/internal/kernels/simd"
 )
 
 // weightGradient sums over the batch in parts, each with its own transposed gradient, and then adds those up.
@@ -13,12 +14,12 @@ func (d direct) weightGradient(g *plan.ConvGrad) {
 	const depth, partPixels, stripRows = 128, 512, 32
 	s, k := d.of, d.kernels
 	x, dy, images, rows := d.x, d.grid(g.DY), s.X.N*d.area, d.down.forward()
-	words := min(ceilDiv(depth, dy.w), ceilDiv(images, perWord(k)))
+	words := min(ints.CeilDiv(depth, dy.w), ints.CeilDiv(images, perWord(k)))
 	block, taps := words*perWord(k), d.across.size*x.c
 	rowValues, padValues := x.row/k.ElementBytes(), d.across.pad*x.c
-	units := ceilDiv(images, block) * dy.h
-	parts := min(maxParts/2, units, ceilDiv(g.DY.Rows(), partPixels))
-	splits := min(s.KH, ceilDiv(maxParts/4, parts)) // of the kernel's rows
+	units := ints.CeilDiv(images, block) * dy.h
+	parts := min(maxParts/2, units, ints.CeilDiv(g.DY.Rows(), partPixels))
+	splits := min(s.KH, ints.CeilDiv(maxParts/4, parts)) // of the kernel's rows
 	sums := d.scratch.rows(parts, 4*s.KH*taps*dy.c)
 	xRow, dyRow := 4*(rowValues+2*padValues)+cacheLine, 4*dy.w*dy.c+cacheLine
 	xWords, dyWords := d.private(words*xRow), d.private(words*dyRow)
@@ -37,7 +38,7 @@ func (d direct) weightGradient(g *plan.ConvGrad) {
 			p := simd.Product{
 				A: a.At, B: b.At, M: taps, N: dy.c, ARow: 4, CRow: 4 * dy.c, Float: true,
 				K: dy.w, AStep: perWord(k) * d.across.stride * x.pixel, BStep: 4 * dy.c,
-				Segments: ceilDiv(n, perWord(k)), ASegment: xRow, BSegment: dyRow,
+				Segments: ints.CeilDiv(n, perWord(k)), ASegment: xRow, BSegment: dyRow,
 			}
 			if p.Segments > p.K {
 				p.K, p.AStep, p.BStep, p.Segments, p.ASegment, p.BSegment = p.Segments, p.ASegment, p.BSegment, p.K, p.AStep, p.BStep
@@ -56,7 +57,7 @@ func (d direct) weightGradient(g *plan.ConvGrad) {
 			}
 		}
 	})
-	d.add(d.kind, exactly(ceilDiv(s.KH*taps, stripRows)), func(_, i int) {
+	d.add(d.kind, exactly(ints.CeilDiv(s.KH*taps, stripRows)), func(_, i int) {
 		first, n := piece(s.KH*taps, stripRows, i)
 		strip := simd.Rows{At: unsafe.Add(sums.At, 4*first*dy.c), Stride: 4 * dy.c}
 		sumParts(k, strip, n, dy.c, parts, sums.Stride)
@@ -71,9 +72,9 @@ func (d direct) mixingGradient(g *plan.ConvGrad) {
 	k, pixels, in, out := d.kernels, g.DY.Rows(), d.of.X.C, g.DY.C
 	x, dy, gradients := d.pixels(d.of.X), d.pixels(g.DY), d.gradients
 	lanes := k.ISA.Lanes()
-	down, across := ceilDiv(out, blockRows), ceilDiv(in, blockColumns)
+	down, across := ints.CeilDiv(out, blockRows), ints.CeilDiv(in, blockColumns)
 	blocks := down * across
-	parts := min(ceilDiv(maxParts/4, blocks), ceilDiv(pixels, partPixels))
+	parts := min(ints.CeilDiv(maxParts/4, blocks), ints.CeilDiv(pixels, partPixels))
 	others := d.scratch.rows(parts-1, 4*out*in) // The first part sums into the gradient itself.
 	words := chunkPixels / perWord(k)
 	aRow, bRow := 4*min(out, blockRows)+cacheLine, 4*min(in, blockColumns)+cacheLine
@@ -96,7 +97,7 @@ func (d direct) mixingGradient(g *plan.ConvGrad) {
 			n, dy, x := min(chunkPixels, end-first), filters.of(dy, k).From(first), inputs.of(x, k).From(first)
 			k.Words(&simd.Pack{From: dy, To: a, Rows: n, Columns: p.M})
 			k.Words(&simd.Pack{From: x, To: b, Rows: n, Columns: p.N})
-			p.K = ceilDiv(n, perWord(k))
+			p.K = ints.CeilDiv(n, perWord(k))
 			p.Next = simd.Next{dy.Soon(n, n, p.M*k.ElementBytes()), x.Soon(n, n, p.N*k.ElementBytes())}
 			k.Multiply(&p)
 			p.Add = p.C
@@ -106,7 +107,7 @@ func (d direct) mixingGradient(g *plan.ConvGrad) {
 		return
 	}
 	const stripRows = 8
-	d.add(d.kind, exactly(ceilDiv(out, stripRows)), func(_, i int) {
+	d.add(d.kind, exactly(ints.CeilDiv(out, stripRows)), func(_, i int) {
 		first, n := piece(out, stripRows, i)
 		total := gradients.From(first)
 		k.Float().WindowSum(&simd.Window{

@@ -5,7 +5,8 @@ import (
 	"unsafe"
 
 	"github.com/nasgpu/nasgpu/engine/plan"
-	"github.com/nasgpu/nasgpu/kernels/simd"
+	"github.com/nasgpu/nasgpu/internal/ints"
+	"github.com/nasgpu/nasgpu/internal/kernels/simd"
 )
 
 // A patch is some channels of a run of a map's pixels, which count through the whole batch.
@@ -48,8 +49,8 @@ func (c *compiler) elementwise(kind string, y plan.View, do func(patch)) {
 		c.offered = c.previous
 		return
 	}
-	after, size, area := c.offer(y), ceilDiv(taskValues, y.C), y.H*y.W
-	c.add(kind, func() int { return ceilDiv(c.batch()*area, size) }, func(_, i int) {
+	after, size, area := c.offer(y), ints.CeilDiv(taskValues, y.C), y.H*y.W
+	c.add(kind, func() int { return ints.CeilDiv(c.batch()*area, size) }, func(_, i int) {
 		p := patch{channels: y.C}
 		p.pixel, p.pixels = piece(c.batch()*area, size, i)
 		do(p)

@@ -5,17 +5,18 @@ import (
 
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/plan"
-	"github.com/nasgpu/nasgpu/kernels/simd"
+	"github.com/nasgpu/nasgpu/internal/ints"
+	"github.com/nasgpu/nasgpu/internal/kernels/simd"
 )
 
 // feed samples each pick in float32, a band of rows at a time, and narrows that into the batch.
 func (c *compiler) feed(s *plan.Feed) {
 	out := c.grid(s.Y)
-	band := min(out.h, ceilDiv(taskValues/4, out.w*out.c))
+	band := min(out.h, ints.CeilDiv(taskValues/4, out.w*out.c))
 	values, tables := c.private(4*band*out.w*out.c), c.private(4*(out.w+2*out.c))
 	const leastTasks = 8
-	bands := ceilDiv(out.h, band)
-	parts := min(bands, ceilDiv(leastTasks, s.Y.N)) // of an image
+	bands := ints.CeilDiv(out.h, band)
+	parts := min(bands, ints.CeilDiv(leastTasks, s.Y.N)) // of an image
 	c.addPerImage("feed", parts, func(worker, i int) {
 		n := i / parts
 		from := c.sampler(&c.picks[n], out, floats(tables.Row(worker), out.w+2*out.c))

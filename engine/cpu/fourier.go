@@ -3,7 +3,8 @@ package cpu
 import (
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/plan"
-	"github.com/nasgpu/nasgpu/kernels/simd"
+	"github.com/nasgpu/nasgpu/internal/ints"
+	"github.com/nasgpu/nasgpu/internal/kernels/simd"
 )
 
 // An axis is how one side of a map is cut into tiles and transformed.
@@ -16,11 +17,11 @@ type axis struct {
 // newAxis cuts a side into at most the given number of tiles. A single tile needs no halo,
 // and only half a kernel of zeros, which serve both of its ends.
 func newAxis(side, kernel, tiles int) axis {
-	tile := ceilDiv(side, tiles)
+	tile := ints.CeilDiv(side, tiles)
 	if tile == side {
 		return axis{1, side, 0, side + kernel/2}
 	}
-	return axis{ceilDiv(side, tile), tile, kernel / 2, tile + kernel - 1}
+	return axis{ints.CeilDiv(side, tile), tile, kernel / 2, tile + kernel - 1}
 }
 
 // frequencies returns how many positive frequencies the axis has. With an odd period, the last is pi.
@@ -50,7 +51,7 @@ func (c *compiler) fourier(s *plan.Conv, t tiling) fourier {
 // spectrum takes memory for some matrices. They lie an odd number of cache lines apart, and so in different sets.
 func (f fourier) spectrum(from *space, matrices, rows, channels int) spectrum {
 	s := spectrum{row: 2 * channels * f.kernels.ElementBytes(), imag: 4 * channels}
-	s.frequency = (ceilDiv(rows*s.row, cacheLine) | 1) * cacheLine
+	s.frequency = (ints.CeilDiv(rows*s.row, cacheLine) | 1) * cacheLine
 	s.at, s.stream = from.take(matrices*s.frequency), matrices*s.frequency > cachedBytes
 	return s
 }

@@ -6,13 +6,14 @@ import (
 
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/plan"
-	"github.com/nasgpu/nasgpu/kernels/simd"
+	"github.com/nasgpu/nasgpu/internal/ints"
+	"github.com/nasgpu/nasgpu/internal/kernels/simd"
 )
 
 const muonKind = "Muon"
 
 // runs returns how many tasks stream through a matrix.
-func runs(v plan.View) int { return ceilDiv(v.N*v.C, taskValues) }
+func runs(v plan.View) int { return ints.CeilDiv(v.N*v.C, taskValues) }
 
 // eachRun appends a phase that streams through the values of a matrix.
 func (c *compiler) eachRun(v plan.View, do func(worker, run, first, n int)) {
@@ -86,7 +87,7 @@ func (c *compiler) blend(s *plan.Blend) {
 		y := c.element(s.Y, first)
 		a, b := c.element(s.A, first), c.element(s.B, first)
 		k.Blend(&simd.Blend{A: a, B: b, Y: y, Count: n, ScaleA: s.ScaleA, ScaleB: s.ScaleB})
-		for i := roundUp(first, side+1) - first; i < n; i += side + 1 {
+		for i := ints.RoundUp(first, side+1) - first; i < n; i += side + 1 {
 			k.Store(y, i, k.Load(y, i)+s.Diagonal)
 		}
 	})
@@ -96,13 +97,13 @@ func (c *compiler) blend(s *plan.Blend) {
 func (c *compiler) product(s *plan.Product) {
 	const blockRows, blockColumns = 264, 64
 	k, a, b, y, size := c.kernels, c.pixels(s.A), c.pixels(s.B), c.pixels(s.Y), c.kernels.ElementBytes()
-	depth, across := s.Depth(), ceilDiv(s.Y.C, blockColumns)
+	depth, across := s.Depth(), ints.CeilDiv(s.Y.C, blockColumns)
 	var aWords simd.Rows
 	if s.Form == plan.AtB {
 		aWords = c.private(depth * blockRows * size)
 	}
 	words, bWords := depth/perWord(k), c.private(depth*blockColumns*size)
-	c.add(muonKind, exactly(ceilDiv(s.Y.N, blockRows)*across), func(worker, i int) {
+	c.add(muonKind, exactly(ints.CeilDiv(s.Y.N, blockRows)*across), func(worker, i int) {
 		row, rows := piece(s.Y.N, blockRows, i/across)
 		column, columns := piece(s.Y.C, blockColumns, i%across)
 		packed := simd.Rows{At: bWords.Row(worker), Stride: 4 * columns}

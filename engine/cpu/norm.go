@@ -6,7 +6,8 @@ import (
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/plan"
-	"github.com/nasgpu/nasgpu/kernels/simd"
+	"github.com/nasgpu/nasgpu/internal/ints"
+	"github.com/nasgpu/nasgpu/internal/kernels/simd"
 )
 
 // maxParts bounds the pieces into which a sum over the batch is cut, and so the threads that it can use.
@@ -74,7 +75,7 @@ func (n *norm) apply(kind string, pass normPass, y plan.View) {
 // reduce appends phases that take a pass's two sums over the batch, and hand each channel's to finish.
 func (n *norm) reduce(kind string, pass normPass, finish func(channel int, sum, weighted float64)) {
 	rows, channels, lanes := n.x.Rows(), n.Channels, n.kernels.ISA.Lanes()
-	parts := min(maxParts, rows, ceilDiv(rows*channels, 2*taskValues))
+	parts := min(maxParts, rows, ints.CeilDiv(rows*channels, 2*taskValues))
 	sums := n.scratch.rows(parts, 2*4*channels)
 	n.add(kind, exactly(parts), func(_, i int) {
 		args, both := n.Norm, floats(sums.Row(i), 2*channels)

@@ -3,7 +3,8 @@ package cpu
 import (
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/plan"
-	"github.com/nasgpu/nasgpu/kernels/simd"
+	"github.com/nasgpu/nasgpu/internal/ints"
+	"github.com/nasgpu/nasgpu/internal/kernels/simd"
 )
 
 func (c *compiler) update(s *plan.Update) {
@@ -13,7 +14,7 @@ func (c *compiler) update(s *plan.Update) {
 	}
 	var spans []span
 	for _, p := range s.Params {
-		end := p.Offset + roundUp(p.Len(), plan.ParamAlignment)
+		end := p.Offset + ints.RoundUp(p.Len(), plan.ParamAlignment)
 		for first := p.Offset; first < end; first += taskValues {
 			spans = append(spans, span{first, min(first+taskValues, end), p.Rate})
 		}

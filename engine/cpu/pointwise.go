@@ -2,8 +2,8 @@ package cpu
 
 import (
 	"github.com/nasgpu/nasgpu/engine/plan"
-	"github.com/nasgpu/nasgpu/engine/random"
-	"github.com/nasgpu/nasgpu/kernels/simd"
+	"github.com/nasgpu/nasgpu/internal/engine/random"
+	"github.com/nasgpu/nasgpu/internal/kernels/simd"
 )
 
 // taskValues is the size of a task that only streams through a map.

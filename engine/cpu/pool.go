@@ -4,7 +4,8 @@ import (
 	"unsafe"
 
 	"github.com/nasgpu/nasgpu/engine/plan"
-	"github.com/nasgpu/nasgpu/kernels/simd"
+	"github.com/nasgpu/nasgpu/internal/ints"
+	"github.com/nasgpu/nasgpu/internal/kernels/simd"
 )
 
 // A pooling relates each cell of a result to a rectangle of its source.
@@ -18,7 +19,7 @@ type pooling struct {
 // newPooling keeps cells apart that meet other taps, if those matter.
 func newPooling(source, result, add grid, down, across []reach, period int, taps bool) pooling {
 	p := pooling{source: source, result: result, add: add, across: runsOf(across, period, taps)}
-	rows := period * ceilDiv(2*taskValues, period*max(source.w, result.w)*result.c)
+	rows := period * ints.CeilDiv(2*taskValues, period*max(source.w, result.w)*result.c)
 	p.bandRows = rows
 	for first := 0; first < len(down); first += rows {
 		runs := runsOf(down[first:min(first+rows, len(down))], period, taps)

@@ -3,6 +3,7 @@ package cpu
 import (
 	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/plan"
+	"github.com/nasgpu/nasgpu/internal/ints"
 )
 
 // A reach is the cells along one axis of a source map that one cell of a result depends on:
@@ -27,7 +28,7 @@ func (s slide) forward() []reach {
 func (s slide) backward() []reach {
 	reaches := make([]reach, s.in)
 	for i := range reaches {
-		from, last := ceilDiv(max(0, i+s.pad-s.size+1), s.stride), min(s.out-1, (i+s.pad)/s.stride)
+		from, last := ints.CeilDiv(max(0, i+s.pad-s.size+1), s.stride), min(s.out-1, (i+s.pad)/s.stride)
 		if from <= last {
 			reaches[i] = reach{from, last - from + 1, i + s.pad - from*s.stride}
 		}

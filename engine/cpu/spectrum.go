@@ -3,7 +3,7 @@ package cpu
 import (
 	"unsafe"
 
-	"github.com/nasgpu/nasgpu/kernels/simd"
+	"github.com/nasgpu/nasgpu/internal/kernels/simd"
 )
 
 // cachedBytes is the largest spectrum that is written through the cache. Threads write a spectrum by images and read it

@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/nasgpu/nasgpu/engine"
-	"github.com/nasgpu/nasgpu/engine/enginetest"
 	"github.com/nasgpu/nasgpu/engine/plan"
-	"github.com/nasgpu/nasgpu/kernels/simd"
+	"github.com/nasgpu/nasgpu/internal/engine/enginetest"
+	"github.com/nasgpu/nasgpu/internal/kernels/simd"
 )
 
 func open(t testing.TB, o Options) *Device {

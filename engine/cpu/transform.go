@@ -4,7 +4,8 @@ import (
 	"math"
 	"unsafe"
 
-	"github.com/nasgpu/nasgpu/kernels/simd"
+	"github.com/nasgpu/nasgpu/internal/ints"
+	"github.com/nasgpu/nasgpu/internal/kernels/simd"
 )
 
 // termBytes bounds what a tile holds between its two passes, to stay in the second-level cache.
@@ -64,13 +65,13 @@ func (t *transform) setUp(synthesis bool) (blocks int) {
 	}
 	lanes := t.kernels.ISA.Lanes()
 	vectors, vectorBytes := t.maps.c/lanes, t.x.frequencies()*t.termRow()
-	blocks = ceilDiv(vectors, max(1, termBytes/vectorBytes))
-	t.block = ceilDiv(vectors, blocks) * lanes
+	blocks = ints.CeilDiv(vectors, max(1, termBytes/vectorBytes))
+	t.block = ints.CeilDiv(vectors, blocks) * lanes
 	t.terms = t.private(t.block / lanes * vectorBytes)
 	if t.y.tiles*t.x.tiles > 1 {
 		t.staging = t.private(t.h * t.w * t.block * t.format.ElementBytes())
 	}
-	return ceilDiv(t.maps.c, t.block)
+	return ints.CeilDiv(t.maps.c, t.block)
 }
 
 // termRow is the size of one vector's terms at one frequency of the first pass: (row, cosine and sine), and a gap.

@@ -5,7 +5,8 @@ import (
 
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/plan"
-	"github.com/nasgpu/nasgpu/kernels/simd"
+	"github.com/nasgpu/nasgpu/internal/ints"
+	"github.com/nasgpu/nasgpu/internal/kernels/simd"
 )
 
 // unfolds reports whether a convolution has so few outputs, as at batch 1, that reading its weights sets its pace.
@@ -28,7 +29,7 @@ func (c *compiler) unfolded(s *plan.Conv) {
 		windows = c.unfold(kind, s)
 	}
 	words, vectors := depth/perWord(k), s.Y.C/lanes
-	panels := min(roundUp(ceilDiv(s.Y.C, k.PanelColumns()), 2), vectors)
+	panels := min(ints.RoundUp(ints.CeilDiv(s.Y.C, k.PanelColumns()), 2), vectors)
 	packed := c.derived(s.Training).rows(vectors, 4*lanes*words)
 	weights, strip := c.matrix(engine.Weights, s.W), c.private(stripBytes)
 	panel := func(i int) (channel, channels int, b simd.Rows) {

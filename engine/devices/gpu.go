@@ -4,8 +4,8 @@ package devices
 
 import (
 	"github.com/nasgpu/nasgpu/engine"
-	"github.com/nasgpu/nasgpu/engine/cuda"
-	"github.com/nasgpu/nasgpu/engine/cuda/driver"
+	"github.com/nasgpu/nasgpu/internal/engine/cuda"
+	"github.com/nasgpu/nasgpu/internal/engine/cuda/driver"
 )
 
 func countCards() (int, error) {

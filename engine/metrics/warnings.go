@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/nasgpu/nasgpu/data/phrase"
+	"github.com/nasgpu/nasgpu/internal/phrase"
 )
 
 // Neglected names the classes that a model never or hardly ever predicts, a sentence for each kind.

@@ -68,7 +68,7 @@ func (m *Model) SetViews(n int) int {
 // Intake returns the origin of the model's data, by which other images are fitted to its input.
 func (m *Model) Intake() data.Origin {
 	origin := m.Origin
-	origin.Shape = data.Shape(m.Network.Input) // A program may have made the model without an origin.
+	origin.Shape = m.Network.Input // A program may have made the model without an origin.
 	return origin
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/nasgpu/nasgpu/data"
 	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/internal/ints"
 )
 
 // onnxPixels is the metadata "pixels": what a program must know to prepare a file as predict does.
@@ -58,12 +59,12 @@ func (g onnxGraph) scaleValues(images string, scales []data.Scale, in arch.Shape
 
 // level returns the median of one channel on data.LevelGrid, as N x 1 x 1 x 1.
 func (g onnxGraph) level(name, channel string, in arch.Shape) string {
-	down, across := data.LevelGrid(data.Shape(in))
+	down, across := data.LevelGrid(in)
 	grid := g.node("Slice", name+".grid", []string{
 		channel, g.integers(name+".from", 0, 0), g.integers(name+".to", in.H, in.W),
 		g.integers(name+".axes", 2, 3), g.integers(name+".steps", down, across),
 	})
-	points := ((in.H + down - 1) / down) * ((in.W + across - 1) / across)
+	points := ints.CeilDiv(in.H, down) * ints.CeilDiv(in.W, across)
 	row := g.node("Reshape", name+".row", []string{grid, g.integers(name+".shape", -1, 1, 1, points)})
 	lower := g.node("TopK", name+".lower", []string{row, g.integers(name+".half", (points+1)/2)}, onnxInt("largest", 0))
 	topK := g.Node[len(g.Node)-1]

@@ -3,6 +3,8 @@ package plan
 import (
 	"fmt"
 	"slices"
+
+	"github.com/nasgpu/nasgpu/internal/ints"
 )
 
 // A lifetime is the range of steps during which a buffer is in use.
@@ -97,12 +99,12 @@ func place(all []*lifetime) (size int) {
 				break
 			}
 			if other.first <= b.last && b.first <= other.last {
-				b.Offset = max(b.Offset, roundUp(other.Offset+other.Bytes, Alignment))
+				b.Offset = max(b.Offset, ints.RoundUp(other.Offset+other.Bytes, Alignment))
 			}
 		}
 		at, _ := slices.BinarySearchFunc(placed, b, func(a, b *lifetime) int { return a.Offset - b.Offset })
 		placed = slices.Insert(placed, at, b)
-		size = max(size, roundUp(b.Offset+b.Bytes, Alignment))
+		size = max(size, ints.RoundUp(b.Offset+b.Bytes, Alignment))
 	}
 	return size
 }

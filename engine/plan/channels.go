@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/internal/ints"
 )
 
 // Channels maps a map's stored channels to the network's.
@@ -14,7 +15,7 @@ type Channels struct {
 }
 
 func padded(channels, multiple int) Channels {
-	c := Channels{Index: slices.Repeat([]int32{-1}, roundUp(channels, multiple)), Real: channels}
+	c := Channels{Index: slices.Repeat([]int32{-1}, ints.RoundUp(channels, multiple)), Real: channels}
 	for i := range channels {
 		c.Index[i] = int32(i)
 	}
@@ -31,8 +32,6 @@ func (c *Channels) extend(d Channels) {
 	}
 	c.Real += d.Real
 }
-
-func roundUp(n, multiple int) int { return (n + multiple - 1) / multiple * multiple }
 
 func mixesChannels(n *arch.Node) bool { return n.Op == arch.Conv || n.Op == arch.Dense }
 

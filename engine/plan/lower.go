@@ -7,7 +7,7 @@ import (
 	G "gorgonia.org/gorgonia"
 
 	"github.com/nasgpu/nasgpu/engine/arch"
-	"github.com/nasgpu/nasgpu/engine/graph"
+	"github.com/nasgpu/nasgpu/internal/engine/graph"
 )
 
 // A lowering holds what a network's two programs share.

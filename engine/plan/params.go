@@ -6,7 +6,8 @@ import (
 	"slices"
 
 	"github.com/nasgpu/nasgpu/engine/arch"
-	"github.com/nasgpu/nasgpu/engine/random"
+	"github.com/nasgpu/nasgpu/internal/engine/random"
+	"github.com/nasgpu/nasgpu/internal/ints"
 )
 
 // ParamAlignment is the boundary, in values, on which every parameter starts. Gaps hold zeros.
@@ -141,7 +142,7 @@ func (l *lowering) layOutParams() *Params {
 		for _, p := range params {
 			if belongs(p.Tensor.Role) {
 				p.Offset = ps.Len
-				ps.Len += roundUp(p.Len(), ParamAlignment)
+				ps.Len += ints.RoundUp(p.Len(), ParamAlignment)
 				ps.List = append(ps.List, p)
 			}
 		}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/nasgpu/nasgpu/engine/arch"
-	"github.com/nasgpu/nasgpu/engine/graph"
+	"github.com/nasgpu/nasgpu/internal/engine/graph"
 )
 
 // Alignment is the boundary, in bytes, on which every buffer starts.

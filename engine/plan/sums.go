@@ -6,7 +6,7 @@ import (
 	G "gorgonia.org/gorgonia"
 
 	"github.com/nasgpu/nasgpu/engine/arch"
-	"github.com/nasgpu/nasgpu/engine/graph"
+	"github.com/nasgpu/nasgpu/internal/engine/graph"
 )
 
 // A sum is a skip's add, or the adds that Gorgonia puts where a value fans out. It is rarely

@@ -7,7 +7,8 @@ import (
 
 	"gonum.org/v1/gonum/blas/blas32"
 
-	"github.com/nasgpu/nasgpu/kernels/simd"
+	"github.com/nasgpu/nasgpu/internal/ints"
+	"github.com/nasgpu/nasgpu/internal/kernels/simd"
 )
 
 const (
@@ -24,7 +25,7 @@ type matrix struct {
 	values        []float32
 }
 
-func padded(n int) int { return (n + lanes - 1) / lanes * lanes }
+func padded(n int) int { return ints.RoundUp(n, lanes) }
 
 // newMatrix returns zeros, with the columns padded.
 func newMatrix(rows, columns int) matrix {

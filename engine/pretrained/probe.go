@@ -8,8 +8,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/nasgpu/nasgpu/data/parallel"
 	"github.com/nasgpu/nasgpu/engine/train"
+	"github.com/nasgpu/nasgpu/internal/parallel"
 )
 
 // A Head is the dense layer that turns pooled features into logits.

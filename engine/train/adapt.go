@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/internal/ints"
 )
 
 // Adapt fits a trained network, whose weights s holds and whose outputs are named by labels, to images
@@ -116,7 +117,7 @@ func readsPixels(n *arch.Node) bool {
 }
 
 // channelPairs returns how many channels of the other list channel c of a list of n meets.
-func channelPairs(c, n, other int) float32 { return float32((max(n, other) - c + n - 1) / n) }
+func channelPairs(c, n, other int) float32 { return float32(ints.CeilDiv(max(n, other)-c, n)) }
 
 // matchChannels turns weights (tap, from) into weights (tap, to).
 func matchChannels(weights []float32, from, to int) []float32 {

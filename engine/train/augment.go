@@ -6,7 +6,7 @@ import (
 
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/arch"
-	"github.com/nasgpu/nasgpu/engine/random"
+	"github.com/nasgpu/nasgpu/internal/engine/random"
 )
 
 // Augment alters picks, which have only their Index, as the recipe says.

@@ -4,7 +4,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/nasgpu/nasgpu/engine"
-	"github.com/nasgpu/nasgpu/engine/random"
+	"github.com/nasgpu/nasgpu/internal/engine/random"
 )
 
 // key folds the job's seed into the 32 bits that devices take, differently for each use.

@@ -58,7 +58,7 @@ func timeBaseline(ctx context.Context, dev engine.Device, batch int, width, enou
 	images := data.Examples{Pixels: make([]byte, batch*shape.Size()), Labels: make([]int32, batch)}
 	d := NewData(&data.Set{Classes: []string{"a", "b"}, Shape: shape, Train: images})
 	defer func() { err = errors.Join(err, d.Close()) }()
-	job := Job{Network: arch.Baseline(arch.Shape(shape), 2, width)}
+	job := Job{Network: arch.Baseline(shape, 2, width)}
 	job.Recipe = Recipe{Optimizer: muon, Rate: MinRate, Schedule: Constant, Epochs: MaxEpochs, Batch: batch}
 	run, err := Start(ctx, dev, d, job, nil)
 	if err != nil {
@@ -129,7 +129,7 @@ func (b Brief) BaselineWidth(set *data.Set) float64 {
 	}
 	best := 0.5
 	for _, width := range []float64{1, 1.5, 2, 3, 4} {
-		if b.Affords(arch.Baseline(arch.Shape(set.Shape), len(set.Classes), width), width,
+		if b.Affords(arch.Baseline(set.Shape, len(set.Classes), width), width,
 			set.Train.Len()+set.Val.Len()) {
 			best = width
 		}

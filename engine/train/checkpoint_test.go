@@ -38,7 +38,7 @@ func TestCheckpointsGiveTheUnbrokenRun(t *testing.T) {
 	d := halves(t, 33)
 	sgd, adam := recipe(3, 8), train.PaperPBIL(3)
 	sgd.Crop, sgd.Flip, sgd.Smoothing, adam.Batch = 1, true, 0.1, 8
-	muon := train.Default(d.Set).WithBatch(8)
+	muon := train.UsualCourse(d.Set, train.Invariance{Shift: true}).Recipe().WithBatch(8)
 	muon.Epochs, muon.Turns, muon.Distort, muon.Jitter, muon.Cutout = 3, 2, 0.1, 0.1, 2
 	strong := train.Job{Network: arch.Baseline(d.Images.Shape, 2, 0.1), Recipe: muon}
 	for _, j := range []train.Job{job(d, sgd), job(d, adam), strong} {
@@ -61,7 +61,7 @@ func TestTinySetsAreLearned(t *testing.T) {
 	dev := openCPU(t)
 	for _, n := range []int{4, 17, 65} {
 		d := halves(t, n)
-		r := train.Default(d.Set)
+		r := train.UsualCourse(d.Set, train.Invariance{Shift: true}).Recipe()
 		r.Crop = 0
 		run := start(t, dev, d, job(d, r), nil)
 		must(t, run.Train(t.Context(), train.Control{}))

@@ -8,9 +8,9 @@ import (
 	"sync"
 
 	"github.com/nasgpu/nasgpu/data"
-	"github.com/nasgpu/nasgpu/data/parallel"
 	"github.com/nasgpu/nasgpu/engine"
 	"github.com/nasgpu/nasgpu/engine/arch"
+	"github.com/nasgpu/nasgpu/internal/parallel"
 )
 
 // Data is a data set ready for any number of runs at once. It is loaded onto each device
@@ -37,7 +37,7 @@ type placement struct {
 func NewData(set *data.Set) *Data {
 	d := &Data{Set: set, loaded: map[engine.Device]*placement{}, smaller: map[arch.Shape]*Data{}}
 	images := set.All()
-	d.Images = engine.Images{Shape: arch.Shape(set.Shape), Pixels: images.Pixels, Labels: images.Labels}
+	d.Images = engine.Images{Shape: set.Shape, Pixels: images.Pixels, Labels: images.Labels}
 	all := make([]int32, len(d.Images.Labels))
 	for i := range all {
 		all[i] = int32(i)
@@ -71,7 +71,7 @@ func moments(pixels []byte, channels int) (mean, std []float32) {
 // At returns the same examples at one of the set's smaller sizes.
 // For any other it returns d, which devices then resample.
 func (d *Data) At(shape arch.Shape) *Data {
-	set := d.Set.At(data.Shape(shape))
+	set := d.Set.At(shape)
 	if set == nil || set == d.Set {
 		return d
 	}

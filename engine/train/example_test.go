@@ -27,7 +27,7 @@ func Example() {
 	defer digits.Close()
 
 	const width = 0.1
-	input := arch.Shape(set.Shape)
+	input := set.Shape
 	job := train.Job{
 		Network: arch.Baseline(input, len(set.Classes), width),
 		Recipe:  train.Course{Input: input, Examples: set.Train.Len(), Epochs: 2}.Recipe(),

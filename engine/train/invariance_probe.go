@@ -44,9 +44,9 @@ const (
 // change is safe. If not, the change may only be unfamiliar, so another probe trains with it, and must learn as
 // well as the first.
 func Look(ctx context.Context, dev engine.Device, d *Data, seed uint64, budget time.Duration) (Invariance, error) {
-	d = d.At(arch.Shape(d.Set.Shape.Within(probeSide)))
+	d = d.At(d.Set.Shape.Within(probeSide))
 	l := prober{ctx: ctx, dev: dev, data: d, seed: seed, limit: time.Duration(probeShare * float64(budget))}
-	l.input, l.val = arch.Shape(d.Set.Shape.Within(probeSide)), d.Val[:min(len(d.Val), probeVal)]
+	l.input, l.val = d.Set.Shape.Within(probeSide), d.Val[:min(len(d.Val), probeVal)]
 	l.best = l.probe(Invariance{})
 	if l.err != nil || !l.best.plain.learnt() {
 		return Invariance{Shift: true}, l.err // Without evidence, do only what suits nearly all images.

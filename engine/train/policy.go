@@ -21,11 +21,8 @@ type Course struct {
 func UsualCourse(set *data.Set, v Invariance) Course {
 	examples := set.Train.Len()
 	epochs := UsualEpochs(examples, set.Shape.C)
-	return Course{Input: arch.Shape(set.Shape), Examples: examples, Epochs: float64(epochs), Invariance: v}
+	return Course{Input: set.Shape, Examples: examples, Epochs: float64(epochs), Invariance: v}
 }
-
-// Default returns a strong recipe for a data set. It only shifts images; Look finds what else is safe, for a Course.
-func Default(set *data.Set) Recipe { return UsualCourse(set, Invariance{Shift: true}).Recipe() }
 
 // UsualEpochs returns a sensible length for a training on so many images.
 func UsualEpochs(examples, channels int) int {

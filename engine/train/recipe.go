@@ -14,6 +14,7 @@ import (
 	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/metrics"
 	"github.com/nasgpu/nasgpu/engine/plan"
+	"github.com/nasgpu/nasgpu/internal/ints"
 )
 
 // A Schedule is the course of the learning rate over a run.
@@ -139,7 +140,7 @@ func (r Recipe) rate(position float64) float64 {
 	case Step:
 		rate, epoch := r.Rate, int(position*float64(r.Epochs))+1
 		for _, part := range []int{6, 2} {
-			if epoch >= max(2, (r.Epochs+part-1)/part) {
+			if epoch >= max(2, ints.CeilDiv(r.Epochs, part)) {
 				rate /= 10
 			}
 		}

@@ -1,4 +1,4 @@
-"""Repeats a few training steps in PyTorch, in float64, for engine/enginetest.
+"""Repeats a few training steps in PyTorch, in float64, for internal/engine/enginetest.
 
 The job comes as JSON on standard input, and the results go to standard output.
 """

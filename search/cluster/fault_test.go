@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/nasgpu/nasgpu/engine"
+	"github.com/nasgpu/nasgpu/internal/search/pooltest"
 	"github.com/nasgpu/nasgpu/search/pool"
 	"github.com/nasgpu/nasgpu/search/study"
 )
@@ -252,7 +253,7 @@ func TestWorkerServesOneSearchAfterAnother(t *testing.T) {
 	}
 }
 
-type fullDisk struct{ pool.Memory }
+type fullDisk struct{ pooltest.Memory }
 
 func (*fullDisk) Put(string, []byte) error { return study.ErrWrite }
 

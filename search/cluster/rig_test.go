@@ -19,6 +19,7 @@ import (
 	"github.com/nasgpu/nasgpu/engine/model"
 	"github.com/nasgpu/nasgpu/engine/train"
 	"github.com/nasgpu/nasgpu/internal/container"
+	"github.com/nasgpu/nasgpu/internal/search/pooltest"
 	"github.com/nasgpu/nasgpu/search/pool"
 	"github.com/nasgpu/nasgpu/search/study"
 )
@@ -157,7 +158,7 @@ type rig struct {
 	t     *testing.T
 	set   *data.Set
 	logs  *logBuffer
-	store pool.Memory
+	store pooltest.Memory
 	ends  map[string]pool.Event
 	lost  map[string]int
 }

@@ -162,7 +162,7 @@ func (t *task) checkModel(content []byte, set *data.Set) error {
 	}
 	got, _ := json.Marshal(m.Network)
 	want, _ := json.Marshal(t.Network)
-	origin := cmp.Or(set.At(data.Shape(t.Network.Input)), set).Origin
+	origin := cmp.Or(set.At(t.Network.Input), set).Origin
 	if !slices.Equal(got, want) || !m.Origin.Equal(origin) || !slices.Equal(m.Labels, set.Classes) {
 		return errors.New("it is of another network or data set")
 	}

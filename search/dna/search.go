@@ -8,6 +8,7 @@ import (
 
 	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/train"
+	"github.com/nasgpu/nasgpu/internal/ints"
 	"github.com/nasgpu/nasgpu/search/method"
 )
 
@@ -84,7 +85,7 @@ func (s *Search) Start(p method.Problem) (method.Plan, error) {
 		plan.Candidates = candidates
 	}
 	if !p.Timed && !s.Paper {
-		plan.Round = max((candidates+rounds-1)/rounds, 2*survivors)
+		plan.Round = max(ints.CeilDiv(candidates, rounds), 2*survivors)
 	}
 	return plan, nil
 }

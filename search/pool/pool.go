@@ -8,8 +8,6 @@ package pool
 import (
 	"context"
 	"errors"
-	"io/fs"
-	"sync"
 
 	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/pretrained"
@@ -95,24 +93,6 @@ type Store interface {
 	Get(name string) ([]byte, error)
 	// Put replaces a file, whole or not at all.
 	Put(name string, content []byte) error
-}
-
-// Memory is a Store for Go programs that run jobs without a study. Its zero value is empty.
-type Memory struct{ files sync.Map }
-
-// Get returns a file.
-func (m *Memory) Get(name string) ([]byte, error) {
-	content, _ := m.files.Load(name)
-	if content, ok := content.([]byte); ok {
-		return content, nil
-	}
-	return nil, &fs.PathError{Op: "get", Path: name, Err: fs.ErrNotExist}
-}
-
-// Put stores a file.
-func (m *Memory) Put(name string, content []byte) error {
-	m.files.Store(name, content)
-	return nil
 }
 
 // Slots returns how many jobs some devices run at once.

@@ -15,6 +15,7 @@ import (
 	"github.com/nasgpu/nasgpu/engine/cpu"
 	"github.com/nasgpu/nasgpu/engine/plan"
 	"github.com/nasgpu/nasgpu/engine/train"
+	"github.com/nasgpu/nasgpu/internal/search/pooltest"
 	"github.com/nasgpu/nasgpu/search/method"
 	"github.com/nasgpu/nasgpu/search/study"
 )
@@ -70,7 +71,7 @@ func (r rig) interrupt(job Job) []byte {
 	r.Helper()
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	store := &Memory{}
+	store := &pooltest.Memory{}
 	_, err := Execute(ctx, r.device, r.data, job, store, func(e Event) error {
 		if e.Point != nil {
 			cancel()
@@ -86,7 +87,7 @@ func (r rig) interrupt(job Job) []byte {
 
 func TestACheckpointOnlySavesTime(t *testing.T) {
 	r := newRig(t)
-	job, unbroken := r.job("a"), &Memory{}
+	job, unbroken := r.job("a"), &pooltest.Memory{}
 	if outcome, _ := r.execute(job, unbroken); outcome.Images != 3*640 || outcome.Val.Accuracy < 0.5 {
 		t.Errorf("the outcome is %+v with the score %+v", outcome, outcome.Val)
 	}
@@ -106,7 +107,7 @@ func TestACheckpointOnlySavesTime(t *testing.T) {
 		"truncated":     {good[:len(good)/2], []float64{1, 2, 3}},
 		"another job's": {r.interrupt(otherSeed), []float64{1, 2, 3}},
 	} {
-		store := &Memory{}
+		store := &pooltest.Memory{}
 		must(t, store.Put(CheckpointFile("a"), c.checkpoint))
 		_, epochs := r.execute(job, store)
 		if got, _ := store.Get(ModelFile("a")); !bytes.Equal(got, want) || !slices.Equal(epochs, c.epochs) {
@@ -139,7 +140,7 @@ func TestAJobsOwnFailureIsAnOutcome(t *testing.T) {
 	} {
 		altered, job := r, r.job("a")
 		alter(&altered, &job)
-		if got, _ := altered.execute(job, &Memory{}); got.State != want || want.Failure() != (got.Val == nil) {
+		if got, _ := altered.execute(job, &pooltest.Memory{}); got.State != want || want.Failure() != (got.Val == nil) {
 			t.Errorf("got %+v, want %s", got, want)
 		}
 	}
@@ -147,7 +148,7 @@ func TestAJobsOwnFailureIsAnOutcome(t *testing.T) {
 
 var errFull = errors.New("the disk is full")
 
-type fullStore struct{ Memory }
+type fullStore struct{ pooltest.Memory }
 
 func (*fullStore) Put(string, []byte) error { return errFull }
 
@@ -159,7 +160,7 @@ func TestTheStoresFailureIsAnError(t *testing.T) {
 	}
 	job := r.job("a")
 	job.From = "absent"
-	if err := local.Run(t.Context(), []Job{job}, &Memory{}, ignore); !strings.Contains(fmt.Sprint(err), "absent.model") {
+	if err := local.Run(t.Context(), []Job{job}, &pooltest.Memory{}, ignore); !strings.Contains(fmt.Sprint(err), "absent.model") {
 		t.Errorf("missing weights gave %v", err)
 	}
 }
@@ -179,7 +180,7 @@ func TestAJobMovesOnceFromALostDevice(t *testing.T) {
 	} {
 		var history []string
 		local := NewLocal(c.devices, r.data)
-		err := local.Run(t.Context(), []Job{r.job("a")}, &Memory{}, func(e Event) error {
+		err := local.Run(t.Context(), []Job{r.job("a")}, &pooltest.Memory{}, func(e Event) error {
 			if e.Lost != "" {
 				history = append(history, "lost "+e.Device)
 			} else if e.Outcome != nil {

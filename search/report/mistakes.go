@@ -86,7 +86,7 @@ func mistakes(s *study.Study) (shown []mistake) {
 		}
 		return s.Data.Classes[label]
 	}
-	shape := data.Shape(s.Data.Shape)
+	shape := s.Data.Shape
 	small := data.Shape{H: shape.H, W: shape.W, C: 3}
 	if shape.C < 3 {
 		small.C = 1

@@ -13,7 +13,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/nasgpu/nasgpu/data/phrase"
+	"github.com/nasgpu/nasgpu/internal/phrase"
 	"github.com/nasgpu/nasgpu/search/study"
 )
 

@@ -57,7 +57,6 @@ const (
 const (
 	MaxDepth  = 6
 	MaxKernel = 11
-	MaxExpand = 6
 	MaxTaper  = 4
 	// AllStages, as Genome.Cut, leaves a network of dense layers alone.
 	AllStages = 9

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nasgpu/nasgpu/data/phrase"
 	"github.com/nasgpu/nasgpu/engine/arch"
 	"github.com/nasgpu/nasgpu/engine/metrics"
+	"github.com/nasgpu/nasgpu/internal/phrase"
 )
 
 // A Result is what a finished search delivers.

@@ -4,7 +4,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/nasgpu/nasgpu/data/parallel"
+	"github.com/nasgpu/nasgpu/internal/ints"
+	"github.com/nasgpu/nasgpu/internal/parallel"
 )
 
 // Each picture is compared with the few whose keys are nearest among those that share a leaf with it in a random tree.
@@ -78,7 +79,7 @@ func edges(sketches []*Sketch, under float32) []edge {
 
 func inBlocks(n int, do func(i int)) {
 	const block = 256
-	parallel.For((n+block-1)/block, func(b int) {
+	parallel.For(ints.CeilDiv(n, block), func(b int) {
 		for i := b * block; i < min((b+1)*block, n); i++ {
 			do(i)
 		}

@@ -6,6 +6,8 @@ import (
 	"unsafe"
 
 	"gonum.org/v1/gonum/blas/gonum"
+
+	"github.com/nasgpu/nasgpu/internal/ints"
 )
 
 // A scan gives a picture row by row, so that a large one is never held as float32.
@@ -147,7 +149,7 @@ func reduced(h, w, side int) (int, int) {
 		return h, w
 	}
 	factor := max(min(int(math.Sqrt(float64(h*w)))/side, 2*min(h, w)/side), 1)
-	return (h + factor - 1) / factor, (w + factor - 1) / factor
+	return ints.CeilDiv(h, factor), ints.CeilDiv(w, factor)
 }
 
 // raster collects the rows, reduced towards a side.

@@ -7,6 +7,8 @@ import (
 	"fmt"
 
 	"github.com/hhrutter/tiff"
+
+	"github.com/nasgpu/nasgpu/internal/ints"
 )
 
 var errTooManyChannels = fmt.Errorf("its bands and pages make more than %d channels; save those that matter",
@@ -27,7 +29,7 @@ func (d Decoder) decodeTIFF(ctx context.Context, file []byte, side int) (r *Rast
 	if channels > MaxChannels {
 		return nil, errTooManyChannels
 	}
-	err = d.within(ctx, min(h, MaxPixels+1)*((channels+usual-1)/usual), w, func() (err error) {
+	err = d.within(ctx, min(h, MaxPixels+1)*ints.CeilDiv(channels, usual), w, func() (err error) {
 		scans := make([]scan, len(pages))
 		for i, p := range pages {
 			if scans[i], err = p.scan(); err != nil {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/image/tiff/lzw"
+
+	"github.com/nasgpu/nasgpu/internal/ints"
 )
 
 // This file reads pages of plain numbers: of any type, in any number of bands, in planes, and in BigTIFF.
@@ -81,7 +83,7 @@ func (p tiffPage) plane(plane, bands int, number Number) ([]byte, error) {
 	if min(blockH, blockW) < 1 || blockW > w+widestPadding || blockH > MaxPixels {
 		return nil, errors.New("the TIFF's strips or tiles have no valid size")
 	}
-	down, across, pixel := (h+blockH-1)/blockH, (w+blockW-1)/blockW, bands*number.Width
+	down, across, pixel := ints.CeilDiv(h, blockH), ints.CeilDiv(w, blockW), bands*number.Width
 	samples, line := make([]byte, h*w*pixel), make([]byte, blockW*pixel)
 	for i := range down * across {
 		at, length := p.item(offsets, plane*down*across+i), p.item(lengths, plane*down*across+i)

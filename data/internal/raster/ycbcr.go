@@ -1,6 +1,10 @@
 package raster
 
-import "image"
+import (
+	"image"
+
+	"github.com/nasgpu/nasgpu/internal/ints"
+)
 
 // A signalRange says how luma and chroma samples are stretched to 0 to 255.
 type signalRange struct{ black, luma, chroma float32 }
@@ -49,7 +53,7 @@ func scanPlane(size image.Point, samples []byte, stride int) scan {
 // chromaSize returns the pixels that share a chroma sample, and the size of a chroma plane.
 func chromaSize(m *image.YCbCr) (cell, stored image.Point) {
 	cell = chromaCell[m.SubsampleRatio]
-	return cell, image.Pt((m.Rect.Dx()+cell.X-1)/cell.X, (m.Rect.Dy()+cell.Y-1)/cell.Y)
+	return cell, image.Pt(ints.CeilDiv(m.Rect.Dx(), cell.X), ints.CeilDiv(m.Rect.Dy(), cell.Y))
 }
 
 // eighths is the whole of a chromaTap's weight. Cells of 1, 2 or 4 pixels need no finer ones.
