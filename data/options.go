@@ -47,6 +47,8 @@ type Options struct {
 	// It then decides the splits, not Earlier.
 	// In OpenTest, it leaves out whatever that model has learnt from.
 	Seen *Record
+	// TrainsOnVal says that the model learns from the validation split too, which may then hold images that it has seen.
+	TrainsOnVal bool
 	// Version, if not zero, selects the rules of an earlier Origin.Version, for a run that began under them.
 	Version int
 

@@ -48,6 +48,24 @@ func (s *Set) Record(examples []int32) *Record {
 	return r
 }
 
+// After returns r together with an earlier record, which may be nil. It returns nil if r is.
+func (r *Record) After(earlier *Record) *Record {
+	if r == nil || earlier == nil {
+		return r
+	}
+	return &Record{Learnt: earlier.Learnt.union(r.Learnt), Tested: earlier.Tested.union(r.Tested)}
+}
+
+func (ids IDs) union(more IDs) IDs {
+	have, all := ids.set(), slices.Clone(ids)
+	for ; len(more) >= idBytes; more = more[idBytes:] {
+		if !have[binary.LittleEndian.Uint64(more)] {
+			all = append(all, more[:idBytes]...)
+		}
+	}
+	return all
+}
+
 // take removes the groups that hold one of some images, and returns both kinds.
 func (s *source) take(groups []group, ids IDs) (others, taken []group) {
 	set := ids.set()
@@ -82,6 +100,9 @@ func (s *source) splitAfter(seen *Record, given [roles][]group, o Options) (rest
 	}
 	if len(val) == 0 && len(rest) > 0 {
 		rest, val = s.holdOut(rest, max(o.Val, defaultHoldOut(count(rest), 5000)))
+	}
+	if len(val) == 0 && o.TrainsOnVal {
+		learnt, val = s.holdOut(learnt, 1)
 	}
 	if len(val) == 0 { // Nothing is new.
 		test, val = s.holdOut(test, defaultHoldOut(count(test), 5000))

@@ -34,9 +34,7 @@ func equalRows(x *Examples) duplicates {
 		if x.Bytes != nil {
 			key = maphash.Bytes(seed, x.Bytes[row*x.Inputs:][:x.Inputs])
 		} else {
-			for _, v := range x.Values[row*x.Inputs:][:x.Inputs] {
-				key = splitMix(key + 1 + canonicalBits(v))
-			}
+			key = x.inputDigest(row)
 		}
 		earlier, ok := seen[key]
 		if !ok {
@@ -45,6 +43,14 @@ func equalRows(x *Examples) duplicates {
 		first[row] = earlier
 	}
 	return duplicates{first: first, groups: len(seen)}
+}
+
+// inputDigest identifies the inputs of a row. Saved models depend on it.
+func (x *Examples) inputDigest(row int) (digest uint64) {
+	for input := range x.Inputs {
+		digest = splitMix(digest + 1 + canonicalBits(x.value(row, input)))
+	}
+	return digest
 }
 
 // canonicalBits is the same for 0 and -0, and for every NaN.

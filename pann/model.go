@@ -14,8 +14,9 @@ import (
 )
 
 // formatVersion is that of the files that Save writes. Version 2 added transforms, dates and
-// hold-outs that keep equal rows together; a file of version 1 has none of them. Version 3 added the checksum.
-const formatVersion = 3
+// hold-outs that keep equal rows together; a file of version 1 has none of them. Version 3 added the checksum,
+// and version 4 the hashes of the rows or images that the model has seen.
+const formatVersion = 4
 
 // A Model is a network with what it takes to apply it to files.
 type Model struct {
@@ -24,9 +25,9 @@ type Model struct {
 	// One of Table and Images says what the inputs are. With neither, the model only takes Examples.
 	Table  *Schema      `json:"table,omitempty"`
 	Images *data.Origin `json:"images,omitempty"`
-	// MoreImages are the other sets of images that training went on with. To open any data for the
-	// model, put them and Images in [data.Options.Earlier].
+	// MoreImages are the other sets of images that training went on with.
 	MoreImages []data.Origin `json:"more_images,omitempty"`
+	Seen       *data.Record  `json:"seen,omitempty"` // of the images; nil if it is not known
 }
 
 // Save writes the model as one safetensors file, whole or not at all.
@@ -109,13 +110,31 @@ func (m *Model) SentinelNotes() (notes []string) {
 	return notes
 }
 
-// FromSet returns a set's images to train and test the model on, and records the set's origin.
+// UpdateOptions returns base as it must be to train a model of images further: images are fitted
+// as its own were, and none that it has learnt from is held out for testing.
+func (m *Model) UpdateOptions(base data.Options) data.Options {
+	base.Shape, base.Earlier = m.Images.Shape, append([]data.Origin{*m.Images}, m.MoreImages...)
+	base.Seen, base.TrainsOnVal = m.Seen, true
+	return base
+}
+
+// Intake returns the origin of a model of images as [data.OpenTest] takes it, beside MoreImages and Seen.
+func (m *Model) Intake() data.Origin {
+	origin := *m.Images
+	origin.Updated = origin.Updated || len(m.MoreImages) > 0
+	return origin
+}
+
+// FromSet returns a set's images to train and test the model on, and records them and the set's origin.
 // Cross-validation draws its own folds, so the validation split is trained on too.
 func (m *Model) FromSet(set *data.Set) (train, test *Examples) {
 	if origin := set.Origin; m.Images == nil {
 		m.Images = &origin
 	} else if !origin.Equal(*m.Images) && !slices.ContainsFunc(m.MoreImages, origin.Equal) {
 		m.MoreImages = append(m.MoreImages, origin)
+	}
+	if m.Seen != nil || len(m.MoreImages) == 0 { // Otherwise it has learnt from images that are not known.
+		m.Seen = set.Record(rowRange(set.Train.Len() + set.Val.Len())).After(m.Seen)
 	}
 	return m.FromImages(data.Join(set.Train, set.Val), set.Shape, set.Classes), m.FromImages(set.Test, set.Shape, set.Classes)
 }

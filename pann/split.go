@@ -106,23 +106,13 @@ func Split(x *Examples, count int, seed uint64) (train, test *Examples, err erro
 	return HoldOut{Test: count, Seed: seed, Grouped: true}.Split(x)
 }
 
-// split also returns the number of groups of equal rows.
-func (h HoldOut) split(x *Examples) (train, test *Examples, groups int, err error) {
-	if err := x.check(); err != nil {
-		return nil, nil, 0, err
-	}
-	if h.Test < 0 || h.Test >= x.Len() {
-		return nil, nil, 0, fmt.Errorf("cannot hold out %d of %d rows", h.Test, x.Len())
-	}
-	r := noDuplicates(x.Len())
-	if h.Grouped {
-		r = findDuplicates(x)
-	}
-	trainRows, testRows := partition(holdOut(x, r, h.Test, h.Seed))
+// divide returns the rows that are not held, and those that are or nil.
+func divide(x *Examples, held []bool) (train, test *Examples) {
+	trainRows, testRows := partition(held)
 	if len(testRows) == 0 {
-		return x, nil, r.groups, nil
+		return x, nil
 	}
-	return x.Subset(trainRows), x.Subset(testRows), r.groups, nil
+	return x.Subset(trainRows), x.Subset(testRows)
 }
 
 // holdOut marks whole groups, of at most count rows in all. Saved models depend on which they are.

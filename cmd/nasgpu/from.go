@@ -42,15 +42,16 @@ func ownModel(source string) (*model.Model, error) {
 	return m, err
 }
 
+const noRecordNote = "the model does not record which images it has learnt from, " +
+	"so any of them in this data may flatter its scores"
+
 // noteUpdate says what going on from a model with a data set means.
 func noteUpdate(ui *console, m *model.Model, set *data.Set) {
 	if lost := m.Forgets(set.Classes); len(lost) > 0 {
 		ui.note("the data lacks these classes, which the new model will forget: %s", printable(phrase.Some(lost)))
 	}
 	if m.Seen == nil && set.Origin.Hash != m.Origin.Hash {
-		ui.note(
-			"the model does not record which images it has learnt from, so any of them in this data may flatter its scores",
-		)
+		ui.note(noRecordNote)
 	}
 }
 

@@ -87,18 +87,7 @@ func openPANNJob(c *cli.Context, ui *console) (job *pannJob, err error) {
 	job = &pannJob{}
 	name := c.String("data")
 	if from := c.String("from"); from != "" {
-		settled := []string{
-			"intervals",
-			"quantiles",
-			"variant",
-			"preset",
-			"task",
-			"quantiles",
-			"ignore",
-			"keep",
-			"text",
-			"size",
-		}
+		settled := []string{"intervals", "quantiles", "variant", "preset", "task", "ignore", "keep", "text", "size"}
 		if err := refuse(c, "does not go with --from, whose model settles it", settled...); err != nil {
 			return nil, err
 		}
@@ -221,7 +210,7 @@ func (job *pannJob) openImages(c *cli.Context, ui *console, name string) error {
 	if job.model == nil {
 		job.model = &pann.Model{}
 	} else if old := job.model.Images; old != nil {
-		o.Shape, o.Earlier = old.Shape, append([]data.Origin{*old}, job.model.MoreImages...)
+		o = job.model.UpdateOptions(o)
 		if !c.IsSet("split-seed") { // in case this is that data with more images
 			o.Seed = old.Seed
 		}
@@ -231,6 +220,9 @@ func (job *pannJob) openImages(c *cli.Context, ui *console, name string) error {
 		return err
 	}
 	job.train, job.test = job.model.FromSet(set)
+	if job.model.Seen == nil && len(job.model.MoreImages) > 0 {
+		ui.note(noRecordNote)
+	}
 	return nil
 }
 
