@@ -238,9 +238,9 @@ func (g *grid) cell(n, y, x int) unsafe.Pointer {
 // from returns the pixels from one on.
 func (g *grid) from(n, y, x int) simd.Rows { return simd.Rows{At: g.cell(n, y, x), Stride: g.pixel} }
 
-// soon returns the region of some images.
-func (g *grid) soon(first, n int) simd.Region {
-	return simd.Rows{At: g.at, Stride: g.image}.Soon(first, n, g.image)
+// prefetch returns the region of some images.
+func (g *grid) prefetch(first, n int) simd.Region {
+	return simd.Rows{At: g.at, Stride: g.image}.Prefetch(first, n, g.image)
 }
 
 // perWord returns how many elements make a word of a product.

@@ -25,7 +25,7 @@ type direct struct {
 func (c *compiler) direct(s *plan.Conv) direct {
 	d := direct{compiler: c, of: s, area: 1, kind: "direct convolution"}
 	d.down, d.across = slides(s.Window, s.X, s.Y)
-	if mixesOnly(s) {
+	if is1x1(s) {
 		d.down = slide{in: 1, out: 1, size: 1, stride: 1}
 		d.across, d.area, d.kind = d.down, s.X.H*s.X.W, "1x1 convolution"
 	}
@@ -55,8 +55,8 @@ func (d direct) forward() {
 
 func (d direct) backward(g *plan.ConvGrad) {
 	d.kind += " gradient"
-	if mixesOnly(d.of) && d.of.X.C%d.kernels.ISA.Lanes() == 0 {
-		d.mixingGradient(g)
+	if is1x1(d.of) && d.of.X.C%d.kernels.ISA.Lanes() == 0 {
+		d.weightGradient1x1(g)
 	} else {
 		d.weightGradient(g)
 	}
@@ -97,10 +97,10 @@ type sweep struct {
 	after               *epilogue
 }
 
-// soon returns what a row of an image's result touches.
-func (s *sweep) soon(n, y int) simd.Next {
+// prefetch returns what a row of an image's result touches.
+func (s *sweep) prefetch(n, y int) simd.Next {
 	rows := func(g *grid, first, count int) simd.Region {
-		return simd.Rows{At: g.cell(n, 0, 0), Stride: g.row}.Soon(first, count, g.row)
+		return simd.Rows{At: g.cell(n, 0, 0), Stride: g.row}.Prefetch(first, count, g.row)
 	}
 	return simd.Next{rows(&s.source, s.rows[y].from, s.rows[y].count), rows(&s.add, y, 1), rows(&s.result, y, 1)}
 }
@@ -127,7 +127,7 @@ func (d direct) sweep(kind string, s sweep) {
 			if r.cells >= min(images, tileRows/2) {
 				p.M, p.ARow, p.CRow = r.cells, r.fromShift*s.source.pixel, r.period*s.result.pixel
 				for n := first; n < first+images; n++ {
-					p.Next = s.soon(n+1, y)
+					p.Next = s.prefetch(n+1, y)
 					multiply(n, r.first, r.from)
 				}
 				p.Next = simd.Next{}
@@ -135,7 +135,7 @@ func (d direct) sweep(kind string, s sweep) {
 			}
 			p.M, p.ARow, p.CRow = images, s.source.image, s.result.image
 			if d.area > 1 {
-				p.Next = simd.Next{s.source.soon(first+images, images), s.add.soon(first+images, images), s.result.soon(first+images, images)}
+				p.Next = simd.Next{s.source.prefetch(first+images, images), s.add.prefetch(first+images, images), s.result.prefetch(first+images, images)}
 			}
 			for x := range r.cells {
 				multiply(first, r.first+x*r.period, r.from+x*r.fromShift)

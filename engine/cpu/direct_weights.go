@@ -46,7 +46,7 @@ func (d direct) weightGradient(g *plan.ConvGrad) {
 			if next := unit%dy.h + 1; next < dy.h {
 				fresh := simd.Rows{At: x.cell(0, rows[next].from+max(0, rows[next].count-s.Stride), 0), Stride: x.image}
 				dyRows := simd.Rows{At: dy.cell(0, next, 0), Stride: dy.image}
-				p.Next = simd.Next{dyRows.Soon(first, n, dy.row), fresh.Soon(first, n, s.Stride*x.row)}
+				p.Next = simd.Next{dyRows.Prefetch(first, n, dy.row), fresh.Prefetch(first, n, s.Stride*x.row)}
 			}
 			for tap := max(top, down.tap); tap < min(bottom, down.tap+down.count); tap++ {
 				from := simd.Rows{At: x.cell(first, down.from+tap-down.tap, 0), Stride: x.image}
@@ -65,9 +65,9 @@ func (d direct) weightGradient(g *plan.ConvGrad) {
 	})
 }
 
-// mixingGradient is weightGradient for a 1x1 convolution: the product of DY's transpose and X.
+// weightGradient1x1 is weightGradient for a 1x1 convolution: the product of DY's transpose and X.
 // A task takes a block of the result that fits the cache. The pixels are shared out only if the blocks are few.
-func (d direct) mixingGradient(g *plan.ConvGrad) {
+func (d direct) weightGradient1x1(g *plan.ConvGrad) {
 	const blockRows, blockColumns, chunkPixels, partPixels = 192, 256, 256, 1024
 	k, pixels, in, out := d.kernels, g.DY.Rows(), d.of.X.C, g.DY.C
 	x, dy, gradients := d.pixels(d.of.X), d.pixels(g.DY), d.gradients
@@ -98,7 +98,7 @@ func (d direct) mixingGradient(g *plan.ConvGrad) {
 			k.Words(&simd.Pack{From: dy, To: a, Rows: n, Columns: p.M})
 			k.Words(&simd.Pack{From: x, To: b, Rows: n, Columns: p.N})
 			p.K = ints.CeilDiv(n, perWord(k))
-			p.Next = simd.Next{dy.Soon(n, n, p.M*k.ElementBytes()), x.Soon(n, n, p.N*k.ElementBytes())}
+			p.Next = simd.Next{dy.Prefetch(n, n, p.M*k.ElementBytes()), x.Prefetch(n, n, p.N*k.ElementBytes())}
 			k.Multiply(&p)
 			p.Add = p.C
 		}

@@ -107,7 +107,7 @@ func (f fourier) forward() {
 	product.adjoint = f.keepsWeights()
 	f.eachImage(f.maps(s.X, plan.View{}, x, true).analysis())
 	f.add(productsKind, exactly(f.frequencies), func(worker, i int) {
-		product.multiply(worker, i, y.of(i), f.batch()*f.tiles, simd.Next{x.soon(i + 1), w.soon(i + 1)})
+		product.multiply(worker, i, y.of(i), f.batch()*f.tiles, simd.Next{x.prefetch(i + 1), w.prefetch(i + 1)})
 	})
 	f.eachImage(f.maps(s.Y, s.Add, y, false).synthesis(f.offer(s.Y)))
 }
@@ -163,12 +163,12 @@ func (f fourier) backward(g *plan.ConvGrad) {
 	first.c.stream = false
 	waiting := f.private(first.c.frequency)
 	f.add(productsKind, exactly(f.frequencies), func(worker, i int) {
-		ahead := simd.Next{dy.soon(i + 1), first.b.soon(i + 1)}
+		ahead := simd.Next{dy.prefetch(i + 1), first.b.prefetch(i + 1)}
 		if !g.DX.Present() {
-			second.multiply(worker, i, w.of(i), out, simd.Next{dy.soon(i + 1), x.soon(i + 1), w.soon(i + 1)})
+			second.multiply(worker, i, w.of(i), out, simd.Next{dy.prefetch(i + 1), x.prefetch(i + 1), w.prefetch(i + 1)})
 			return
 		}
-		first.multiply(worker, i, waiting.Row(worker), first.m, simd.Next{second.b.soon(i)})
+		first.multiply(worker, i, waiting.Row(worker), first.m, simd.Next{second.b.prefetch(i)})
 		second.multiply(worker, i, second.c.of(i), second.m, ahead)
 		copy(slice[byte](first.c.of(i), first.c.frequency), slice[byte](waiting.Row(worker), first.c.frequency))
 	})

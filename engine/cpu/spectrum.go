@@ -19,8 +19,8 @@ type spectrum struct {
 
 func (s spectrum) of(frequency int) unsafe.Pointer { return unsafe.Add(s.at, frequency*s.frequency) }
 
-func (s spectrum) soon(frequency int) simd.Region {
-	return simd.Rows{At: s.at, Stride: s.frequency}.Soon(frequency, 1, s.frequency)
+func (s spectrum) prefetch(frequency int) simd.Region {
+	return simd.Rows{At: s.at, Stride: s.frequency}.Prefetch(frequency, 1, s.frequency)
 }
 
 // A spectralProduct is, at each frequency, c (m, n) = a (m, depth) times the conjugate of b (depth, n).

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// patience is how long a worker spins before it sleeps. Waking one takes longer than many phases.
-const patience = 300 * time.Microsecond
+// spinTime is how long a worker spins before it sleeps. Waking one takes longer than many phases.
+const spinTime = 300 * time.Microsecond
 
 // A task is one of a phase's independent pieces of work. worker names the thread's private memory.
 type task func(worker, i int)
@@ -85,7 +85,7 @@ func (t *team) run(workers, count int, do task) {
 	}
 	t.work(0)
 	for spins, since := 1, time.Now(); t.unfinished.Load() > 0; spins++ {
-		if tired(spins, since) {
+		if shouldSleep(spins, since) {
 			<-t.ended
 		}
 	}
@@ -96,19 +96,19 @@ func (t *team) help(worker int) {
 		if share := t.workers[worker].share.Load(); share>>32 < share&math.MaxUint32 {
 			t.work(worker)
 			spins, last = 0, time.Now()
-		} else if tired(spins, last) {
+		} else if shouldSleep(spins, last) {
 			return
 		}
 	}
 }
 
-// tired lets other goroutines run now and then, and reports whether it is time to sleep.
-func tired(spins int, since time.Time) bool {
+// shouldSleep lets other goroutines run now and then, and reports whether it is time to sleep.
+func shouldSleep(spins int, since time.Time) bool {
 	if spins%8192 != 0 {
 		return false
 	}
 	runtime.Gosched()
-	return time.Since(since) > patience
+	return time.Since(since) > spinTime
 }
 
 // work claims runs of tasks, shorter as fewer are left, until there are none.

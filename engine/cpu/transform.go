@@ -110,17 +110,17 @@ func (t *transform) inside(p *tile) grid {
 	return g
 }
 
-// soon returns one half of a tile's part of g.
-func (t *transform) soon(g grid, p *tile, half int) simd.Region {
+// prefetch returns one half of a tile's part of g.
+func (t *transform) prefetch(g grid, p *tile, half int) simd.Region {
 	if g.relay.active() {
 		return simd.Region{}
 	}
 	if g = t.window(g, p); t.x.tiles > 1 {
 		first, end := share(t.h, 2, half)
-		return simd.Rows{At: g.at, Stride: g.row}.Soon(first, end-first, t.w*g.pixel)
+		return simd.Rows{At: g.at, Stride: g.row}.Prefetch(first, end-first, t.w*g.pixel)
 	}
 	first, end := share(t.h*t.w, 2, half)
-	return g.from(0, 0, 0).Soon(first, end-first, p.channels*t.format.ElementBytes())
+	return g.from(0, 0, 0).Prefetch(first, end-first, p.channels*t.format.ElementBytes())
 }
 
 func (t *transform) copy(to, from, add grid, h, w, channels int) {
@@ -170,7 +170,7 @@ func (t *transform) analysis() (int, task) {
 		}
 		rows, columns := t.passes(&p, g)
 		next := t.tile(worker, (i+1)/blocks, (i+1)%blocks)
-		rows.Next[0], columns.Next[0] = t.soon(t.maps, &next, 0), t.soon(t.maps, &next, 1)
+		rows.Next[0], columns.Next[0] = t.prefetch(t.maps, &next, 0), t.prefetch(t.maps, &next, 1)
 		t.format.AnalyseRows(&rows)
 		t.kernels.AnalyseColumns(&columns)
 	}
@@ -228,8 +228,8 @@ func (t *transform) synthesise(p, next *tile, to grid, add unsafe.Pointer) {
 	if !t.kernels.BF16 {
 		bytes += s.imag
 	}
-	columns.Next = simd.Next{source.Soon(0, early, bytes), t.soon(t.maps, next, 0), t.soon(t.addend, next, 0)}
-	rows.Next = simd.Next{source.Soon(early, frequencies-early, bytes), t.soon(t.maps, next, 1), t.soon(t.addend, next, 1)}
+	columns.Next = simd.Next{source.Prefetch(0, early, bytes), t.prefetch(t.maps, next, 0), t.prefetch(t.addend, next, 0)}
+	rows.Next = simd.Next{source.Prefetch(early, frequencies-early, bytes), t.prefetch(t.maps, next, 1), t.prefetch(t.addend, next, 1)}
 	columns.From, columns.To, columns.In, columns.Out = columns.To, columns.From, columns.Out, columns.In
 	t.kernels.SynthesiseColumns(&columns)
 	rows.From, rows.To, rows.In, rows.Out, rows.Add = rows.To, rows.From, rows.Out, rows.In, add

@@ -13,11 +13,11 @@ import (
 func unfolds(s *plan.Conv) bool {
 	const fewPixels, manyFilters, manyWeights = 448, 64, 1 << 14
 	heavy := s.Y.C >= manyFilters && s.KH*s.KW*s.X.C*s.Y.C >= manyWeights
-	return heavy && s.Y.Rows() <= fewPixels && (s.Y.N < tileRows/2 || mixesOnly(s))
+	return heavy && s.Y.Rows() <= fewPixels && (s.Y.N < tileRows/2 || is1x1(s))
 }
 
-// mixesOnly reports whether a convolution is one matrix product over the pixels of its input.
-func mixesOnly(s *plan.Conv) bool { return s.KH*s.KW*s.Stride == 1 }
+// is1x1 reports whether a convolution is one matrix product over the pixels of its input.
+func is1x1(s *plan.Conv) bool { return s.KH*s.KW*s.Stride == 1 }
 
 // unfolded computes a convolution as one product over copies of its windows (im2col).
 // A task takes a panel of output channels, whose weights lie together, so each weight comes from memory once.
@@ -25,7 +25,7 @@ func (c *compiler) unfolded(s *plan.Conv) {
 	const kind = "unfolded convolution"
 	k, lanes, depth := c.kernels, c.kernels.ISA.Lanes(), s.KH*s.KW*s.X.C
 	windows := c.pixels(s.X)
-	if !mixesOnly(s) {
+	if !is1x1(s) {
 		windows = c.unfold(kind, s)
 	}
 	words, vectors := depth/perWord(k), s.Y.C/lanes
@@ -48,7 +48,7 @@ func (c *compiler) unfolded(s *plan.Conv) {
 			A: windows.At, B: b.At, C: out.of(y, k).At, Add: out.of(add, k).At,
 			M: out.pixels, N: channels, K: words, Segments: 1,
 			ARow: windows.Stride, AStep: 4, BStep: b.Stride, CRow: y.Stride,
-			Next: simd.Next{b.Soon(words, min(words, aheadBytes/b.Stride), b.Stride)},
+			Next: simd.Next{b.Prefetch(words, min(words, aheadBytes/b.Stride), b.Stride)},
 		})
 		after.apply(out)
 	})

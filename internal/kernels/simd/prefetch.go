@@ -16,8 +16,8 @@ type Region struct {
 // Next is the regions of one call. Any may be zero.
 type Next [3]Region
 
-// Soon returns the region of the first bytes of n rows from the given one. It is zero if r is absent.
-func (r Rows) Soon(first, n, bytes int) Region {
+// Prefetch returns the region of the first bytes of n rows from the given one. It is zero if r is absent.
+func (r Rows) Prefetch(first, n, bytes int) Region {
 	if r.At == nil || n <= 0 {
 		return Region{}
 	}

@@ -62,7 +62,7 @@ func (b *bench) addend(format Kernels, out Rows, n int) Rows {
 
 func (b *bench) next() Next {
 	r := b.rows(b.Kernels, 3, 50)
-	return Next{r.Soon(0, b.IntN(4), 100), {}, r.Soon(1, 1000, r.Stride)}
+	return Next{r.Prefetch(0, b.IntN(4), 100), {}, r.Prefetch(1, 1000, r.Stride)}
 }
 
 // againstTwins makes the same random calls with each assembly variant and with the twins, and compares all of memory.
