@@ -110,11 +110,12 @@ func TestNumPyMistakesAreExplained(t *testing.T) {
 		"y.npy: it holds pickled":       {"x.npy": images, "y.npy": npyOf("|O", "6,", nil)},
 		"is not labels for the 6":       {"x.npy": images, "y.npy": npyOf("|u1", "2,", []byte{0, 1})},
 		"y.npy: row 0 is not one class": {"x.npy": images, "y.npy": npyOf("|u1", "6, 2", bytes.Repeat([]byte{1}, 12))},
-		"row 0 is not one class: a":     {"x.npy": images, "y.npy": npyOf("<f4", "6,", bytes.Repeat([]byte{0, 0, 0, 0x3f}, 6))},
-		"[6 4] is not images":           {"x.npy": npyOf("|u1", "6, 4", noise(1, 24)), "y.npy": labels},
-		"over the limit of 16 GiB":      {"x.npy": npyOf("|u1", "6, 99999999999, 99999999999", nil), "y.npy": labels},
-		"x.npy: the file is cut short":  {"x.npy": npyOf("|u1", "6, 9999, 9999", nil), "y.npy": labels},
-		"not an .npz file":              {"x.npz": images},
+		"row 0 is not one class: a": {"x.npy": images,
+			"y.npy": npyOf("<f4", "6,", bytes.Repeat([]byte{0, 0, 0, 0x3f}, 6))},
+		"[6 4] is not images":          {"x.npy": npyOf("|u1", "6, 4", noise(1, 24)), "y.npy": labels},
+		"over the limit of 16 GiB":     {"x.npy": npyOf("|u1", "6, 99999999999, 99999999999", nil), "y.npy": labels},
+		"x.npy: the file is cut short": {"x.npy": npyOf("|u1", "6, 9999, 9999", nil), "y.npy": labels},
+		"not an .npz file":             {"x.npz": images},
 	} {
 		refused(t, f.write(t), want)
 	}

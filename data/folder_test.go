@@ -172,7 +172,8 @@ func TestBatchesFindImages(t *testing.T) {
 	)
 	var got []string
 	var b Batch
-	reader := Reader{Origin: Origin{Shape: Shape{H: 1, W: 1, C: 1}}, Skipped: func(path string) { got = append(got, path+"?") }}
+	reader := Reader{Origin: Origin{Shape: Shape{H: 1, W: 1, C: 1}},
+		Skipped: func(path string) { got = append(got, path+"?") }}
 	for b = range reader.Batches(t.Context(), "d", "named", "absent") {
 		continue
 	}

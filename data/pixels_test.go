@@ -187,7 +187,8 @@ func TestTransparencyErasesNothing(t *testing.T) {
 func TestManyChannels(t *testing.T) {
 	labels := npyOf("|u1", "10,", bytes.Repeat([]byte{0, 1}, 5))
 	for dims, want := range map[string]Shape{
-		"6, 6, 2": {H: 6, W: 6, C: 2}, "6, 6, 4": {H: 6, W: 6, C: 4}, "13, 6, 6": {H: 6, W: 6, C: 13}, "6, 6, 32": {H: 6, W: 6, C: 32}, "5, 8, 9": {H: 8, W: 9, C: 5},
+		"6, 6, 2": {H: 6, W: 6, C: 2}, "6, 6, 4": {H: 6, W: 6, C: 4}, "13, 6, 6": {H: 6, W: 6, C: 13},
+		"6, 6, 32": {H: 6, W: 6, C: 32}, "5, 8, 9": {H: 8, W: 9, C: 5},
 	} {
 		pixels := noise(1, 10*want.Size())
 		set := open(t, files{"x.npy": npyOf("|u1", "10, "+dims, pixels), "y.npy": labels}.write(t), Options{})

@@ -20,8 +20,10 @@ func TestBatchesReadTheRowsOfArrays(t *testing.T) {
 	}
 	check(t, w.Close())
 	t.Chdir(files{
-		"a.png": pngOf(pixels[:10], shape), "many.npy": npyOf("|u1", fmt.Sprintf("%d, 2, 5", many), pixels), "set.npz": archive.Bytes(),
-		"colour.npy": npyOf("|u1", "2, 5, 3", pixels[:30]), "grey.npy": npyOf("|u1", "25, 25", pixels[:625]), "cut.npy": npyOf("|u1", "9, 2, 5", pixels[:89]),
+		"a.png": pngOf(pixels[:10], shape), "many.npy": npyOf("|u1", fmt.Sprintf("%d, 2, 5", many), pixels),
+		"set.npz":    archive.Bytes(),
+		"colour.npy": npyOf("|u1", "2, 5, 3", pixels[:30]), "grey.npy": npyOf("|u1", "25, 25", pixels[:625]),
+		"cut.npy": npyOf("|u1", "9, 2, 5", pixels[:89]),
 	}.write(t))
 
 	var names, faults []string
@@ -42,7 +44,9 @@ func TestBatchesReadTheRowsOfArrays(t *testing.T) {
 	if got := fmt.Sprint(names[:2], names[many:]); got != "[a.png many.npy[0]] [many.npy[1024] set.npz:x_test[0]]" {
 		t.Errorf("names %s", got)
 	}
-	want := "colour.npy: an array of shape [2 5 3] could be one ima|grey.npy: an array of shape [25 25] could be one ima|cut.npy: the file is cut short; copy or download it"
+	want := "colour.npy: an array of shape [2 5 3] could be one ima|" +
+		"grey.npy: an array of shape [25 25] could be one ima|" +
+		"cut.npy: the file is cut short; copy or download it"
 	if got := strings.Join(faults, "|"); got != want {
 		t.Errorf("faults %s", got)
 	}

@@ -134,7 +134,8 @@ func TestOpenTest(t *testing.T) {
 	if got := score(f, "held out"); !reflect.DeepEqual(got.Examples, trained.Test) {
 		t.Errorf("a copy of the training data gives %v, want %v", got.Files, trained.Test.Files)
 	}
-	for folders, which := range map[string]string{"c": "all of", "C": "all of", "test/c": "all of", "train/c test/c": "test split", "train/c val/c": "test split"} {
+	for folders, which := range map[string]string{"c": "all of", "C": "all of",
+		"test/c": "all of", "train/c test/c": "test split", "train/c val/c": "test split"} {
 		if got := score(files{}.withImages(2, strings.Fields(folders)...), which); !slices.Equal(got.Labels,
 			[]int32{2, 2}) {
 			t.Errorf("%s has labels %v", folders, got.Labels)

@@ -48,7 +48,8 @@ func (im Images) CheckTrain(p *plan.Plan, picks []Pick, steps []Step) error {
 // CheckPredict returns an error unless p can predict these picks into logits.
 func (im Images) CheckPredict(p *plan.Plan, picks []Pick, logits []float32) error {
 	if classes := p.Network.Classes; p.PredictBatch == 0 || len(logits) != classes*len(picks) {
-		return fmt.Errorf("cannot predict %d logits for %d images of %d classes at batch %d", len(logits), len(picks), classes, p.PredictBatch)
+		return fmt.Errorf("cannot predict %d logits for %d images of %d classes at batch %d",
+			len(logits), len(picks), classes, p.PredictBatch)
 	}
 	return im.checkPicks(p, picks)
 }

@@ -86,9 +86,7 @@ def main() -> None:
             check=True,
         )
         for kernel in KERNELS:
-            symbol = (
-                f"--disassemble-symbols=github.com/nasgpu/nasgpu/internal/kernels/simd.{kernel}NEON.abi0"
-            )
+            symbol = f"--disassemble-symbols=github.com/nasgpu/nasgpu/internal/kernels/simd.{kernel}NEON.abi0"
             loops = list(
                 inner_loops(output("llvm-objdump" + o.llvm, "--no-show-raw-insn", symbol, binary))
             )

@@ -30,17 +30,22 @@ func benchCommand(ui *console) *cli.Command {
 		ArgsUsage:   "[MODEL]",
 		Description: "With a MODEL, it gives the milliseconds that one image takes, in the precision of predict.",
 		Flags: append([]cli.Flag{
-			&cli.StringFlag{Name: "arch", Usage: "time `ARCH` in place of the suite: a genome, JSON or model file, baseline or pbil-paper"},
+			&cli.StringFlag{Name: "arch",
+				Usage: "time `ARCH` in place of the suite: a genome, JSON or model file, baseline or pbil-paper"},
 			choiceFlag("family", "the suite: the papers' random genomes, or the networks that searches deliver",
 				"random", "delivered"),
 			&cli.StringSliceFlag{Name: "cases", Usage: "time only these `NAMES` of the suite; see --list"},
-			&cli.StringSliceFlag{Name: "tasks", Usage: "time only some `TASKS` of train, predict (batch 256) and predict1 (batch 1)"},
+			&cli.StringSliceFlag{Name: "tasks",
+				Usage: "time only some `TASKS` of train, predict (batch 256) and predict1 (batch 1)"},
 			inputFlag("each case's own"),
-			&cli.IntFlag{Name: "batch", Usage: "train on `N` images a step", DefaultText: "each case's own", Action: between("batch", 2, train.MaxBatch)},
+			&cli.IntFlag{Name: "batch", Usage: "train on `N` images a step", DefaultText: "each case's own",
+				Action: between("batch", 2, train.MaxBatch)},
 			width,
 			&cli.DurationFlag{Name: "time", Value: time.Second, Usage: "spend at least this `DURATION` on each figure"},
-			&cli.IntFlag{Name: "samples", Value: 3, Usage: "take the median of at least `N` samples", Action: between("samples", 1, 10_000)},
-			&cli.BoolFlag{Name: "profile", Usage: "also show a training step's time by kind of operator", DisableDefaultText: true},
+			&cli.IntFlag{Name: "samples", Value: 3, Usage: "take the median of at least `N` samples",
+				Action: between("samples", 1, 10_000)},
+			&cli.BoolFlag{Name: "profile", Usage: "also show a training step's time by kind of operator",
+				DisableDefaultText: true},
 			&cli.IntFlag{
 				Name: "candidates", Usage: "time whole searches of `N` random candidates, set-up included",
 				DefaultText: "none", Action: between("candidates", 1, 10_000),
@@ -49,7 +54,8 @@ func benchCommand(ui *console) *cli.Command {
 				Name: "images", Usage: "with --candidates, train each on `N` images", DefaultText: "the paper's",
 				Action: between("images", 2, 1_000_000),
 			},
-			&cli.BoolFlag{Name: "list", Usage: "list the cases without timing them; with --json, whole architectures", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "list", Usage: "list the cases without timing them; with --json, whole architectures",
+				DisableDefaultText: true},
 			choiceFlag("isa", "the CPU's instruction set", "auto", "avx512", "avx2", "neon", "go"),
 			seedFlag(), jsonFlag(),
 		}, deviceFlags()...),
@@ -205,7 +211,8 @@ func (b benchRun) timeNetwork(ctx context.Context, dev engine.Device, bc bench.C
 			r.Profile[kind] = took.Seconds()
 		}
 	}
-	return b.timePredictions(r, func(batch int) (bench.Rate, error) { return bench.TimePrediction(ctx, dev, bc, b.clock, batch) })
+	return b.timePredictions(r,
+		func(batch int) (bench.Rate, error) { return bench.TimePrediction(ctx, dev, bc, b.clock, batch) })
 }
 
 // timePredictions fills in the prediction figures that were asked for.

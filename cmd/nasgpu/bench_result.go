@@ -93,14 +93,16 @@ func writeProfile(w io.Writer, r benchResult) {
 	if len(r.Profile) == 0 {
 		return
 	}
-	kinds := slices.SortedFunc(maps.Keys(r.Profile), func(a, b string) int { return cmp.Compare(r.Profile[b], r.Profile[a]) })
+	kinds := slices.SortedFunc(maps.Keys(r.Profile),
+		func(a, b string) int { return cmp.Compare(r.Profile[b], r.Profile[a]) })
 	total := 0.0
 	for _, seconds := range r.Profile {
 		total += seconds
 	}
 	rows := [][]string{{fmt.Sprintf("%.24s on %s", r.Arch, r.Device), "A STEP", "SHARE"}}
 	for _, kind := range kinds {
-		rows = append(rows, []string{kind, withUnit(1000*r.Profile[kind], "ms"), fmt.Sprintf("%.1f%%", 100*r.Profile[kind]/total)})
+		rows = append(rows, []string{kind, withUnit(1000*r.Profile[kind], "ms"),
+			fmt.Sprintf("%.1f%%", 100*r.Profile[kind]/total)})
 	}
 	fmt.Fprintln(w)
 	writeTable(w, rows)
@@ -132,7 +134,8 @@ func listCases(ui *console, cases []bench.Case, withPANN bool) error {
 			return fmt.Errorf("%s: %w", bc.Name, err)
 		}
 		params, macs := nodes.Cost()
-		rows = append(rows, []string{bc.Name, bc.Network.Input.String(), strconv.Itoa(bc.Recipe.Batch), count(params), count(macs)})
+		rows = append(rows, []string{bc.Name, bc.Network.Input.String(), strconv.Itoa(bc.Recipe.Batch),
+			count(params), count(macs)})
 	}
 	if withPANN {
 		rows = append(rows, []string{pannCase, "28x28x1"})

@@ -48,7 +48,8 @@ func benchSearches(c *cli.Context, ui *console, o suite.Options) (err error) {
 	if c.Bool("list") {
 		rows := [][]string{{"CASE", "INPUT", "BATCH", "TRAIN", "VAL"}}
 		for _, s := range searches {
-			rows = append(rows, []string{s.Name, s.Networks[0].Input.String(), strconv.Itoa(s.Recipe.Batch), strconv.Itoa(s.Train), strconv.Itoa(s.Val)})
+			rows = append(rows, []string{s.Name, s.Networks[0].Input.String(), strconv.Itoa(s.Recipe.Batch),
+				strconv.Itoa(s.Train), strconv.Itoa(s.Val)})
 		}
 		return ui.result(map[string]any{"searches": searches}, func(w io.Writer) { writeTable(w, rows) })
 	}
@@ -62,7 +63,8 @@ func benchSearches(c *cli.Context, ui *console, o suite.Options) (err error) {
 		for _, dev := range devs {
 			info := dev.Info()
 			bar := ui.progress(s.Name + " on " + info.Name)
-			t, err := bench.TimeSearch(c.Context, dev, s, func(finished int) { bar.set(float64(finished), float64(len(s.Networks)), "") })
+			t, err := bench.TimeSearch(c.Context, dev, s,
+				func(finished int) { bar.set(float64(finished), float64(len(s.Networks)), "") })
 			bar.close()
 			if err != nil {
 				return errors.Join(printThroughput(ui, o.Seed, results), fmt.Errorf("%s on %s: %w", s.Name, info.Name, err))

@@ -9,7 +9,8 @@ import (
 )
 
 func ExampleRead() {
-	t, err := table.Read(strings.NewReader("Harvest 2024\n\nmass;sugar;grade\n1,5;12;good\n2,25;NA;poor\n"), table.Options{})
+	t, err := table.Read(strings.NewReader("Harvest 2024\n\nmass;sugar;grade\n1,5;12;good\n2,25;NA;poor\n"),
+		table.Options{})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -155,7 +155,8 @@ func rows(header, kinds string) string {
 		var cells []string
 		for _, kind := range kinds {
 			cells = append(cells, map[rune]string{
-				'r': fmt.Sprint(float64(i*7%13) + 0.5), 'c': strconv.Itoa(i % 3), 'k': strconv.Itoa(i % 9), 't': "t" + strconv.Itoa(i%3),
+				'r': fmt.Sprint(float64(i*7%13) + 0.5), 'c': strconv.Itoa(i % 3), 'k': strconv.Itoa(i % 9),
+				't': "t" + strconv.Itoa(i%3),
 				'n': strconv.Itoa(i + 1), 'p': strconv.Itoa(i * 7 % 40), 'g': strconv.Itoa(i * i), 'u': "name" + strconv.Itoa(i),
 				'l': strconv.Itoa(100_000 + i*7919%1000), '=': "same",
 			}[kind])
@@ -171,7 +172,8 @@ func TestLabel(t *testing.T) {
 		want          int // 0 if the user must say
 	}{
 		{"", "rrt", 3}, {"", "rrr", 3}, {"", "lkkc", 4}, {"a,b,c,note", "rrc=", 3}, {"a,b,c,id", "rrtn", 3},
-		{"a,Class,c", "rcr", 2}, {"species,island,sex", "ttt", 1}, {"class,a,label", "crc", 3}, {"Letter,1,2,3,4", "tkkkk", 1},
+		{"a,Class,c", "rcr", 2}, {"species,island,sex", "ttt", 1}, {"class,a,label", "crc", 3},
+		{"Letter,1,2,3,4", "tkkkk", 1},
 		{"", "trr", 0}, {"", "trt", 0}, {"", "crr", 0}, {"", "rtr", 0}, {"", "ckk", 0}, {"a,b,c", "rr_", 0},
 	} {
 		got, err := read(t, rows(c.header, c.kinds), Options{}).Label()
@@ -183,7 +185,8 @@ func TestLabel(t *testing.T) {
 
 func TestNamesRows(t *testing.T) {
 	for _, c := range []struct{ header, kinds, want string }{
-		{",a,b,c,d,e,f", "nrktpug", "1 5 6"}, {"a,patient_id,sampleID,id,valid", "glgcg", "1 2 3"}, {"", "llc", "1"}, {"price,b", "lc", ""},
+		{",a,b,c,d,e,f", "nrktpug", "1 5 6"}, {"a,patient_id,sampleID,id,valid", "glgcg", "1 2 3"},
+		{"", "llc", "1"}, {"price,b", "lc", ""},
 	} {
 		var got []string
 		for _, column := range read(t, rows(c.header, c.kinds), Options{}).Columns {
@@ -200,7 +203,8 @@ func TestNamesRows(t *testing.T) {
 func TestFind(t *testing.T) {
 	table := read(t, rows("Petal.Length,1,2,x,x,label", "rkkrrt"), Options{})
 	for spec, want := range map[string]string{
-		"petal_length": "column 1", "4": "column 4", "first": "column 1", "last": "column 6", "#2": "column 2", "name:2": "column 3",
+		"petal_length": "column 1", "4": "column 4", "first": "column 1", "last": "column 6",
+		"#2": "column 2", "name:2": "column 3",
 		"2": `"2" may mean`, "x": `"x" may mean`, "0": `there is no column "0"`, "7": "there is no", "": "there is no",
 	} {
 		c, err := table.Find(spec)
@@ -251,7 +255,8 @@ func TestNumbersSurviveAnyForm(t *testing.T) {
 }
 
 func TestAnyTextGivesATableOrAnError(t *testing.T) {
-	pieces := rapid.SampledFrom([]string{",", ",", ";", "\t", "\n", "\n", "\n", `"`, "1", "2.5", "a", "id", "NA", " ", "#", "\r"})
+	pieces := rapid.SampledFrom([]string{",", ",", ";", "\t", "\n", "\n", "\n", `"`, "1",
+		"2.5", "a", "id", "NA", " ", "#", "\r"})
 	rapid.Check(t, func(t *rapid.T) {
 		for range 30 {
 			table, err := Read(strings.NewReader(strings.Join(rapid.SliceOfN(pieces, 0, 30).Draw(t, "text"), "")), Options{})

@@ -29,14 +29,16 @@ func Parse(file []byte) (*Network, error) {
 		return nil, locate(text, err)
 	}
 	if head.Version > Version {
-		return nil, fmt.Errorf("the architecture has format version %d and this nasgpu reads up to %d; upgrade nasgpu", head.Version, Version)
+		return nil, fmt.Errorf("the architecture has format version %d and this nasgpu reads up to %d; upgrade nasgpu",
+			head.Version, Version)
 	}
 	if len(head.Layers) == 0 {
 		return nil, errors.New(`the architecture has no "layers"`)
 	}
 	for i, layer := range head.Layers {
 		if err := decodeStrictly(bytes.NewReader(layer), &Layer{}); err != nil {
-			return nil, fmt.Errorf("layer %d: %w", i, reword(err, "name, op, from, kernel, stride, padding, channels, rate, init and frozen"))
+			return nil, fmt.Errorf("layer %d: %w", i,
+				reword(err, "name, op, from, kernel, stride, padding, channels, rate, init and frozen"))
 		}
 	}
 	n := &Network{}
@@ -66,7 +68,8 @@ func locate(text []byte, err error) error {
 	} else if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		offset = mistyped.Offset
 	}
-	if err = reword(err, "version, genome, input, classes and layers"); offset == 0 {
+	err = reword(err, "version, genome, input, classes and layers")
+	if offset == 0 {
 		return err
 	}
 	return fmt.Errorf("line %d: %w", 1+bytes.Count(text[:offset], []byte("\n")), err)
@@ -85,7 +88,9 @@ func reword(err error, fields string) error {
 		return fmt.Errorf("found a JSON %s in place of an object, whose fields are %s", mistyped.Value, fields)
 	}
 	want := map[reflect.Kind]string{
-		reflect.Int: "a whole number", reflect.Float64: "a number", reflect.Slice: "a list in [ ]", reflect.Bool: "true or false",
+		reflect.Int: "a whole number", reflect.Float64: "a number", reflect.Slice: "a list in [ ]",
+		reflect.Bool: "true or false",
 	}[mistyped.Type.Kind()]
-	return fmt.Errorf("%q takes %s, not the JSON %s", strings.ToLower(mistyped.Field), cmp.Or(want, "text in quotes"), mistyped.Value)
+	return fmt.Errorf("%q takes %s, not the JSON %s", strings.ToLower(mistyped.Field),
+		cmp.Or(want, "text in quotes"), mistyped.Value)
 }

@@ -68,7 +68,8 @@ func (n *Network) Resolve() (Nodes, error) {
 		return nil, nodes[i].fault(errors.New("no later layer uses its output"))
 	}
 	if last.Out != (Shape{1, 1, n.Classes}) {
-		return nil, last.fault(fmt.Errorf(`gives %v, not one value for each of %d classes; end with just {"op": "dense"}`, last.Out, n.Classes))
+		return nil, last.fault(fmt.Errorf(`gives %v, not one value for each of %d classes; end with just {"op": "dense"}`,
+			last.Out, n.Classes))
 	}
 	if !last.Learns {
 		return nil, errors.New("the network has no layer with weights to train")

@@ -109,7 +109,8 @@ func (ns Nodes) PeakValues() (peak int64) {
 			}
 		}
 		inPlace := freed > 0 && (n.Op == BatchNorm || n.Op.Activates() || n.Op == Dropout || n.Op == Add)
-		if held += int64(n.Out.Size()); !inPlace {
+		held += int64(n.Out.Size())
+		if !inPlace {
 			peak = max(peak, held)
 		}
 		held -= freed

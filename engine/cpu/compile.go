@@ -40,7 +40,8 @@ type compiler struct {
 
 func newCompiler(s *session, step plan.Step) *compiler {
 	w := step.Workspace()
-	return &compiler{session: s, scratch: s.space(w.Scratch), keep: s.space(w.Keep), fixed: s.space(w.Fixed), own: space{base: s.privates.At}}
+	return &compiler{session: s, scratch: s.space(w.Scratch), keep: s.space(w.Keep),
+		fixed: s.space(w.Fixed), own: space{base: s.privates.At}}
 }
 
 // privateBytes returns how much private memory a plan needs for each worker.
@@ -125,7 +126,8 @@ func (c *compiler) add(kind string, count func() int, do task) {
 
 // addPerImage appends a phase with so many tasks for each image of the batch in hand.
 func (c *compiler) addPerImage(kind string, tasks int, do task) {
-	c.phases = append(c.phases, phase{kind: kind, count: func() int { return c.batch() * tasks }, task: do, perImage: tasks})
+	c.phases = append(c.phases,
+		phase{kind: kind, count: func() int { return c.batch() * tasks }, task: do, perImage: tasks})
 }
 
 // prepare appends a phase that reads only weights, and writes to what derived returned.
@@ -141,7 +143,8 @@ func (c *compiler) derived(training bool) *space {
 	return &c.fixed
 }
 
-// private returns memory with a row for each worker. It lies outside the arena, so that it stays in that worker's cache.
+// private returns memory with a row for each worker.
+// It lies outside the arena, so that it stays in that worker's cache.
 func (c *compiler) private(bytes int) simd.Rows {
 	return simd.Rows{At: c.own.take(bytes), Stride: c.privates.Stride}
 }

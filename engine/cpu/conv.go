@@ -69,9 +69,13 @@ func cheapest(k simd.Kernels, s *plan.Conv) (best tiling) {
 	return best
 }
 
-// The estimates are for a core that starts two vector multiplications a cycle. These are the cycles that
-// it takes to move a vector to or from memory, to call a kernel, to copy a vector of a tile, and to start a pass's extra phases.
-const moveCycles, callCycles, copyCycles, phaseCycles = 8, 200, 4, 20_000
+// The estimates are in cycles of a core that starts two vector multiplications in each.
+const (
+	moveCycles  = 8      // to move a vector to or from memory
+	callCycles  = 200    // to call a kernel
+	copyCycles  = 4      // to copy a vector of a tile
+	phaseCycles = 20_000 // to start a Fourier pass's extra phases
+)
 
 func directCycles(k simd.Kernels, s *plan.Conv) float64 {
 	taps := func(axis slide) (n float64) {
@@ -81,8 +85,9 @@ func directCycles(k simd.Kernels, s *plan.Conv) float64 {
 		return n
 	}
 	down, across := slides(s.Window, s.X, s.Y)
-	vectors := float64(s.X.C/perWord(k)) * float64(s.Y.C/k.ISA.Lanes())  // of weights, per tap
-	images := float64(s.X.N) + 4*float64(s.KW)/float64(max(s.KW, s.X.W)) // products at the edges have a row per image, and may be too short
+	vectors := float64(s.X.C/perWord(k)) * float64(s.Y.C/k.ISA.Lanes()) // of weights, per tap
+	// Products at the edges have a row per image, and may be too short.
+	images := float64(s.X.N) + 4*float64(s.KW)/float64(max(s.KW, s.X.W))
 	product, weights := images*taps(down)*taps(across)*vectors/2, float64(s.KH*s.KW)*vectors*moveCycles
 	if unfolds(s) {
 		product = float64(s.Y.Rows()*s.KH*s.KW) * vectors / 2
@@ -112,7 +117,8 @@ func fourierCycles(k simd.Kernels, s *plan.Conv, t tiling) float64 {
 	}
 	arithmetic := 1.15 * float64((y.period*x.period+1)/2) * in * out / lanes * multiplications / 2
 	product := max(arithmetic, (in+out)/lanes*traffic)*tiles + frequencies*callCycles + phaseCycles
-	maps := tiles / lanes * (in*transform(y.window(true), x.window(true), 2*copies) + out*transform(y.tile, x.tile, copies))
+	analysis, synthesis := transform(y.window(true), x.window(true), 2*copies), transform(y.tile, x.tile, copies)
+	maps := tiles / lanes * (in*analysis + out*synthesis)
 	if s.Training {
 		return 3*product + 2*maps + weightTransforms*in*out/lanes*transform(s.KH, s.KW, 0)
 	}

@@ -52,7 +52,8 @@ func (c *compiler) dense(s *plan.Dense) {
 	pack := func(worker, row, block, slab int) {
 		column, width := piece(out, slabOutputs, block)
 		first, depth := piece(in, slabInputs, slab)
-		transposeWeights(k, simd.Rows{At: packed.Row(row), Stride: 4 * width}, shifted(weights.From(column), 4*first), width, depth, strip.Row(worker))
+		transposeWeights(k, simd.Rows{At: packed.Row(row), Stride: 4 * width},
+			shifted(weights.From(column), 4*first), width, depth, strip.Row(worker))
 	}
 	if s.Training {
 		packed = c.private(slabBytes)
@@ -114,7 +115,8 @@ func (c *compiler) denseGrad(s *plan.DenseGrad) {
 		k.Multiply(&simd.Product{
 			A: dyWords.At, B: b.At, C: unsafe.Add(gradients.At, 4*first), M: out, N: width, K: depth, Segments: 1,
 			ARow: 4, CRow: gradients.Stride, AStep: dyWords.Stride, BStep: stride, Float: true,
-			Next: simd.Next{shifted(weights, 4*first).Prefetch(0, out, 4*width), shifted(dx, first*size).Prefetch(0, images, width*size)},
+			Next: simd.Next{shifted(weights, 4*first).Prefetch(0, out, 4*width),
+				shifted(dx, first*size).Prefetch(0, images, width*size)},
 		})
 		if dx.At == nil {
 			return
@@ -123,7 +125,8 @@ func (c *compiler) denseGrad(s *plan.DenseGrad) {
 		k.Multiply(&simd.Product{
 			A: dy.At, B: b.At, C: unsafe.Add(dx.At, first*size), M: images, N: width, K: out / perWord(k), Segments: 1,
 			ARow: dy.Stride, CRow: dx.Stride, AStep: 4, BStep: stride,
-			Next: simd.Next{shifted(gradients, 4*(first+width)).Prefetch(0, out, 4*width), shifted(x, (first+width)*size).Prefetch(0, images, width*size)},
+			Next: simd.Next{shifted(gradients, 4*(first+width)).Prefetch(0, out, 4*width),
+				shifted(x, (first+width)*size).Prefetch(0, images, width*size)},
 		})
 	})
 }

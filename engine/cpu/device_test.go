@@ -181,7 +181,8 @@ func TestCostModel(t *testing.T) {
 		{32, 128, 7, 2, false, false},
 		{32, 4, 7, 1, false, false},
 	} {
-		x, y := plan.View{N: 128, H: c.side, W: c.side, C: c.in}, plan.View{N: 128, H: c.side / c.stride, W: c.side / c.stride, C: 128}
+		x := plan.View{N: 128, H: c.side, W: c.side, C: c.in}
+		y := plan.View{N: 128, H: c.side / c.stride, W: c.side / c.stride, C: 128}
 		window := arch.Window{KH: c.kernel, KW: c.kernel, Stride: c.stride, Top: c.kernel / 2, Left: c.kernel / 2}
 		got := cheapest(simd.Kernels{ISA: simd.AVX512, BF16: true}, &plan.Conv{Window: window, X: x, Y: y, Training: true})
 		if got.down > 0 != c.fourier || got.down > 1 != c.tiled {

@@ -105,7 +105,8 @@ func (s *sweep) prefetch(n, y int) simd.Next {
 	return simd.Next{rows(&s.source, s.rows[y].from, s.rows[y].count), rows(&s.add, y, 1), rows(&s.result, y, 1)}
 }
 
-// sweep's task is one row of a block of images. Each product runs along the row or across the images, whichever is longer.
+// sweep's task is one row of a block of images.
+// Each product runs along the row or across the images, whichever is longer.
 func (d direct) sweep(kind string, s sweep) {
 	words := s.source.c / perWord(d.kernels)
 	block := tileRows * ints.CeilDiv(taskValues/tileRows, s.result.w*(s.source.c+s.result.c))
@@ -135,7 +136,8 @@ func (d direct) sweep(kind string, s sweep) {
 			}
 			p.M, p.ARow, p.CRow = images, s.source.image, s.result.image
 			if d.area > 1 {
-				p.Next = simd.Next{s.source.prefetch(first+images, images), s.add.prefetch(first+images, images), s.result.prefetch(first+images, images)}
+				p.Next = simd.Next{s.source.prefetch(first+images, images), s.add.prefetch(first+images, images),
+					s.result.prefetch(first+images, images)}
 			}
 			for x := range r.cells {
 				multiply(first, r.first+x*r.period, r.from+x*r.fromShift)

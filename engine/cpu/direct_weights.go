@@ -34,14 +34,17 @@ func (d direct) weightGradient(g *plan.ConvGrad) {
 		for unit, end := share(units, parts, i/splits); unit < end; unit++ {
 			first, n := piece(images, block, unit/dy.h)
 			down := rows[unit%dy.h]
-			k.Words(&simd.Pack{From: simd.Rows{At: dy.cell(first, unit%dy.h, 0), Stride: dy.image}, To: b, Rows: n, Columns: dy.w * dy.c})
+			k.Words(&simd.Pack{From: simd.Rows{At: dy.cell(first, unit%dy.h, 0), Stride: dy.image},
+				To: b, Rows: n, Columns: dy.w * dy.c})
 			p := simd.Product{
 				A: a.At, B: b.At, M: taps, N: dy.c, ARow: 4, CRow: 4 * dy.c, Float: true,
 				K: dy.w, AStep: perWord(k) * d.across.stride * x.pixel, BStep: 4 * dy.c,
 				Segments: ints.CeilDiv(n, perWord(k)), ASegment: xRow, BSegment: dyRow,
 			}
-			if p.Segments > p.K {
-				p.K, p.AStep, p.BStep, p.Segments, p.ASegment, p.BSegment = p.Segments, p.ASegment, p.BSegment, p.K, p.AStep, p.BStep
+			if p.Segments > p.K { // The longer loop goes inside.
+				p.K, p.Segments = p.Segments, p.K
+				p.AStep, p.ASegment = p.ASegment, p.AStep
+				p.BStep, p.BSegment = p.BSegment, p.BStep
 			}
 			if next := unit%dy.h + 1; next < dy.h {
 				fresh := simd.Rows{At: x.cell(0, rows[next].from+max(0, rows[next].count-s.Stride), 0), Stride: x.image}

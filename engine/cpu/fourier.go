@@ -66,7 +66,8 @@ func (f fourier) maps(v, add plan.View, s spectrum, input bool) *transform {
 	if !input {
 		y.halo, x.halo = 0, 0
 	}
-	return &transform{compiler: f.compiler, format: f.kernels, maps: f.grid(v), addend: f.grid(add), spectrum: s, y: y, x: x}
+	return &transform{compiler: f.compiler, format: f.kernels, maps: f.grid(v),
+		addend: f.grid(add), spectrum: s, y: y, x: x}
 }
 
 // weights returns the transform between kernels and a spectrum.
@@ -150,8 +151,11 @@ func (f fourier) backward(g *plan.ConvGrad) {
 	var w spectrum
 	if f.keepsWeights() {
 		w = f.spectrum(&kept, f.frequencies, out, in)
-	} else if w = f.spectrum(&f.scratch, f.frequencies, out, in); g.DX.Present() {
-		f.eachFilter(f.turned(engine.Weights, w).analysis())
+	} else {
+		w = f.spectrum(&f.scratch, f.frequencies, out, in)
+		if g.DX.Present() {
+			f.eachFilter(f.turned(engine.Weights, w).analysis())
+		}
 	}
 
 	// Each product reads what the other overwrites, so the smaller result waits in private memory.

@@ -63,7 +63,8 @@ func (n *norm) sweep(pass normPass, args *simd.Norm, p patch) {
 	}
 }
 
-// apply appends the pass that writes the map y. Only the forward pass can be part of an epilogue, and so see some channels.
+// apply appends the pass that writes the map y.
+// Only the forward pass can be part of an epilogue, and so see some channels.
 func (n *norm) apply(kind string, pass normPass, y plan.View) {
 	n.elementwise(kind, y, func(p patch) {
 		args := n.Norm

@@ -10,7 +10,8 @@ import (
 const taskValues = 1 << 14
 
 func (c *compiler) pointwise(s *plan.Pointwise) {
-	all := simd.Pointwise{X: c.pixels(s.X), Y: c.pixels(s.Y), Gate: c.pixels(s.Gate), Add: c.pixels(s.Add), Channels: s.Y.C}
+	all := simd.Pointwise{X: c.pixels(s.X), Y: c.pixels(s.Y), Gate: c.pixels(s.Gate),
+		Add: c.pixels(s.Add), Channels: s.Y.C}
 	all.Smooth = s.Gating == plan.Sigmoid || s.Gating == plan.SiLUSlope
 	all.Capped = s.Gating == plan.Capped || s.Gating == plan.CappedSlope
 	all.Slope = s.Gating == plan.SiLUSlope || s.Gating == plan.CappedSlope
@@ -45,6 +46,7 @@ func fill(k simd.Kernels, y, add simd.Rows, n, channels int) {
 // sumParts adds up n rows of float32 from each of several parts, into those of the first.
 func sumParts(k simd.Kernels, first simd.Rows, n, columns, parts, partBytes int) {
 	if parts > 1 {
-		k.Float().WindowSum(&simd.Window{X: first, Y: first, Lines: 1, Pixels: n, Channels: columns, Height: 1, Width: parts, Right: partBytes, Scale: 1})
+		k.Float().WindowSum(&simd.Window{X: first, Y: first, Lines: 1, Pixels: n, Channels: columns,
+			Height: 1, Width: parts, Right: partBytes, Scale: 1})
 	}
 }

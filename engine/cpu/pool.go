@@ -44,7 +44,8 @@ func (p *pooling) window(w *simd.Window, n int, y, x *run) {
 	w.Add = simd.Rows{At: p.add.cell(n, y.first, x.first), Stride: w.Y.Stride}
 	w.Lines, w.XLine, w.YLine = y.cells, y.fromShift*p.source.row, y.period*p.result.row
 	w.Pixels, w.Channels, w.Down, w.Right = x.cells, p.result.c, p.source.row, p.source.pixel
-	if w.Height, w.Width, w.Scale = y.count, x.count, 1; x.count == 0 {
+	w.Height, w.Width, w.Scale = y.count, x.count, 1
+	if x.count == 0 {
 		w.Height = 0
 	}
 }
@@ -58,7 +59,8 @@ func (p *pooling) crossings(band int, visit func(y, x *run)) {
 	}
 }
 
-// winners returns where a maximum that is being trained keeps the origins of its results. A cell's name is its index in its image.
+// winners returns where a maximum that is being trained keeps the origins of its results.
+// A cell's name is its index in its image.
 func (c *compiler) winners(s *plan.Pool, kept *space) grid {
 	g := grid{pixel: 4 * s.Y.C, row: 4 * s.Y.C * s.Y.W, image: 4 * s.Y.C * s.Y.W * s.Y.H}
 	if s.Max && s.Training {

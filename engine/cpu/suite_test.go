@@ -40,7 +40,8 @@ func eachKernels(t *testing.T, test func(*testing.T, Options)) {
 	}
 }
 
-// forced makes a device use one tiling wherever it can. Elsewhere it convolves directly, or unfolds if the tiles are several.
+// forced makes a device use one tiling wherever it can.
+// Elsewhere it convolves directly, or unfolds if the tiles are several.
 func forced(d *Device, t tiling) *Device {
 	d.choose = func(k simd.Kernels, s *plan.Conv) tiling {
 		switch {

@@ -86,7 +86,9 @@ type tile struct {
 }
 
 func (t *transform) tile(worker, index, block int) tile {
-	in, p := index%(t.y.tiles*t.x.tiles), tile{index: index, image: index / (t.y.tiles * t.x.tiles), terms: t.terms.Row(worker)}
+	tiles := t.y.tiles * t.x.tiles
+	in := index % tiles
+	p := tile{index: index, image: index / tiles, terms: t.terms.Row(worker)}
 	p.top, p.left = in/t.x.tiles*t.y.tile-t.y.halo, in%t.x.tiles*t.x.tile-t.x.halo
 	p.channel, p.channels = piece(t.maps.c, t.block, block)
 	if p.top < 0 || p.left < 0 || p.top+t.h > t.maps.h || p.left+t.w > t.maps.w {
@@ -115,7 +117,8 @@ func (t *transform) prefetch(g grid, p *tile, half int) simd.Region {
 	if g.relay.active() {
 		return simd.Region{}
 	}
-	if g = t.window(g, p); t.x.tiles > 1 {
+	g = t.window(g, p)
+	if t.x.tiles > 1 {
 		first, end := share(t.h, 2, half)
 		return simd.Rows{At: g.at, Stride: g.row}.Prefetch(first, end-first, t.w*g.pixel)
 	}
@@ -129,7 +132,8 @@ func (t *transform) copy(to, from, add grid, h, w, channels int) {
 			copy(slice[byte](to.cell(0, y, 0), w*to.pixel), slice[byte](from.cell(0, y, 0), w*to.pixel))
 			continue
 		}
-		t.format.Pointwise(&simd.Pointwise{X: from.from(0, y, 0), Y: to.from(0, y, 0), Add: add.from(0, y, 0), Rows: w, Channels: channels})
+		t.format.Pointwise(&simd.Pointwise{X: from.from(0, y, 0), Y: to.from(0, y, 0),
+			Add: add.from(0, y, 0), Rows: w, Channels: channels})
 	}
 }
 
@@ -139,19 +143,22 @@ func (t *transform) passes(p *tile, g grid) (rows, columns simd.Transform) {
 	v, row := 4*lanes, t.termRow()
 	plane := t.x.frequencies() * row
 	rows = simd.Transform{
-		From:   simd.Quads{At: g.at, Mate: (t.w - 1) * g.pixel, Twin: g.row, Step: g.pixel, MateStep: -g.pixel, Vector: lanes * t.format.ElementBytes(), Next: 2 * g.row},
+		From: simd.Quads{At: g.at, Mate: (t.w - 1) * g.pixel, Twin: g.row, Step: g.pixel,
+			MateStep: -g.pixel, Vector: lanes * t.format.ElementBytes(), Next: 2 * g.row},
 		To:     simd.Quads{At: p.terms, Mate: v, Twin: 2 * v, Step: row, MateStep: row, Vector: plane, Next: 4 * v},
 		Radix2: radix2(t.kernels, t.w, t.x.period),
 		Table:  &t.xTable[0], In: (t.w + 1) / 2, Out: t.x.frequencies(), Count: t.h, Vectors: p.channels / lanes,
 	}
 	columns = simd.Transform{
-		From: simd.Quads{At: p.terms, Mate: (t.h - 1) * 2 * v, Twin: v, Step: 2 * v, MateStep: -2 * v, Vector: plane, Next: row},
+		From: simd.Quads{At: p.terms, Mate: (t.h - 1) * 2 * v, Twin: v, Step: 2 * v,
+			MateStep: -2 * v, Vector: plane, Next: row},
 		To: simd.Quads{
 			At: unsafe.Add(s.at, p.index*s.row+4*p.channel), Mate: s.frequency, Twin: s.imag,
 			Step: 2 * s.frequency, MateStep: 2 * s.frequency, Vector: v, Next: 2 * t.y.frequencies() * s.frequency,
 		},
 		Radix2: radix2(t.kernels, t.h, t.y.period),
-		Table:  &t.yTable[0], In: (t.h + 1) / 2, Out: t.y.frequencies(), Count: t.x.frequencies(), Vectors: rows.Vectors, Stream: s.stream,
+		Table:  &t.yTable[0], In: (t.h + 1) / 2, Out: t.y.frequencies(), Count: t.x.frequencies(),
+		Vectors: rows.Vectors, Stream: s.stream,
 	}
 	return rows, columns
 }
@@ -229,7 +236,8 @@ func (t *transform) synthesise(p, next *tile, to grid, add unsafe.Pointer) {
 		bytes += s.imag
 	}
 	columns.Next = simd.Next{source.Prefetch(0, early, bytes), t.prefetch(t.maps, next, 0), t.prefetch(t.addend, next, 0)}
-	rows.Next = simd.Next{source.Prefetch(early, frequencies-early, bytes), t.prefetch(t.maps, next, 1), t.prefetch(t.addend, next, 1)}
+	rows.Next = simd.Next{source.Prefetch(early, frequencies-early, bytes),
+		t.prefetch(t.maps, next, 1), t.prefetch(t.addend, next, 1)}
 	columns.From, columns.To, columns.In, columns.Out = columns.To, columns.From, columns.Out, columns.In
 	t.kernels.SynthesiseColumns(&columns)
 	rows.From, rows.To, rows.In, rows.Out, rows.Add = rows.To, rows.From, rows.Out, rows.In, add

@@ -61,7 +61,8 @@ func TestOpenChoosesAndSaysWhy(t *testing.T) {
 		if err != nil {
 			why = err.Error()
 		}
-		if got := strings.Join(names, " "); got != c.want || (err != nil) != (c.want == "") || !strings.Contains(why, c.says) {
+		if got := strings.Join(names, " "); got != c.want || (err != nil) != (c.want == "") ||
+			!strings.Contains(why, c.says) {
 			t.Errorf("%+v: got %q because %q", c, got, why)
 		}
 		if err := Close(devs); err != nil || opened != 0 {
@@ -76,7 +77,8 @@ func TestCPUTakesTheOptions(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer devs[0].Close()
-	if info := devs[0].Info(); info.Slots != 3 || info.Precision != engine.FP32 || !strings.Contains(info.Hardware, ", go,") {
+	if info := devs[0].Info(); info.Slots != 3 || info.Precision != engine.FP32 ||
+		!strings.Contains(info.Hardware, ", go,") {
 		t.Errorf("got %+v, want 3 slots and plain Go kernels", info)
 	}
 }
@@ -92,7 +94,8 @@ func TestReopenKeepsTheOptions(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer again.Close()
-	if got, want := again.(opened).options, (Options{Precision: engine.FP32, Slots: 3, ISA: "go", NoGraphs: true}); got != want {
+	if got, want := again.(opened).options, (Options{Precision: engine.FP32, Slots: 3,
+		ISA: "go", NoGraphs: true}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

@@ -15,7 +15,8 @@ func countCards() (int, error) {
 
 func openCard(ordinal int, o Options) (engine.Device, error) {
 	dev, err := cuda.Open(ordinal, cuda.Options{
-		Precision: o.Precision, Deterministic: o.Deterministic, Slots: o.Slots, NoGraphs: o.NoGraphs, SimplePlans: o.SimplePlans,
+		Precision: o.Precision, Deterministic: o.Deterministic, Slots: o.Slots, NoGraphs: o.NoGraphs,
+		SimplePlans: o.SimplePlans,
 	})
 	if err != nil {
 		return nil, err

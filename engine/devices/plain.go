@@ -19,7 +19,8 @@ func openCard(int, Options) (engine.Device, error) { return nil, plainBuild(os.D
 func plainBuild(root fs.FS) error {
 	for _, path := range []string{"proc/driver/nvidia/version", "dev/nvidiactl", "usr/lib/wsl/lib/libcuda.so.1"} {
 		if _, err := fs.Stat(root, path); err == nil {
-			return errors.New("this machine has an NVIDIA card, but this build is for the CPU only; scripts/build-gpu.sh makes the GPU build (see docs/install.md)")
+			return errors.New("this machine has an NVIDIA card, but this build is for the CPU only; " +
+				"scripts/build-gpu.sh makes the GPU build (see docs/install.md)")
 		}
 	}
 	return errors.New("this build is for the CPU only, and no NVIDIA driver is installed")

@@ -67,7 +67,8 @@ func assignChannels(layers arch.Nodes, layout Layout) (map[*arch.Node]Channels, 
 	channelsOf(layers[len(layers)-1])
 
 	// A concatenation is wider than its parts, so in this order the parts are settled first.
-	for _, n := range slices.SortedStableFunc(slices.Values(layers), func(a, b *arch.Node) int { return a.Out.C - b.Out.C }) {
+	for _, n := range slices.SortedStableFunc(slices.Values(layers),
+		func(a, b *arch.Node) int { return a.Out.C - b.Out.C }) {
 		if n.Op != arch.Concat {
 			continue
 		}

@@ -197,7 +197,8 @@ func (p *program) lowerForward(n *arch.Node) error {
 // norm takes in a following activation, and writes straight into a following concatenation.
 func (p *program) norm(n *arch.Node, x View, training bool) *Norm {
 	params := p.params[n]
-	s := &Norm{X: x, Y: p.newView(n), Gain: params[0], Shift: params[1], Mean: params[2], Variance: params[3], Training: training}
+	s := &Norm{X: x, Y: p.newView(n), Gain: params[0], Shift: params[1], Mean: params[2],
+		Variance: params[3], Training: training}
 	if readers := p.readers[n]; len(readers) > 0 && p.fused(readers[0]) {
 		s.Activation, n = readers[0].Op, readers[0]
 	}

@@ -94,7 +94,8 @@ func (p *Param) seenBy(filter int) []int32 {
 	}
 	channels, first := slices.Clone(p.In.Index), filter/(p.Out.Real/p.Groups)*p.Span()
 	for i := range channels {
-		if channels[i] -= int32(first); int(channels[i]) >= p.Span() {
+		channels[i] -= int32(first)
+		if int(channels[i]) >= p.Span() {
 			channels[i] = -1
 		}
 	}

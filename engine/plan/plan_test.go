@@ -42,19 +42,23 @@ const (
 		{"op": "batchnorm", "from": ["b"]}, {"op": "relu"},
 		{"name": "c", "op": "conv", "kernel": 7, "channels": 9},
 		{"op": "add", "from": ["c", "skip"]}`
-	frozen = `{"op": "conv", "kernel": 3, "channels": 5, "frozen": true}, {"op": "batchnorm", "frozen": true}, {"op": "silu"},
+	frozen = `{"op": "conv", "kernel": 3, "channels": 5, "frozen": true},
+		{"op": "batchnorm", "frozen": true}, {"op": "silu"},
 		{"op": "maxpool", "kernel": 2}, {"op": "conv", "kernel": 3, "channels": 5}, {"op": "batchnorm"}, {"op": "silu"}`
 	branches = `{"name": "a", "op": "conv", "kernel": 3, "channels": 12},
-		{"op": "avgpool", "kernel": 3}, {"op": "conv", "kernel": 1, "channels": 3}, {"op": "batchnorm"}, {"name": "b", "op": "relu"},
+		{"op": "avgpool", "kernel": 3}, {"op": "conv", "kernel": 1, "channels": 3},
+			{"op": "batchnorm"}, {"name": "b", "op": "relu"},
 		{"op": "conv", "kernel": 3, "channels": 5, "from": ["a"]}, {"op": "batchnorm"}, {"name": "c", "op": "relu"},
 		{"op": "concat", "from": ["b", "c"]}, {"op": "dropout", "rate": 0.5}`
 )
 
 func TestAddsActivationsConcatenationsAndFrozenGradientsCostNoSteps(t *testing.T) {
 	for layers, want := range map[string]string{
-		skips:    "Feed Conv Pool Pool Conv Norm Conv Dense Output DenseGrad ConvGrad NormGrad ConvGrad PoolGrad PoolGrad ConvGrad Update",
-		branches: "Feed Conv Conv Pool Norm Conv Norm Pointwise Dense Output DenseGrad Pointwise NormGrad ConvGrad NormGrad PoolGrad ConvGrad ConvGrad Update",
-		frozen:   "Feed Conv Norm Pool Conv Norm Dense Output DenseGrad NormGrad ConvGrad Update",
+		skips: "Feed Conv Pool Pool Conv Norm Conv Dense Output " +
+			"DenseGrad ConvGrad NormGrad ConvGrad PoolGrad PoolGrad ConvGrad Update",
+		branches: "Feed Conv Conv Pool Norm Conv Norm Pointwise Dense Output " +
+			"DenseGrad Pointwise NormGrad ConvGrad NormGrad PoolGrad ConvGrad ConvGrad Update",
+		frozen: "Feed Conv Norm Pool Conv Norm Dense Output DenseGrad NormGrad ConvGrad Update",
 	} {
 		p, err := planOf(layers)
 		if err != nil {
@@ -81,7 +85,8 @@ func TestMuonTakesOnlyNormalisedConvolutionsOfMaps(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	p, err := plan.New(net, target{}, plan.Options{Batch: 2, Mean: []float32{0}, Std: []float32{1}, Optimizer: plan.Optimizer{Rule: plan.Muon}})
+	p, err := plan.New(net, target{},
+		plan.Options{Batch: 2, Mean: []float32{0}, Std: []float32{1}, Optimizer: plan.Optimizer{Rule: plan.Muon}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -117,7 +122,8 @@ func TestNothingIsOverwrittenBeforeItIsRead(t *testing.T) {
 				}
 			}
 			for _, v := range append(reads, writes...) {
-				if b := v.Buffer; b != nil && slices.ContainsFunc(arena[b.Offset:][:b.Bytes], func(last *plan.Buffer) bool { return last != b }) {
+				if b := v.Buffer; b != nil &&
+					slices.ContainsFunc(arena[b.Offset:][:b.Bytes], func(last *plan.Buffer) bool { return last != b }) {
 					t.Errorf("step %d (%T) uses a buffer that another has overwritten", i, s)
 				}
 			}
@@ -175,7 +181,8 @@ func TestPackingKeepsEveryLiveValue(t *testing.T) {
 }
 
 func TestAddingToAConcatenation(t *testing.T) {
-	const parts = `{"name": "a", "op": "conv", "kernel": 1, "channels": 3}, {"name": "b", "op": "conv", "kernel": 1, "channels": 5},
+	const parts = `{"name": "a", "op": "conv", "kernel": 1, "channels": 3},
+		{"name": "b", "op": "conv", "kernel": 1, "channels": 5},
 		{"name": "ab", "op": "concat", "from": ["a", "b"]}, %s, {"op": "add", "from": ["ab", "other"]}`
 	p, err := planOf(fmt.Sprintf(parts, `{"name": "other", "op": "conv", "kernel": 1, "channels": 8}`))
 	if err != nil {
@@ -185,7 +192,8 @@ func TestAddingToAConcatenation(t *testing.T) {
 	if got := p.Params.List[2].Out.Index; !slices.Equal(got, want) {
 		t.Errorf("the convolution writes channels %v, want %v", got, want)
 	}
-	if _, err := planOf(fmt.Sprintf(parts, `{"name": "other", "op": "concat", "from": ["b", "a"]}`)); !strings.Contains(fmt.Sprint(err), "multiple of 8") {
+	if _, err := planOf(fmt.Sprintf(parts,
+		`{"name": "other", "op": "concat", "from": ["b", "a"]}`)); !strings.Contains(fmt.Sprint(err), "multiple of 8") {
 		t.Errorf("adding different splits gives %v", err)
 	}
 }
@@ -193,7 +201,8 @@ func TestAddingToAConcatenation(t *testing.T) {
 func BenchmarkNew(b *testing.B) {
 	layers := `{"name": "l0", "op": "conv", "kernel": 3, "channels": 32}`
 	for i := range 48 {
-		layers += fmt.Sprintf(`, {"op": "batchnorm"}, {"op": "relu"}, {"name": "c%d", "op": "conv", "kernel": 3, "channels": 32},
+		layers += fmt.Sprintf(`, {"op": "batchnorm"}, {"op": "relu"},
+			{"name": "c%d", "op": "conv", "kernel": 3, "channels": 32},
 			{"name": "l%d", "op": "add", "from": ["c%[1]d", "l%[3]d"]}`, i, i+1, i/2)
 	}
 	for b.Loop() {

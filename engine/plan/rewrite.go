@@ -22,7 +22,8 @@ func rewrite(layers arch.Nodes) arch.Nodes {
 			switch in := n.In[0]; {
 			case n.Stride > 1:
 				// Picking the pixels first lets the gradient touch only those.
-				pick := &arch.Node{Layer: arch.Layer{Name: n.Name, Op: arch.AvgPool, Kernel: 1, Stride: n.Stride}, In: n.In, Out: n.Out}
+				pick := &arch.Node{Layer: arch.Layer{Name: n.Name, Op: arch.AvgPool, Kernel: 1, Stride: n.Stride},
+					In: n.In, Out: n.Out}
 				pick.Learns = in.Learns
 				pick.Out.C = in.Out.C
 				n.In, n.Stride = []*arch.Node{pick}, 1

@@ -169,7 +169,8 @@ type Drop struct {
 // Output ends a program. X holds logits, of which the first Classes channels are real.
 // In prediction the device hands them out. In training DX is present: the device adds
 // to the score the softmax cross-entropy against targets smoothed by Options.Smoothing, times the
-// label's class weight (the first largest logit counts as the answer), and writes the gradient of its mean over the batch.
+// label's class weight (the first largest logit counts as the answer), and writes the gradient of its
+// mean over the batch.
 type Output struct {
 	Work
 	X, DX   View

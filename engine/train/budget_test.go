@@ -22,7 +22,8 @@ func TestMoreWorkNeverBuysLess(t *testing.T) {
 			b := train.Brief{Work: work}
 			sides, widths = append(sides, b.Side(examples)), append(widths, b.BaselineWidth(d.Set))
 		}
-		if !slices.IsSorted(sides) || !slices.IsSorted(widths) || sides[0] == slices.Max(sides) || widths[0] == slices.Max(widths) {
+		if !slices.IsSorted(sides) || !slices.IsSorted(widths) || sides[0] == slices.Max(sides) ||
+			widths[0] == slices.Max(widths) {
 			t.Errorf("%d images: sides %v, widths %v", examples, sides, widths)
 		}
 	}
@@ -39,7 +40,8 @@ func TestABudgetLearnsFromValidationImagesButNeverScoresThem(t *testing.T) {
 		j := train.Brief{Work: c.work}.Job(net, d, c.keepVal)
 		all := slices.Sorted(slices.Values(slices.Concat(j.Examples, j.Val)))
 		if len(j.Val) != c.held || d.HeldOut(j).Len() != c.held || !slices.Equal(all, d.TrainVal()) {
-			t.Errorf("%+v: %d images to learn from, %d to validate on, %d held out", c, len(j.Examples), len(j.Val), d.HeldOut(j).Len())
+			t.Errorf("%+v: %d images to learn from, %d to validate on, %d held out", c,
+				len(j.Examples), len(j.Val), d.HeldOut(j).Len())
 		}
 	}
 }

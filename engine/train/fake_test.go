@@ -48,7 +48,8 @@ func (r *recorder) Read(engine.Region, []float32) error {
 	return nil
 }
 
-func (r *recorder) Train(ctx context.Context, _ engine.Data, picks []engine.Pick, steps []engine.Step) (engine.Score, error) {
+func (r *recorder) Train(ctx context.Context, _ engine.Data, picks []engine.Pick,
+	steps []engine.Step) (engine.Score, error) {
 	r.picks, r.steps, r.calls = append(r.picks, picks...), append(r.steps, steps...), r.calls+1
 	select {
 	case <-ctx.Done():
@@ -79,7 +80,8 @@ func halves(t *testing.T, n int) *train.Data {
 		}
 		return e
 	}
-	d := train.NewData(&data.Set{Classes: []string{"top", "bottom"}, Shape: shape, Train: draw(n), Val: draw(20), Test: draw(20)})
+	d := train.NewData(&data.Set{Classes: []string{"top", "bottom"}, Shape: shape,
+		Train: draw(n), Val: draw(20), Test: draw(20)})
 	t.Cleanup(func() { must(t, d.Close()) })
 	return d
 }
@@ -87,7 +89,8 @@ func halves(t *testing.T, n int) *train.Data {
 func job(d *train.Data, r train.Recipe) train.Job {
 	net := arch.New("", d.Images.Shape, 2)
 	for _, l := range []arch.Layer{
-		{Op: arch.Conv, Kernel: 3, Channels: 5}, {Op: arch.BatchNorm}, {Op: arch.ReLU}, {Op: arch.Dropout, Rate: 0.2}, {Op: arch.Dense},
+		{Op: arch.Conv, Kernel: 3, Channels: 5}, {Op: arch.BatchNorm}, {Op: arch.ReLU},
+		{Op: arch.Dropout, Rate: 0.2}, {Op: arch.Dense},
 	} {
 		net.Append(l)
 	}
@@ -95,7 +98,8 @@ func job(d *train.Data, r train.Recipe) train.Job {
 }
 
 func recipe(epochs, batch int) train.Recipe {
-	return train.Recipe{Optimizer: plan.Optimizer{Momentum: 0.9}, Rate: 0.02, Schedule: train.OneCycle, Epochs: epochs, Batch: batch}
+	return train.Recipe{Optimizer: plan.Optimizer{Momentum: 0.9}, Rate: 0.02,
+		Schedule: train.OneCycle, Epochs: epochs, Batch: batch}
 }
 
 func start(t *testing.T, dev engine.Device, d *train.Data, j train.Job, checkpoint []byte) *train.Run {

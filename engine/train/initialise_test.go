@@ -48,7 +48,8 @@ func TestWhiteningGivesUncorrelatedPairsOfOutputs(t *testing.T) {
 }
 
 func TestIdentityFiltersPassTheirChannel(t *testing.T) {
-	weights := freshWeights(t, halves(t, 4), arch.Layer{Op: arch.Conv, Kernel: 3, Channels: 4, Init: arch.Identity})["conv0.weight"]
+	weights := freshWeights(t, halves(t, 4),
+		arch.Layer{Op: arch.Conv, Kernel: 3, Channels: 4, Init: arch.Identity})["conv0.weight"]
 	for c, filter := range slices.Collect(slices.Chunk(weights, 27)) {
 		want := make([]float32, 27)
 		want[4*3+c] = 1
@@ -66,7 +67,8 @@ func TestDegenerateImagesGiveFiniteModels(t *testing.T) {
 		"flat by class": func(label, _ int) byte { return byte(200 * label) },
 		"equal bands":   func(label, i int) byte { return byte(i / 3 * (label + 1)) },
 	} {
-		for _, shape := range []data.Shape{{H: 1, W: 1, C: 1}, {H: 2, W: 1, C: 3}, {H: 9, W: 9, C: 3}, {H: 8, W: 2048, C: 1}} {
+		for _, shape := range []data.Shape{{H: 1, W: 1, C: 1}, {H: 2, W: 1, C: 3},
+			{H: 9, W: 9, C: 3}, {H: 8, W: 2048, C: 1}} {
 			e := data.Examples{Labels: []int32{0, 1, 0, 1, 0, 1}}
 			for i := range e.Len() * shape.Size() {
 				e.Pixels = append(e.Pixels, pixel(i/shape.Size()%2, i%shape.Size()))

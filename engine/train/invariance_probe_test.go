@@ -33,7 +33,8 @@ func drawn(t *testing.T, classes int, draw stroke) *train.Data {
 		}
 		return e
 	}
-	set := &data.Set{Classes: make([]string, classes), Shape: data.Shape{H: side, W: side, C: 1}, Train: examples(300), Val: examples(500)}
+	set := &data.Set{Classes: make([]string, classes), Shape: data.Shape{H: side, W: side, C: 1},
+		Train: examples(300), Val: examples(500)}
 	d := train.NewData(set)
 	t.Cleanup(func() { must(t, d.Close()) })
 	return d
@@ -66,8 +67,9 @@ func TestLookFindsWhatKeepsTheLabels(t *testing.T) {
 		"up and down":       {2, anywhere(up, down), train.Invariance{Flip: true, Shift: true}},
 		"left and right":    {2, anywhere(left, right), train.Invariance{Shift: true}},
 		"two arrows of six": {6, anywhere(dot, plus, flat, tall, left, right), train.Invariance{Shift: true}},
-		"column of a dot":   {4, func(_ *rand.Rand, class int) [][2]int { return [][2]int{{2, 1 + class}} }, train.Invariance{}},
-		"noise":             {2, anywhere(nil, nil), train.Invariance{Shift: true}},
+		"column of a dot": {4, func(_ *rand.Rand, class int) [][2]int { return [][2]int{{2, 1 + class}} },
+			train.Invariance{}},
+		"noise": {2, anywhere(nil, nil), train.Invariance{Shift: true}},
 	} {
 		got, err := train.Look(t.Context(), openCPU(t), drawn(t, c.classes, c.draw), 1, 0)
 		if err != nil || got != c.want {

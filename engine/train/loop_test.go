@@ -59,7 +59,8 @@ func TestDeadlineInThePastStillGivesAScoredEpoch(t *testing.T) {
 }
 
 func TestCancellingIsPrompt(t *testing.T) {
-	for stepTime, want := range map[time.Duration]error{time.Millisecond: nil, 3 * time.Second: nil, time.Minute: train.ErrTorn} {
+	for stepTime, want := range map[time.Duration]error{time.Millisecond: nil,
+		3 * time.Second: nil, time.Minute: train.ErrTorn} {
 		synctest.Test(t, func(t *testing.T) {
 			d, began := halves(t, 100), time.Now()
 			run := start(t, &recorder{stepTime: stepTime}, d, job(d, recipe(10000, 2)), nil)
@@ -86,7 +87,8 @@ func TestPausesChangeNothing(t *testing.T) {
 	for !run.Done() {
 		must(t, run.Train(t.Context(), train.Control{Progress: func(train.Progress) error { return train.Stop }}))
 	}
-	if whole := record(t, d, j); !slices.Equal(dev.picks, whole.picks) || !slices.Equal(dev.steps, whole.steps) || len(run.Curve()) != 4 {
+	if whole := record(t, d, j); !slices.Equal(dev.picks, whole.picks) ||
+		!slices.Equal(dev.steps, whole.steps) || len(run.Curve()) != 4 {
 		t.Error("a paused run differs from an unbroken one")
 	}
 }
@@ -104,7 +106,8 @@ func TestStepsSetTheLength(t *testing.T) {
 func TestDivergence(t *testing.T) {
 	for _, loss := range []float64{math.NaN(), math.Inf(1)} {
 		d, dev := halves(t, 40), &recorder{loss: loss}
-		if err := start(t, dev, d, job(d, recipe(5, 4)), nil).Train(t.Context(), train.Control{}); !errors.Is(err, train.ErrDiverged) || dev.calls != 1 {
+		if err := start(t, dev, d, job(d, recipe(5, 4)), nil).Train(t.Context(),
+			train.Control{}); !errors.Is(err, train.ErrDiverged) || dev.calls != 1 {
 			t.Errorf("a loss of %g gave %v after %d calls", loss, err, dev.calls)
 		}
 	}
@@ -120,7 +123,8 @@ func TestEvaluationCountsEveryImageOnce(t *testing.T) {
 	if want := [][]int{{1, 0}, {2, 2}}; !reflect.DeepEqual(e.Confusion().Matrix(), want) {
 		t.Errorf("confusion %v, want %v", e.Confusion(), want)
 	}
-	if a := e.Answers[0]; a.Example != 4 || a.Label != 1 || a.Predicted != 0 || !near(float64(a.Probability), math.E/(1+math.E)) {
+	if a := e.Answers[0]; a.Example != 4 || a.Label != 1 || a.Predicted != 0 ||
+		!near(float64(a.Probability), math.E/(1+math.E)) {
 		t.Errorf("first answer %+v", a)
 	}
 }

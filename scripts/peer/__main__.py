@@ -102,20 +102,20 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def measure(report: Record, work: list[Record], o: argparse.Namespace) -> Iterator[Record]:
-    if "nasgpu" in o.sides:
-        yield from ours.time_work(work, o)
-    if "pytorch" not in o.sides:
-        return
+    """On the CPU the sides take turns case by case, so that both meet the same noise."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", folder)
         os.environ["TORCHINDUCTOR_FREEZING"] = "1"
         os.environ.update(AVX2_ONLY if o.avx2 else {})
         os.environ.update({} if o.gpu else KEEP_MEMORY)
-        if o.candidates:
-            yield from theirs.time_searches(work, o, folder)
-        else:
+        time_theirs = theirs.time_searches if o.candidates else theirs.time_cases
+        if "pytorch" in o.sides and not o.candidates:
             report["machine"] = theirs.measure_ceilings(o)
-            yield from theirs.time_cases(work, o, folder)
+        for turn in [work] if o.gpu else [[case] for case in work]:
+            if "nasgpu" in o.sides:
+                yield from ours.time_work(turn, o)
+            if "pytorch" in o.sides:
+                yield from time_theirs(turn, o, folder)
 
 
 def start_report(work: list[Record], o: argparse.Namespace) -> Record:

@@ -59,7 +59,7 @@ def time_work(work: list[Record], o: Namespace) -> Iterator[Record]:
     for case in work:
         for tasks in groups:
             chosen = [] if o.candidates else ["--tasks", ",".join(tasks)]
-            if len(work) > 1 or o.cases:  # a lone case may be an --arch
+            if not any(flag.lstrip("-").startswith("arch") for flag in o.bench_flags):
                 chosen += ["--cases", case["name"]]
             output, peak = bench(o, *chosen)
             result = output["results"][0] if "results" in output else output

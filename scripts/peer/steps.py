@@ -47,7 +47,7 @@ class Feed:
         self.cutout, self.labels = recipe.get("cutout", 0), labels
         border = "reflect" if recipe.get("reflect") else "constant"
         padded = functional.pad(images.permute(0, 3, 1, 2), [crop] * 4, border)
-        self.padded = padded.permute(0, 2, 3, 1).contiguous()
+        self.padded: Tensor = padded.permute(0, 2, 3, 1).contiguous()
 
     def epoch(self) -> Iterator[tuple[Tensor, Tensor]]:
         """Yields whole batches. As in nasgpu, the first images come again to fill the last one."""
@@ -66,7 +66,7 @@ class Feed:
         def span(side: int) -> Tensor:
             first = torch.randint(side, (count, 1), device=images.device) - self.cutout // 2
             places = torch.arange(side, device=images.device)
-            return (places >= first) & (places < first + self.cutout)
+            return torch.logical_and(places >= first, places < first + self.cutout)
 
         images.masked_fill_(span(height)[:, :, None, None] & span(width)[:, None, :, None], 0)
 

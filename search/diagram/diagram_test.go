@@ -43,7 +43,8 @@ func TestEveryLayerAndLinkIsDrawnWithoutOverlap(t *testing.T) {
 	rng, uniform := rand.New(rand.NewPCG(1, 0)), pbil.NewVector()
 	nets := []*arch.Network{arch.Baseline(input, 2, 1)}
 	for range 30 {
-		nets = append(nets, dna.Random(rng, 5+rng.IntN(44)).Network(input, 2, 1), pbil.Genome{Bits: uniform.Sample(rng)}.Network(input, 2, 1))
+		nets = append(nets, dna.Random(rng, 5+rng.IntN(44)).Network(input, 2, 1),
+			pbil.Genome{Bits: uniform.Sample(rng)}.Network(input, 2, 1))
 	}
 	for _, net := range nets {
 		nodes, err := net.Resolve()
@@ -69,7 +70,8 @@ func TestEveryLayerAndLinkIsDrawnWithoutOverlap(t *testing.T) {
 			sharesLane := func(f edge) bool {
 				return f.lane == e.lane && f.from != e.from && f.from.row <= e.to.row && e.from.row <= f.to.row
 			}
-			if e.from.row >= e.to.row || e.lane < 0 && slices.ContainsFunc(g.blocks, throughBox) || e.lane >= 0 && slices.ContainsFunc(edges, sharesLane) {
+			if e.from.row >= e.to.row || e.lane < 0 && slices.ContainsFunc(g.blocks, throughBox) ||
+				e.lane >= 0 && slices.ContainsFunc(edges, sharesLane) {
 				t.Fatalf("%s: the edge into %s runs upwards or over something", net.Genome, e.to.nodes[0].Name)
 			}
 		}

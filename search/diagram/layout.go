@@ -43,7 +43,8 @@ func group(nodes arch.Nodes) []*block {
 			}
 			blocks = append(blocks, b)
 		}
-		if b.nodes, home[n] = append(b.nodes, n), b; !minor(n) {
+		b.nodes, home[n] = append(b.nodes, n), b
+		if !minor(n) {
 			b.main = n
 		}
 	}

@@ -36,8 +36,10 @@ func SVG(net *arch.Network) (string, error) {
 	edges, lanes := g.route()
 	width, height := g.laneX(lanes-1)+margin, 2*margin+len(g.last)*rowPitch-(rowPitch-boxHeight)
 	var svg strings.Builder
-	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" role="img" `+
-		`aria-label="A network of %[3]d layers" font-family="system-ui, sans-serif" font-size="11">`+"\n", width, height, len(net.Layers))
+	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" `+
+		`viewBox="0 0 %[1]d %[2]d" role="img" `+
+		`aria-label="A network of %[3]d layers" font-family="system-ui, sans-serif" font-size="11">`+"\n",
+		width, height, len(net.Layers))
 	fmt.Fprintf(&svg, `<rect width="%d" height="%d" rx="6" fill="#fff"/>`+"\n", width, height)
 	for _, e := range edges {
 		g.drawEdge(&svg, e)
@@ -67,7 +69,8 @@ func (b *block) reach() (dx, dy int) {
 	return boxWidth / 2, boxHeight / 2
 }
 
-// drawEdge draws straight runs through the gaps between rows. It leaves and enters by the side where nothing is in the way.
+// drawEdge draws straight runs through the gaps between rows.
+// It leaves and enters by the side where nothing is in the way.
 func (g *grid) drawEdge(svg *strings.Builder, e edge) {
 	x0, y0 := e.from.centre()
 	x1, y1 := e.to.centre()
@@ -116,7 +119,8 @@ func (b *block) draw(svg *strings.Builder) {
 	}
 	fmt.Fprintf(svg, "<g><title>%s</title>", html.EscapeString(strings.Join(names, ", ")))
 	if b.isSum() {
-		fmt.Fprintf(svg, `<circle cx="%d" cy="%d" r="%d" fill="#fff" stroke="%s"/><path d="M%d %[2]dh10m-5 -5v10" stroke="#111827"/></g>`+"\n",
+		fmt.Fprintf(svg, `<circle cx="%d" cy="%d" r="%d" fill="#fff" stroke="%s"/>`+
+			`<path d="M%d %[2]dh10m-5 -5v10" stroke="#111827"/></g>`+"\n",
 			x, y, sumRadius, lineColour, x-5)
 		return
 	}
@@ -126,7 +130,8 @@ func (b *block) draw(svg *strings.Builder) {
 	}
 	fmt.Fprintf(svg, `<rect x="%d" y="%d" width="%d" height="%d" rx="4" fill="%s" stroke="#9ca3af"/>`,
 		x-boxWidth/2, y-boxHeight/2, boxWidth, boxHeight, b.fill())
-	fmt.Fprintf(svg, `<text x="%d" y="%d" fill="#111827"%s>%s</text>`, x-boxWidth/2+textInset, y+4, squeeze, strings.Join(label, " "))
+	fmt.Fprintf(svg, `<text x="%d" y="%d" fill="#111827"%s>%s</text>`, x-boxWidth/2+textInset,
+		y+4, squeeze, strings.Join(label, " "))
 	fmt.Fprintf(svg, `<text x="%d" y="%d" fill="#4b5563" text-anchor="end">%v</text></g>`+"\n",
 		x+boxWidth/2-textInset, y+4, b.nodes[len(b.nodes)-1].Out)
 }

@@ -160,7 +160,8 @@ func TestTheStoresFailureIsAnError(t *testing.T) {
 	}
 	job := r.job("a")
 	job.From = "absent"
-	if err := local.Run(t.Context(), []Job{job}, &pooltest.Memory{}, ignore); !strings.Contains(fmt.Sprint(err), "absent.model") {
+	if err := local.Run(t.Context(), []Job{job}, &pooltest.Memory{},
+		ignore); !strings.Contains(fmt.Sprint(err), "absent.model") {
 		t.Errorf("missing weights gave %v", err)
 	}
 }

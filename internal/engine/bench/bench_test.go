@@ -76,7 +76,8 @@ func (d steadyDevice) Open(context.Context, *plan.Plan) (engine.Session, error) 
 
 func (steadySession) Init(uint32) error { return nil }
 
-func (s steadySession) Train(_ context.Context, _ engine.Data, picks []engine.Pick, _ []engine.Step) (engine.Score, error) {
+func (s steadySession) Train(_ context.Context, _ engine.Data, picks []engine.Pick,
+	_ []engine.Step) (engine.Score, error) {
 	time.Sleep(time.Duration(len(picks)) * time.Millisecond)
 	return engine.Score{}, nil
 }
@@ -113,7 +114,8 @@ func TestRatesCountImages(t *testing.T) {
 func TestDivergedTrainingIsNotTimed(t *testing.T) {
 	c := tinyCase()
 	c.Recipe.Rate = 1e12
-	if _, err := TimeTraining(t.Context(), openCPU(t, devices.Options{}), c, Clock{time.Millisecond, 50}, false); !errors.Is(err, train.ErrDiverged) {
+	if _, err := TimeTraining(t.Context(), openCPU(t, devices.Options{}), c,
+		Clock{time.Millisecond, 50}, false); !errors.Is(err, train.ErrDiverged) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -131,7 +133,8 @@ func TestSearchTrainsEachCandidateAndCountsOnlyThoseThatFinish(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if ended != 3 || got.Slots != 2 || got.PerHour != 2*3600/got.Seconds || !strings.Contains(got.Candidates[1].Error, "memory") {
+	if ended != 3 || got.Slots != 2 || got.PerHour != 2*3600/got.Seconds ||
+		!strings.Contains(got.Candidates[1].Error, "memory") {
 		t.Errorf("%d ended with %+v", ended, got)
 	}
 	if min(got.Candidates[0].ValAccuracy, got.Candidates[2].ValAccuracy) < 0.9 {

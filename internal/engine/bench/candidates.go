@@ -45,12 +45,14 @@ func TimeSearch(ctx context.Context, dev engine.Device, s Search, done func(fini
 		}
 	}
 	if shape := s.Networks[0].Input; int64(s.Train+s.Val)*int64(shape.Size()) > maxImageBytes {
-		return t, fmt.Errorf("%d images of %v are past the limit of %d GiB; use fewer or smaller ones", s.Train+s.Val, shape, maxImageBytes>>30)
+		return t, fmt.Errorf("%d images of %v are past the limit of %d GiB; use fewer or smaller ones",
+			s.Train+s.Val, shape, maxImageBytes>>30)
 	}
 	d := syntheticData(s.Networks[0], s.Train, s.Val)
 	defer func() { err = errors.Join(err, d.Close()) }()
 	few := d.Train[:min(len(d.Train), 2*s.Recipe.Batch)]
-	if _, err := runCandidate(ctx, dev, d, train.Job{Network: tiny(s.Networks[0]), Recipe: s.Recipe, Examples: few, Val: few}); err != nil {
+	if _, err := runCandidate(ctx, dev, d,
+		train.Job{Network: tiny(s.Networks[0]), Recipe: s.Recipe, Examples: few, Val: few}); err != nil {
 		return t, err
 	}
 
@@ -95,7 +97,8 @@ func runCandidate(ctx context.Context, dev engine.Device, d *train.Data, job tra
 	}
 	c.SetUpSeconds = time.Since(start).Seconds()
 	err = errors.Join(run.Train(ctx, train.Control{}), run.Close())
-	if curve := run.Curve(); err == nil {
+	curve := run.Curve()
+	if err == nil {
 		c.ValAccuracy = curve[len(curve)-1].ValAccuracy
 	}
 	c.Seconds = time.Since(start).Seconds()

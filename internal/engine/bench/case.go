@@ -39,7 +39,8 @@ func synthetic(rng *rand.Rand, net *arch.Network, n int) data.Examples {
 		label := rng.IntN(net.Classes)
 		e.Labels[i] = int32(label)
 		for at := i * size; at < (i+1)*size; at += 8 {
-			binary.LittleEndian.PutUint64(e.Pixels[at:], rng.Uint64()&0x7f7f7f7f7f7f7f7f+uint64(128*label/net.Classes)*0x0101010101010101)
+			binary.LittleEndian.PutUint64(e.Pixels[at:],
+				rng.Uint64()&0x7f7f7f7f7f7f7f7f+uint64(128*label/net.Classes)*0x0101010101010101)
 		}
 	}
 	e.Pixels = e.Pixels[:n*size]

@@ -53,7 +53,8 @@ func BenchmarkGorgonia(b *testing.B) {
 func stockSteps(b *testing.B, batch int) func(n int) error {
 	g, must := gorgonia.NewGraph(), gorgonia.Must
 	variable := func(name string, init gorgonia.InitWFn, dims ...int) *gorgonia.Node {
-		return gorgonia.NewTensor(g, tensor.Float32, len(dims), gorgonia.WithName(name), gorgonia.WithShape(dims...), gorgonia.WithInit(init))
+		return gorgonia.NewTensor(g, tensor.Float32, len(dims), gorgonia.WithName(name),
+			gorgonia.WithShape(dims...), gorgonia.WithInit(init))
 	}
 	x := variable("images", gorgonia.Gaussian(0, 1), batch, 1, 28, 28)
 	labels := variable("labels", gorgonia.Zeroes(), batch, 10)
@@ -70,7 +71,8 @@ func stockSteps(b *testing.B, batch int) func(n int) error {
 		x = must(gorgonia.MaxPool2D(must(gorgonia.Rectify(x)), tensor.Shape{2, 2}, []int{0, 0}, []int{2, 2}))
 	}
 	x = must(gorgonia.Mul(must(gorgonia.Reshape(x, tensor.Shape{batch, 64 * 7 * 7})), weights[2]))
-	loss := must(gorgonia.Neg(must(gorgonia.Mean(must(gorgonia.HadamardProd(must(gorgonia.Log(must(gorgonia.SoftMax(x)))), labels))))))
+	logs := must(gorgonia.Log(must(gorgonia.SoftMax(x))))
+	loss := must(gorgonia.Neg(must(gorgonia.Mean(must(gorgonia.HadamardProd(logs, labels))))))
 	if _, err := gorgonia.Grad(loss, weights...); err != nil {
 		b.Fatal(err)
 	}

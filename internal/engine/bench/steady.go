@@ -22,7 +22,8 @@ type Training struct {
 	SetUp, Fill, WarmUp time.Duration // planning and allocating; drawing the weights; the first step
 	Memory              int64         // bytes of weights, optimiser state and arena
 	StepBytes           int64         // that one step must read and write, if each operand moves once
-	// Profile is the time that one step spends on each kind of operator. It is nil unless asked for and offered by the device.
+	// Profile is the time that one step spends on each kind of operator.
+	// It is nil unless asked for and offered by the device.
 	Profile map[string]time.Duration
 }
 
@@ -71,7 +72,8 @@ func TimeTraining(ctx context.Context, dev engine.Device, c Case, clock Clock, p
 	if err := c.Recipe.Check(); err != nil {
 		return t, err
 	}
-	r, err := openRig(ctx, dev, c, plan.Options{Batch: c.Recipe.Batch, Optimizer: c.Recipe.Optimizer, Smoothing: float32(c.Recipe.Smoothing)})
+	r, err := openRig(ctx, dev, c,
+		plan.Options{Batch: c.Recipe.Batch, Optimizer: c.Recipe.Optimizer, Smoothing: float32(c.Recipe.Smoothing)})
 	if err != nil {
 		return t, err
 	}

@@ -44,12 +44,13 @@ func BenchmarkConvolution(b *testing.B) {
 				net.Append(arch.Layer{Name: "timed", Op: arch.Conv, Kernel: kernel, Channels: channels[1]})
 				net.Append(arch.Layer{Op: arch.GlobalPool})
 				net.Append(arch.Layer{Op: arch.Dense})
-				b.Run(fmt.Sprintf("%dx%dx%d/%dto%d/k%d", group.batch, group.side, group.side, channels[0], channels[1], kernel), func(b *testing.B) {
-					for _, route := range []string{"cudnn", "dft"} {
-						d.ForceDFT, d.NoDFT = route == "dft", route != "dft"
-						timeLayer(b, d, net, group.batch, route)
-					}
-				})
+				b.Run(fmt.Sprintf("%dx%dx%d/%dto%d/k%d", group.batch, group.side, group.side, channels[0], channels[1], kernel),
+					func(b *testing.B) {
+						for _, route := range []string{"cudnn", "dft"} {
+							d.ForceDFT, d.NoDFT = route == "dft", route != "dft"
+							timeLayer(b, d, net, group.batch, route)
+						}
+					})
 			}
 		}
 	}
@@ -63,7 +64,8 @@ func must(tb testing.TB, err error) {
 }
 
 func timeLayer(b *testing.B, d *Device, net *arch.Network, batch int, route string) {
-	p, err := plan.New(net, d, plan.Options{Batch: batch, Mean: slices.Repeat([]float32{128}, 8), Std: slices.Repeat([]float32{64}, 8)})
+	p, err := plan.New(net, d,
+		plan.Options{Batch: batch, Mean: slices.Repeat([]float32{128}, 8), Std: slices.Repeat([]float32{64}, 8)})
 	must(b, err)
 	images := engine.Images{Shape: net.Input, Pixels: make([]byte, net.Input.Size()), Labels: []int32{1}}
 	_, _ = rand.NewChaCha8([32]byte{}).Read(images.Pixels)
@@ -102,7 +104,8 @@ func timeTask(b *testing.B, s *session, t task) (microseconds float64) {
 	must(b, err)
 	events, err := s.device.newEvents(2)
 	must(b, err)
-	must(b, errors.Join(s.stream.Run(graph), s.stream.Record(events[0]), s.stream.Run(graph), s.stream.Record(events[1]), s.stream.Sync()))
+	must(b, errors.Join(s.stream.Run(graph), s.stream.Record(events[0]), s.stream.Run(graph),
+		s.stream.Record(events[1]), s.stream.Sync()))
 	took, err := events[1].Since(events[0])
 	must(b, errors.Join(err, graph.Close(), closeEvents(events)))
 	return float64(took) / repeats / float64(time.Microsecond)

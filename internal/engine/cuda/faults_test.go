@@ -162,7 +162,8 @@ func TestIllegalAddress(t *testing.T) {
 	set := loadNoise(t, d)
 	err = d.withStream(func(l *pooledStream) error {
 		const nowhere = driver.Ptr(0)
-		return errors.Join(l.stream.Launch(d.kernels["round_weights"], driver.Dim{X: 1}, driver.Dim{X: 32}, 0, nowhere, nowhere, 8), l.stream.Sync())
+		return errors.Join(l.stream.Launch(d.kernels["round_weights"], driver.Dim{X: 1},
+			driver.Dim{X: 32}, 0, nowhere, nowhere, 8), l.stream.Sync())
 	})
 	if !errors.Is(err, engine.ErrDeviceLost) {
 		t.Errorf("the fault gave %v", err)

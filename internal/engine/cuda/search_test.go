@@ -29,7 +29,8 @@ func searchTwoCards(t *testing.T, dir string) (*study.Study, []study.Device, err
 			examples.Pixels = append(examples.Pixels, byte(i%2*128+rng.IntN(128)))
 		}
 	}
-	set, err := data.New(t.Context(), "noise", data.Shape{H: 4, W: 4, C: 1}, []string{"dark", "bright"}, examples, data.Options{})
+	set, err := data.New(t.Context(), "noise", data.Shape{H: 4, W: 4, C: 1},
+		[]string{"dark", "bright"}, examples, data.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -76,7 +77,8 @@ func TestSearchUsesTwoCards(t *testing.T) {
 		t.Errorf("trials %v, devices %v", states, cards)
 	}
 	for _, card := range cards {
-		if !slices.ContainsFunc(s.Trials, func(trial study.Trial) bool { return trial.Val != nil && trial.Runs[0].Device == card.Name }) {
+		if !slices.ContainsFunc(s.Trials,
+			func(trial study.Trial) bool { return trial.Val != nil && trial.Runs[0].Device == card.Name }) {
 			t.Errorf("%s trained no candidate", card.Name)
 		}
 	}
@@ -93,7 +95,8 @@ func TestSearchSurvivesOutOfMemory(t *testing.T) {
 func TestSearchSurvivesALostCard(t *testing.T) {
 	cuda.Inject(t, "STANDIN_LOSE", "0:60")
 	s, left, err := searchTwoCards(t, t.TempDir())
-	if states := finished(t, s, err); states[study.Done]+states[study.Stopped] != len(s.Trials) || len(left) != 1 || left[0].Name != "cuda:1" {
+	if states := finished(t, s, err); states[study.Done]+states[study.Stopped] != len(s.Trials) ||
+		len(left) != 1 || left[0].Name != "cuda:1" {
 		t.Errorf("trials %v, devices %v", states, left)
 	}
 }

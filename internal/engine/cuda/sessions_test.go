@@ -24,7 +24,8 @@ const trialBatch, trialImages = 4, 16
 var trialShape = arch.Shape{H: 6, W: 5, C: 3}
 
 func noise() engine.Images {
-	images := engine.Images{Shape: trialShape, Pixels: make([]byte, trialImages*trialShape.Size()), Labels: make([]int32, trialImages)}
+	images := engine.Images{Shape: trialShape, Pixels: make([]byte, trialImages*trialShape.Size()),
+		Labels: make([]int32, trialImages)}
 	_, _ = rand.NewChaCha8([32]byte{}).Read(images.Pixels)
 	for i := range images.Labels {
 		images.Labels[i] = int32(i % 3)
@@ -47,10 +48,12 @@ func candidate(d *Device, n, batch int) (*plan.Plan, error) {
 	net := arch.New("", trialShape, 3)
 	net.Layers = []arch.Layer{
 		{Op: arch.Conv, Kernel: 1 + n%3*2, Channels: 4 + n%4*3}, {Op: arch.BatchNorm}, {Op: arch.ReLU},
-		{Op: arch.MaxPool, Kernel: 2, Stride: 2}, {Op: arch.Conv, Kernel: 3, Channels: 8}, {Op: arch.Dropout, Rate: 0.1}, {Op: arch.Dense},
+		{Op: arch.MaxPool, Kernel: 2, Stride: 2}, {Op: arch.Conv, Kernel: 3, Channels: 8},
+		{Op: arch.Dropout, Rate: 0.1}, {Op: arch.Dense},
 	}
 	return plan.New(net, d, plan.Options{
-		Batch: batch, PredictBatch: batch, Mean: []float32{128, 128, 128}, Std: []float32{64, 64, 64}, Optimizer: plan.Optimizer{Momentum: 0.9},
+		Batch: batch, PredictBatch: batch, Mean: []float32{128, 128, 128}, Std: []float32{64, 64, 64},
+		Optimizer: plan.Optimizer{Momentum: 0.9},
 	})
 }
 
@@ -194,7 +197,8 @@ func TestImagesOfAnotherCardOrClosedAreRefused(t *testing.T) {
 		sets = append(sets, loadNoise(t, openCard(t, wide, Options{})))
 	}
 	for _, set := range sets {
-		if _, err := trial(t.Context(), d, set, 0, 1); err == nil || !strings.Contains(err.Error(), "not loaded on "+d.name()) {
+		if _, err := trial(t.Context(), d, set, 0, 1); err == nil ||
+			!strings.Contains(err.Error(), "not loaded on "+d.name()) {
 			t.Errorf("got %v", err)
 		}
 	}

@@ -78,11 +78,12 @@ func TestStandInCatchesMistakes(t *testing.T) {
 		"none":         {func(r rig) error { return r.twoCopies(true) }, `^PASS`},
 		"missing_edge": {func(r rig) error { return r.twoCopies(false) }, `read NaN`},
 		"fresh_memory": {func(r rig) error { return r.zero(r.b) }, `read NaN`},
-		"past_the_end": {func(r rig) error { return r.copy(r.a, r.b+32, 64) }, `(?s)\.cuh:\d+.*byte 256 of an allocation of 256.*round_weights_f32.*thread \(7,`},
-		"before":       {func(r rig) error { return r.Zero(r.b-4, 4) }, `no live allocation`},
-		"misaligned":   {func(r rig) error { return r.copy(r.a+8, r.b, 8) }, `misaligned`},
-		"wrong_type":   {func(r rig) error { return r.copy(r.a, r.b, 8.0) }, `argument 2 .* is an integer`},
-		"leak":         {func(r rig) error { _, err := r.Alloc(1); return err }, `still holds:\s+allocation: 1`},
+		"past_the_end": {func(r rig) error { return r.copy(r.a, r.b+32, 64) },
+			`(?s)\.cuh:\d+.*byte 256 of an allocation of 256.*round_weights_f32.*thread \(7,`},
+		"before":     {func(r rig) error { return r.Zero(r.b-4, 4) }, `no live allocation`},
+		"misaligned": {func(r rig) error { return r.copy(r.a+8, r.b, 8) }, `misaligned`},
+		"wrong_type": {func(r rig) error { return r.copy(r.a, r.b, 8.0) }, `argument 2 .* is an integer`},
+		"leak":       {func(r rig) error { _, err := r.Alloc(1); return err }, `still holds:\s+allocation: 1`},
 		"after_free": {func(r rig) error {
 			p, err := r.Alloc(256)
 			return errors.Join(err, r.Free(p), r.copy(r.a, p, 8))
@@ -109,7 +110,8 @@ func TestStandInCatchesMistakes(t *testing.T) {
 			}
 			child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
 			child.Env = append(os.Environ(), "MAKE_MISTAKE=1")
-			if output, err := child.CombinedOutput(); (err == nil) != (name == "none") || !regexp.MustCompile(c.want).Match(output) {
+			if output, err := child.CombinedOutput(); (err == nil) != (name == "none") ||
+				!regexp.MustCompile(c.want).Match(output) {
 				t.Errorf("want %s, got %v:\n%s", c.want, err, output)
 			}
 		})

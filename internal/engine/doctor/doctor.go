@@ -55,7 +55,8 @@ func Run(ctx context.Context, spec string, o devices.Options) []Check {
 	for _, card := range cards {
 		name := fmt.Sprintf("cuda:%d", card)
 		detail, err := describe(card)
-		if checks = append(checks, outcome(name, detail, err)); ready && err == nil {
+		checks = append(checks, outcome(name, detail, err))
+		if ready && err == nil {
 			checks = append(checks, tryDevice(ctx, name, o)...)
 		}
 	}
@@ -68,7 +69,8 @@ func processor() Check {
 	if best.BF16 {
 		kernels += " and bf16"
 	}
-	return Check{"cpu", OK, fmt.Sprintf("%s/%s, %d threads, kernels for %s", runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0), kernels)}
+	return Check{"cpu", OK,
+		fmt.Sprintf("%s/%s, %d threads, kernels for %s", runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0), kernels)}
 }
 
 // tryDevice probes one device in each precision that o allows.

@@ -45,5 +45,6 @@ func describe(ordinal int) (string, error) {
 		return err
 	})
 	return fmt.Sprintf("%s, compute capability %d.%d, %d multiprocessors, %.1f of %.1f GiB free",
-		card.Name, card.Major, card.Minor, card.SMs, float64(free)/(1<<30), float64(total)/(1<<30)), errors.Join(err, card.Close())
+			card.Name, card.Major, card.Minor, card.SMs, float64(free)/(1<<30), float64(total)/(1<<30)),
+		errors.Join(err, card.Close())
 }

@@ -46,7 +46,8 @@ func TestProbeTellsRightFromWrong(t *testing.T) {
 			t.Errorf("%s: %v", precision, err)
 		}
 		for _, scale := range []float32{0, 1.5, float32(math.NaN())} {
-			if _, err := probe(t.Context(), faulty{devs[0], scale}); err == nil || !strings.Contains(err.Error(), "gradient of conv0") {
+			if _, err := probe(t.Context(), faulty{devs[0], scale}); err == nil ||
+				!strings.Contains(err.Error(), "gradient of conv0") {
 				t.Errorf("%s: a gradient scaled by %v gave %v", precision, scale, err)
 			}
 		}

@@ -35,7 +35,8 @@ func onDevice(dev engine.Device) oracle {
 			return &graph.Result{Logits: twin.predict(picks)}
 		}
 		result := &graph.Result{Loss: twin.train(picks, *step).Loss / float64(len(picks))}
-		result.Gradients, result.Statistics = graph.WidenAll(twin.values(engine.Gradients)), graph.WidenAll(twin.values(engine.Weights))
+		result.Gradients = graph.WidenAll(twin.values(engine.Gradients))
+		result.Statistics = graph.WidenAll(twin.values(engine.Weights))
 		for _, p := range tr.plan.Params.List {
 			if p.Tensor.Role.Trained() || tr.plan.Network.Layers[p.Layer].Frozen {
 				delete(result.Statistics, p.Tensor.Name)
@@ -65,7 +66,8 @@ func (tr *trial) compare(oracle oracle) *report {
 	r.add("loss", forward, []float64{score.Loss / float64(batch)}, []float64{want.Loss}, 1)
 	if want.Logits != nil {
 		least, most := tr.correct(want.Logits, picks)
-		r.add("correct", exact, []float64{float64(score.Correct)}, []float64{float64(min(max(score.Correct, least), most))}, 1)
+		r.add("correct", exact, []float64{float64(score.Correct)},
+			[]float64{float64(min(max(score.Correct, least), most))}, 1)
 	}
 	r.addTensors("gradient", backward, graph.WidenAll(tr.plan.Params.Unpack(after[engine.Gradients])), want.Gradients)
 	r.addTensors("running", forward, batchShare(graph.WidenAll(weights), tr.plan.Params.Unpack(before[engine.Weights])),
@@ -105,7 +107,8 @@ func (tr *trial) correct(logits []float64, picks []engine.Pick) (least, most int
 	return least, most
 }
 
-var regionNames = [...]string{engine.Weights: "weights", engine.Gradients: "gradients", engine.Moment1: "moment1", engine.Moment2: "moment2"}
+var regionNames = [...]string{engine.Weights: "weights", engine.Gradients: "gradients",
+	engine.Moment1: "moment1", engine.Moment2: "moment2"}
 
 // state returns a training session's regions, by engine.Region.
 func (tr *trial) state() [][]float32 {

@@ -21,7 +21,8 @@ func Repeatable(t *testing.T, dev engine.Device) {
 			tr := begin(t, dev, net, options(net, d.batch, uint64(seed)), uint64(seed))
 			defer tr.close()
 			score := tr.train(tr.pick(3*d.batch), tr.steps(3, 0.01)...)
-			return slices.Concat([]float64{score.Loss, float64(score.Correct)}, graph.Widen(tr.read(engine.Weights)), tr.predict(tr.pick(5)))
+			return slices.Concat([]float64{score.Loss, float64(score.Correct)},
+				graph.Widen(tr.read(engine.Weights)), tr.predict(tr.pick(5)))
 		}
 		same(t, d.name+": score, weights and logits of a second run", run(), run())
 	}
@@ -79,8 +80,10 @@ func testRegions(t *testing.T, dev engine.Device) {
 		first.train(picks, steps...)
 		second.train(picks, steps...)
 		r := &report{}
-		r.addTensors("gradient", backward, graph.WidenAll(second.values(engine.Gradients)), graph.WidenAll(first.values(engine.Gradients)))
-		r.addTensors("moment1", backward, graph.WidenAll(second.values(engine.Moment1)), graph.WidenAll(first.values(engine.Moment1)))
+		r.addTensors("gradient", backward, graph.WidenAll(second.values(engine.Gradients)),
+			graph.WidenAll(first.values(engine.Gradients)))
+		r.addTensors("moment1", backward, graph.WidenAll(second.values(engine.Moment1)),
+			graph.WidenAll(first.values(engine.Moment1)))
 		return r
 	})
 }
@@ -103,9 +106,12 @@ func testManySteps(t *testing.T, dev engine.Device) {
 		r := &report{}
 		r.add("loss", forward, []float64{got.Loss}, []float64{want.Loss}, 0)
 		r.add("correct", backward, []float64{float64(got.Correct)}, []float64{float64(want.Correct)}, 0)
-		r.addTensors("weights", forward, graph.WidenAll(whole.values(engine.Weights)), graph.WidenAll(single.values(engine.Weights)))
-		r.addTensors("moment1", backward, graph.WidenAll(whole.values(engine.Moment1)), graph.WidenAll(single.values(engine.Moment1)))
-		r.add("logits of many batches", forward, whole.predict(picks), tapeMachine(whole, whole.values(engine.Weights), picks, nil).Logits, 0)
+		r.addTensors("weights", forward, graph.WidenAll(whole.values(engine.Weights)),
+			graph.WidenAll(single.values(engine.Weights)))
+		r.addTensors("moment1", backward, graph.WidenAll(whole.values(engine.Moment1)),
+			graph.WidenAll(single.values(engine.Moment1)))
+		r.add("logits of many batches", forward, whole.predict(picks),
+			tapeMachine(whole, whole.values(engine.Weights), picks, nil).Logits, 0)
 		return r
 	})
 }
@@ -165,7 +171,8 @@ func testCancel(t *testing.T, dev engine.Device) {
 	if _, err := tr.session.Train(ctx, tr.data, picks, steps); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("Train past its deadline returned %v", err)
 	}
-	if err := tr.session.Predict(ctx, tr.data, picks, make([]float32, 3*len(picks))); !errors.Is(err, context.DeadlineExceeded) {
+	if err := tr.session.Predict(ctx, tr.data, picks, make([]float32, 3*len(picks))); !errors.Is(err,
+		context.DeadlineExceeded) {
 		t.Errorf("Predict past its deadline returned %v", err)
 	}
 	judge(t, dev.Info().Precision, false, func(uint64) *report { return tr.compare(tapeMachine) })

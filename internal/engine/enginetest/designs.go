@@ -71,7 +71,8 @@ func pools() []design {
 		}},
 		design{"pools of one map", shape(6, 7, 3), 4, 4, func(b builder, x string) string {
 			x = b.conv(x, 3, 1, 12)
-			return b.heads(b.add(b.maxPool(x, 3, 2), b.avgPool(x, 2, 2), b.maxPool(x, 2, 2)), b.global(x), b.conv(b.avgPool(x, 3, 1), 1, 1, 5))
+			return b.heads(b.add(b.maxPool(x, 3, 2), b.avgPool(x, 2, 2), b.maxPool(x, 2, 2)),
+				b.global(x), b.conv(b.avgPool(x, 3, 1), 1, 1, 5))
 		}},
 		design{"pools of the image", shape(9, 6, 5), 3, 4, func(b builder, x string) string {
 			return b.heads(b.conv(b.maxPool(x, 3, 2), 3, 1, 6), b.conv(b.avgPool(x, 3, 1), 1, 1, 2), b.global(b.relu(x)))
@@ -183,9 +184,11 @@ func ends() []design {
 		{"logits from a pool", shape(5, 6, 3), 7, 5, func(b builder, x string) string {
 			return b.global(b.conv(b.unit(x, 3, 8), 1, 1, 7))
 		}},
-		{"wide norm", shape(2, 3, 3), 4, 5, func(b builder, x string) string { return b.dense(b.global(b.unit(x, 1, 2100)), 0) }},
+		{"wide norm", shape(2, 3, 3), 4, 5,
+			func(b builder, x string) string { return b.dense(b.global(b.unit(x, 1, 2100)), 0) }},
 		{"tall norm", shape(23, 21, 1), 4, 9, func(b builder, x string) string { return b.dense(b.unit(x, 3, 7), 0) }},
-		{"one image", shape(7, 6, 3), 4, 1, func(b builder, x string) string { return b.dense(b.unit(b.unit(x, 3, 8), 3, 9), 0) }},
+		{"one image", shape(7, 6, 3), 4, 1,
+			func(b builder, x string) string { return b.dense(b.unit(b.unit(x, 3, 8), 3, 9), 0) }},
 	}
 }
 
@@ -202,7 +205,8 @@ func dnaLike() design {
 func inception() design {
 	return design{"inception", shape(8, 8, 3), 10, 6, func(b builder, x string) string {
 		module := func(x string, pool arch.Op, kernel int) string {
-			return b.concat(b.unit(x, 1, 6), b.unit(b.unit(x, 1, 5), 3, 10), b.unit(b.unit(x, 1, 3), kernel, 7), b.unit(b.pool(pool, x, 3, 1), 1, 4))
+			return b.concat(b.unit(x, 1, 6), b.unit(b.unit(x, 1, 5), 3, 10),
+				b.unit(b.unit(x, 1, 3), kernel, 7), b.unit(b.pool(pool, x, 3, 1), 1, 4))
 		}
 		x = b.maxPool(module(b.unit(x, 3, 9), arch.MaxPool, 5), 3, 2)
 		return b.dense(b.dropout(b.global(module(x, arch.AvgPool, 9)), 0.2), 0)

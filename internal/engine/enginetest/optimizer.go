@@ -82,7 +82,8 @@ func descend(o plan.Optimizer, regions [][]float64, step engine.Step, rate float
 }
 
 // muonDirection updates a filter bank's velocity, and returns the direction of its step.
-// It applies Newton-Schulz's polynomial to the singular values themselves, which shares nothing with the plan's products.
+// It applies Newton-Schulz's polynomial to the singular values themselves, which shares nothing with
+// the plan's products.
 func muonDirection(p *plan.Param, regions [][]float64) []float64 {
 	g, m := regions[engine.Gradients], regions[engine.Moment1]
 	floats.AddScaledTo(m, g, plan.MuonMomentum, m)

@@ -71,7 +71,8 @@ func Peer(t *testing.T, dev engine.Device) {
 
 func (tr *trial) comparePeer(python string) *report {
 	o := tr.plan.Options
-	job := replay{Architecture: tr.plan.Network, Optimizer: o.Optimizer, Smoothing: o.Smoothing, Tensors: tr.values(engine.Weights)}
+	job := replay{Architecture: tr.plan.Network, Optimizer: o.Optimizer, Smoothing: o.Smoothing,
+		Tensors: tr.values(engine.Weights)}
 	job.ClassWeights, job.Mean, job.Std, job.Images = o.ClassWeights, o.Mean, o.Std, tr.images
 	for _, rate := range []float32{0.02, 0.03, 0.01} {
 		job.Steps = append(job.Steps, replayStep{rate, tr.pick(o.Batch)})
@@ -81,7 +82,8 @@ func (tr *trial) comparePeer(python string) *report {
 	decay1, decay2 := 1.0, 1.0
 	for i, given := range job.Steps {
 		decay1, decay2 = decay1*float64(o.Optimizer.Momentum), decay2*plan.AdamBeta2
-		score := tr.train(given.Picks, engine.Step{Rate: given.Rate, Unbias1: float32(1 / (1 - decay1)), Unbias2: float32(1 / (1 - decay2))})
+		score := tr.train(given.Picks,
+			engine.Step{Rate: given.Rate, Unbias1: float32(1 / (1 - decay1)), Unbias2: float32(1 / (1 - decay2))})
 		step := fmt.Sprint("step ", i+1)
 		r.add(step+" loss", forward, []float64{score.Loss / float64(o.Batch)}, []float64{want.Steps[i].Loss}, 0)
 		r.addTensors(step+" gradient", backward, graph.WidenAll(tr.values(engine.Gradients)), want.Steps[i].Gradients)
@@ -94,7 +96,8 @@ func (tr *trial) replay(python string, job replay) (answer replayed) {
 	input, err := json.Marshal(job)
 	tr.must(err)
 	_, source, _, _ := runtime.Caller(0)
-	cmd := exec.CommandContext(tr.t.Context(), python, filepath.Join(filepath.Dir(source), "../../../scripts/peer/replay.py"))
+	cmd := exec.CommandContext(tr.t.Context(), python,
+		filepath.Join(filepath.Dir(source), "../../../scripts/peer/replay.py"))
 	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), tr.t.Output()
 	output, err := cmd.Output()
 	tr.must(err)

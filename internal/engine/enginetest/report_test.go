@@ -22,7 +22,8 @@ func TestLoosestLimitsRefuseWrongValues(t *testing.T) {
 	} {
 		r := &report{}
 		r.addTensors("gradient", backward, tensors{"w": got}, want)
-		if table := r.table(loosest); r.within(loosest) != (name == "right") || strings.HasPrefix(table, "BAD gradient w") == (name == "right") {
+		if table := r.table(loosest); r.within(loosest) != (name == "right") ||
+			strings.HasPrefix(table, "BAD gradient w") == (name == "right") {
 			t.Errorf("%s values give %s", name, table)
 		}
 	}

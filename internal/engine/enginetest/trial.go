@@ -30,9 +30,11 @@ const (
 	rules
 )
 
-// options plans both programs. The seed chooses SGD on plain labels, Adam on smoothed ones, or Muon on weighted classes.
+// options plans both programs. The seed chooses SGD on plain labels, Adam on smoothed ones, or Muon on
+// weighted classes.
 func options(net *arch.Network, batch int, seed uint64) plan.Options {
-	o := plan.Options{Batch: batch, PredictBatch: batch/2 + 1, Optimizer: plan.Optimizer{Rule: plan.SGD, Momentum: 0.8, Decay: 0.02}}
+	o := plan.Options{Batch: batch, PredictBatch: batch/2 + 1,
+		Optimizer: plan.Optimizer{Rule: plan.SGD, Momentum: 0.8, Decay: 0.02}}
 	switch seed % rules {
 	case withAdam:
 		o.Smoothing, o.Optimizer.Rule = 0.2, plan.Adam
@@ -112,7 +114,8 @@ func (tr *trial) close() {
 func (tr *trial) steps(n int, rate float32) []engine.Step {
 	steps := make([]engine.Step, n)
 	for i := range steps {
-		if steps[i] = (engine.Step{Rate: rate * (0.5 + tr.rng.Float32()), Seed: tr.rng.Uint32()}); tr.plan.Optimizer.Rule != plan.SGD {
+		steps[i] = engine.Step{Rate: rate * (0.5 + tr.rng.Float32()), Seed: tr.rng.Uint32()}
+		if tr.plan.Optimizer.Rule != plan.SGD {
 			steps[i].Unbias1, steps[i].Unbias2 = 2+tr.rng.Float32(), 900+100*tr.rng.Float32()
 		}
 	}

@@ -51,7 +51,8 @@ func (op *Op) SymDiff(operands G.Nodes, _, gradient *G.Node) (G.Nodes, error) {
 		if op.Layer != nil && op.Layer.Op == arch.Add {
 			gradients[i] = gradient
 		} else if has {
-			gradients[i], err = op.graph.apply(&Op{Layer: op.Layer, Of: i}, operands[i].Shape(), append(slices.Clone(operands), gradient))
+			gradients[i], err = op.graph.apply(&Op{Layer: op.Layer, Of: i}, operands[i].Shape(),
+				append(slices.Clone(operands), gradient))
 		}
 		if err != nil {
 			return nil, err

@@ -193,7 +193,8 @@ func (op *Op) norm(out []float64, in [][]float64) {
 		deviation := math.Sqrt(variance + arch.NormEpsilon)
 		var dGain, dShift float64
 		for i := c; i < len(x); i += channels {
-			if normal := (x[i] - mean) / deviation; op.Of == Forward {
+			normal := (x[i] - mean) / deviation
+			if op.Of == Forward {
 				out[i] = gain[c]*normal + shift[c]
 			} else {
 				dGain, dShift = dGain+dy[i]*normal, dShift+dy[i]

@@ -48,7 +48,8 @@ func Measure(ctx context.Context, dev engine.Device, m *model.Model, e Effort) (
 		if _, err := p.Pixels(ctx, pixels); err != nil {
 			return Timing{}, err
 		}
-		if took := time.Since(start); run >= warmUp {
+		took := time.Since(start)
+		if run >= warmUp {
 			times, total = append(times, took), total+took
 		}
 	}

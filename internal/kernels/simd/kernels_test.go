@@ -11,7 +11,8 @@ import (
 
 func TestMultiply(t *testing.T) {
 	againstTwins(t, func(b *bench) {
-		p := Product{M: b.between(1, 31), N: b.channels() - b.IntN(8)/7, K: b.IntN(9), Segments: b.IntN(4), Float: b.IntN(2) == 0, Next: b.next()}
+		p := Product{M: b.between(1, 31), N: b.channels() - b.IntN(8)/7, K: b.IntN(9),
+			Segments: b.IntN(4), Float: b.IntN(2) == 0, Next: b.next()}
 		depth, perWord, out := (p.K+1)*p.Segments, 4/b.ElementBytes(), b.format(p.Float)
 		p.A, p.ARow, p.AStep = b.values(b.Kernels, p.M*depth*perWord), 4*depth, 4
 		if b.IntN(2) == 0 {
@@ -81,7 +82,8 @@ func TestTransform(t *testing.T) {
 		pixel := channels * size
 		return Quads{
 			At:   b.values(format, 2*count*samples*pixel/format.ElementBytes()),
-			Mate: (samples - 1) * pixel, Twin: samples * pixel, Step: pixel, MateStep: -pixel, Vector: b.ISA.Lanes() * size, Next: 2 * samples * pixel,
+			Mate: (samples - 1) * pixel, Twin: samples * pixel, Step: pixel, MateStep: -pixel,
+			Vector: b.ISA.Lanes() * size, Next: 2 * samples * pixel,
 		}
 	}
 	againstTwins(t, func(b *bench) {
@@ -89,9 +91,11 @@ func TestTransform(t *testing.T) {
 			from, to := b.format(pass%2 == 1), b.format(pass%2 == 0)
 			fromSize, toSize := []int{from.ElementBytes(), 4, 4, 4}[pass], []int{4, 4, 4, to.ElementBytes()}[pass]
 			channels := 16 * b.between(1, 2)
-			p := Transform{In: b.between(1, 9), Out: b.between(1, 19), Count: b.between(1, 3), Vectors: channels / b.ISA.Lanes(), Next: b.next()}
+			p := Transform{In: b.between(1, 9), Out: b.between(1, 19), Count: b.between(1, 3),
+				Vectors: channels / b.ISA.Lanes(), Next: b.next()}
 			p.Table, p.Stream = &b.floats(2 * p.In * p.Out)[0], b.IntN(2) == 0
-			p.From, p.To = quads(b, from, fromSize, p.Count, 2*p.In-b.IntN(2), channels), quads(b, to, toSize, p.Count, 2*p.Out-b.IntN(2), channels)
+			p.From = quads(b, from, fromSize, p.Count, 2*p.In-b.IntN(2), channels)
+			p.To = quads(b, to, toSize, p.Count, 2*p.Out-b.IntN(2), channels)
 			samples, frequencies, format := p.In, &p.To, to
 			if pass >= 2 {
 				samples, frequencies, format = p.Out, &p.From, from
@@ -127,7 +131,8 @@ func TestNorm(t *testing.T) {
 
 func TestPointwise(t *testing.T) {
 	againstTwins(t, func(b *bench) {
-		p := Pointwise{Rows: b.between(1, 20), Channels: b.channels(), Key: b.Uint32(), First: b.Uint32(), Span: b.Uint32(), Threshold: b.Uint32(), Scale: 2}
+		p := Pointwise{Rows: b.between(1, 20), Channels: b.channels(), Key: b.Uint32(),
+			First: b.Uint32(), Span: b.Uint32(), Threshold: b.Uint32(), Scale: 2}
 		p.X, p.Y = b.rows(b.Kernels, p.Rows, p.Channels), b.rows(b.Kernels, p.Rows, p.Channels)
 		p.Gate, p.Add = b.addend(b.Kernels, p.X, p.Rows), b.addend(b.Kernels, p.Y, p.Rows)
 		for c := range p.Channels * b.IntN(2) {
@@ -140,11 +145,13 @@ func TestPointwise(t *testing.T) {
 func TestWindow(t *testing.T) {
 	againstTwins(t, func(b *bench) {
 		for pass, run := range []func(*Window){b.WindowMax, b.WindowSum, b.WindowMaxGradient} {
-			w := Window{Lines: b.between(1, 3), Pixels: b.between(1, 7), Channels: b.channels(), Height: b.between(1-min(pass, 1), 3), Width: b.between(1, 4), Scale: 0.25}
+			w := Window{Lines: b.between(1, 3), Pixels: b.between(1, 7), Channels: b.channels(),
+				Height: b.between(1-min(pass, 1), 3), Width: b.between(1, 4), Scale: 0.25}
 			stride := b.IntN(3)
 			across, down := w.Pixels*stride+w.Width, w.Lines+w.Height
 			x, results := b.rows(b.Kernels, down*across, w.Channels), w.Lines*(w.Pixels+1)
-			w.X, w.Down, w.Right, w.Y = Rows{x.At, stride * x.Stride}, across*x.Stride, x.Stride, b.rows(b.Kernels, results, w.Channels)
+			w.X, w.Down, w.Right = Rows{x.At, stride * x.Stride}, across*x.Stride, x.Stride
+			w.Y = b.rows(b.Kernels, results, w.Channels)
 			w.Add, w.XLine, w.YLine = b.addend(b.Kernels, w.Y, results), w.Down, (w.Pixels+1)*w.Y.Stride
 			w.Name, w.NameLine, w.NameStep, w.NameDown = b.Uint32N(3), b.Uint32N(2), b.Uint32N(2), 10
 			names := b.floats(max(down*across, results) * (w.Channels + 16))
@@ -183,17 +190,20 @@ func TestDepthwise(t *testing.T) {
 func TestPack(t *testing.T) {
 	againstTwins(t, func(b *bench) {
 		rows, columns, float := b.between(1, 9), b.between(1, 70), b.IntN(2) == 0
-		b.Words(&Pack{From: b.rows(b.format(float), rows, columns), To: b.rows(b.Float(), rows, columns), Rows: rows, Columns: columns, Float: float})
+		b.Words(&Pack{From: b.rows(b.format(float), rows, columns), To: b.rows(b.Float(), rows, columns),
+			Rows: rows, Columns: columns, Float: float})
 
 		columns = b.channels() - b.IntN(8)/7
 		from := b.floats(rows * columns)
 		for i := range from {
 			from[i] = math.Float32frombits(0x3f000000 + b.Uint32N(1<<11)<<14) // many are ties
 		}
-		b.Narrow(&Pack{From: Rows{unsafe.Pointer(&from[0]), 4 * columns}, To: b.rows(b.Kernels, rows, columns), Rows: rows, Columns: columns})
+		b.Narrow(&Pack{From: Rows{unsafe.Pointer(&from[0]), 4 * columns},
+			To: b.rows(b.Kernels, rows, columns), Rows: rows, Columns: columns})
 
 		rows, columns = 8*b.between(1, 4)-b.IntN(8)/7, 4*b.between(1, 9)-b.IntN(8)/7
-		b.Transpose(&Pack{From: b.rows(b.Float(), rows, columns), To: b.rows(b.Float(), columns, rows), Rows: rows, Columns: columns})
+		b.Transpose(&Pack{From: b.rows(b.Float(), rows, columns), To: b.rows(b.Float(), columns, rows),
+			Rows: rows, Columns: columns})
 	})
 }
 
@@ -209,7 +219,8 @@ func TestOptimizers(t *testing.T) {
 		b.Adam(&u)
 		float := b.IntN(2) == 0
 		format := b.format(float)
-		b.Blend(&Blend{A: b.values(format, n), B: b.values(b.Kernels, n), Y: b.values(format, n), Count: n, ScaleA: 0.5, ScaleB: -3, Float: float})
+		b.Blend(&Blend{A: b.values(format, n), B: b.values(b.Kernels, n), Y: b.values(format, n),
+			Count: n, ScaleA: 0.5, ScaleB: -3, Float: float})
 	})
 }
 

@@ -29,7 +29,8 @@ func (k Kernels) Words(p *Pack) {
 		return
 	}
 	q := *p
-	if q.From.Stride, q.Rows, q.mate = 2*p.From.Stride, p.Rows/2, p.From.Stride; q.Rows > 0 {
+	q.From.Stride, q.Rows, q.mate = 2*p.From.Stride, p.Rows/2, p.From.Stride
+	if q.Rows > 0 {
 		k.words(&q)
 	}
 	if p.Rows%2 == 1 {

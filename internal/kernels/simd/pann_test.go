@@ -26,7 +26,8 @@ func TestPANN(t *testing.T) {
 		row := PANNRow{Weights: w, Slots: slots, Next: &slots[0], Target: new(vector()), Gain: 0.5}
 		k.PANNLearn(&row)
 		k.PANNSum(&row)
-		s := PANNSelection{Weights: w, Into: numbers(len(w)), Cells: cells, Coefficients: numbers(inputs), Add: vector(), Scale: vector()}
+		s := PANNSelection{Weights: w, Into: numbers(len(w)), Cells: cells, Coefficients: numbers(inputs),
+			Add: vector(), Scale: vector()}
 		k.PANNGather(&s)
 		k.PANNScatter(&s)
 		k.PANNWiden(bytes[:inputs], bytes[inputs:2*inputs], bytes[2*inputs:])
@@ -35,7 +36,8 @@ func TestPANN(t *testing.T) {
 	for _, isa := range Supported()[1:] {
 		for _, inputs := range []int{1, 3, 4, 5, 32, 63, 64, 131} {
 			wantFloats, wantBytes := results(Kernels{}, inputs)
-			if floats, bytes := results(Kernels{ISA: isa}, inputs); !slices.Equal(floats, wantFloats) || !slices.Equal(bytes, wantBytes) {
+			if floats, bytes := results(Kernels{ISA: isa}, inputs); !slices.Equal(floats, wantFloats) ||
+				!slices.Equal(bytes, wantBytes) {
 				t.Errorf("%v differs from plain Go on %d inputs", isa, inputs)
 			}
 		}

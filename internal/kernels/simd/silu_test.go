@@ -18,7 +18,8 @@ func TestSiLU(t *testing.T) {
 	ones, zeros := slices.Repeat([]float32{1}, n), make([]float32, n)
 	for _, isa := range Supported() {
 		k := Kernels{ISA: isa}
-		fused, fusedSlope, sums, alone, aloneSlope := make([]float32, n), make([]float32, n), make([]float32, n), make([]float32, n), make([]float32, n)
+		fused, fusedSlope, sums := make([]float32, n), make([]float32, n), make([]float32, n)
+		alone, aloneSlope := make([]float32, n), make([]float32, n)
 		norm := Norm{
 			X: rows(x), DY: rows(ones), Y: rows(fused), Rows: 1, Channels: n, SiLU: true,
 			Mean: zeros, Scale: ones, Shift: zeros, Slope: zeros, Offset: zeros, Sum: sums, Weighted: make([]float32, n),
@@ -28,7 +29,8 @@ func TestSiLU(t *testing.T) {
 		k.Gradient(&norm)
 		k.GradientSums(&norm)
 		k.Pointwise(&Pointwise{X: rows(x), Gate: rows(x), Y: rows(alone), Rows: 1, Channels: n, Smooth: true})
-		k.Pointwise(&Pointwise{X: rows(ones), Gate: rows(x), Y: rows(aloneSlope), Rows: 1, Channels: n, Smooth: true, Slope: true})
+		k.Pointwise(&Pointwise{X: rows(ones), Gate: rows(x), Y: rows(aloneSlope), Rows: 1,
+			Channels: n, Smooth: true, Slope: true})
 		for i, v := range x {
 			s := 0.5 + math.Tanh(float64(v)/2)/2
 			value, slope := float64(v)*s, s+float64(v)*s*(1-s)
@@ -58,7 +60,8 @@ func TestSiLUInBFloat16(t *testing.T) {
 	at := func(values []uint16) unsafe.Pointer { return unsafe.Pointer(&values[0]) }
 	k, twins := Best(), Kernels{BF16: true}
 	for _, slope := range []bool{false, true} {
-		p := Pointwise{X: Rows{At: at(x)}, Gate: Rows{At: at(x)}, Y: Rows{At: at(got)}, Rows: 1, Channels: n, Smooth: true, Slope: slope}
+		p := Pointwise{X: Rows{At: at(x)}, Gate: Rows{At: at(x)}, Y: Rows{At: at(got)},
+			Rows: 1, Channels: n, Smooth: true, Slope: slope}
 		k.Pointwise(&p)
 		p.Y.At = at(want)
 		twins.Pointwise(&p)

@@ -43,7 +43,8 @@ type samples struct{ count, low, mate, table int }
 func (t *Transform) splitSamples(sampled, spectral Quads, count, frequencies, tableStep int) {
 	for i, class := range [...]*samples{&t.even, &t.odd} {
 		first := (count - 1 + i) % 2
-		*class = samples{(count - first + 1) / 2, first * sampled.Step, sampled.Mate + first*sampled.MateStep, first * tableStep}
+		*class = samples{(count - first + 1) / 2, first * sampled.Step, sampled.Mate + first*sampled.MateStep,
+			first * tableStep}
 	}
 	t.pairs, t.top = (frequencies+1)/2, (frequencies-1)*spectral.Step
 }

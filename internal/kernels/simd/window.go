@@ -18,7 +18,8 @@ type Window struct {
 	Name, NameLine, NameStep, NameDown uint32
 }
 
-// eachWindow stores what value returns for each channel of each pixel, given the distances into X and Y and the pixel's name.
+// eachWindow stores what value returns for each channel of each pixel, given the distances into X and Y
+// and the pixel's name.
 func (k Kernels) eachWindow(w *Window, value func(x, y, c int, name uint32) float32) {
 	for line := range w.Lines {
 		for p := range w.Pixels {

@@ -13,7 +13,8 @@ func TestTheSeedDrawsEveryCase(t *testing.T) {
 		t.Fatal("one seed does not give the same seven cases twice")
 	}
 	for i, c := range cases {
-		if _, err := c.Network.Resolve(); err != nil || c.Recipe.Check() != nil || c.Network.Genome == other[i].Network.Genome {
+		if _, err := c.Network.Resolve(); err != nil || c.Recipe.Check() != nil ||
+			c.Network.Genome == other[i].Network.Genome {
 			t.Errorf("%s is invalid or the same for another seed: %v", c.Name, err)
 		}
 	}

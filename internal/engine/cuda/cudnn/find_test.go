@@ -82,11 +82,13 @@ func TestPlaces(t *testing.T) {
 			t.Errorf("NASGPU_CUDNN=%s gave %q", setting, got)
 		}
 	}
-	if _, err := load(); err == nil || !strings.Contains(err.Error(), "NASGPU_CUDNN") || !strings.Contains(err.Error(), conda) {
+	if _, err := load(); err == nil || !strings.Contains(err.Error(), "NASGPU_CUDNN") ||
+		!strings.Contains(err.Error(), conda) {
 		t.Errorf("loading an empty file gave %v", err)
 	}
 
-	want = []string{touch(t, site, "nvidia/cublas/lib/libcublasLt.so.12"), touch(t, site, "nvidia/cu13/lib/libnvrtc.so.13")}
+	want = []string{touch(t, site, "nvidia/cublas/lib/libcublasLt.so.12"),
+		touch(t, site, "nvidia/cu13/lib/libnvrtc.so.13")}
 	if got := pipNeighbours(pip); !slices.Equal(got, want) {
 		t.Errorf("got neighbours %q, want %q", got, want)
 	}

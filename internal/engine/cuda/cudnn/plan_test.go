@@ -64,7 +64,8 @@ func drawProblem(r *rand.Rand) Problem {
 	k := pick(1, 3, 5, 7, 9, 11)
 	p := Problem{
 		Pass: Pass(r.IntN(3)), N: pick(1, 17, 128), H: pick(1, 2, 7, 28), W: pick(1, 3, 14, 32),
-		C: pick(4, 8, 24, 120, 216, 640), K: pick(8, 48, 120, 256), KH: k, KW: k, Stride: pick(1, 1, 2), Top: k / 2, Left: k / 2,
+		C: pick(4, 8, 24, 120, 216, 640), K: pick(8, 48, 120, 256), KH: k, KW: k,
+		Stride: pick(1, 1, 2), Top: k / 2, Left: k / 2,
 	}
 	if min(p.H, p.W) >= 4 && r.IntN(2) == 0 { // a stem with explicit padding
 		k, padding := pick(2, 3, 4), pick(0, 1)
@@ -83,7 +84,8 @@ func checkPlan(t *testing.T, h *Handle, p Problem, mode Mode) []int32 {
 	s := scope{lib: h.lib}
 	defer s.close()
 	notes, _ := s.notes(plan.scope.owned[0])
-	if !p.BF16 && slices.Contains(notes, noteTensorCore) || p.Deterministic && slices.Contains(notes, noteNondeterministic) ||
+	if !p.BF16 && slices.Contains(notes, noteTensorCore) ||
+		p.Deterministic && slices.Contains(notes, noteNondeterministic) ||
 		slices.Contains(notes, noteReducedSums) || slices.Contains(notes, noteDownConverts) {
 		t.Errorf("%v: its engine has the notes %v", p, notes)
 	}

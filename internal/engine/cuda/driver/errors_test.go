@@ -24,7 +24,8 @@ func TestEveryFaultThatTheHeaderCallsFatalLosesTheCard(t *testing.T) {
 		t.Skip("no cuda.h under CUDA_HOME")
 	}
 	words := regexp.MustCompile(`[\s*]+`).ReplaceAllString(string(header), " ")
-	fatal := regexp.MustCompile(`(?:process must be terminated|context cannot be used)[^/]*/ (CUDA_ERROR_\w+) = (\d+)`).FindAllStringSubmatch(words, -1)
+	pattern := regexp.MustCompile(`(?:process must be terminated|context cannot be used)[^/]*/ (CUDA_ERROR_\w+) = (\d+)`)
+	fatal := pattern.FindAllStringSubmatch(words, -1)
 	if len(fatal) < 10 {
 		t.Fatalf("the header names only %d such faults", len(fatal))
 	}

@@ -36,7 +36,8 @@ func TestBrokenDriversAreNamed(t *testing.T) {
 		{0, 11080, []string{"supports CUDA 11.8", "525", "absent: false"}},
 	} {
 		dir := t.TempDir()
-		compile := exec.CommandContext(t.Context(), "cc", "-shared", "-fPIC", "-xc", "-o", filepath.Join(dir, "libcuda.so.1"), "-")
+		compile := exec.CommandContext(t.Context(), "cc", "-shared", "-fPIC", "-xc", "-o",
+			filepath.Join(dir, "libcuda.so.1"), "-")
 		compile.Stdin = strings.NewReader(fmt.Sprintf(
 			"int cuInit(unsigned f) { return %d; } int cuDriverGetVersion(int *v) { *v = %d; return 0; }", c.result, c.version))
 		if out, err := compile.CombinedOutput(); err != nil {

@@ -72,7 +72,8 @@ func (a *asm) down(operands []string, sums bool, body func(normVectors, []cursor
 	v := a.vec
 	n := normVectors{v(0), v(1), v(2), v(3), v(4), a.scalar("Floor", 5), v(6), v(7), v(8),
 		v(9), v(10), a.constant(six, 14)}
-	named := map[string]reg.Physical{"Mean": n.mean, "Scale": n.scale, "Shift": n.shift, "Slope": n.slope, "Offset": n.offset}
+	named := map[string]reg.Physical{"Mean": n.mean, "Scale": n.scale, "Shift": n.shift,
+		"Slope": n.slope, "Offset": n.offset}
 	var ahead []reg.Register // These prefetch the next block in the order of its addresses.
 	for _, field := range operands {
 		next := a.get(a.field(field).Offset(8))

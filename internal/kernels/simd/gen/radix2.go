@@ -8,7 +8,8 @@ import (
 // parities names the fields of a Transform that describe its samples.
 var parities = [2]string{"even", "odd"}
 
-// samples returns a walk that starts at the first sample of a parity, its place in the table, and the field that counts them.
+// samples returns a walk that starts at the first sample of a parity, its place in the table, and the
+// field that counts them.
 func (a *asm) samples(parity, field string, start, table reg.Register) (walk, reg.Register, string) {
 	w, weights := walk{low: a.get(start), high: a.get(start), field: field}, a.get(table)
 	a.step(parity+"+samples_low", w.low)

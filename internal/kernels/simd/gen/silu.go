@@ -46,7 +46,8 @@ func newSiLU(f *family) silu {
 	return s
 }
 
-// sigmoid sets out to 1/(1+2^t), where t = -x*log2(e). A NaN in x gives a number, and so must reach the result another way.
+// sigmoid sets out to 1/(1+2^t), where t = -x*log2(e).
+// A NaN in x gives a number, and so must reach the result another way.
 func (s silu) sigmoid(a *asm, x, out, fraction, whole reg.Physical) {
 	a.VMULPS(s.minusLog2E, x, fraction)
 	if a.bf16 { // Its eight bits need less, and AVX-512 has instructions that round, scale and invert.
