@@ -22,6 +22,16 @@ const (
 	MaxLease     = time.Hour
 )
 
+// LeaseFor returns the lease for a search with a budget, or with none if it is 0. The clock runs while a lost
+// worker's lease does, so that is a small share of the budget, but long enough for several heartbeats.
+func LeaseFor(budget time.Duration) time.Duration {
+	const share, shortest = 20, 5 * time.Second
+	if budget <= 0 {
+		return DefaultLease
+	}
+	return min(max(budget/share, shortest), DefaultLease)
+}
+
 // Options set up a Coordinator.
 type Options struct {
 	Access
