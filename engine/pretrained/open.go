@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/nasgpu/nasgpu/engine/pretrained/hub"
@@ -40,13 +41,19 @@ func Open(ctx context.Context, client *hub.Client, source string) (*Backbone, er
 // Cached reports whether the hub's cache has the weights of a model, so that Open need not download them.
 func Cached(client *hub.Client, name string) bool { return client.Has(name, weightsFile) }
 
+// imageNetTag matches the recipes of timm whose models take ImageNet's normalisation. Others, such as ra4, may not.
+var imageNetTag = regexp.MustCompile(`\.(a[123]|ra2?|ram|bt|tv2?|gluon|lamb)_in1k$`)
+
 // fetch reads the configuration first, so that it downloads no weights that it would refuse.
 func fetch(ctx context.Context, client *hub.Client, name string) (*Backbone, error) {
-	// optional returns nil for a file that the model lacks. timm caches
-	// only the weights, so with those the hub may be out of reach too.
+	// optional returns nil for a file that the model lacks. timm caches only the weights, so with those the hub
+	// may be out of reach too, unless the name leaves their normalisation open.
 	optional := func(file string) ([]byte, error) {
 		f, err := client.Fetch(ctx, name, file)
 		if _, offline := errors.AsType[*hub.OfflineError](err); offline && Cached(client, name) {
+			if file == configFile && strings.HasPrefix(name, "timm/") && !imageNetTag.MatchString(name) {
+				return nil, err
+			}
 			client = &hub.Client{Cache: client.Cache, Offline: true} // so as to wait only once
 			return nil, nil
 		}
@@ -81,14 +88,12 @@ func fetch(ctx context.Context, client *hub.Client, name string) (*Backbone, err
 }
 
 // Load imports a backbone from a safetensors file of PyTorch's tensors, or from a folder that holds
-// model.safetensors and perhaps timm's config.json and a model card, README.md.
+// model.safetensors and perhaps a model card, README.md. Without timm's config.json beside them,
+// the weights must be those of one of torchvision's ResNets.
 func Load(source string) (*Backbone, error) {
 	info, err := os.Stat(source)
 	if err != nil {
 		return nil, err
-	}
-	if !info.IsDir() && info.Name() != weightsFile {
-		return read(source, config{}, Provenance{Source: info.Name()})
 	}
 	dir := source
 	if !info.IsDir() {
@@ -101,6 +106,9 @@ func Load(source string) (*Backbone, error) {
 	c, err := parseConfig(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", dir, err)
+	}
+	if !info.IsDir() && info.Name() != weightsFile {
+		return read(source, c, Provenance{Source: info.Name()})
 	}
 	weights := filepath.Join(dir, weightsFile)
 	if _, err := os.Stat(weights); errors.Is(err, fs.ErrNotExist) {

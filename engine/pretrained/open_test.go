@@ -40,6 +40,7 @@ func TestBadFilesGiveOneClearLine(t *testing.T) {
 		"negative variances":               {weights: with("bn1.running_var", -1, 0, 16)},
 		`no tensor "layer1.0.se.fc1.bias"`: {weights: with("layer1.0.se.fc1.bias", 0, 1, 4)},
 
+		"put the model's config.json beside it":             {weights: with("layer2.0.downsample.2.weight", 0, 1, 32)},
 		"of 6 layers, but config.json describes a resnet50": {whole, `{"architecture": "resnet50"}`},
 
 		`a "convnext_tiny"; only`: {whole, `{"architecture": "convnext_tiny"}`},
@@ -105,9 +106,9 @@ func TestEncodedBackboneIsTheSame(t *testing.T) {
 
 const revision = "0123456789012345678901234567890123456789"
 
-// cacheOf returns a hub cache that holds one file of timm/resnet6.tiny.
+// cacheOf returns a hub cache that holds one file of timm/resnet6.a1_in1k.
 func cacheOf(t *testing.T, file, contents string) string {
-	const model = "models--timm--resnet6.tiny/"
+	const model = "models--timm--resnet6.a1_in1k/"
 	return folder(t, map[string]string{
 		model + "refs/main": revision, model + "snapshots/" + revision + "/" + file: contents,
 	})
@@ -117,9 +118,9 @@ func TestWeightsThatTimmHasCachedNeedNoHub(t *testing.T) {
 	gone := httptest.NewServer(http.NotFoundHandler())
 	gone.Close()
 	client := &hub.Client{Endpoint: gone.URL, Cache: cacheOf(t, "model.safetensors", tinyResNet().encode(t))}
-	b, err := pretrained.Open(t.Context(), client, "timm/resnet6.tiny")
+	b, err := pretrained.Open(t.Context(), client, "timm/resnet6.a1_in1k")
 	must(t, err)
-	if p := b.Provenance; p.Source != "timm/resnet6.tiny" || p.Revision != revision {
+	if p := b.Provenance; p.Source != "timm/resnet6.a1_in1k" || p.Revision != revision {
 		t.Errorf("the provenance is %#v", p)
 	}
 
@@ -129,9 +130,32 @@ func TestWeightsThatTimmHasCachedNeedNoHub(t *testing.T) {
 	}
 }
 
+func TestANameThatLeavesTheNormalisationOpenNeedsItsConfig(t *testing.T) {
+	const model = "models--timm--resnet6.ra4_e3600_r224_in1k/"
+	cache := folder(t, map[string]string{
+		model + "refs/main": revision, model + "snapshots/" + revision + "/model.safetensors": tinyResNet().encode(t),
+	})
+	_, err := pretrained.Open(t.Context(), &hub.Client{Offline: true, Cache: cache}, "timm/resnet6.ra4_e3600_r224_in1k")
+	if _, ok := errors.AsType[*hub.OfflineError](err); !ok {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTheConfigBesideAFileOfAnyNameIsRead(t *testing.T) {
+	dir := folder(t, map[string]string{
+		"tiny.safetensors": tinyResNet().encode(t),
+		"config.json":      `{"pretrained_cfg": {"mean": [0.5, 0.5, 0.5], "std": [0.5, 0.5, 0.5]}}`,
+	})
+	b, err := pretrained.Load(filepath.Join(dir, "tiny.safetensors"))
+	must(t, err)
+	if b.Mean[0] != 127.5 || b.Std[2] != 127.5 {
+		t.Errorf("its mean is %v and its deviation %v", b.Mean, b.Std)
+	}
+}
+
 func TestOtherFamiliesAreRefusedBeforeTheirWeightsAreFetched(t *testing.T) {
 	client := &hub.Client{Offline: true, Cache: cacheOf(t, "config.json", `{"architecture": "vit_tiny"}`)}
-	if _, err := pretrained.Open(t.Context(), client, "timm/resnet6.tiny"); !errors.Is(err, pretrained.ErrFamily) {
+	if _, err := pretrained.Open(t.Context(), client, "timm/resnet6.a1_in1k"); !errors.Is(err, pretrained.ErrFamily) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -13,6 +13,11 @@ func readResNet(state stateDict, c config) (Design, int, error) {
 		return design, 0, fmt.Errorf(`it lacks a ResNet's tensors "conv1.weight" and "layer1.0.conv1.weight"; %w`,
 			ErrFamily)
 	}
+	// timm has ResNets that differ from these only in blurring or in normalisation.
+	if timmOnly := len(design.Stem) > 1 || design.PooledShortcut; timmOnly && c.Architecture == "" {
+		return design, 0, fmt.Errorf("it is not one of torchvision's ResNets, and its tensors do not tell which of "+
+			"timm's; put the model's %s beside it", configFile)
+	}
 	depth := strconv.Itoa(design.depth())
 	named := plainResNet.FindStringSubmatch(c.Architecture)
 	if c.Architecture != "" && (named == nil || named[1] != depth) {
