@@ -25,20 +25,39 @@ const Sample = "mnist-sample"
 //go:embed sample/*.gz
 var sample embed.FS
 
+// BuiltIn, before the name of a built-in or published data set, means that set even where a folder has its name.
+const BuiltIn = "builtin:"
+
 // Name returns the name of the built-in or published data set that text means, or "" if it is a path.
 // Other spellings, such as CIFAR-10 or fashion_mnist, count unless a file or folder is called that.
 func Name(text string) string {
+	text, forced := strings.CutPrefix(text, BuiltIn)
 	for _, name := range append(Downloads(), Sample) {
 		if text == name {
 			return name
 		}
 		if strings.EqualFold(nameMarks.Replace(text), nameMarks.Replace(name)) {
-			if _, err := os.Lstat(text); errors.Is(err, fs.ErrNotExist) {
+			if _, err := os.Lstat(text); forced || errors.Is(err, fs.ErrNotExist) {
 				return name
 			}
 		}
 	}
 	return ""
+}
+
+// checkName refuses the bare name of a data set if a folder has it too, unless that is the set's own in the cache.
+func checkName(text string, o Options) error {
+	folder, err := os.Stat(text)
+	if isFolder := err == nil && folder.IsDir(); !isFolder || Name(text) != text {
+		return nil
+	}
+	if cache, err := cacheFolder(o.Cache); err == nil && text != Sample {
+		if cached, err := os.Stat(filepath.Join(cache, text)); err == nil && os.SameFile(folder, cached) {
+			return nil
+		}
+	}
+	return fmt.Errorf("this names both a folder here and a data set that nasgpu knows; "+
+		"write ./%s for the folder, or %s%[1]s for the known set", text, BuiltIn)
 }
 
 var nameMarks = strings.NewReplacer("-", "", "_", "")
@@ -58,6 +77,9 @@ func only(names []string, keep func(string) bool) []string {
 
 // read chooses the reader for a name or path.
 func read(ctx context.Context, nameOrPath string, o Options) (*source, error) {
+	if err := checkName(nameOrPath, o); err != nil {
+		return nil, err
+	}
 	if name := Name(nameOrPath); name == Sample {
 		return readIDX(ctx, store.Embedded(sample, "sample"), o)
 	} else if name != "" {

@@ -49,10 +49,24 @@ func TestNamesAsPeopleSpellThem(t *testing.T) {
 	for text, want := range map[string]string{
 		"mnist": "mnist", "CIFAR-10": "cifar10", "mnist_sample": Sample, "FashionMNIST": "fashion-mnist",
 		"./mnist": "", "Fashion_MNIST": "", "cifar100": "",
+		"builtin:mnist": "mnist", "builtin:Fashion_MNIST": "fashion-mnist", "builtin:photos": "",
 	} {
 		if got := Name(text); got != want {
 			t.Errorf("%s means %q, want %q", text, got, want)
 		}
+	}
+}
+
+func TestANameThatAFolderSharesIsAmbiguous(t *testing.T) {
+	t.Chdir(files{"mnist/a": nil}.withImages(5, "mnist-sample/a", "mnist-sample/b").write(t))
+	refused(t, Sample, "write ./mnist-sample for the folder, or builtin:mnist-sample for")
+	for name, classes := range map[string]int{"./" + Sample: 2, BuiltIn + Sample: 10} {
+		if set := open(t, name, Options{}); len(set.Classes) != classes {
+			t.Errorf("%s has the classes %v", name, set.Classes)
+		}
+	}
+	if checkName("mnist", Options{Cache: t.TempDir()}) == nil || checkName("mnist", Options{Cache: "."}) != nil {
+		t.Error("a published name must be refused, unless the folder is the cache's own")
 	}
 }
 

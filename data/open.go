@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/nasgpu/nasgpu/internal/phrase"
 )
 
 // Open loads and splits a data set, given its name or path.
+// A name that a folder in the working directory shares needs [BuiltIn] or ./ before it.
 func Open(ctx context.Context, nameOrPath string, o Options) (*Set, error) {
 	set, err := Inspect(ctx, nameOrPath, o)
 	if err != nil {
@@ -28,7 +30,7 @@ func Inspect(ctx context.Context, nameOrPath string, o Options) (*Set, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", nameOrPath, err)
 	}
-	set, err := s.split(nameOrPath, o)
+	set, err := s.split(strings.TrimPrefix(nameOrPath, BuiltIn), o)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", nameOrPath, err)
 	}

@@ -109,14 +109,12 @@ func (p publication) pull(
 // read loads the set from the cache. Files that a user put there may have been recompressed, so it asks for no
 // checksum.
 func (p publication) read(ctx context.Context, name string, o Options) (*source, error) {
-	exists := func(path string) bool {
-		_, err := os.Stat(path)
+	exists := func(f remoteFile, dir string) bool {
+		_, err := os.Stat(filepath.Join(dir, f.name))
 		return err == nil
 	}
-	dir, err := p.pull(ctx, name, o, func(f remoteFile, dir string) bool { return exists(filepath.Join(dir, f.name)) })
-	if err != nil && exists(name) {
-		return nil, fmt.Errorf("%w; to use the folder of that name, write ./%s", err, name)
-	} else if err != nil {
+	dir, err := p.pull(ctx, name, o, exists)
+	if err != nil {
 		return nil, err
 	}
 	s, err := readFolder(ctx, dir, o)
@@ -127,9 +125,6 @@ func (p publication) read(ctx context.Context, name string, o Options) (*source,
 		if n, err := strconv.Atoi(it.class); err == nil && n >= 0 && n < len(p.classes) {
 			s.items[i].class = p.classes[n]
 		}
-	}
-	if exists(name) {
-		s.note("this is the published %s; to use the folder of that name, write ./%[1]s", name)
 	}
 	return s, nil
 }

@@ -18,7 +18,7 @@ const pannCase = "pann"
 // timePANN times whole fits, interval look-up included, on the built-in digits repeated to MNIST's size.
 func (b benchRun) timePANN(ctx context.Context, r *benchResult) (err error) {
 	const images, epochs = 60_000, 4
-	set, err := data.Open(ctx, data.Sample, data.Options{})
+	set, err := data.Open(ctx, data.BuiltIn+data.Sample, data.Options{})
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -63,7 +64,10 @@ func clusterFlags() []cli.Flag {
 				return positive("workers", n)
 			},
 		},
-		&cli.DurationFlag{Name: "lease", Value: cluster.DefaultLease, EnvVars: env("lease"), Usage: "give a worker's trials to others when it is silent for this `TIME`"},
+		&cli.DurationFlag{
+			Name: "lease", EnvVars: env("lease"), DefaultText: "30s; less under a short budget",
+			Usage: "give a worker's trials to others when it is silent for this `TIME`",
+		},
 	)
 }
 
@@ -74,9 +78,10 @@ func clusterOptions(c *cli.Context) cluster.Options {
 func clustered(c *cli.Context) bool { return c.String("nats") != "" || c.String("listen") != "" }
 
 // coordinate returns the pool of a cluster's workers.
-func coordinate(c *cli.Context, ui *console, set *data.Set) (pool.Pool, func(), error) {
+func coordinate(c *cli.Context, ui *console, set *data.Set, budget time.Duration) (pool.Pool, func(), error) {
 	o := clusterOptions(c)
 	o.Log = ui.event
+	o.Lease = cmp.Or(o.Lease, cluster.LeaseFor(budget))
 	coordinator, err := cluster.Coordinate(c.Context, set, o)
 	if err != nil {
 		return nil, nil, err
@@ -85,7 +90,8 @@ func coordinate(c *cli.Context, ui *console, set *data.Set) (pool.Pool, func(), 
 		ui.note("this process only coordinates: give --device and the like to nasgpu worker, which can run on this machine too")
 	}
 	return coordinator, func() {
-		if coordinator.Close(); c.Err() != nil {
+		coordinator.Close()
+		if c.Err() != nil {
 			ui.note("to go on with the same workers, give resume the same --listen or --nats, and credentials")
 		}
 	}, nil

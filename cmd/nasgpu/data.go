@@ -24,8 +24,8 @@ func dataCommand(ui *console) *cli.Command {
 				ArgsUsage: "D",
 				Flags:     slices.Concat(dataFlags(), []cli.Flag{labelFlag(), jsonFlag()}, tableFlags()),
 				Action: func(c *cli.Context) error {
-					err := describeData(c, ui)
 					name := c.Args().First()
+					err := describeData(c, ui, name)
 					if err != nil && data.Name(name) == "" && isTable(name) && !errors.Is(err, data.ErrImageTable) {
 						return describeTable(c, ui, name)
 					}
@@ -48,7 +48,7 @@ func pullData(c *cli.Context, ui *console) error {
 	name := cmp.Or(data.Name(c.Args().First()), c.Args().First())
 	if name == data.Sample {
 		ui.note("%s is built in", name)
-		return describeData(c, ui)
+		return describeData(c, ui, data.BuiltIn+name)
 	}
 	if !slices.Contains(data.Downloads(), name) {
 		return usagef("cannot download %q; the names are %s", name, strings.Join(data.Downloads(), ", "))
@@ -61,7 +61,7 @@ func pullData(c *cli.Context, ui *console) error {
 		return err
 	}
 	ui.note("%s is in %s, with the published checksums", name, dir)
-	return describeData(c, ui)
+	return describeData(c, ui, data.BuiltIn+name)
 }
 
 // dataInfo is the result of both data commands.
@@ -93,10 +93,10 @@ type classCounts struct {
 	Test  int    `json:"test"`
 }
 
-func describeData(c *cli.Context, ui *console) error {
+func describeData(c *cli.Context, ui *console, name string) error {
 	o := dataOptions(c)
 	done := showProgress(ui, &o)
-	set, err := data.Inspect(c.Context, c.Args().First(), o)
+	set, err := data.Inspect(c.Context, name, o)
 	done()
 	if err != nil {
 		return err

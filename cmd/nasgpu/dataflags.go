@@ -15,12 +15,16 @@ import (
 	"github.com/nasgpu/nasgpu/data/table"
 )
 
-// dataFlag is read with c.String("data").
-func dataFlag(value string) *cli.StringFlag {
-	return &cli.StringFlag{
-		Name: "data", Value: value, EnvVars: env("data"),
+// dataFlag is read with c.String("data"). Its default, if any, is a built-in set whatever folders exist.
+func dataFlag(builtIn string) *cli.StringFlag {
+	flag := &cli.StringFlag{
+		Name: "data", EnvVars: env("data"),
 		Usage: "the data `D`: a path, or mnist-sample, mnist, fashion-mnist or cifar10",
 	}
+	if builtIn != "" {
+		flag.Value, flag.DefaultText = data.BuiltIn+builtIn, strconv.Quote(builtIn)
+	}
+	return flag
 }
 
 // downloadFlags are read by dataOptions. They are all that a command needs when a model decides the rest.
@@ -119,6 +123,7 @@ func openData(c *cli.Context, ui *console, name string, o data.Options) (*data.S
 	done := showProgress(ui, &o)
 	set, err := data.Open(c.Context, name, o)
 	done()
+	name = strings.TrimPrefix(name, data.BuiltIn)
 	mayBeTable := name == table.Iris || strings.EqualFold(filepath.Ext(name), ".data")
 	if errors.Is(err, data.ErrPlainTable) || err != nil && mayBeTable && isTable(name) {
 		return nil, fmt.Errorf("%s names a table that has neither pixels nor the names of images beside it, "+

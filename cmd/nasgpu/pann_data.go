@@ -24,6 +24,8 @@ func tableFlags() []cli.Flag {
 	}
 }
 
+const builtInIris = data.BuiltIn + table.Iris
+
 // openTable reads a table, expecting the columns of schema if there is one, and says what it passed over.
 func openTable(c *cli.Context, ui *console, path string, schema *pann.Schema) (*table.Table, error) {
 	o := table.Options{Decimal: map[string]byte{"point": '.', "comma": ','}[c.String("decimal")]}
@@ -36,6 +38,9 @@ func openTable(c *cli.Context, ui *console, path string, schema *pann.Schema) (*
 	if schema != nil {
 		o.Names = schema.Names()
 	}
+	if path == builtInIris {
+		return table.ReadIris(o)
+	}
 	t, err := table.Open(path, o)
 	if err == nil {
 		noteAll(ui, path, t.Notes)
@@ -45,7 +50,7 @@ func openTable(c *cli.Context, ui *console, path string, schema *pann.Schema) (*
 
 func noteAll(ui *console, path string, notes []string) {
 	for _, note := range notes {
-		ui.note("%s", printable(path+": "+note))
+		ui.note("%s", printable(strings.TrimPrefix(path, data.BuiltIn)+": "+note))
 	}
 }
 
@@ -61,6 +66,9 @@ func tableExamples(ui *console, m *pann.Model, path string, t *table.Table, use 
 
 // isTable tells a table from a set of images, which is a folder, an archive or a name.
 func isTable(name string) bool {
+	if name == builtInIris {
+		return true
+	}
 	extension := strings.ToLower(filepath.Ext(name))
 	if _, err := os.Stat(name); isFolder(name) || err != nil && extension == "" {
 		return name == table.Iris && err != nil
@@ -148,7 +156,7 @@ func (job *pannJob) openTable(c *cli.Context, ui *console, path string) (err err
 		labels = append(labels, label.String())
 	}
 	ui.note("%s: %d rows of %d inputs; the label is %s, with %s",
-		path, x.Len(), x.Inputs, strings.Join(labels, " and "), kind)
+		strings.TrimPrefix(path, data.BuiltIn), x.Len(), x.Inputs, strings.Join(labels, " and "), kind)
 
 	split := pann.SplitOptions{Seed: c.Uint64("seed")}
 	if c.IsSet("test") || c.Bool("all") {

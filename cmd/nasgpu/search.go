@@ -86,6 +86,14 @@ func (s *source) locate(name string) {
 	}
 }
 
+// location returns what data.Open takes to find the data again, whatever folders have appeared since.
+func (s *source) location() string {
+	if data.Name(s.Path) != "" {
+		return data.BuiltIn + s.Path
+	}
+	return s.Path
+}
+
 func startSearch(c *cli.Context, ui *console, method string) error {
 	o := search.Options{
 		Settings: searchSettings(c, method),
@@ -109,10 +117,15 @@ func startSearch(c *cli.Context, ui *console, method string) error {
 		Group:  given.Group,
 		Budget: o.Budget,
 	}
-	if from.locate(c.String("data")); o.Preset == search.Paper && !c.IsSet("data") {
-		from.locate("mnist")
+	name := c.String("data")
+	if o.Preset == search.Paper && !c.IsSet("data") {
+		name = data.BuiltIn + "mnist"
 	}
-	return runSearch(c, ui, o, from, from.Name)
+	from.locate(name)
+	if !c.IsSet("data") {
+		from.Name = from.Path
+	}
+	return runSearch(c, ui, o, from, name)
 }
 
 func resumeSearch(c *cli.Context, ui *console) error {
@@ -141,12 +154,15 @@ func resumeSearch(c *cli.Context, ui *console) error {
 	}
 	if c.IsSet("data") {
 		from.locate(c.String("data"))
-	} else if from.Path == "" {
+		return runSearch(c, ui, o, from, from.Name)
+	}
+	if from.Path == "" {
 		return usagef("the study in %s does not say where its data is; add --data", o.Dir)
-	} else if _, err := os.Stat(from.Path); errors.Is(err, fs.ErrNotExist) && data.Name(from.Path) == "" {
+	}
+	if _, err := os.Stat(from.Path); errors.Is(err, fs.ErrNotExist) && data.Name(from.Path) == "" {
 		return fmt.Errorf("the study's data is no longer at %s; add --data with the place where it is now", from.Path)
 	}
-	return runSearch(c, ui, o, from, from.Path)
+	return runSearch(c, ui, o, from, from.location())
 }
 
 func runSearch(c *cli.Context, ui *console, o search.Options, from source, dataName string) (err error) {
@@ -159,6 +175,9 @@ func runSearch(c *cli.Context, ui *console, o search.Options, from source, dataN
 		var first source
 		if json.Unmarshal(old.Source, &first) == nil {
 			from.Budget = first.Budget
+		}
+		if first.Path == dataName { // The study settles what a name means.
+			dataName = first.location()
 		}
 	}
 	open = o.DataOptions(open, from.Budget)
@@ -176,8 +195,9 @@ func runSearch(c *cli.Context, ui *console, o search.Options, from source, dataN
 	if o.Base != nil {
 		noteUpdate(ui, o.Base, set)
 	}
-	set.Name, o.Started = from.Name, o.Started.Add(ui.downloading)
-	p, release, err := openPool(c, ui, set)
+	set.Name = strings.TrimPrefix(from.Name, data.BuiltIn)
+	o.Started = o.Started.Add(ui.downloading)
+	p, release, err := openPool(c, ui, set, o.Budget)
 	if err != nil {
 		return err
 	}
@@ -239,9 +259,9 @@ func searchRemedy(ctx context.Context, err error, dir string) error {
 }
 
 // openPool returns the pool that runs a search's trials.
-func openPool(c *cli.Context, ui *console, set *data.Set) (p pool.Pool, release func(), err error) {
+func openPool(c *cli.Context, ui *console, set *data.Set, budget time.Duration) (p pool.Pool, release func(), err error) {
 	if clustered(c) {
-		return coordinate(c, ui, set)
+		return coordinate(c, ui, set, budget)
 	}
 	devs, err := openDevices(c, ui)
 	if err != nil {

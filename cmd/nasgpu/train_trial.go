@@ -68,10 +68,11 @@ func openTrialData(c *cli.Context, ui *console, t *catalog.Trial) (*data.Set, er
 		return nil, usagef("the study in %s does not say where its data is; add --data", t.Study.Dir)
 	}
 	if !c.IsSet("data") {
-		name = from.Path
+		name = from.location()
 	}
 	var given source
-	if given.locate(name); given.Path == from.Path {
+	given.locate(name)
+	if given.Path == from.Path {
 		origin, _ := search.OriginOf(t.Study) // Its settings have been read.
 		options.Version, options.Shape.C = origin.Version, cmp.Or(options.Shape.C, from.Shape.C)
 		options.Val, options.Test = cmp.Or(options.Val, from.Val), cmp.Or(options.Test, from.Test)

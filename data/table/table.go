@@ -59,7 +59,7 @@ type Options struct {
 func Open(nameOrPath string, o Options) (*Table, error) {
 	file, err := os.Open(nameOrPath)
 	if strings.EqualFold(nameOrPath, Iris) && os.IsNotExist(err) {
-		return Read(strings.NewReader(iris), o)
+		return ReadIris(o)
 	} else if err != nil {
 		return nil, err
 	}
@@ -68,7 +68,7 @@ func Open(nameOrPath string, o Options) (*Table, error) {
 	case err != nil:
 		return nil, err
 	case info.IsDir() && strings.EqualFold(nameOrPath, Iris):
-		return Read(strings.NewReader(iris), o)
+		return ReadIris(o)
 	case info.IsDir():
 		return nil, fmt.Errorf("%s is a folder; name the file of a table", nameOrPath)
 	case info.Size() > maxBytes:
@@ -80,6 +80,9 @@ func Open(nameOrPath string, o Options) (*Table, error) {
 	}
 	return t, nil
 }
+
+// ReadIris reads the built-in table [Iris], whatever files exist.
+func ReadIris(o Options) (*Table, error) { return Read(strings.NewReader(iris), o) }
 
 // Read reads a table in UTF-8, or in UTF-16 with a byte-order mark.
 func Read(r io.Reader, o Options) (*Table, error) {
