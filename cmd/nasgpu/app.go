@@ -41,7 +41,7 @@ func execute(ctx context.Context, ui *console, commands []*cli.Command, args []s
 		ErrWriter:       ui.err,
 		ExitErrHandler:  func(*cli.Context, error) {},
 	}
-	tidyVariables(root)
+	normaliseEnv(root)
 	if len(args) > 0 && args[0] == completeWord {
 		complete(ui.out, root, args[1:])
 		return nil
@@ -76,7 +76,7 @@ func version() string {
 
 func prepare(cmd *cli.Command, ui *console, started *bool) {
 	cmd.HideHelpCommand = true
-	cmd.OnUsageError = func(_ *cli.Context, err error, _ bool) error { return reword(cmd, err) }
+	cmd.OnUsageError = func(_ *cli.Context, err error, _ bool) error { return explainFlagError(cmd, err) }
 	if len(cmd.Subcommands) > 0 {
 		var names []string
 		for _, sub := range cmd.Subcommands {

@@ -15,8 +15,8 @@ import (
 // badValue matches the parser's complaints about the value of a flag or its variable.
 var badValue = regexp.MustCompile(`^(?:invalid (?:boolean )?value|could not parse) (".*?") (?:as .* variable "(\w+)" )?for (?:flag )?-?([\w-]+): `)
 
-// reword turns an error of the flag parser into one that says what the flag takes.
-func reword(cmd *cli.Command, err error) error {
+// explainFlagError turns an error of the flag parser into one that says what the flag takes.
+func explainFlagError(cmd *cli.Command, err error) error {
 	if m := badValue.FindStringSubmatch(err.Error()); m != nil {
 		value, variable, name := m[1], m[2], m[3]
 		takes := "a whole number"
@@ -67,12 +67,13 @@ func reorder(cmd *cli.Command, args []string) (path, rest []string) {
 			flag := findFlag(cmd, strings.TrimLeft(name, "-"))
 			if doc, ok := flag.(cli.DocGenerationFlag); ok && doc.TakesValue() {
 				if !joined {
-					if i++; i == len(args) {
+					i++
+					if i == len(args) {
 						return path, append(flags, arg) // the parser reports the missing value
 					}
 					value = args[i]
 				}
-				arg = name + "=" + baseTen(flag, value)
+				arg = name + "=" + trimLeadingZeros(flag, value)
 			}
 			flags = append(flags, arg)
 		case naming && cmd.Command(arg) != nil:
@@ -107,8 +108,8 @@ func findFlag(cmd *cli.Command, name string) cli.Flag {
 
 var leadingZeros = regexp.MustCompile(`^0+(\d+)$`)
 
-// baseTen drops the leading zeros of a whole number, for which the parser would take 010 as 8 and refuse 08.
-func baseTen(f cli.Flag, value string) string {
+// trimLeadingZeros drops the leading zeros of a whole number, for which the parser would take 010 as 8 and refuse 08.
+func trimLeadingZeros(f cli.Flag, value string) string {
 	switch f.(type) {
 	case *cli.IntFlag, *cli.Uint64Flag:
 		return leadingZeros.ReplaceAllString(value, "$1")
@@ -116,20 +117,20 @@ func baseTen(f cli.Flag, value string) string {
 	return value
 }
 
-// tidyVariables unsets the flags' variables that are empty, as templates leave them, and applies baseTen to the rest.
-func tidyVariables(cmd *cli.Command) {
+// normaliseEnv unsets the flags' variables that are empty, as templates leave them, and applies trimLeadingZeros to the rest.
+func normaliseEnv(cmd *cli.Command) {
 	for _, f := range cmd.Flags {
 		if doc, ok := f.(cli.DocGenerationFlag); ok {
 			for _, name := range doc.GetEnvVars() {
 				if value := os.Getenv(name); value == "" {
 					_ = os.Unsetenv(name) // it fails only on an invalid name
 				} else {
-					_ = os.Setenv(name, baseTen(f, value))
+					_ = os.Setenv(name, trimLeadingZeros(f, value))
 				}
 			}
 		}
 	}
 	for _, sub := range cmd.Subcommands {
-		tidyVariables(sub)
+		normaliseEnv(sub)
 	}
 }

@@ -58,7 +58,7 @@ func runCompare(c *cli.Context, ui *console) error {
 	}
 	d := train.NewData(set)
 	defer d.Close()
-	invariance, err := look(c, ui, devs[0], d, 0)
+	invariance, err := findInvariance(c, ui, devs[0], d, 0)
 	if err != nil {
 		return err
 	}

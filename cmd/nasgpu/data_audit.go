@@ -35,7 +35,7 @@ func runAudit(c *cli.Context, ui *console) error {
 	}
 	defer dev.Close()
 	o := audit.Options{Seed: c.Uint64("seed"), Brief: train.Brief{Wide: dev.Info().Wide}}
-	if o.Brief.Work, err = workIn(c, dev, budget/audit.Folds); err != nil {
+	if o.Brief.Work, err = affordableWork(c, dev, budget/audit.Folds); err != nil {
 		return err
 	}
 	options := dataOptions(c)
@@ -55,7 +55,8 @@ func runAudit(c *cli.Context, ui *console) error {
 	bar := ui.progress("auditing")
 	o.Progress = func(done float64) { bar.set(done, 1, "") }
 	suspects, err := audit.Run(c.Context, dev, d, o)
-	if bar.close(); err != nil {
+	bar.close()
+	if err != nil {
 		return err
 	}
 	rows := [][]string{{"input", "label", "suggested", "confidence"}}

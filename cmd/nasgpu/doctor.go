@@ -17,11 +17,11 @@ func doctorCommand(ui *console) *cli.Command {
 		Description: "Each device trains a tiny network for one step, and its results are compared with a reference.\n" +
 			"The exit status is 1 if a check fails. Having no GPU is a failure only with --device cuda.",
 		Flags:  append(deviceFlags(), jsonFlag()),
-		Action: func(c *cli.Context) error { return examine(c, ui) },
+		Action: func(c *cli.Context) error { return runDoctor(c, ui) },
 	}
 }
 
-func examine(c *cli.Context, ui *console) error {
+func runDoctor(c *cli.Context, ui *console) error {
 	checks := doctor.Run(c.Context, c.String("device"), deviceOptions(c))
 	if err := c.Err(); err != nil {
 		return err

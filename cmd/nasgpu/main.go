@@ -32,7 +32,7 @@ func run() int {
 	if err == nil {
 		return 0
 	}
-	if sig, ok := errors.AsType[signalled](context.Cause(ctx)); ok {
+	if sig, ok := errors.AsType[signalError](context.Cause(ctx)); ok {
 		if strings.HasSuffix(err.Error(), context.Canceled.Error()) {
 			err = sig
 		}

@@ -156,7 +156,7 @@ func trainPANN(c *cli.Context, ui *console) (err error) {
 	tuned := ""
 	if report.Trials != nil {
 		result["settings_tried"] = len(report.Trials)
-		tuned = fmt.Sprintf(", after %v to cross-validate %d settings", brief(report.TuneTime), len(report.Trials))
+		tuned = fmt.Sprintf(", after %v to cross-validate %d settings", roundDuration(report.TuneTime), len(report.Trials))
 	}
 	path, err := outFile(c, "pann", "model.safetensors")
 	if err == nil {
@@ -181,7 +181,7 @@ func trainPANN(c *cli.Context, ui *console) (err error) {
 	return ui.result(result, func(w io.Writer) {
 		say(w, "PANN with %v: %d epochs on %d examples, training error %.4g.",
 			n.Settings, report.Epochs, x.Len(), n.Error)
-		say(w, "One fit took %v%s.", brief(report.FitTime), tuned)
+		say(w, "One fit took %v%s.", roundDuration(report.FitTime), tuned)
 		fmt.Fprintf(w, "Model: %s\n\n", printable(path))
 		if job.test != nil {
 			writeScore(w, m, score, "the rows that were held out")
@@ -197,7 +197,8 @@ func learnPANN(c *cli.Context, ui *console, dev pann.Device, job *pannJob, plan 
 		plan.Progress, closeBar = func(share float64) { bar.set(share, 1, "") }, bar.close
 	}
 	report, err := m.Learn(c.Context, dev, job.train, plan)
-	if closeBar(); err != nil {
+	closeBar()
+	if err != nil {
 		return report, err
 	}
 	noteAll(ui, c.String("data"), m.SentinelNotes())
@@ -230,8 +231,8 @@ func compareWithBaseline(ui *console, result map[string]any, job *pannJob, score
 	}
 }
 
-// brief rounds a duration to three figures.
-func brief(d time.Duration) time.Duration {
+// roundDuration rounds a duration to three figures.
+func roundDuration(d time.Duration) time.Duration {
 	unit := time.Duration(1)
 	for d >= 1000*unit {
 		unit *= 10

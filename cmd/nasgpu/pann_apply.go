@@ -23,7 +23,8 @@ func columnNames(columns []pann.Column) (names []string) {
 
 // addScore adds the JSON fields of a score, its figures under names with a prefix.
 func addScore(ui *console, result map[string]any, prefix string, m *pann.Model, s pann.Score) {
-	if result[prefix+"examples"] = s.Examples; m.Classes == nil {
+	result[prefix+"examples"] = s.Examples
+	if m.Classes == nil {
 		result[prefix+"rmse"] = s.RMSE
 		return
 	}
@@ -194,7 +195,7 @@ func predictPANN(c *cli.Context, ui *console, path string, inputs []string) (err
 
 func (a *pannAnswers) addImages(inputs []string) error {
 	shape, unreadable := a.model.Images.Shape, 0
-	var skipped passedOver
+	var skipped skippedFiles
 	defer skipped.note(a.ui)
 	reader := data.Reader{Origin: *a.model.Images, Cache: a.c.String("cache"), Skipped: skipped.add}
 	for batch, err := range reader.Batches(a.c.Context, inputs...) {

@@ -83,8 +83,8 @@ type pannJob struct {
 	table       *table.Table   // nil for images
 }
 
-// refuse reports the first of some flags that was given.
-func refuse(c *cli.Context, why string, flags ...string) error {
+// refuseFlags reports the first of some flags that was given.
+func refuseFlags(c *cli.Context, why string, flags ...string) error {
 	if i := slices.IndexFunc(flags, c.IsSet); i >= 0 {
 		return usagef("--%s %s", flags[i], why)
 	}
@@ -96,7 +96,7 @@ func openPANNJob(c *cli.Context, ui *console) (job *pannJob, err error) {
 	name := c.String("data")
 	if from := c.String("from"); from != "" {
 		settled := []string{"intervals", "quantiles", "variant", "preset", "task", "ignore", "keep", "text", "size"}
-		if err := refuse(c, "does not go with --from, whose model settles it", settled...); err != nil {
+		if err := refuseFlags(c, "does not go with --from, whose model settles it", settled...); err != nil {
 			return nil, err
 		}
 		if job.model, err = pann.Load(from); err != nil {
@@ -114,7 +114,7 @@ func openPANNJob(c *cli.Context, ui *console) (job *pannJob, err error) {
 }
 
 func (job *pannJob) openTable(c *cli.Context, ui *console, path string) (err error) {
-	if err := refuse(c, "is for images, and "+path+" is a table", "size", "val"); err != nil {
+	if err := refuseFlags(c, "is for images, and "+path+" is a table", "size", "val"); err != nil {
 		return err
 	} else if c.Bool("all") && c.IsSet("test") {
 		return usagef("--all does not go with --test")
@@ -169,7 +169,8 @@ func (job *pannJob) openTable(c *cli.Context, ui *console, path string) (err err
 	if job.train, job.test, notes, err = m.Table.Split(x, split); err != nil {
 		return err
 	}
-	if noteAll(ui, path, notes); job.test == nil {
+	noteAll(ui, path, notes)
+	if job.test == nil {
 		ui.note("no rows are held out, so there is no score")
 	}
 	return nil
@@ -210,7 +211,7 @@ func checkLabel(c *cli.Context, t *table.Table, schema *pann.Schema) error {
 }
 
 func (job *pannJob) openImages(c *cli.Context, ui *console, name string) error {
-	if err := refuse(c, "is for tables, and "+name+" is not one", "task", "quantiles", "ignore", "keep", "text",
+	if err := refuseFlags(c, "is for tables, and "+name+" is not one", "task", "quantiles", "ignore", "keep", "text",
 		"all"); err != nil {
 		return err
 	}

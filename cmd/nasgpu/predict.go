@@ -49,7 +49,7 @@ func predictImages(c *cli.Context, ui *console, path string, inputs []string) er
 	if err != nil {
 		return err
 	}
-	if !c.IsSet("device") && len(inputs) <= fewFiles && !slices.ContainsFunc(inputs, holdsMany) {
+	if !c.IsSet("device") && len(inputs) <= fewFiles && !slices.ContainsFunc(inputs, isImageCollection) {
 		if err := c.Set("device", "cpu"); err != nil {
 			return err
 		}
@@ -62,7 +62,7 @@ func predictImages(c *cli.Context, ui *console, path string, inputs []string) er
 	predictor := m.On(dev)
 	defer predictor.Close()
 
-	var skipped passedOver
+	var skipped skippedFiles
 	defer skipped.note(ui)
 	predictor.Cache, predictor.Skipped = c.String("cache"), skipped.add
 	out, unreadable := newPredictionWriter(c, ui, m.Labels), 0
@@ -81,20 +81,21 @@ func predictImages(c *cli.Context, ui *console, path string, inputs []string) er
 	return cmp.Or(out.close(), predictionOutcome(inputs, out.rows, unreadable))
 }
 
-// passedOver counts the files in folders that are not labelled, and keeps the first names.
-type passedOver struct {
+// skippedFiles counts the files in folders that are not labelled, and keeps the first names.
+type skippedFiles struct {
 	count int
 	names []string
 }
 
-func (p *passedOver) add(path string) {
+func (p *skippedFiles) add(path string) {
 	const most = 20
-	if p.count++; p.count <= most {
+	p.count++
+	if p.count <= most {
 		p.names = append(p.names, path)
 	}
 }
 
-func (p *passedOver) note(ui *console) {
+func (p *skippedFiles) note(ui *console) {
 	for _, name := range p.names {
 		ui.note("passed over, as it is hidden or not an image: %s", printable(name))
 	}
@@ -115,8 +116,8 @@ func predictionOutcome(inputs []string, labelled, unreadable int) error {
 	return nil
 }
 
-// holdsMany reports whether path is a folder or a file of many images.
-func holdsMany(path string) bool {
+// isImageCollection reports whether path is a folder or a file of many images.
+func isImageCollection(path string) bool {
 	return isFolder(path) || data.IsCollection(path)
 }
 

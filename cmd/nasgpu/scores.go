@@ -34,7 +34,8 @@ func withCount(e metrics.Estimate, examples int, noun string) string {
 func headlineRows(title string, c metrics.Confusion, aim metrics.Metric, noun string) [][]string {
 	examples, _ := c.Totals()
 	rows := [][]string{{title, withCount(c.Accuracy(), examples, noun)}}
-	if balanced := c.BalancedAccuracy(); c.Imbalanced() || aim == metrics.BalancedAccuracy {
+	if c.Imbalanced() || aim == metrics.BalancedAccuracy {
+		balanced := c.BalancedAccuracy()
 		text := fmt.Sprintf("%s balanced accuracy (95%% interval %s)", percent(balanced.Value), balanced.Interval())
 		rows = append(rows, []string{"", text})
 	}

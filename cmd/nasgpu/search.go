@@ -167,7 +167,8 @@ func resumeSearch(c *cli.Context, ui *console) error {
 
 func runSearch(c *cli.Context, ui *console, o search.Options, from source, dataName string) (err error) {
 	open := dataOptions(c)
-	open.Shape, open.Val, open.Test, open.Seed = data.Shape(from.Shape), from.Val, from.Test, from.Seed
+	open.Shape = data.Shape(from.Shape)
+	open.Val, open.Test, open.Seed = from.Val, from.Test, from.Seed
 	open.Label, open.Group = from.Label, from.Group
 	if old, err := study.Read(o.Dir); err == nil && o.Dir != "" { // Its data is read by the rules that it began under.
 		origin, _ := search.OriginOf(old) // The search says what is wrong with its settings.
@@ -280,9 +281,8 @@ func commandLine(o search.Options, from source) string {
 		delete(flags, "sampler")
 	}
 	flags["data"], flags["budget"] = from.Name, o.Budget.String()
-	flags["val"], flags["test"], flags["split-seed"] = fmt.Sprint(from.Val), fmt.Sprint(from.Test), fmt.Sprint(
-		from.Seed,
-	)
+	flags["val"], flags["test"] = fmt.Sprint(from.Val), fmt.Sprint(from.Test)
+	flags["split-seed"] = fmt.Sprint(from.Seed)
 	flags["size"] = strings.TrimSuffix(data.Shape(from.Shape).String(), "x0")
 	flags["label"], flags["group"] = from.Label, from.Group
 	words := strings.Fields("nasgpu search " + o.Method)

@@ -8,10 +8,12 @@ import (
 	"time"
 )
 
-// signalled is the cause of a context that a signal ended.
-type signalled syscall.Signal
+// signalError is the cause of a context that a signal ended.
+type signalError syscall.Signal
 
-func (s signalled) Error() string { return "stopped by a signal (" + syscall.Signal(s).String() + ")" }
+func (s signalError) Error() string {
+	return "stopped by a signal (" + syscall.Signal(s).String() + ")"
+}
 
 // untilSignal returns a context that the first SIGINT, SIGTERM or SIGHUP ends.
 // A later SIGINT or SIGTERM ends the process.
@@ -33,7 +35,7 @@ func untilSignal() (context.Context, func()) {
 		select {
 		case sig := <-stopping:
 			number, _ := sig.(syscall.Signal)
-			cancel(signalled(number))
+			cancel(signalError(number))
 			// timeout(1) signals both the process and its group. That echo must not cut the saving short.
 			time.Sleep(250 * time.Millisecond)
 		case <-ctx.Done():

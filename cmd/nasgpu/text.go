@@ -75,7 +75,8 @@ func writeTable(w io.Writer, rows [][]string) {
 		var more []string // of the cell that wraps
 		indent := 0
 		for i, cell := range row {
-			if cell = printable(cell); i == widest {
+			cell = printable(cell)
+			if i == widest {
 				lines := wrap(cell, widths[i])
 				cell, more, indent = lines[0], lines[1:], runewidth.StringWidth(line)
 			}

@@ -34,7 +34,7 @@ type trainChoice struct {
 func chooseTraining(c *cli.Context, ui *console, dev engine.Device) (trainChoice, error) {
 	saved := savedRun(c)
 	if brief := saved.Brief(); brief != nil {
-		choice, err := chooseBy(c, ui, dev, *brief, false)
+		choice, err := chooseByBrief(c, ui, dev, *brief, false)
 		if err != nil || saved.IsOf(choice.job, choice.data) || !c.Bool("force") {
 			return choice, err
 		}
@@ -48,14 +48,14 @@ func chooseTraining(c *cli.Context, ui *console, dev engine.Device) (trainChoice
 	brief := train.Brief{Epochs: c.Int("epochs"), Wide: dev.Info().Wide}
 	override(c, "width", &brief.Width, c.Float64)
 	var err error
-	if brief.Work, err = workIn(c, dev, c.Duration("budget")); err != nil {
+	if brief.Work, err = affordableWork(c, dev, c.Duration("budget")); err != nil {
 		return trainChoice{}, err
 	}
-	return chooseBy(c, ui, dev, brief, true)
+	return chooseByBrief(c, ui, dev, brief, true)
 }
 
-// workIn returns the work that a device does in some time, as train.Brief counts it.
-func workIn(c *cli.Context, dev engine.Device, budget time.Duration) (float64, error) {
+// affordableWork returns the work that a device does in some time, as train.Brief counts it.
+func affordableWork(c *cli.Context, dev engine.Device, budget time.Duration) (float64, error) {
 	if budget == 0 {
 		return 0, nil
 	}
@@ -85,8 +85,8 @@ func network(name string, set *data.Set, width float64) (*arch.Network, error) {
 	return catalog.Resolve(name, set.Shape, len(set.Classes), width)
 }
 
-// chooseBy follows a brief. A fresh one has still to get its invariance.
-func chooseBy(c *cli.Context, ui *console, dev engine.Device, brief train.Brief, fresh bool) (trainChoice, error) {
+// chooseByBrief follows a brief. A fresh one has still to get its invariance.
+func chooseByBrief(c *cli.Context, ui *console, dev engine.Device, brief train.Brief, fresh bool) (trainChoice, error) {
 	if c.String("from") != "" {
 		return chooseFrom(c, ui, dev, brief, fresh)
 	}
@@ -111,7 +111,7 @@ func chooseBy(c *cli.Context, ui *console, dev engine.Device, brief train.Brief,
 	}
 	d := train.NewData(set)
 	if fresh {
-		if brief.Invariance, err = look(c, ui, dev, d, c.Duration("budget")); err != nil {
+		if brief.Invariance, err = findInvariance(c, ui, dev, d, c.Duration("budget")); err != nil {
 			return trainChoice{}, errors.Join(err, d.Close())
 		}
 	}
@@ -127,12 +127,12 @@ func chooseBy(c *cli.Context, ui *console, dev engine.Device, brief train.Brief,
 	if brief.Work > 0 {
 		ui.note("for this budget: width %g, batch %d, %d images to learn from", width, job.Recipe.Batch, len(job.Examples))
 	}
-	stretch(c, &job.Recipe, brief.Work > 0 && c.String("recipe") == "default")
+	extendEpochs(c, &job.Recipe, brief.Work > 0 && c.String("recipe") == "default")
 	return trainChoice{data: d, job: job, mostViews: brief.MostViews(job, d)}, nil
 }
 
-// stretch leaves the end of the run to the budget, if there is one and --epochs is not given.
-func stretch(c *cli.Context, r *train.Recipe, fitted bool) {
+// extendEpochs leaves the end of the run to the budget, if there is one and --epochs is not given.
+func extendEpochs(c *cli.Context, r *train.Recipe, fitted bool) {
 	factor := budgetEpochs
 	if fitted {
 		factor = budgetMargin
@@ -164,9 +164,10 @@ func chooseAsVersion1(c *cli.Context, ui *console, saved train.Saved) (trainChoi
 	}
 	d := train.NewData(set)
 	job := train.Job{Network: net, Seed: c.Uint64("seed"), Examples: d.Train, Val: d.Val}
-	if job.Recipe = recipe(c, recipeName, set, train.Recipe{}); !saved.IsOf(job, d) {
+	job.Recipe = recipe(c, recipeName, set, train.Recipe{})
+	if !saved.IsOf(job, d) {
 		job.Recipe = recipe(c, recipeName, set, train.Recipe{Flip: true})
 	}
-	stretch(c, &job.Recipe, false)
+	extendEpochs(c, &job.Recipe, false)
 	return trainChoice{data: d, job: job, mostViews: 1}, nil
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/nasgpu/nasgpu/search/catalog"
 )
 
-// chooseTrial is chooseBy for one of a study's trials, which brings its width, size and recipe.
+// chooseTrial is chooseByBrief for one of a study's trials, which brings its width, size and recipe.
 func chooseTrial(c *cli.Context, ui *console, brief train.Brief, t *catalog.Trial) (trainChoice, error) {
 	settings, err := search.SettingsOf(t.Study)
 	if err != nil {
@@ -49,7 +49,7 @@ func chooseTrial(c *cli.Context, ui *console, brief train.Brief, t *catalog.Tria
 		name = settings.Method
 	}
 	job.Seed, job.Recipe = c.Uint64("seed"), recipe(c, name, set, settings.Adjust(t.Recipe.Apply(usual)))
-	stretch(c, &job.Recipe, brief.Work > 0 && name == "default")
+	extendEpochs(c, &job.Recipe, brief.Work > 0 && name == "default")
 	choice.job, choice.mostViews = job, brief.MostViews(job, d)
 	if settings.MaxMACs > 0 || settings.MaxLatency > 0 { // Views would multiply its cost.
 		choice.mostViews = 1

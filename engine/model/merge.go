@@ -40,9 +40,11 @@ func (m *Model) adopt(prefix string, nodes arch.Nodes, weights arch.Values, shar
 	for _, n := range nodes[1:] {
 		var from []string
 		for _, in := range n.In {
-			if from = append(from, in.Name); in != nodes[0] {
-				from[len(from)-1] = prefix + in.Name
+			name := in.Name
+			if in != nodes[0] { // The members share the input.
+				name = prefix + name
 			}
+			from = append(from, name)
 		}
 		layer := n.Layer
 		layer.Name = prefix + n.Name

@@ -74,7 +74,7 @@ func (t Trainer) Train(ctx context.Context, dev engine.Device, d *train.Data, jo
 	if t.All && !deadline.IsZero() {
 		t.Deadline = deadline.Add(-time.Until(deadline) / allPart)
 	}
-	t.sweep()
+	t.removePartialCheckpoints()
 	m, err := t.fit(ctx, dev, d, job)
 	if err != nil {
 		return nil, err
@@ -95,7 +95,7 @@ func (t Trainer) Train(ctx context.Context, dev engine.Device, d *train.Data, jo
 		m.Training.ValAccuracy, m.Training.ValExamples = scores[1].Accuracy, len(scores[1].Answers)
 	}
 	if t.All {
-		if err := learnAll(ctx, dev, d, m, deadline); err != nil {
+		if err := trainOnAll(ctx, dev, d, m, deadline); err != nil {
 			return nil, t.stopped(ctx, err)
 		}
 	}
@@ -108,8 +108,8 @@ func (t Trainer) Train(ctx context.Context, dev engine.Device, d *train.Data, jo
 // allPart is into how many parts the time is divided, of which learning from every image gets one.
 const allPart = 6
 
-// learnAll goes on from a model's weights with every image. It keeps no checkpoint.
-func learnAll(ctx context.Context, dev engine.Device, d *train.Data, m *Model, deadline time.Time) (err error) {
+// trainOnAll goes on from a model's weights with every image. It keeps no checkpoint.
+func trainOnAll(ctx context.Context, dev engine.Device, d *train.Data, m *Model, deadline time.Time) (err error) {
 	job := train.Job{
 		Network: m.Network, Recipe: UpdateRecipe(m.Training.Recipe), Seed: m.Training.Seed + 1,
 		Examples: d.Everything(), From: m.StartingPoint(),
@@ -127,8 +127,8 @@ func learnAll(ctx context.Context, dev engine.Device, d *train.Data, m *Model, d
 	return err
 }
 
-// sweep removes the partial checkpoints that a process leaves if it is killed while saving one.
-func (t Trainer) sweep() {
+// removePartialCheckpoints removes those that a process leaves if it is killed while saving one.
+func (t Trainer) removePartialCheckpoints() {
 	dir, name := filepath.Split(t.Checkpoint())
 	entries, _ := os.ReadDir(filepath.Clean(dir))
 	for _, e := range entries {

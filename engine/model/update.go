@@ -12,7 +12,8 @@ import (
 // as its own were, and none that it has learnt from is held out.
 func (m *Model) UpdateOptions(base data.Options) data.Options {
 	origin := m.Intake()
-	base.Shape, base.Side, base.Smaller, base.Earlier, base.Seen = origin.Shape, nil, nil, []data.Origin{origin}, m.Seen
+	base.Shape, base.Side, base.Smaller = origin.Shape, nil, nil
+	base.Earlier, base.Seen = []data.Origin{origin}, m.Seen
 	return base
 }
 
@@ -23,7 +24,8 @@ func (m *Model) Adapted(input arch.Shape, classes []string) (*Model, error) {
 		return nil, err
 	}
 	adapted := *m
-	adapted.Network, adapted.Labels, adapted.Weights, adapted.Mean, adapted.Std = net, classes, start.Weights, start.Mean, start.Std
+	adapted.Network, adapted.Labels = net, classes
+	adapted.Weights, adapted.Mean, adapted.Std = start.Weights, start.Mean, start.Std
 	adapted.Seen, adapted.Calibration = nil, train.Calibration{}
 	return &adapted, nil
 }

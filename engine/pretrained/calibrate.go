@@ -11,21 +11,21 @@ type prediction struct {
 }
 
 // logits writes the prediction's logits to dst.
-func (p prediction) logits(dst []float32, sharpness float32) {
+func (p prediction) logits(dst []float32, logitScale float32) {
 	for class, score := range p.scores {
-		dst[class] = sharpness*score + p.logPriors[class]
+		dst[class] = logitScale*score + p.logPriors[class]
 	}
 }
 
-// calibrate returns the sharpness, or inverse temperature, that gives the predictions the least cross-entropy,
+// calibrate returns the logit scale, or inverse temperature, that gives the predictions the least cross-entropy,
 // and that cross-entropy. Labels are smoothed by one example's worth, or faultless predictions would have no least.
-func calibrate(predictions []prediction) (sharpness float32, loss float64) {
+func calibrate(predictions []prediction) (logitScale float32, loss float64) {
 	const (
-		mostScores = 1 << 18 // An even sample of so many settles one number well enough.
-		rounds     = 30
-		tolerance  = 1e-3
+		maxScores = 1 << 18 // An even sample of so many settles one number well enough.
+		rounds    = 30
+		tolerance = 1e-3
 	)
-	stride := 1 + len(predictions)*len(predictions[0].scores)/mostScores
+	stride := 1 + len(predictions)*len(predictions[0].scores)/maxScores
 	smoothing := 1 / float64(len(predictions)+2)
 	at, low, high := 0.5, 0.0, 1e4 // The loss is convex, and is least between low and high.
 	for range rounds {
@@ -48,9 +48,9 @@ func calibrate(predictions []prediction) (sharpness float32, loss float64) {
 	return float32(at), loss
 }
 
-// crossEntropy returns the mean loss of every stride-th prediction, and its first two derivatives by the sharpness.
-// It leaves out examples of a class that their discriminant has never seen, which no sharpness can help.
-func crossEntropy(predictions []prediction, stride int, sharpness, smoothing float64) (loss, slope, curvature float64) {
+// crossEntropy returns the mean loss of every stride-th prediction, and its first two derivatives by the logit scale.
+// It leaves out examples of a class that their discriminant has never seen, which no logit scale can help.
+func crossEntropy(predictions []prediction, stride int, logitScale, smoothing float64) (loss, slope, curvature float64) {
 	const negligible = -20 // a logit's distance from the largest
 	logits, weights := make([]float32, len(predictions[0].scores)), math.SmallestNonzeroFloat64
 	for i := 0; i < len(predictions); i += stride {
@@ -58,7 +58,7 @@ func crossEntropy(predictions []prediction, stride int, sharpness, smoothing flo
 		if p.logPriors[p.label] == absentLogPrior {
 			continue
 		}
-		p.logits(logits, float32(sharpness))
+		p.logits(logits, float32(logitScale))
 		top := logits[0]
 		for _, logit := range logits {
 			if logit > top {

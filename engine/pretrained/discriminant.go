@@ -67,7 +67,7 @@ func (m moments) gaussians(classWeights []float32) gaussians {
 }
 
 // A discriminant gives a point x the score x·weights + offset for each class.
-// Its logits are those scores times a sharpness, plus the log priors.
+// Its logits are those scores times a logit scale, plus the log priors.
 type discriminant struct {
 	weights   matrix // (coordinate, class)
 	offsets   []float32

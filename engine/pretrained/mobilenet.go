@@ -32,7 +32,10 @@ func readMobileNet(state stateDict, c config) (d Design, channels int) {
 			if narrowed := filters(name + ".conv_pwl"); narrowed > 0 {
 				block.Hidden, block.Channels = block.Channels, narrowed
 			}
-			s.Inverted, s.Blocks, s.Channels, stride = append(s.Inverted, block), s.Blocks+1, block.Channels, 1
+			s.Inverted = append(s.Inverted, block)
+			s.Blocks++
+			s.Channels = block.Channels
+			stride = 1
 		}
 	}
 	last := &d.Stages[len(d.Stages)-1] // Its final convolution counts as one more block.

@@ -56,13 +56,13 @@ func FitProbe(ctx context.Context, f *Features, t Transfer, folds []int, classWe
 		return nil, err
 	}
 	p := &Probe{Shrinkage: best.shrinkage, Probabilities: make([][]float32, len(folds))}
-	p.Head = v.head(v.whole.discriminant(best.shrinkage), best.sharpness)
+	p.Head = v.head(v.whole.discriminant(best.shrinkage), best.logitScale)
 	for _, d := range best.discriminants {
-		p.FoldHeads = append(p.FoldHeads, v.head(d, best.sharpness))
+		p.FoldHeads = append(p.FoldHeads, v.head(d, best.logitScale))
 	}
 	for _, held := range best.predictions {
 		row := make([]float32, f.Classes)
-		held.logits(row, best.sharpness)
+		held.logits(row, best.logitScale)
 		logit := row[held.label]
 		predicted, logSum := train.Softmax(row)
 		p.Probabilities[held.example] = row
@@ -153,16 +153,16 @@ func newValidation(f *Features, folds []int, classWeights []float32) (*validatio
 	return v, nil
 }
 
-// An outcome is the result of a validation with one shrinkage.
-type outcome struct {
-	shrinkage, sharpness float32
-	loss                 float64
-	discriminants        []discriminant // of each fold
-	predictions          []prediction
+// A validationResult is the result of a validation with one shrinkage.
+type validationResult struct {
+	shrinkage, logitScale float32
+	loss                  float64
+	discriminants         []discriminant // of each fold
+	predictions           []prediction
 }
 
-func (v *validation) run(shrinkage float32) outcome {
-	o := outcome{shrinkage: shrinkage, discriminants: make([]discriminant, len(v.folds))}
+func (v *validation) run(shrinkage float32) validationResult {
+	o := validationResult{shrinkage: shrinkage, discriminants: make([]discriminant, len(v.folds))}
 	predictions := make([][]prediction, len(v.folds))
 	parallel.For(len(v.folds), func(i int) {
 		o.discriminants[i] = v.folds[i].rest.discriminant(shrinkage)
@@ -172,13 +172,13 @@ func (v *validation) run(shrinkage float32) outcome {
 		}
 	})
 	o.predictions = slices.Concat(predictions...)
-	o.sharpness, o.loss = calibrate(o.predictions)
+	o.logitScale, o.loss = calibrate(o.predictions)
 	return o
 }
 
 // chooseShrinkage walks from a first guess in whichever direction lowers the loss, for as long as that pays.
 // The fewer examples there are for each feature, the less their covariance can be trusted.
-func (v *validation) chooseShrinkage(ctx context.Context, features, examples int) (outcome, error) {
+func (v *validation) chooseShrinkage(ctx context.Context, features, examples int) (validationResult, error) {
 	const (
 		least, most = 1e-3, 100
 		stride      = 4
@@ -189,7 +189,7 @@ func (v *validation) chooseShrinkage(ctx context.Context, features, examples int
 	for _, factor := range []float32{1.0 / stride, stride} {
 		for next := guess * factor; next >= least && next <= most; next *= factor {
 			if err := ctx.Err(); err != nil {
-				return outcome{}, err
+				return validationResult{}, err
 			}
 			o := v.run(next)
 			if better := o.loss < (1-leastGain)*best.loss; !better {

@@ -74,7 +74,7 @@ func (s *space) reduce() {
 }
 
 // head returns the dense layer that gives, from an example's features, the logits of a discriminant of the points.
-func (s *space) head(d discriminant, sharpness float32) *Head {
+func (s *space) head(d discriminant, logitScale float32) *Head {
 	weights, width := d.weights, len(s.mean)
 	if s.factor.rows > 0 {
 		mix := weights.clone()
@@ -84,9 +84,9 @@ func (s *space) head(d discriminant, sharpness float32) *Head {
 	}
 	h := &Head{Weight: make([]float32, len(d.offsets)*width), Bias: make([]float32, len(d.offsets))}
 	for class, offset := range d.offsets {
-		bias := float64(sharpness*offset + d.logPriors[class])
+		bias := float64(logitScale*offset + d.logPriors[class])
 		for j, mean := range s.mean {
-			w := sharpness * weights.row(j)[class] / s.deviation[j]
+			w := logitScale * weights.row(j)[class] / s.deviation[j]
 			h.Weight[class*width+j] = w
 			bias -= float64(w * mean)
 		}

@@ -76,25 +76,28 @@ func Train(ctx context.Context, p pool.Pool, d *train.Data, entries []Entry, o O
 			Seed: o.FirstSeed + uint64(i/len(entries)), Train: len(d.Train), Val: len(d.Val),
 		})
 	}
-	summaries, err := describe(entries, o.Seeds)
+	summaries, err := newSummaries(entries, o.Seeds)
 	if err != nil {
 		return nil, err
 	}
 	shares, done := make([]float64, len(jobs)), 0.0
 	err = p.Run(ctx, jobs, discard{}, func(e pool.Event) error {
 		i, share := index[e.Job], e.Progress
-		if entry := i % len(entries); e.Outcome != nil {
+		if e.Outcome != nil {
+			entry, seed := i%len(entries), i/len(entries)
 			run, err := runOf(jobs[i], e.Outcome)
 			if err != nil {
 				return fmt.Errorf("%s: %w", summaries[entry].Label, err)
 			}
-			summaries[entry].Runs[i/len(entries)], share = run, 1
+			summaries[entry].Runs[seed] = run
+			share = 1
 			if o.Finished != nil {
 				o.Finished(summaries[entry].Label, run)
 			}
 		}
 		if share > shares[i] && o.Progress != nil {
-			done, shares[i] = done+share-shares[i], share
+			done += share - shares[i]
+			shares[i] = share
 			o.Progress(done / float64(len(jobs)))
 		}
 		return nil
@@ -105,7 +108,7 @@ func Train(ctx context.Context, p pool.Pool, d *train.Data, entries []Entry, o O
 	return judge(summaries, len(d.Val)), nil
 }
 
-func describe(entries []Entry, seeds int) ([]Summary, error) {
+func newSummaries(entries []Entry, seeds int) ([]Summary, error) {
 	var summaries []Summary
 	for i, label := range labels(entries) {
 		e := entries[i]

@@ -15,7 +15,7 @@ import (
 // Name is that of the method.
 const Name = "dna"
 
-// A Search is the method that fishes genomes out of soups, never the same architecture twice.
+// A Search is the method that samples genomes from soups, never the same architecture twice.
 // Zero fields take the quick preset's values, or the paper's.
 type Search struct {
 	Paper      bool
@@ -25,14 +25,14 @@ type Search struct {
 	Yield      float64 // the chance that two strands join
 	Width      float64
 
-	fisher
+	sampler
 }
 
 const (
 	quickCandidates, quickDepth, quickWidth = 32, 10, 0.25
 	paperCandidates, paperDepth             = 100, 24
 	rounds                                  = 4 // of selection
-	thinning                                = 4 // successive halving keeps one in so many
+	reductionFactor                         = 4 // successive halving keeps one in so many
 )
 
 // Start implements method.Method.
@@ -45,7 +45,7 @@ func (s *Search) Start(p method.Problem) (method.Plan, error) {
 	} else {
 		plan.Protocol = method.Quick(p)
 		for n := candidates; n > 2; {
-			n = max(n/thinning, 2)
+			n = max(n/reductionFactor, 2)
 			plan.Protocol.Rungs = append(plan.Protocol.Rungs, n)
 		}
 	}
@@ -55,19 +55,19 @@ func (s *Search) Start(p method.Problem) (method.Plan, error) {
 		return plan, err
 	}
 	space := method.Space{Problem: p, Width: cmp.Or(s.Width, width)}
-	start := func(seed uint64, limits method.Limits) fisher {
-		return fisher{
-			space:  space,
-			limits: limits,
-			soup:   soup,
-			sift:   !s.Paper,
-			rng:    rand.New(rand.NewPCG(seed, 0)),
-			seen:   map[uint64]bool{},
+	newSampler := func(seed uint64, limits method.Limits) sampler {
+		return sampler{
+			space:   space,
+			limits:  limits,
+			soup:    soup,
+			screens: !s.Paper,
+			rng:     rand.New(rand.NewPCG(seed, 0)),
+			seen:    map[uint64]bool{},
 		}
 	}
 	space.Sample = func(n int, within method.Limits) (genomes []method.Genome) {
-		f := start(0, within)
-		for _, c := range f.Ask(n) {
+		unbiased := newSampler(0, within)
+		for _, c := range unbiased.Ask(n) {
 			genomes = append(genomes, c.Genome)
 		}
 		return genomes
@@ -79,13 +79,14 @@ func (s *Search) Start(p method.Problem) (method.Plan, error) {
 	if !s.Paper {
 		limits = space.CheapestQuarter()
 	}
-	s.fisher = start(p.Seed, limits)
+	s.sampler = newSampler(p.Seed, limits)
 	s.learns = !s.Paper && !s.Random
-	if plan.Space = space.Describe(fmt.Sprintf("of up to %d layers", soup.N), limits); !p.Timed {
+	plan.Space = space.Describe(fmt.Sprintf("of up to %d layers", soup.N), limits)
+	if !p.Timed {
 		plan.Candidates = candidates
 	}
 	if !p.Timed && !s.Paper {
-		plan.Round = max(ints.CeilDiv(candidates, rounds), 2*survivors)
+		plan.Round = max(ints.CeilDiv(candidates, rounds), 2*populationSize)
 	}
 	return plan, nil
 }

@@ -74,7 +74,8 @@ func (s Space) CheapestQuarter() Limits {
 
 // Describe completes a description of the space with its width and some limits.
 func (s Space) Describe(what string, limits Limits) string {
-	if what = fmt.Sprintf("%s at width %g", what, s.Width); limits != (Limits{}) {
+	what = fmt.Sprintf("%s at width %g", what, s.Width)
+	if limits != (Limits{}) {
 		what += fmt.Sprint(", with ", limits)
 	}
 	return what

@@ -42,17 +42,20 @@ const (
 func (s *Search) Start(p method.Problem) (method.Plan, error) {
 	plan := method.Plan{Round: cmp.Or(s.Population, PaperPopulation), LeastShare: 0.25}
 	generations, width, form := PaperGenerations, 1.0, Form{}
-	if plan.Protocol = paperProtocol(p); !s.Paper {
+	plan.Protocol = paperProtocol(p)
+	if !s.Paper {
 		generations, width, form = quickGenerations, quickWidth, Form{Stride: 1, Global: true}
 		for form.Stride < MaxStride && max(p.Input.H, p.Input.W) > form.Stride*quickSide {
 			form.Stride *= 2
 		}
 		plan.Protocol = method.Quick(p)
 	}
-	if plan.Candidates = plan.Round * s.Generations; !p.Timed {
+	plan.Candidates = plan.Round * s.Generations
+	if !p.Timed {
 		plan.Candidates = plan.Round * cmp.Or(s.Generations, generations)
 	}
-	if plan.Protocol.ByLoss = true; !s.Paper && plan.Candidates > finalists {
+	plan.Protocol.ByLoss = true
+	if !s.Paper && plan.Candidates > finalists {
 		plan.Protocol.Rungs = []int{finalists}
 	}
 	form = Form{Stride: cmp.Or(s.Stride, form.Stride), Global: s.Head == Average || s.Head == "" && form.Global}
@@ -60,7 +63,7 @@ func (s *Search) Start(p method.Problem) (method.Plan, error) {
 		return plan, err
 	}
 	space := method.Space{Problem: p, Width: cmp.Or(s.Width, width)}
-	start := func(seed uint64, limits method.Limits) sampler {
+	newSampler := func(seed uint64, limits method.Limits) sampler {
 		return sampler{
 			space:  space,
 			limits: limits,
@@ -70,8 +73,8 @@ func (s *Search) Start(p method.Problem) (method.Plan, error) {
 		}
 	}
 	space.Sample = func(n int, within method.Limits) (genomes []method.Genome) {
-		even := start(0, within)
-		for _, c := range even.Ask(n) {
+		uniform := newSampler(0, within)
+		for _, c := range uniform.Ask(n) {
 			genomes = append(genomes, c.Genome)
 		}
 		return genomes
@@ -83,7 +86,7 @@ func (s *Search) Start(p method.Problem) (method.Plan, error) {
 	if !s.Paper {
 		limits = space.CheapestQuarter()
 	}
-	s.sampler = start(p.Seed, limits)
+	s.sampler = newSampler(p.Seed, limits)
 	s.learns = !s.Random
 	plan.Space = space.Describe(
 		fmt.Sprintf("in generations of %d with a stem of stride %d", plan.Round, max(form.Stride, 1)), limits,
@@ -115,11 +118,12 @@ type sampler struct {
 
 // Ask implements method.Method.
 func (s *sampler) Ask(n int) (batch []method.Candidate) {
-	const patience = 10_000 // draws in vain, after which the limits are taken to admit no more
-	for misses := 0; len(batch) < n && misses < patience; misses++ {
+	const maxRejected = 10_000 // draws in vain, after which the limits are taken to admit no more
+	for rejected := 0; len(batch) < n && rejected < maxRejected; rejected++ {
 		g := Genome{Bits: s.vector.Sample(s.rng), Form: s.form}
 		if s.limits.Admit(g.Network(s.space.Input, len(s.space.Classes), s.space.Width)) {
-			batch, misses = append(batch, method.Candidate{Genome: g, Width: s.space.Width}), 0
+			batch = append(batch, method.Candidate{Genome: g, Width: s.space.Width})
+			rejected = 0
 		}
 	}
 	return batch

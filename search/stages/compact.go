@@ -21,7 +21,8 @@ func CompactForms(like Genome) (forms []Genome) {
 // Smallest returns the one of CompactForms that can be made cheapest.
 func Smallest(like Genome) Genome {
 	g := Baseline()
-	g.Stem, g.Head, g.Dropout, g.Cut = like.Stem, like.Head, like.Dropout, like.Cut
+	g.Stem, g.Cut = like.Stem, like.Cut
+	g.Head, g.Dropout = like.Head, like.Dropout
 	g.Fit, g.Strided = true, true
 	return g
 }

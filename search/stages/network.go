@@ -34,15 +34,17 @@ func (g Genome) Network(input arch.Shape, classes int, width float64) *arch.Netw
 	}
 	channels, kept := stem.Channels, max(len(pools)-g.Cut, 0)
 	for i, pool := range pools[:kept] {
-		s, before := g.Stages[max(places-(len(pools)-i), Early)], channels
-		if channels = g.channels(i, len(pools), classes, width); s.Kind != Inverted {
+		place := max(places-(len(pools)-i), Early) // counted back from the last stage
+		s, inChannels := g.Stages[place], channels
+		channels = g.channels(i, len(pools), classes, width)
+		if s.Kind != Inverted {
 			b.stage(s, pool, channels)
 			continue
 		}
-		b.inverted(s, before, channels)
+		b.inverted(s, inChannels, channels)
 		if i == kept-1 { // The head needs more features than the narrow maps between blocks have.
-			b.pointwise(g.rounded(float64(channels * min(s.Expand, 3))))
-			b.activate()
+			b.pointwise(g.roundChannels(float64(channels * min(s.Expand, 3))))
+			b.normActivate()
 		}
 	}
 	b.head(g, width)
@@ -54,12 +56,12 @@ func (g Genome) channels(stage, stages, classes int, width float64) int {
 	const perTaper = 1.15 // from one stage to the next
 	width *= math.Pow(perTaper, float64(g.Taper*(stage-stages+2)))
 	if g.Fit {
-		return g.rounded(float64(arch.StageChannels(stage, stages, classes, 1)) * width)
+		return g.roundChannels(float64(arch.StageChannels(stage, stages, classes, 1)) * width)
 	}
 	return arch.StageChannels(stage, stages, classes, width)
 }
 
-func (g Genome) rounded(channels float64) int {
+func (g Genome) roundChannels(channels float64) int {
 	if g.Fit {
 		step := 4.0
 		for step > 1 && channels < 8*step {
@@ -83,11 +85,11 @@ func (b builder) inverted(s Stage, in, channels int) {
 			filter.Stride = 2
 		}
 		if s.Expand > 1 {
-			b.pointwise(b.Genome.rounded(float64(in * s.Expand)))
-			b.activate()
+			b.pointwise(b.Genome.roundChannels(float64(in * s.Expand)))
+			b.normActivate()
 		}
 		b.Append(filter)
-		b.activate()
+		b.normActivate()
 		b.pointwise(channels)
 		last := b.Append(arch.Layer{Op: arch.BatchNorm})
 		if block > 0 {
@@ -97,7 +99,8 @@ func (b builder) inverted(s Stage, in, channels int) {
 	}
 }
 
-func (b builder) activate() string {
+// normActivate appends batch norm and SiLU, and returns the latter's name.
+func (b builder) normActivate() string {
 	b.Append(arch.Layer{Op: arch.BatchNorm, Init: arch.Steep})
 	return b.Append(arch.Layer{Op: arch.SiLU})
 }
@@ -113,12 +116,14 @@ func (b builder) stage(s Stage, pool arch.Layer, channels int) {
 	} else {
 		b.Append(pool) // before batch norm, which then has a quarter of the work
 	}
-	last := b.activate()
+	last := b.normActivate()
 	switch s.Kind {
 	case Plain, Residual:
-		for skip, i := last, 2; i <= s.Depth; i++ {
+		skip := last
+		for i := 2; i <= s.Depth; i++ {
 			b.convolve(s.Kernel, channels)
-			if last = b.activate(); s.Kind == Residual && (i%2 == 1 || i == s.Depth) {
+			last = b.normActivate()
+			if s.Kind == Residual && (i%2 == 1 || i == s.Depth) {
 				skip = b.Append(arch.Layer{Op: arch.Add}, skip, last)
 			}
 		}
@@ -126,7 +131,8 @@ func (b builder) stage(s Stage, pool arch.Layer, channels int) {
 		outputs := []string{last} // The stage's first convolution is the chain's layer 0.
 		for _, l := range s.chainLayers() {
 			b.convolve(l.Kernel, channels)
-			if last = b.activate(); l.Skip != dna.NoSkip {
+			last = b.normActivate()
+			if l.Skip != dna.NoSkip {
 				last = b.Append(arch.Layer{Op: arch.Add}, outputs[l.Skip], last)
 			}
 			outputs = append(outputs, last)
@@ -174,13 +180,13 @@ func (b builder) head(g Genome, width float64) {
 	}
 	hidden := arch.Layer{Channels: arch.WholeVectors(arch.Scale(hiddenUnits, width))}
 	if g.Fit {
-		hidden.Channels = g.rounded(hiddenUnits * width)
+		hidden.Channels = g.roundChannels(hiddenUnits * width)
 	}
 	switch {
 	case len(b.Layers) == 0:
 		for range 2 {
 			dense(hidden)
-			b.activate()
+			b.normActivate()
 		}
 	case g.Head == Max:
 		b.Append(arch.Layer{Op: arch.GlobalMax})
@@ -188,7 +194,7 @@ func (b builder) head(g Genome, width float64) {
 		b.Append(arch.Layer{Op: arch.GlobalPool})
 	case g.Head == Hidden:
 		dense(hidden)
-		b.activate()
+		b.normActivate()
 	}
 	dense(arch.Layer{Init: arch.Small})
 }

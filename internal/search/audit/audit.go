@@ -40,7 +40,7 @@ type Suspect struct {
 
 // Run returns the suspects among the images of every split, the most suspicious first.
 func Run(ctx context.Context, dev engine.Device, d *train.Data, o Options) ([]Suspect, error) {
-	suspects, folds := []Suspect{}, divide(d)
+	suspects, folds := []Suspect{}, stratifiedFolds(d)
 	for k, held := range folds {
 		others := slices.Concat(slices.Delete(slices.Clone(folds), k, k+1)...)
 		if len(held) == 0 || len(others) == 0 {
@@ -63,9 +63,9 @@ func Run(ctx context.Context, dev engine.Device, d *train.Data, o Options) ([]Su
 	return suspects, nil
 }
 
-// divide deals each class out among the folds in turn.
+// stratifiedFolds deals each class out among the folds in turn.
 // Images of one group stay together, lest a copy vouch for another.
-func divide(d *train.Data) [][]int32 {
+func stratifiedFolds(d *train.Data) [][]int32 {
 	folds, dealt := make([][]int32, Folds), make([]int, len(d.Set.Classes))
 	groups, fold := d.Set.Groups, 0
 	for i, label := range d.Images.Labels {
@@ -78,19 +78,19 @@ func divide(d *train.Data) [][]int32 {
 	return folds
 }
 
-// mostEpochs ends a training before it has learnt the wrong labels by heart.
-const mostEpochs = 30
+// maxEpochs ends a training before it has learnt the wrong labels by heart.
+const maxEpochs = 30
 
 func auditFold(
-	ctx context.Context, dev engine.Device, d *train.Data, learn, held []int32, o Options, number int,
+	ctx context.Context, dev engine.Device, d *train.Data, training, heldOut []int32, o Options, number int,
 ) (suspects []Suspect, err error) {
 	classes := d.Set.Classes
 	net := arch.Baseline(d.Images.Shape, len(classes), o.Brief.BaselineWidth(d.Set))
 	course := train.UsualCourse(d.Set, o.Brief.Invariance)
-	course.Examples, course.Wide = len(learn), o.Brief.Wide
-	control := train.Control{Reserve: len(held)}
+	course.Examples, course.Wide = len(training), o.Brief.Wide
+	control := train.Control{Reserve: len(heldOut)}
 	if !o.Deadline.IsZero() {
-		course.Epochs = min(o.Brief.Work/train.ImageWork(net)/float64(len(learn))+1, mostEpochs)
+		course.Epochs = min(o.Brief.Work/train.ImageWork(net)/float64(len(training))+1, maxEpochs)
 		control.Deadline = time.Now().Add(time.Until(o.Deadline) / time.Duration(Folds-number))
 	}
 	if o.Progress != nil {
@@ -99,7 +99,7 @@ func auditFold(
 			return nil
 		}
 	}
-	job := train.Job{Network: net, Recipe: course.Recipe(), Seed: o.Seed + uint64(number), Examples: learn}
+	job := train.Job{Network: net, Recipe: course.Recipe(), Seed: o.Seed + uint64(number), Examples: training}
 	run, err := train.Start(ctx, dev, d, job, nil)
 	if err != nil {
 		return nil, err
@@ -109,12 +109,12 @@ func auditFold(
 		return nil, err
 	}
 	var calibration train.Calibration
-	for some := range slices.Chunk(held, train.HeldLogits(len(classes))) {
-		logits, err := run.Logits(ctx, some)
+	for batch := range slices.Chunk(heldOut, train.HeldLogits(len(classes))) {
+		logits, err := run.Logits(ctx, batch)
 		if err != nil {
 			return nil, err
 		}
-		labels := d.Labels(some)
+		labels := d.Labels(batch)
 		if calibration.Scale == 0 {
 			calibration.Scale = float32(train.FitScale(logits, labels, train.UsualScale(job.Recipe.Smoothing)))
 		}
@@ -125,7 +125,7 @@ func auditFold(
 				best, _ := train.Softmax(row)
 				suspects = append(suspects, Suspect{
 					Label: classes[label], Suggested: classes[best], Confidence: row[best],
-					example: some[i], margin: margin,
+					example: batch[i], margin: margin,
 				})
 			}
 		}

@@ -43,7 +43,7 @@ func TestNoFoldPartsAGroup(t *testing.T) {
 	labels := []int32{0, 0, 0, 1, 0, 1, 1, 0}
 	d := &train.Data{Set: &data.Set{Classes: []string{"a", "b"}, Groups: []int32{0, 0, 1, 1, 2, 3}}}
 	d.Images.Labels = labels
-	if got := fmt.Sprint(divide(d)); got != "[[0 1 7] [2 3 5] [4 6]]" {
+	if got := fmt.Sprint(stratifiedFolds(d)); got != "[[0 1 7] [2 3 5] [4 6]]" {
 		t.Errorf("the folds are %s", got)
 	}
 }

@@ -28,9 +28,9 @@ type Search struct {
 }
 
 const (
-	population = 3
+	populationSize = 3
 	// A change that lowers the loss by this share is tried on the leader too.
-	helps = 0.02
+	minImprovement = 0.02
 )
 
 // Start implements method.Method.
@@ -59,17 +59,20 @@ func individualOf(c method.Candidate) (individual, bool) {
 
 // Ask implements method.Method.
 func (s *Search) Ask(n int) (batch []method.Candidate) {
-	const patience = 1000
+	const maxRejected = 1000
 	s.asked = map[string]change{}
-	for misses := 0; len(batch) < n && misses < patience; misses++ {
+	for rejected := 0; len(batch) < n && rejected < maxRejected; rejected++ {
 		parent, c := s.next()
 		child, _ := individualOf(parent.Candidate)
 		child.Width = 0 // The scheduler fits it afresh.
 		before := child
 		c.apply(&child)
-		child.Candidate.Genome, child.Parent, child.Change = child.Genome, parent.Trial, c.name
+		child.Candidate.Genome = child.Genome
+		child.Parent, child.Change = parent.Trial, c.name
 		if _, repeated := s.asked[c.name]; !repeated && !s.alike(before, child) {
-			s.asked[c.name], batch, misses = c, append(batch, child.Candidate), 0
+			s.asked[c.name] = c
+			batch = append(batch, child.Candidate)
+			rejected = 0
 		}
 	}
 	return batch
@@ -87,8 +90,9 @@ func (s *Search) next() (parent method.Result, c change) {
 	case len(s.portfolio) > 0:
 		c, s.portfolio = s.portfolio[0], s.portfolio[1:]
 	default:
-		if c = mutation(s.problem, s.rng); len(s.leaders) > 0 { // the better of two draws
-			parent = s.leaders[min(s.rng.IntN(len(s.leaders)), s.rng.IntN(len(s.leaders)))]
+		c = randomChange(s.problem, s.rng)
+		if n := len(s.leaders); n > 0 { // a tournament of two
+			parent = s.leaders[min(s.rng.IntN(n), s.rng.IntN(n))]
 		}
 	}
 	return parent, c
@@ -112,9 +116,9 @@ func (s *Search) Tell(results []method.Result) {
 	}
 	s.leaders = append(s.leaders, results...)
 	slices.SortStableFunc(s.leaders, func(a, b method.Result) int { return cmp.Compare(a.Loss, b.Loss) })
-	s.leaders = slices.Clone(s.leaders[:min(len(s.leaders), population)])
+	s.leaders = slices.Clone(s.leaders[:min(len(s.leaders), populationSize)])
 	for _, r := range results {
-		if c, ok := s.asked[r.Change]; ok && r.Trial != s.leaders[0].Trial && r.Loss < (1-helps)*s.losses[r.Parent] {
+		if c, ok := s.asked[r.Change]; ok && r.Trial != s.leaders[0].Trial && r.Loss < (1-minImprovement)*s.losses[r.Parent] {
 			s.helpful = append(s.helpful, c)
 		}
 	}

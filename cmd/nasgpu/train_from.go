@@ -55,7 +55,7 @@ func noteUpdate(ui *console, m *model.Model, set *data.Set) {
 	}
 }
 
-// chooseFrom is chooseBy for a training that starts from weights.
+// chooseFrom is chooseByBrief for a training that starts from weights.
 func chooseFrom(c *cli.Context, ui *console, dev engine.Device, brief train.Brief, fresh bool) (trainChoice, error) {
 	m, err := ownModel(c.String("from"))
 	if err != nil {
@@ -121,7 +121,7 @@ func chooseFineTuning(
 	}
 	d := train.NewData(set)
 	if fresh {
-		brief.Invariance, err = look(c, ui, dev, d, c.Duration("budget"))
+		brief.Invariance, err = findInvariance(c, ui, dev, d, c.Duration("budget"))
 	}
 	job := brief.Job(net, d, c.IsSet("val"))
 	if err == nil {
@@ -152,7 +152,7 @@ func startingChoice(
 	from *pretrained.Provenance,
 ) trainChoice {
 	job.Seed, job.Recipe = c.Uint64("seed"), recipe(c, c.String("recipe"), d.Set, usual)
-	stretch(c, &job.Recipe, false)
+	extendEpochs(c, &job.Recipe, false)
 	return trainChoice{data: d, job: job, mostViews: brief.MostViews(job, d), pretrained: from}
 }
 
@@ -169,7 +169,8 @@ func openBackbone(c *cli.Context, ui *console, source string) (b *pretrained.Bac
 			bar.set(float64(done), float64(total), "")
 		}
 	}
-	if b, err = pretrained.Open(c.Context, client, source); bar != nil {
+	b, err = pretrained.Open(c.Context, client, source)
+	if bar != nil {
 		bar.close()
 		ui.downloading += time.Since(began)
 	}

@@ -38,11 +38,11 @@ func portfolio(p method.Problem) []change {
 		i.Input = p.Sizes[max(slices.IndexFunc(p.Sizes, arch.IsLarge), 0)]
 	}}
 
-	changes := []change{coarse, shallow, mean, kernels(stages.Early, 5), still, dense}
+	changes := []change{coarse, shallow, mean, kernelSize(stages.Early, 5), still, dense}
 	if arch.IsLarge(p.Start.Input) {
-		changes = []change{smallest, mean, resize(p, 1), kernels(stages.Early, 5), head(stages.Hidden)}
+		changes = []change{smallest, mean, resize(p, 1), kernelSize(stages.Early, 5), head(stages.Hidden)}
 	} else if !p.Invariance.Shift { // Position matters.
-		changes = []change{shallow, dense, coarse, head(stages.Flat), kernels(stages.Early, 5)}
+		changes = []change{shallow, dense, coarse, head(stages.Flat), kernelSize(stages.Early, 5)}
 	}
 	if isCompact(p) && p.Invariance.Shift {
 		trades := []change{resize(p, -1), resize(p, 1), inverted(stages.Last), coarser, taper(1), taper(-1)}
@@ -51,7 +51,7 @@ func portfolio(p method.Problem) []change {
 	if p.Invariance.Flip && p.Invariance.Turns < 4 {
 		changes = slices.Insert(changes, 2, turned)
 	}
-	return append(changes, strength(method.Strong), strength(method.Gentle), resize(p, -1), depth(stages.Last, 2))
+	return append(changes, augmentation(method.Strong), augmentation(method.Gentle), resize(p, -1), depth(stages.Last, 2))
 }
 
 // isCompact reports whether candidates are fitted to cost limits, so that a saving in one place is spent in another.
@@ -61,7 +61,7 @@ func isCompact(p method.Problem) bool {
 }
 
 func taper(sign int) change {
-	name := map[int]string{1: "more channels in the later stages", -1: "more channels in the early stages"}[sign]
+	name := bySign(sign, "more channels in the later stages", "more channels in the early stages")
 	return change{name, func(i *individual) { i.Taper = min(max(i.Taper+2*sign, -stages.MaxTaper), stages.MaxTaper) }}
 }
 
@@ -77,27 +77,21 @@ func stageCount(input arch.Shape) int {
 	return len(arch.StagePools(input, arch.WhiteningStem(input, arch.IsLarge(input))))
 }
 
-// mutation returns a random change.
-func mutation(p method.Problem, rng *rand.Rand) change {
+// randomChange returns a random change.
+func randomChange(p method.Problem, rng *rand.Rand) change {
 	place, sign := rng.IntN(stages.Last+1), 2*rng.IntN(2)-1
 	changes := []change{
 		head([]stages.Head{stages.Max, stages.Mean, stages.Flat, stages.Hidden}[rng.IntN(4)]),
-		kernels(place, 3+2*rng.IntN(3)),
+		kernelSize(place, 3+2*rng.IntN(3)),
 		depth(place, sign),
 		resize(p, sign),
-		strength([]method.Strength{method.Usual, method.Gentle, method.Strong}[rng.IntN(3)]),
-		rate(sign),
+		augmentation([]method.Strength{method.Usual, method.Gentle, method.Strong}[rng.IntN(3)]),
+		learningRate(sign),
 		chain(place, dna.Random(rng, 12).Truncate(3+rng.IntN(3))),
 		inception(place, new(pbil.NewVector()).Sample(rng)),
 		{"dropout changed", func(i *individual) { i.Dropout = !i.Dropout }},
-		{map[int]string{1: "a stage fewer", -1: "a stage more"}[sign], func(i *individual) {
-			i.Cut = max(min(i.Cut, stageCount(i.Input))+sign, 0)
-		}},
-		{map[int]string{1: "a coarser stem", -1: "a finer stem"}[sign], func(i *individual) {
-			if i.Stem = stages.BySize; arch.IsLarge(i.Input) == (sign < 0) {
-				i.Stem = map[int]stages.Stem{1: stages.Coarse, -1: stages.Fine}[sign]
-			}
-		}},
+		cutStage(sign),
+		stemStride(sign),
 		invariance(p, "mirroring changed", func(v *train.Invariance) { v.Flip = !v.Flip }),
 		invariance(p, "shifting changed", func(v *train.Invariance) { v.Shift = !v.Shift }),
 		invariance(p, "turning changed",
@@ -108,6 +102,30 @@ func mutation(p method.Problem, rng *rand.Rand) change {
 		changes = append(changes, inverted(place), taper(sign), striding)
 	}
 	return changes[rng.IntN(len(changes))]
+}
+
+// bySign returns one of two values, by whether sign is positive.
+func bySign[T any](sign int, positive, negative T) T {
+	if sign > 0 {
+		return positive
+	}
+	return negative
+}
+
+func cutStage(sign int) change {
+	return change{bySign(sign, "a stage fewer", "a stage more"), func(i *individual) {
+		cut := min(i.Cut, stageCount(i.Input))
+		i.Cut = max(cut+sign, 0)
+	}}
+}
+
+func stemStride(sign int) change {
+	return change{bySign(sign, "a coarser stem", "a finer stem"), func(i *individual) {
+		i.Stem = bySign(sign, stages.Coarse, stages.Fine)
+		if isDefault := arch.IsLarge(i.Input) == (sign > 0); isDefault {
+			i.Stem = stages.BySize
+		}
+	}}
 }
 
 func head(h stages.Head) change {
@@ -124,26 +142,27 @@ var placeNames = [...]string{
 	stages.Last:   "the last stage",
 }
 
-// run returns the individual's stage at a place as a run of convolutions, which it may not be now.
-func (i *individual) run(place int) *stages.Stage {
+// convolutionStage returns the individual's stage at a place as a run of convolutions, which it may not be now.
+func (i *individual) convolutionStage(place int) *stages.Stage {
 	if i.Stages[place].Depth == 0 {
 		i.Stages[place] = stages.Baseline().Stages[place]
 	}
 	return &i.Stages[place]
 }
 
-func kernels(place, side int) change {
+func kernelSize(place, side int) change {
 	return change{
 		fmt.Sprintf("%dx%[1]d kernels in %s", side, placeNames[place]),
-		func(i *individual) { i.run(place).Kernel = side },
+		func(i *individual) { i.convolutionStage(place).Kernel = side },
 	}
 }
 
 func depth(place, more int) change {
-	name := map[bool]string{true: "more layers in ", false: "fewer layers in "}[more > 0] + placeNames[place]
+	name := bySign(more, "more layers in ", "fewer layers in ") + placeNames[place]
 	return change{name, func(i *individual) {
-		s := i.run(place)
-		if s.Depth = min(max(s.Depth+more, 1), stages.MaxDepth); s.Depth > 2 && s.Kind == stages.Plain {
+		s := i.convolutionStage(place)
+		s.Depth = min(max(s.Depth+more, 1), stages.MaxDepth)
+		if s.Depth > 2 && s.Kind == stages.Plain {
 			s.Kind = stages.Residual
 		}
 	}}
@@ -163,17 +182,18 @@ func inception(place int, bits pbil.Bits) change {
 
 // resize moves so many places among the problem's sizes.
 func resize(p method.Problem, places int) change {
-	name := map[int]string{-1: "smaller images", 1: "larger images"}[places]
+	name := bySign(places, "larger images", "smaller images")
 	return change{name, func(i *individual) {
-		i.Input = p.Sizes[min(max(slices.Index(p.Sizes, i.Input)+places, 0), len(p.Sizes)-1)]
+		index := slices.Index(p.Sizes, i.Input) + places
+		i.Input = p.Sizes[min(max(index, 0), len(p.Sizes)-1)]
 	}}
 }
 
-func strength(s method.Strength) change {
+func augmentation(s method.Strength) change {
 	return change{string(cmp.Or(s, "the usual")) + " augmentation", func(i *individual) { i.Recipe.Strength = s }}
 }
 
-func rate(sign int) change {
+func learningRate(sign int) change {
 	name, factor := "a higher learning rate", 2.0
 	if sign < 0 {
 		name, factor = "a lower learning rate", 0.5
@@ -184,7 +204,8 @@ func rate(sign int) change {
 func invariance(p method.Problem, name string, alter func(*train.Invariance)) change {
 	return change{name, func(i *individual) {
 		v := *cmp.Or(i.Recipe.Invariance, &p.Invariance)
-		if alter(&v); v.Turns > 4 || v.Turns == 4 && i.Input.H != i.Input.W {
+		alter(&v)
+		if v.Turns > 4 || v.Turns == 4 && i.Input.H != i.Input.W {
 			return
 		}
 		i.Recipe.Invariance = &v

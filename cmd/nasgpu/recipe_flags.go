@@ -63,9 +63,9 @@ func recipeFlags() []cli.Flag {
 	}
 }
 
-// look finds which changes keep the labels, as far as the flags leave that open, and says so.
+// findInvariance finds which changes keep the labels, as far as the flags leave that open, and says so.
 // The budget is 0 if there is none.
-func look(c *cli.Context, ui *console, dev engine.Device, d *train.Data, budget time.Duration) (v train.Invariance, err error) {
+func findInvariance(c *cli.Context, ui *console, dev engine.Device, d *train.Data, budget time.Duration) (v train.Invariance, err error) {
 	open := !c.IsSet("flip") || !c.IsSet("turns") || !c.IsSet("crop")
 	if name := c.String("recipe"); name != "default" { // The others can only mirror.
 		open = !c.IsSet("flip") && (name == "adam" || name == "dna" && d.Set.Shape.C > 1)

@@ -43,7 +43,8 @@ func judge(summaries []Summary, examples int) *Result {
 		for _, run := range s.Runs {
 			correct[i] = append(correct[i], math.Round(run.Accuracy*n))
 		}
-		s.Mean, s.Min, s.Max = stat.Mean(correct[i], nil)/n, floats.Min(correct[i])/n, floats.Max(correct[i])/n
+		s.Mean = stat.Mean(correct[i], nil) / n
+		s.Min, s.Max = floats.Min(correct[i])/n, floats.Max(correct[i])/n
 		if len(s.Runs) > 1 {
 			s.Std = stat.StdDev(correct[i], nil) / n
 		}
