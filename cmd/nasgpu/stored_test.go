@@ -47,6 +47,7 @@ func TestStoredModelsScoreAsBefore(t *testing.T) {
 	}{
 		{"../../engine/model/testdata/digits.safetensors", "mnist-sample", 0.967},
 		{"../../pann/testdata/v1.safetensors", "iris", 28.0 / 30},
+		{"../../pann/testdata/v4.safetensors", "iris", 28.0 / 30},
 		{"testdata/stored/version3/finished/model.safetensors", "mnist-sample", 0.881},
 		{"testdata/stored/version3/pann.safetensors", "iris", 28.0 / 30},
 	} {
