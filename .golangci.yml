@@ -9,6 +9,7 @@ linters:
     - errorlint
     - exhaustive
     - intrange
+    - lll
     - misspell
     - nilnesserr
     - nolintlint
@@ -20,6 +21,8 @@ linters:
     exhaustive:
       # Only where a case must exist for every operator: those switches carry //exhaustive:enforce.
       explicit-exhaustive-switch: true
+    lll:
+      line-length: 120
     nolintlint:
       require-explanation: true
       require-specific: true

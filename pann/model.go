@@ -40,7 +40,8 @@ func (m *Model) Save(path string) error {
 		return fmt.Errorf("saving %s: %w", path, errUntrained)
 	}
 	weights := container.Tensor{Dims: []int{n.slots(), len(n.Inputs), n.Outputs}, Values: n.weights}
-	file := container.File{Kind: container.PANN, Version: formatVersion, Header: m, Tensors: map[string]container.Tensor{"weights": weights}}
+	file := container.File{Kind: container.PANN, Version: formatVersion, Header: m,
+		Tensors: map[string]container.Tensor{"weights": weights}}
 	return file.Save(path)
 }
 
@@ -52,7 +53,8 @@ func Load(path string) (*Model, error) {
 		return nil, err
 	}
 	err := m.check()
-	if n := m.Network; err == nil {
+	n := m.Network
+	if err == nil {
 		if n.weights, err = file.Values("weights", n.slots(), len(n.Inputs), n.Outputs); err == nil && !n.finite() {
 			err = errors.New("its weights are not finite")
 		}
@@ -74,9 +76,11 @@ func (m *Model) check() error {
 		return fmt.Errorf("an input does not have 1 to %d intervals", MaxIntervals)
 	case slices.ContainsFunc(n.Transforms, func(t Transform) bool { return !t.validFor(n.Inputs) }):
 		return errors.New("a transform does not suit its inputs")
-	case n.Scales != nil && (len(n.Scales) != n.Outputs || m.Classes != nil), n.Scales == nil && len(m.Classes) != n.Outputs:
+	case n.Scales != nil && (len(n.Scales) != n.Outputs || m.Classes != nil),
+		n.Scales == nil && len(m.Classes) != n.Outputs:
 		return fmt.Errorf("it has %d outputs for %d classes and %d real values", n.Outputs, len(m.Classes), len(n.Scales))
-	case m.Images != nil && (m.Images.Shape.Size() != len(n.Inputs) || m.Images.Shape.H < 1 || m.Images.Shape.W < 1 || n.Scales != nil):
+	case m.Images != nil &&
+		(m.Images.Shape.Size() != len(n.Inputs) || m.Images.Shape.H < 1 || m.Images.Shape.W < 1 || n.Scales != nil):
 		return fmt.Errorf("its network does not suit images of %v", m.Images.Shape)
 	case m.Table != nil && (len(m.Table.Inputs) != len(n.Inputs) || len(m.Table.Labels) != max(len(n.Scales), 1)):
 		return errors.New("its network does not suit its columns")
@@ -128,7 +132,8 @@ func (m *Model) Intake() data.Origin {
 // FromSet returns a set's images to train and test the model on, and records them and the set's origin.
 // Cross-validation draws its own folds, so the validation split is trained on too.
 func (m *Model) FromSet(set *data.Set) (train, test *Examples) {
-	if origin := set.Origin; m.Images == nil {
+	origin := set.Origin
+	if m.Images == nil {
 		m.Images = &origin
 	} else if !origin.Equal(*m.Images) && !slices.ContainsFunc(m.MoreImages, origin.Equal) {
 		m.MoreImages = append(m.MoreImages, origin)
@@ -136,7 +141,8 @@ func (m *Model) FromSet(set *data.Set) (train, test *Examples) {
 	if m.Seen != nil || len(m.MoreImages) == 0 { // Otherwise it has learnt from images that are not known.
 		m.Seen = set.Record(rowRange(set.Train.Len() + set.Val.Len())).After(m.Seen)
 	}
-	return m.FromImages(data.Join(set.Train, set.Val), set.Shape, set.Classes), m.FromImages(set.Test, set.Shape, set.Classes)
+	return m.FromImages(data.Join(set.Train, set.Val), set.Shape, set.Classes),
+		m.FromImages(set.Test, set.Shape, set.Classes)
 }
 
 // FromImages returns images of a shape as examples for the model, whose pixels it shares.
@@ -149,5 +155,6 @@ func (m *Model) FromImages(images data.Examples, shape data.Shape, classes []str
 		}
 		index[i] = int32(slices.Index(m.Classes, name))
 	}
-	return &Examples{Inputs: shape.Size(), Bytes: images.Pixels, Outputs: len(m.Classes), Labels: pick(index, 1, images.Labels)}
+	return &Examples{Inputs: shape.Size(), Bytes: images.Pixels, Outputs: len(m.Classes),
+		Labels: pick(index, 1, images.Labels)}
 }

@@ -96,7 +96,8 @@ func prepare(cmd *cli.Command, ui *console, started *bool) {
 			return
 		}
 	}
-	cmd.Flags = append(slices.Clip(cmd.Flags), choiceFlag("log", "form of notes and progress on standard error", "text", "json"))
+	cmd.Flags = append(slices.Clip(cmd.Flags),
+		choiceFlag("log", "form of notes and progress on standard error", "text", "json"))
 	action := cmd.Action
 	cmd.Action = func(c *cli.Context) error {
 		ui.configure(c.Bool("json"), c.String("log") == "json")

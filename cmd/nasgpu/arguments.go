@@ -13,7 +13,8 @@ import (
 )
 
 // badValue matches the parser's complaints about the value of a flag or its variable.
-var badValue = regexp.MustCompile(`^(?:invalid (?:boolean )?value|could not parse) (".*?") (?:as .* variable "(\w+)" )?for (?:flag )?-?([\w-]+): `)
+var badValue = regexp.MustCompile(`^(?:invalid (?:boolean )?value|could not parse) (".*?") ` +
+	`(?:as .* variable "(\w+)" )?for (?:flag )?-?([\w-]+): `)
 
 // explainFlagError turns an error of the flag parser into one that says what the flag takes.
 func explainFlagError(cmd *cli.Command, err error) error {
@@ -117,7 +118,8 @@ func trimLeadingZeros(f cli.Flag, value string) string {
 	return value
 }
 
-// normaliseEnv unsets the flags' variables that are empty, as templates leave them, and applies trimLeadingZeros to the rest.
+// normaliseEnv unsets the flags' variables that are empty, as templates leave them, and applies
+// trimLeadingZeros to the rest.
 func normaliseEnv(cmd *cli.Command) {
 	for _, f := range cmd.Flags {
 		if doc, ok := f.(cli.DocGenerationFlag); ok {

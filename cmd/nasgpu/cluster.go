@@ -39,7 +39,8 @@ func access(c *cli.Context) cluster.Access {
 	return cluster.Access{
 		URL: c.String("nats"), Name: c.String("cluster"),
 		Token: c.String("token"), TokenFile: c.String("token-file"), CredsFile: c.String("creds"), NKeyFile: c.String("nkey"),
-		CAFile: c.String("tls-ca"), CertFile: c.String("tls-cert"), KeyFile: c.String("tls-key"), Plaintext: c.Bool("plaintext"),
+		CAFile: c.String("tls-ca"), CertFile: c.String("tls-cert"), KeyFile: c.String("tls-key"),
+		Plaintext: c.Bool("plaintext"),
 	}
 }
 
@@ -54,9 +55,11 @@ func clusterFlags() []cli.Flag {
 	flags := accessFlags()
 	flags[0].(*cli.StringFlag).Action = check
 	return append(flags,
-		&cli.StringFlag{Name: "listen", EnvVars: env("listen"), Usage: "coordinate workers through a built-in NATS server at `HOST:PORT`", Action: check},
+		&cli.StringFlag{Name: "listen", EnvVars: env("listen"),
+			Usage: "coordinate workers through a built-in NATS server at `HOST:PORT`", Action: check},
 		&cli.IntFlag{
-			Name: "workers", Value: 1, EnvVars: env("workers"), Usage: "start when `N` workers have joined; a budget is planned for those",
+			Name: "workers", Value: 1, EnvVars: env("workers"),
+			Usage: "start when `N` workers have joined; a budget is planned for those",
 			Action: func(c *cli.Context, n int) error {
 				if !clustered(c) {
 					return usagef("--workers needs --listen or --nats")
@@ -72,7 +75,8 @@ func clusterFlags() []cli.Flag {
 }
 
 func clusterOptions(c *cli.Context) cluster.Options {
-	return cluster.Options{Access: access(c), Listen: c.String("listen"), Version: release, Workers: c.Int("workers"), Lease: c.Duration("lease")}
+	return cluster.Options{Access: access(c), Listen: c.String("listen"), Version: release,
+		Workers: c.Int("workers"), Lease: c.Duration("lease")}
 }
 
 func clustered(c *cli.Context) bool { return c.String("nats") != "" || c.String("listen") != "" }
@@ -87,7 +91,8 @@ func coordinate(c *cli.Context, ui *console, set *data.Set, budget time.Duration
 		return nil, nil, err
 	}
 	if slices.ContainsFunc(deviceFlags(), func(f cli.Flag) bool { return c.IsSet(f.Names()[0]) }) {
-		ui.note("this process only coordinates: give --device and the like to nasgpu worker, which can run on this machine too")
+		ui.note("this process only coordinates: give --device and the like to nasgpu worker, " +
+			"which can run on this machine too")
 	}
 	return coordinator, func() {
 		coordinator.Close()
@@ -101,9 +106,11 @@ func workerCommand(ui *console) *cli.Command {
 	return &cli.Command{
 		Name: "worker", Usage: "run the trials of a search that another process coordinates",
 		Flags: slices.Concat(accessFlags(), deviceFlags(), []cli.Flag{
-			&cli.StringFlag{Name: "cache", EnvVars: env("cache"), DefaultText: "nasgpu in your cache folder", Usage: "keep data sets and weights under `DIR`"},
+			&cli.StringFlag{Name: "cache", EnvVars: env("cache"), DefaultText: "nasgpu in your cache folder",
+				Usage: "keep data sets and weights under `DIR`"},
 			&cli.DurationFlag{
-				Name: "idle", EnvVars: env("idle"), DefaultText: "never", Usage: "exit when no search has been running for this `TIME`",
+				Name: "idle", EnvVars: env("idle"), DefaultText: "never",
+				Usage:  "exit when no search has been running for this `TIME`",
 				Action: func(_ *cli.Context, idle time.Duration) error { return positive("idle", idle) },
 			},
 		}),

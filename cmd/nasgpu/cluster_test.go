@@ -40,7 +40,8 @@ func newSite(t *testing.T) *site {
 func (s *site) address() string { return "127.0.0.1:" + strconv.Itoa(s.port) }
 
 func (s *site) start(args ...[]string) *child {
-	variables := []string{"env", "XDG_CONFIG_HOME=" + s.home, "XDG_CACHE_HOME=" + s.home, "HOME=" + s.home, "TMPDIR=" + s.home}
+	variables := []string{"env", "XDG_CONFIG_HOME=" + s.home, "XDG_CACHE_HOME=" + s.home,
+		"HOME=" + s.home, "TMPDIR=" + s.home}
 	c := startChild(s.T, append(variables, slices.Concat(args...)...)...)
 	s.children = append(s.children, c)
 	deadline := time.AfterFunc(3*time.Minute, func() { _ = c.Process.Kill() })
@@ -62,7 +63,8 @@ func (s *site) worker(access []string) (*child, string) {
 	return c, strings.Fields(c.lines.Text())[1]
 }
 
-// freeze stops a worker in the middle of a run that started after a time on the study's clock, and returns that run's start.
+// freeze stops a worker in the middle of a run that started after a time on the study's clock, and
+// returns that run's start.
 func (s *site) freeze(c *child, name string, after float64) float64 {
 	s.Helper()
 	started := func() float64 {
@@ -92,7 +94,8 @@ func (s *site) freeze(c *child, name string, after float64) float64 {
 
 // natsServer starts a server with an empty disk, and returns what stops it.
 func (s *site) natsServer(token string) (stop func()) {
-	broker, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: s.port, Authorization: token, JetStream: true, NoSigs: true, StoreDir: s.TempDir()})
+	broker, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: s.port,
+		Authorization: token, JetStream: true, NoSigs: true, StoreDir: s.TempDir()})
 	if err != nil {
 		s.Fatal(err)
 	}

@@ -74,7 +74,8 @@ func runCompare(c *cli.Context, ui *console) error {
 			if run.Diverged {
 				outcome = "diverged, which counts as 0%"
 			}
-			ui.event(fmt.Sprintf("%s, seed %d: %s", label, run.Seed, outcome), "arch", label, "seed", run.Seed, "val_accuracy", run.Accuracy)
+			ui.event(fmt.Sprintf("%s, seed %d: %s", label, run.Seed, outcome), "arch", label,
+				"seed", run.Seed, "val_accuracy", run.Accuracy)
 		},
 	})
 	if err != nil {
@@ -87,7 +88,8 @@ func writeComparison(w io.Writer, r *compare.Result) {
 	fmt.Fprintf(w, "Accuracy on %d validation images\n\n", r.Examples)
 	rows := [][]string{{"architecture", "runs", "mean", "std", "min", "max", "params", "MACs"}}
 	for _, s := range r.Architectures {
-		rows = append(rows, []string{s.Label, strconv.Itoa(len(s.Runs)), percent(s.Mean), percent(s.Std), percent(s.Min), percent(s.Max), count(s.Params), count(s.MACs)})
+		rows = append(rows, []string{s.Label, strconv.Itoa(len(s.Runs)), percent(s.Mean),
+			percent(s.Std), percent(s.Min), percent(s.Max), count(s.Params), count(s.MACs)})
 	}
 	writeTable(w, rows)
 	if len(r.Pairs) > 0 {

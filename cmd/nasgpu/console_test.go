@@ -12,7 +12,8 @@ import (
 
 func TestCSVKeepsFormulasAsText(t *testing.T) {
 	var out strings.Builder
-	err := writeCSV(&out, [][]string{{"=1+1", "@SUM(A1)", "+cmd|x", " -2+3", "\t=1", "-inf"}, {"-1.5e3", "+7", "cat", "a,b", ""}})
+	err := writeCSV(&out,
+		[][]string{{"=1+1", "@SUM(A1)", "+cmd|x", " -2+3", "\t=1", "-inf"}, {"-1.5e3", "+7", "cat", "a,b", ""}})
 	if want := "'=1+1,'@SUM(A1),'+cmd|x,' -2+3,'\t=1,'-inf\n-1.5e3,+7,cat,\"a,b\",\n"; err != nil || out.String() != want {
 		t.Errorf("got %q, %v; want %q", out.String(), err, want)
 	}
@@ -27,7 +28,8 @@ func TestTablesAlignAndDropControlCharacters(t *testing.T) {
 }
 
 func TestCount(t *testing.T) {
-	for n, want := range map[int64]string{0: "0", 999: "999", 1000: "1.00k", 273_770: "274k", 999_600: "1.00M", 75_978_770: "76.0M", 1 << 62: "4.61E"} {
+	for n, want := range map[int64]string{0: "0", 999: "999", 1000: "1.00k", 273_770: "274k",
+		999_600: "1.00M", 75_978_770: "76.0M", 1 << 62: "4.61E"} {
 		if got := count(n); got != want {
 			t.Errorf("count(%d) is %q, want %q", n, got, want)
 		}
@@ -59,7 +61,8 @@ func TestProgressWithoutATerminalIsAFewLines(t *testing.T) {
 		Task        string
 		Done, Total int
 	}
-	if err := json.Unmarshal([]byte(progressLines(t, true)[1]), &line); err != nil || line.Task != "training" || line.Done != 10 || line.Total != 20 {
+	if err := json.Unmarshal([]byte(progressLines(t, true)[1]), &line); err != nil ||
+		line.Task != "training" || line.Done != 10 || line.Total != 20 {
 		t.Errorf("got %+v, %v", line, err)
 	}
 }

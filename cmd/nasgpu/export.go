@@ -17,7 +17,8 @@ func exportCommand(ui *console) *cli.Command {
 		ArgsUsage: "MODEL",
 		Description: "The ONNX model takes \"image\", float32 N x C x H x W raw pixel values, and gives\n" +
 			"\"probabilities\". Its metadata \"labels\" is a JSON array of the class names.",
-		Flags:  []cli.Flag{&cli.StringFlag{Name: "onnx", Usage: "write to `FILE`"}, viewsFlag(fromModel), forceFlag(), jsonFlag()},
+		Flags: []cli.Flag{&cli.StringFlag{Name: "onnx", Usage: "write to `FILE`"},
+			viewsFlag(fromModel), forceFlag(), jsonFlag()},
 		Action: func(c *cli.Context) error { return runExport(c, ui, c.Args().First(), c.String("onnx")) },
 	}
 }
@@ -48,7 +49,8 @@ func runExport(c *cli.Context, ui *console, from, to string) error {
 		return err
 	}
 	in := m.Network.Input
-	return ui.result(map[string]any{"onnx": to, "bytes": len(content), "input": []int{in.C, in.H, in.W}, "labels": m.Labels}, func(w io.Writer) {
+	return ui.result(map[string]any{"onnx": to, "bytes": len(content), "input": []int{in.C, in.H, in.W},
+		"labels": m.Labels}, func(w io.Writer) {
 		say(w, `Wrote %s: "image" (N x %d x %d x %d) gives "probabilities" (N x %d).`, to,
 			in.C, in.H, in.W, len(m.Labels))
 	})

@@ -56,7 +56,8 @@ func csvFlag() cli.Flag {
 
 // seedFlag is read with c.Uint64("seed").
 func seedFlag() cli.Flag {
-	return &cli.Uint64Flag{Name: "seed", Value: 1, EnvVars: env("seed"), Usage: "the `N` from which every random choice follows"}
+	return &cli.Uint64Flag{Name: "seed", Value: 1, EnvVars: env("seed"),
+		Usage: "the `N` from which every random choice follows"}
 }
 
 // forceFlag is read by outputFile.

@@ -12,8 +12,12 @@ import (
 
 // examples open each command's help.
 var examples = map[string][]string{
-	"":            {"search --data photos/ --budget 10m --out run", "report run", "predict run new-photos/"},
-	"search":      {"search --data photos/ --budget 10m --out run", "search --data scans.npz --budget 2m --metric balanced-accuracy", "search --data photos/ --budget 10m --max-latency 0.3ms --front 3"},
+	"": {"search --data photos/ --budget 10m --out run", "report run", "predict run new-photos/"},
+	"search": {
+		"search --data photos/ --budget 10m --out run",
+		"search --data scans.npz --budget 2m --metric balanced-accuracy",
+		"search --data photos/ --budget 10m --max-latency 0.3ms --front 3",
+	},
 	"search dna":  {"search dna --data photos/ --budget 10m", "search dna --preset paper"},
 	"search pbil": {"search pbil --data photos/ --budget 10m", "search pbil --preset paper"},
 	"resume":      {"resume run", "resume run --budget 20m"},

@@ -47,7 +47,8 @@ func TestEveryCommandHasHelpThatFits(t *testing.T) {
 func TestAWideTableWraps(t *testing.T) {
 	var text strings.Builder
 	writeTable(&text, [][]string{{"猫", strings.Repeat("word ", 16) + "end", "1"}, {"dog", "short", "22"}})
-	want := "猫   " + strings.Repeat("word ", 14) + "   1\n     word word end\ndog  short" + strings.Repeat(" ", 68) + "22\n"
+	want := "猫   " + strings.Repeat("word ", 14) + "   1\n     word word end\ndog  short" +
+		strings.Repeat(" ", 68) + "22\n"
 	if text.String() != want {
 		t.Errorf("got\n%s\nwant\n%s", text.String(), want)
 	}

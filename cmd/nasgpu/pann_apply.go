@@ -82,7 +82,9 @@ func evalPANN(c *cli.Context, ui *console, path string) (err error) {
 }
 
 // pannTestExamples returns the examples to score a model on, and says which they are.
-func pannTestExamples(c *cli.Context, ui *console, m *pann.Model, name string) (x *pann.Examples, which string, err error) {
+func pannTestExamples(
+	c *cli.Context, ui *console, m *pann.Model, name string,
+) (x *pann.Examples, which string, err error) {
 	if m.Images != nil {
 		set, err := openTestData(c, ui, name, m.Intake(), m.Classes, m.Seen, m.MoreImages...)
 		if err != nil {

@@ -15,12 +15,14 @@ import (
 const fromData = "found from the data"
 
 func flipFlag() cli.Flag {
-	return &cli.BoolFlag{Name: "flip", DefaultText: fromData, Usage: "mirror images left and right in training; --flip=false forbids it"}
+	return &cli.BoolFlag{Name: "flip", DefaultText: fromData,
+		Usage: "mirror images left and right in training; --flip=false forbids it"}
 }
 
 func turnsFlag() cli.Flag {
 	return &cli.IntFlag{
-		Name: "turns", DefaultText: fromData, Usage: "train on `N` orientations: 1, 2 for upside down too, or 4 for quarter turns",
+		Name: "turns", DefaultText: fromData,
+		Usage: "train on `N` orientations: 1, 2 for upside down too, or 4 for quarter turns",
 		Action: func(_ *cli.Context, n int) error {
 			if n != 1 && n != 2 && n != 4 {
 				return fmt.Errorf("--turns must be 1, 2 or 4, not %d", n)
@@ -32,7 +34,8 @@ func turnsFlag() cli.Flag {
 
 func cropFlag() cli.Flag {
 	return &cli.IntFlag{
-		Name: "crop", DefaultText: fromData, Usage: "shift images at random by up to `N` pixels", Action: between("crop", 0, train.MaxCrop),
+		Name: "crop", DefaultText: fromData, Usage: "shift images at random by up to `N` pixels",
+		Action: between("crop", 0, train.MaxCrop),
 	}
 }
 
@@ -65,7 +68,9 @@ func recipeFlags() []cli.Flag {
 
 // findInvariance finds which changes keep the labels, as far as the flags leave that open, and says so.
 // The budget is 0 if there is none.
-func findInvariance(c *cli.Context, ui *console, dev engine.Device, d *train.Data, budget time.Duration) (v train.Invariance, err error) {
+func findInvariance(
+	c *cli.Context, ui *console, dev engine.Device, d *train.Data, budget time.Duration,
+) (v train.Invariance, err error) {
 	open := !c.IsSet("flip") || !c.IsSet("turns") || !c.IsSet("crop")
 	if name := c.String("recipe"); name != "default" { // The others can only mirror.
 		open = !c.IsSet("flip") && (name == "adam" || name == "dna" && d.Set.Shape.C > 1)

@@ -260,7 +260,9 @@ func searchRemedy(ctx context.Context, err error, dir string) error {
 }
 
 // openPool returns the pool that runs a search's trials.
-func openPool(c *cli.Context, ui *console, set *data.Set, budget time.Duration) (p pool.Pool, release func(), err error) {
+func openPool(
+	c *cli.Context, ui *console, set *data.Set, budget time.Duration,
+) (p pool.Pool, release func(), err error) {
 	if clustered(c) {
 		return coordinate(c, ui, set, budget)
 	}

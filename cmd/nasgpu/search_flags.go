@@ -128,7 +128,8 @@ func fromFlag() cli.Flag {
 		Name:    "from",
 		Value:   search.Auto,
 		EnvVars: env("from"),
-		Usage:   "where weights may start: `auto|scratch|SOURCE`, a name on the Hugging Face hub, a folder of such a model, or a nasgpu model",
+		Usage: "where weights may start: `auto|scratch|SOURCE`, a name on the Hugging Face hub, " +
+			"a folder of such a model, or a nasgpu model",
 	}
 }
 

@@ -99,7 +99,8 @@ func show(c *cli.Context, ui *console) error {
 			from = "" // the line above
 		}
 		shown.Layers = append(shown.Layers, l)
-		rows = append(rows, []string{n.Name, diagram.Describe(n), n.Out.String(), blankZero(l.Params), blankZero(l.MACs), from})
+		rows = append(rows, []string{n.Name, diagram.Describe(n), n.Out.String(),
+			blankZero(l.Params), blankZero(l.MACs), from})
 	}
 	return ui.result(shown, func(w io.Writer) {
 		writeTable(w, rows)

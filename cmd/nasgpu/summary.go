@@ -78,7 +78,8 @@ func writeSummary(w io.Writer, s *study.Study, modelPath, reportPath string) {
 		network = fmt.Sprintf("the mean of %d, each %s", r.Members, network)
 	}
 	params, macs := r.Cost()
-	rows := slices.Concat([][]string{{"Model", cmp.Or(modelPath, "missing or damaged")}}, headlineRows("Test", r.Confusion, settings.Metric, "image"),
+	rows := slices.Concat([][]string{{"Model", cmp.Or(modelPath, "missing or damaged")}},
+		headlineRows("Test", r.Confusion, settings.Metric, "image"),
 		[][]string{
 			{"Network", network},
 			{"Cost", describeCost(params, macs, r.Views)},

@@ -25,8 +25,9 @@ func trainCommand(ui *console) *cli.Command {
 		Description: "A stopped or killed run goes on when the command is repeated with the same --out.",
 		Flags: slices.Concat([]cli.Flag{
 			&cli.StringFlag{
-				Name:  "arch",
-				Usage: "the network `ARCH`: baseline, residual, pbil-paper, a genome, an architecture file, a model, or a trial as DIR:ID",
+				Name: "arch",
+				Usage: "the network `ARCH`: baseline, residual, pbil-paper, a genome, " +
+					"an architecture file, a model, or a trial as DIR:ID",
 			},
 			&cli.StringFlag{
 				Name:  "from",

@@ -89,14 +89,16 @@ func trialsTable(trials []trialRow, result *study.Result) [][]string {
 }
 
 func trialsCSV(trials []trialRow) [][]string {
-	rows := [][]string{{"id", "role", "round", "state", "val_accuracy", "val_loss", "epochs", "width", "params", "macs", "seconds", "genome", "error"}}
+	rows := [][]string{{"id", "role", "round", "state", "val_accuracy", "val_loss",
+		"epochs", "width", "params", "macs", "seconds", "genome", "error"}}
 	for _, t := range trials {
 		var accuracy, loss any = "", ""
 		if t.ValAccuracy != nil {
 			accuracy, loss = *t.ValAccuracy, *t.ValLoss
 		}
 		var row []string
-		for _, cell := range []any{t.ID, t.Role, t.Round, t.State, accuracy, loss, t.Epochs, t.Width, t.Params, t.MACs, t.Seconds, t.Genome, t.Error} {
+		for _, cell := range []any{t.ID, t.Role, t.Round, t.State, accuracy, loss, t.Epochs,
+			t.Width, t.Params, t.MACs, t.Seconds, t.Genome, t.Error} {
 			row = append(row, fmt.Sprint(cell))
 		}
 		rows = append(rows, row)

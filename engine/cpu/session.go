@@ -122,8 +122,9 @@ func (s *session) use(d engine.Data) error {
 }
 
 // Train implements engine.Session.
-func (s *session) Train(ctx context.Context, d engine.Data, picks []engine.Pick,
-	steps []engine.Step) (engine.Score, error) {
+func (s *session) Train(
+	ctx context.Context, d engine.Data, picks []engine.Pick, steps []engine.Step,
+) (engine.Score, error) {
 	if err := s.use(d); err != nil {
 		return engine.Score{}, err
 	}

@@ -51,7 +51,8 @@ type Training struct {
 
 // New returns the model of a network whose weights were trained on d.
 func New(net *arch.Network, weights arch.Values, d *train.Data, t Training) *Model {
-	return &Model{Network: net, Labels: d.Set.Classes, Mean: d.Mean, Std: d.Std, Origin: d.Set.Origin, Training: t, Weights: weights}
+	return &Model{Network: net, Labels: d.Set.Classes, Mean: d.Mean, Std: d.Std,
+		Origin: d.Set.Origin, Training: t, Weights: weights}
 }
 
 // SetViews makes predictions average over n of the views that the model's training
@@ -110,7 +111,8 @@ func Decode(b []byte) (*Model, error) {
 		if m.Weights[t.Name], err = f.Values(t.Name, t.Dims...); err != nil {
 			return nil, err
 		}
-		if slices.ContainsFunc(m.Weights[t.Name], func(v float32) bool { return !(math.Abs(float64(v)) <= math.MaxFloat32) }) {
+		if slices.ContainsFunc(m.Weights[t.Name],
+			func(v float32) bool { return !(math.Abs(float64(v)) <= math.MaxFloat32) }) {
 			return nil, fmt.Errorf("damaged: tensor %q holds values that are not finite", t.Name)
 		}
 	}
@@ -151,7 +153,8 @@ func (m *Model) resolve() (arch.Nodes, error) {
 	case net == nil:
 		return nil, errors.New("the model has no architecture")
 	case net.Version > arch.Version:
-		return nil, fmt.Errorf("its architecture has version %d, but this nasgpu reads up to %d; upgrade nasgpu", net.Version, arch.Version)
+		return nil, fmt.Errorf("its architecture has version %d, but this nasgpu reads up to %d; upgrade nasgpu",
+			net.Version, arch.Version)
 	case len(m.Labels) != net.Classes:
 		return nil, fmt.Errorf("the model has %d labels for %d classes", len(m.Labels), net.Classes)
 	case net.Input.C < 1 || net.Input.C > data.MaxChannels:
@@ -162,7 +165,8 @@ func (m *Model) resolve() (arch.Nodes, error) {
 		return nil, fmt.Errorf("the model needs a mean and a positive deviation for each of %d channels", net.Input.C)
 	case m.Calibration.Check(net.Classes) != nil:
 		return nil, m.Calibration.Check(net.Classes)
-	case len(m.Views) > train.MaxViews || slices.ContainsFunc(m.Views, func(v train.View) bool { return !v.Fits(net.Input) }):
+	case len(m.Views) > train.MaxViews ||
+		slices.ContainsFunc(m.Views, func(v train.View) bool { return !v.Fits(net.Input) }):
 		return nil, fmt.Errorf("the model's views are more than %d, or do not fit its input", train.MaxViews)
 	}
 	return net.Resolve()

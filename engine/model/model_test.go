@@ -84,7 +84,8 @@ func TestBadFilesAreExplained(t *testing.T) {
 	} {
 		path := filepath.Join(t.TempDir(), "bad")
 		must(t, os.WriteFile(path, c.content, 0o600))
-		if _, err := model.Load(path); err == nil || !strings.Contains(err.Error(), c.want) || !strings.Contains(err.Error(), path) {
+		if _, err := model.Load(path); err == nil || !strings.Contains(err.Error(), c.want) ||
+			!strings.Contains(err.Error(), path) {
 			t.Errorf("got %v, want %q", err, c.want)
 		}
 	}
@@ -131,7 +132,8 @@ func TestFilesGoOnPastBadOnes(t *testing.T) {
 	must(t, err)
 
 	const repeats = 400 // more than one group of files
-	paths := append([]string{filepath.Join(dir, "a.png"), filepath.Join(dir, "missing")}, slices.Repeat([]string{dir}, repeats)...)
+	paths := append([]string{filepath.Join(dir, "a.png"), filepath.Join(dir, "missing")},
+		slices.Repeat([]string{dir}, repeats)...)
 	var got []string
 	for prediction, err := range p.Files(t.Context(), paths...) {
 		if bad, ok := errors.AsType[*model.FileError](err); ok {

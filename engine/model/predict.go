@@ -87,7 +87,8 @@ func (p *Predictor) Close() error {
 
 func (p *Predictor) closeSession() error {
 	s := p.session
-	if p.session, p.batch = nil, 0; s != nil {
+	p.session, p.batch = nil, 0
+	if s != nil {
 		return s.Close()
 	}
 	return nil
@@ -200,7 +201,8 @@ func (p *Predictor) Files(ctx context.Context, paths ...string) iter.Seq2[Predic
 			}
 			for i, path := range batch.Paths {
 				var err error
-				if predictions[i].Input = path; batch.Errs[i] != nil {
+				predictions[i].Input = path
+				if batch.Errs[i] != nil {
 					predictions[i], err = Prediction{Input: path}, &FileError{path, batch.Errs[i]}
 				}
 				if !yield(predictions[i], err) {

@@ -12,7 +12,9 @@ import (
 
 // Score evaluates the model on each of the splits in float32, reopening dev if it has another precision.
 // These are the figures to report: evaluation and prediction on any device, and ONNX, reproduce them.
-func (m *Model) Score(ctx context.Context, dev engine.Device, splits ...data.Examples) (scores []train.Evaluation, err error) {
+func (m *Model) Score(
+	ctx context.Context, dev engine.Device, splits ...data.Examples,
+) (scores []train.Evaluation, err error) {
 	if dev.Info().Precision != engine.FP32 {
 		if dev, err = devices.Reopen(dev, engine.FP32); err != nil {
 			return nil, err

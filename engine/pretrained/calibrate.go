@@ -50,7 +50,9 @@ func calibrate(predictions []prediction) (logitScale float32, loss float64) {
 
 // crossEntropy returns the mean loss of every stride-th prediction, and its first two derivatives by the logit scale.
 // It leaves out examples of a class that their discriminant has never seen, which no logit scale can help.
-func crossEntropy(predictions []prediction, stride int, logitScale, smoothing float64) (loss, slope, curvature float64) {
+func crossEntropy(
+	predictions []prediction, stride int, logitScale, smoothing float64,
+) (loss, slope, curvature float64) {
 	const negligible = -20 // a logit's distance from the largest
 	logits, weights := make([]float32, len(predictions[0].scores)), math.SmallestNonzeroFloat64
 	for i := 0; i < len(predictions); i += stride {

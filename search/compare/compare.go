@@ -117,7 +117,8 @@ func newSummaries(entries []Entry, seeds int) ([]Summary, error) {
 			return nil, fmt.Errorf("%s: %w", label, err)
 		}
 		params, macs := nodes.Cost()
-		summaries = append(summaries, Summary{Arch: e.Name, Label: label, Params: params, MACs: macs, Runs: make([]Run, seeds)})
+		summaries = append(summaries,
+			Summary{Arch: e.Name, Label: label, Params: params, MACs: macs, Runs: make([]Run, seeds)})
 	}
 	return summaries, nil
 }

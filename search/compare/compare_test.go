@@ -50,18 +50,22 @@ func run(t *testing.T, rights ...[]int) (*compare.Result, error) {
 		net.Append(arch.Layer{Op: arch.Dense})
 		entries, p[net.Genome] = append(entries, compare.Entry{Name: net.Genome, Network: net}), right
 	}
-	return compare.Train(t.Context(), p, &train.Data{Val: make([]int32, 100)}, entries, compare.Options{FirstSeed: 1, Seeds: len(rights[0])})
+	return compare.Train(t.Context(), p, &train.Data{Val: make([]int32, 100)}, entries,
+		compare.Options{FirstSeed: 1, Seeds: len(rights[0])})
 }
 
 func TestVerdicts(t *testing.T) {
-	low, high, mixed := []int{91, 92, 90, 93, 91, 92, 94}, []int{95, 97, 96, 94, 98, 94, 97}, []int{92, 90, 93, 89, 96, 92, 88}
+	low, high, mixed := []int{91, 92, 90, 93, 91, 92, 94}, []int{95, 97, 96, 94, 98, 94, 97},
+		[]int{92, 90, 93, 89, 96, 92, 88}
 	for want, rights := range map[string][][]int{
 		"At the 5% level, b is better than a.": {low, high},
 		"At the 5% level, a is better than b.": {low, slices.Repeat([]int{diverges}, 7)},
 		"At the 5% level, b is better than a; b is better than c; no other pair differs significantly.": {low, high, mixed},
 		"No difference is significant at the 5% level over 7 seeds.":                                    {low, mixed},
-		"3 architectures need at least 7, not 6.":                                                       {low[:6], high[:6], mixed[:6]},
-		"differ as a group, but 7 seeds show no significant":                                            {low, {95, 97, 96, 97, 98, 97, diverges}},
+		"3 architectures need at least 7, not 6.": {low[:6],
+			high[:6], mixed[:6]},
+		"differ as a group, but 7 seeds show no significant": {low,
+			{95, 97, 96, 97, 98, 97, diverges}},
 		"only one architecture": {low[:1]},
 	} {
 		if r, err := run(t, rights...); err != nil || !strings.Contains(r.Verdict, want) {
@@ -79,7 +83,8 @@ func TestEqualDifferencesTie(t *testing.T) {
 		t.Errorf("W is %g, not the shared rank 2", w)
 	}
 	a := r.Architectures[0]
-	if near := math.Abs(a.Std-math.Sqrt(1036)/100) < 1e-12; !near || a.Mean != 0.6 || a.Min != 0.3 || a.Max != 0.94 || a.Runs[2].Seed != 3 || a.Params != 10 {
+	if near := math.Abs(a.Std-math.Sqrt(1036)/100) < 1e-12; !near || a.Mean != 0.6 ||
+		a.Min != 0.3 || a.Max != 0.94 || a.Runs[2].Seed != 3 || a.Params != 10 {
 		t.Errorf("summary %+v", a)
 	}
 }

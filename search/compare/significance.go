@@ -63,7 +63,8 @@ func (r *Result) verdict() string {
 	case len(r.Architectures) == 1:
 		return "There is only one architecture, so nothing is compared."
 	case seeds < r.SeedsNeeded:
-		return fmt.Sprintf("Too few seeds for any difference to be significant: %d architectures need at least %d, not %d.", len(r.Architectures), r.SeedsNeeded, seeds)
+		return fmt.Sprintf("Too few seeds for any difference to be significant: %d architectures need at least %d, not %d.",
+			len(r.Architectures), r.SeedsNeeded, seeds)
 	case r.KruskalWallis.P >= stats.Level:
 		return fmt.Sprintf("No difference is significant at the 5%% level over %d seeds.", seeds)
 	}
@@ -78,7 +79,8 @@ func (r *Result) verdict() string {
 		}
 	}
 	if len(wins) == 0 {
-		return fmt.Sprintf("The architectures differ as a group, but %d seeds show no significant difference between any two.", seeds)
+		return fmt.Sprintf("The architectures differ as a group, "+
+			"but %d seeds show no significant difference between any two.", seeds)
 	}
 	if len(wins) < len(r.Pairs) {
 		wins = append(wins, "no other pair differs significantly")

@@ -55,7 +55,8 @@ func parse(text string) (g Genome, err error) {
 		}
 	}
 	if len(letters) == 0 || len(letters)%strandLetters != 0 {
-		return g, fmt.Errorf("layer %d has %d of its %d letters", len(letters)/strandLetters, len(letters)%strandLetters, strandLetters)
+		return g, fmt.Errorf("layer %d has %d of its %d letters", len(letters)/strandLetters,
+			len(letters)%strandLetters, strandLetters)
 	}
 	if layers := len(letters) / strandLetters; layers > g.N {
 		return g, fmt.Errorf("it has %d layers, but its maximum depth is %d", layers, g.N)

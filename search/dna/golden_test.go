@@ -72,7 +72,8 @@ func golden(t *testing.T) (g goldenValues) {
 	if err == nil {
 		err = json.Unmarshal(text, &g)
 	}
-	if err != nil || min(len(g.Fragments), len(g.Tails), len(g.EdgeCases), len(g.PoolStats), len(g.Sizes), len(g.Networks), len(g.Example.CIFAR.Layers)) == 0 {
+	if err != nil || min(len(g.Fragments), len(g.Tails), len(g.EdgeCases), len(g.PoolStats),
+		len(g.Sizes), len(g.Networks), len(g.Example.CIFAR.Layers)) == 0 {
 		t.Fatal("golden values are missing:", err)
 	}
 	return g
@@ -125,7 +126,8 @@ func TestGoldenExample(t *testing.T) {
 		for i, l := range want.Layers {
 			own, skip := named[l.Type+strconv.Itoa(i)], named["skip"+strconv.Itoa(i)]
 			weights, _ := own.Cost()
-			if g.Layers(1)[i] != l.layer() || weights != l.ConvWeights || own.Out != (arch.Shape{H: l.Out[1], W: l.Out[2], C: l.Out[0]}) {
+			if g.Layers(1)[i] != l.layer() || weights != l.ConvWeights ||
+				own.Out != (arch.Shape{H: l.Out[1], W: l.Out[2], C: l.Out[0]}) {
 				t.Errorf("%v layer %d: %+v gives %v with %d weights, want %+v", input, i, g.Layers(1)[i], own.Out, weights, l)
 			}
 			if (skip != nil) != (l.Proj != nil) {
@@ -164,7 +166,8 @@ func TestGoldenDistributions(t *testing.T) {
 		}
 		pools := distuv.Binomial{N: float64(n), P: codes / fragmentValues}
 		for name, got := range map[string]float64{
-			"pool_codes_of_1024": codes, "mean_pools": pools.Mean(), "p_zero": pools.Prob(0), "p_ge5": pools.Survival(4), "p_ge6": pools.Survival(5),
+			"pool_codes_of_1024": codes, "mean_pools": pools.Mean(), "p_zero": pools.Prob(0),
+			"p_ge5": pools.Survival(4), "p_ge6": pools.Survival(5),
 		} {
 			if near := math.Abs(got-want[name]) < 6e-5; !near {
 				t.Errorf("N = %d: %s is %g, want %g", n, name, got, want[name])

@@ -24,7 +24,8 @@ func (s Soup) Check() error {
 		return err
 	}
 	if s.Strands < 1 || s.Strands > MaxStrands/s.N {
-		return fmt.Errorf("a soup of depth %d takes 1 to %d strands for each position, not %d", s.N, MaxStrands/s.N, s.Strands)
+		return fmt.Errorf("a soup of depth %d takes 1 to %d strands for each position, not %d",
+			s.N, MaxStrands/s.N, s.Strands)
 	}
 	if s.Yield > 0 && s.Yield <= 1 {
 		return nil

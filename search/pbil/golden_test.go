@@ -88,7 +88,8 @@ func gray(value, width int) string {
 // decodeAt decodes a genome that is zero but for one field.
 func decodeAt(t *testing.T, offset int, field string) Settings {
 	t.Helper()
-	return mustParse(t, Prefix+strings.Repeat("0", offset)+field+strings.Repeat("0", Length-offset-len(field))).Bits.Decode()
+	return mustParse(t, Prefix+strings.Repeat("0", offset)+field+
+		strings.Repeat("0", Length-offset-len(field))).Bits.Decode()
 }
 
 func TestGoldenFields(t *testing.T) {

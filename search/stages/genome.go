@@ -218,7 +218,8 @@ func parseStage(text string) (s Stage, err error) {
 		s.Expand, _ = strconv.Atoi(match[4])
 	default:
 		err = fmt.Errorf(
-			"a stage is a DNA or PBIL genome, or like plain2k3, res3k5 or inv2k3x4, with up to %d layers and odd kernels up to %d",
+			"a stage is a DNA or PBIL genome, or like plain2k3, res3k5 or inv2k3x4, "+
+				"with up to %d layers and odd kernels up to %d",
 			MaxDepth, MaxKernel,
 		)
 	}
