@@ -97,8 +97,8 @@ func Open(spec string, o Options) (devs []engine.Device, why string, err error) 
 }
 
 func open(
-	spec string, o Options, count func(,
-) (int, error), openCard func(int, Options) (engine.Device, error)) ([]engine.Device, string, error) {
+	spec string, o Options, count func() (int, error), openCard func(int, Options) (engine.Device, error),
+) ([]engine.Device, string, error) {
 	cards, missing, err := choose(spec, count)
 	if err != nil {
 		return nil, "", err
