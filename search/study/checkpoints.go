@@ -36,8 +36,8 @@ func (w *Writer) Put(name string, content []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return w.failed(err)
 	}
-	if err := w.tryCommit(); err != nil { // A run that goes on from it will not report its curve again.
-		return err
+	if _, err := w.queue.tryCommit(); err != nil { // A run that goes on from it will not report its curve again.
+		return w.failed(err)
 	}
 	if err := w.replace(path, content); err != nil {
 		return err
@@ -80,23 +80,24 @@ func (w *Writer) Prune(needed func(name string) bool) error {
 		}
 	}
 	if err == nil && len(unneeded) > 0 {
-		err = w.remove(unneeded...)
+		err = w.remove(unneeded)
 	}
 	_ = os.Remove(dir) // fails unless it is empty
 	return w.failed(err)
 }
 
-// Delete removes a checkpoint that no record depends on, if there is one.
+// Delete removes a checkpoint, if there is one, once the records so far are on disk. It does not wait for that.
 func (w *Writer) Delete(name string) error {
 	path, err := w.checkpoint(name)
 	if err != nil {
 		return err
 	}
-	return w.failed(w.remove(path))
+	w.queue.deleteAfterCommit(path)
+	return nil
 }
 
 // remove deletes files once the records that made them unnecessary are on disk. Until then it leaves them to Prune.
-func (w *Writer) remove(paths ...string) error {
+func (w *Writer) remove(paths []string) error {
 	if committed, err := w.queue.tryCommit(); !committed {
 		return err
 	}

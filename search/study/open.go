@@ -88,8 +88,8 @@ func (w *Writer) resume(old *Study, describe func(*Study) (Info, error)) error {
 	if err != nil {
 		return err
 	}
-	w.resumed = old.Seconds
 	w.start = w.start.Add(-time.Duration(old.Seconds * float64(time.Second)))
+	w.resumed = w.Clock()
 	w.notes, w.queue.tentative = old.notes, old.Result != nil
 	return w.failed(w.begin(info, w.migration(old)...))
 }

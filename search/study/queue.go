@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -38,6 +39,7 @@ type queue struct {
 	mu        sync.Mutex
 	records   []record
 	clock     record      // ends each transaction
+	obsolete  []string    // files to delete once the records are on disk
 	timer     *time.Timer // set while a commit is due
 	tentative bool        // nothing is committed until confirm
 	failure   error       // of the first commit that failed
@@ -62,9 +64,26 @@ func (q *queue) add(clock record, records ...record) error {
 
 // schedule needs q.mu.
 func (q *queue) schedule() {
-	if q.timer == nil && !q.tentative && len(q.records) > 0 {
+	if q.timer == nil && !q.tentative && len(q.records)+len(q.obsolete) > 0 {
 		q.timer = time.AfterFunc(commitInterval, func() { _, _ = q.tryCommit() }) // add reports a failure.
 	}
+}
+
+// hurry brings the next commit forward to now, and does not wait for it.
+func (q *queue) hurry() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.timer != nil && q.timer.Stop() { // Otherwise none is due, or it is about to begin.
+		q.timer.Reset(0)
+	}
+}
+
+// deleteAfterCommit queues the deletion of a file.
+func (q *queue) deleteAfterCommit(path string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.obsolete = append(q.obsolete, path)
+	q.schedule()
 }
 
 func (q *queue) confirm() {
@@ -96,17 +115,18 @@ func (q *queue) tryCommit() (committed bool, err error) {
 func (q *queue) commit(wait time.Duration) error {
 	q.committing.Lock()
 	defer q.committing.Unlock()
-	records, clock := q.take()
-	if len(records) == 0 {
-		return nil
-	}
-	err := q.store(append(records, clock), wait)
+	records, clock, obsolete := q.take()
+	err := q.store(records, clock, wait)
 	if err == nil {
+		for _, path := range obsolete {
+			_ = os.Remove(path) // Prune tries again, and reports a failure.
+		}
 		return nil
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.records = slices.Concat(records, q.records)
+	q.obsolete = slices.Concat(obsolete, q.obsolete)
 	if resultCode(err) == sqlite3.SQLITE_BUSY {
 		q.schedule()
 		return ErrReader
@@ -116,21 +136,25 @@ func (q *queue) commit(wait time.Duration) error {
 }
 
 // take empties the queue.
-func (q *queue) take() (records []record, clock record) {
+func (q *queue) take() (records []record, clock record, obsolete []string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.timer != nil {
 		q.timer.Stop()
 	}
-	records, q.records, q.timer = q.records, nil, nil
-	return records, q.clock
+	records, obsolete = q.records, q.obsolete
+	q.records, q.obsolete, q.timer = nil, nil, nil
+	return records, q.clock, obsolete
 }
 
-func (q *queue) store(records []record, wait time.Duration) error {
+func (q *queue) store(records []record, clock record, wait time.Duration) error {
+	if len(records) == 0 {
+		return nil
+	}
 	if _, err := q.db.Exec(fmt.Sprint("PRAGMA busy_timeout = ", wait.Milliseconds())); err != nil {
 		return err
 	}
-	return transact(q.db, records...)
+	return transact(q.db, append(records, clock)...)
 }
 
 // close drops whatever is still queued.

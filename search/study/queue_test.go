@@ -93,7 +93,48 @@ func TestALingeringReaderOnlyDelaysRecords(t *testing.T) {
 		if _, got := states(t, dir); len(got) != 1 || got[0] != Done {
 			t.Errorf("after the reader has gone, the states are %v", got)
 		}
+		if _, err := w.Get("a"); !errors.Is(err, os.ErrNotExist) {
+			t.Errorf("after the reader has gone, the checkpoint gives %v", err)
+		}
 		must(t, w.Close())
+	})
+}
+
+// A coordinator records runs on the goroutine that renews leases.
+func TestRecordingARunDoesNotWaitForTheDisk(t *testing.T) {
+	w := open(t, t.TempDir())
+	must(t, w.AddTrials(Trial{ID: 1}), w.Put("a", nil))
+	w.queue.committing.Lock() // as a slow commit does
+	recorded := make(chan error, 1)
+	go func() {
+		recorded <- errors.Join(w.StartRun(1, 0, "cpu"), w.EndRun(1, 0, "cpu", Outcome{State: Done}), w.Delete("a"))
+	}()
+	select {
+	case err := <-recorded:
+		must(t, err)
+	case <-time.After(20 * time.Second):
+		t.Error("recording waits for the commit")
+	}
+	w.queue.committing.Unlock()
+	must(t, w.Close())
+}
+
+func TestARunIsStoredAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		w := open(t, dir)
+		defer w.Close()
+		expect := func(want State) {
+			t.Helper()
+			synctest.Wait() // No time passes.
+			if _, got := states(t, dir); len(got) != 1 || got[0] != want {
+				t.Errorf("the states are %v, not %v", got, want)
+			}
+		}
+		must(t, w.AddTrials(Trial{ID: 1}), w.StartRun(1, 0, "cpu"))
+		expect(Running)
+		must(t, w.EndRun(1, 0, "cpu", Outcome{State: Done}))
+		expect(Done)
 	})
 }
 

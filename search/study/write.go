@@ -1,11 +1,11 @@
 package study
 
 import (
-	"cmp"
 	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"time"
 
@@ -22,7 +22,8 @@ var (
 )
 
 // A Writer records a search. Records reach the disk in order and within a second, or at once when a run starts,
-// ends or saves a checkpoint. A reader's open transaction delays that, but not the caller.
+// ends or saves a checkpoint. A reader's open transaction delays that, but not the caller. Recording a run never
+// waits for the disk, so a failure to store one record is returned for a later one.
 // Recording the same thing again is harmless, so a resumed search can retrace its steps.
 // Its methods may be called from several goroutines.
 type Writer struct {
@@ -30,7 +31,7 @@ type Writer struct {
 	lock    *flock.Flock
 	queue   queue
 	start   time.Time // when the study's clock would have read zero
-	resumed float64   // the clock at the end of earlier starts
+	resumed float64   // the clock at this start
 
 	mu    sync.Mutex
 	notes notes // including those that are still queued
@@ -55,6 +56,16 @@ func (w *Writer) Clock() float64 { return time.Since(w.start).Seconds() }
 // Discount takes time that was spent waiting off the clock. No other call may overlap it.
 func (w *Writer) Discount(waited time.Duration) { w.start = w.start.Add(waited) }
 
+// Refund takes seconds of earlier starts off the clock, and off the unfinished runs that spent them side by side.
+// It must come before this start's first run, and no other call may overlap it.
+func (w *Writer) Refund(seconds float64) error {
+	w.Discount(time.Duration(seconds * float64(time.Second)))
+	w.resumed = w.Clock()
+	justBefore := math.Nextafter(w.resumed, math.Inf(-1)) // so that Tick leaves them alone until they start again
+	return w.exec(`UPDATE runs SET earlier = max(earlier + ended - started - ?1, 0), started = ?2, ended = ?2
+		WHERE outcome IS NULL`, seconds, justBefore)
+}
+
 // Tick stores the clock, as every other record does, and counts it towards the runs under way.
 func (w *Writer) Tick() error {
 	return w.exec(`UPDATE runs SET ended = ? WHERE outcome IS NULL AND started >= ?`, w.Clock(), w.resumed)
@@ -73,11 +84,6 @@ func (w *Writer) write(records ...record) error {
 
 func (w *Writer) exec(query string, args ...any) error {
 	return w.failed(w.write(statement(query, args...)))
-}
-
-func (w *Writer) tryCommit() error {
-	_, err := w.queue.tryCommit()
-	return w.failed(err)
 }
 
 // newNote makes a note known to Note, and returns the record that stores it.
@@ -150,7 +156,8 @@ func (w *Writer) StartRun(trial, rung int, device string) error {
 	err := w.exec(`INSERT INTO runs VALUES (?1, ?2, ?3, ?4, ?4, NULL, 0) ON CONFLICT DO UPDATE
 		SET device = ?3, earlier = earlier + ended - started, started = ?4, ended = ?4 WHERE outcome IS NULL`,
 		trial, rung, device, w.Clock())
-	return cmp.Or(err, w.tryCommit())
+	w.queue.hurry()
+	return err
 }
 
 // AddPoint extends a trial's curve at the present time. It replaces any points from
@@ -180,7 +187,8 @@ func (w *Writer) EndRun(trial, rung int, device string, o Outcome) error {
 	if !o.State.Failure() {
 		w.queue.confirm()
 	}
-	return w.tryCommit()
+	w.queue.hurry()
+	return nil
 }
 
 // Interrupted reports whether any run has had to start again.
