@@ -51,6 +51,12 @@ func (s *search) deliver(ctx context.Context, d delivery) error {
 		Mistakes:  s.mistakes(test),
 		Wrong:     misclassified(test, s.set.Test),
 	}
+	// The old result's models go only when the disk holds all that a resume needs to deliver the new one.
+	if s.past.Result != nil {
+		if err := s.flush(ctx); err != nil {
+			return err
+		}
+	}
 	if s.limited() || s.Front > 0 {
 		if err := s.describeFront(ctx, result, d, m); err != nil {
 			return err

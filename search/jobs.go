@@ -50,7 +50,7 @@ func (s *search) train(ctx context.Context, st stage, trials []*trial, jobOf fun
 	s.caughtUp = true
 	s.progress(st.name, st.from)
 	shares, done := map[string]float64{}, float64(len(trials)-len(jobs))
-	err := s.pool.Run(ctx, jobs, s.w, func(e pool.Event) error {
+	err := s.pool.Run(ctx, jobs, notingStore{s.w}, func(e pool.Event) error {
 		if e.Outcome != nil {
 			e.Progress = 1
 		}

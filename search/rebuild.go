@@ -16,12 +16,22 @@ import (
 // This file replaces kept models that are damaged or missing, by running their jobs again.
 
 // checkKept returns an error unless the model that a job kept is in the study, whole.
-func (s *search) checkKept(job string) error {
-	content, err := s.w.Get(pool.ModelFile(job))
+func (s *search) checkKept(job string) error { return s.checkFile(pool.ModelFile(job)) }
+
+func (s *search) checkFile(name string) error {
+	content, err := s.w.Get(name)
 	if err != nil {
 		return err
 	}
 	return container.Verify(content)
+}
+
+// describeDamage words an error of checkFile.
+func describeDamage(name string, damage error) string {
+	if os.IsNotExist(damage) {
+		return fmt.Sprintf("the checkpoint %s is missing", name)
+	}
+	return fmt.Sprintf("the checkpoint %s is damaged", name)
 }
 
 // ensureKept rebuilds the model that a job kept, unless it is whole. The budget is not charged for
@@ -35,11 +45,7 @@ func (s *search) ensureKept(ctx context.Context, job string) error {
 	if damage == nil {
 		return nil
 	}
-	state := "damaged"
-	if os.IsNotExist(damage) {
-		state = "missing"
-	}
-	s.Log(fmt.Sprintf("the checkpoint %s is %s, and is being made again", pool.ModelFile(job), state))
+	s.Log(describeDamage(pool.ModelFile(job), damage) + ", and is being made again")
 	return rebuild(ctx)
 }
 

@@ -2,10 +2,13 @@ package search
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -135,4 +138,78 @@ func TestAStoppedExtensionKeepsTheResult(t *testing.T) {
 			t.Errorf("the result has become %+v", s.Result)
 		}
 	})
+}
+
+func TestAnExtensionIsStoredBeforeItReplacesTheModel(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		first := finish(t, small(t), budgeted(), laptop())
+		o := extended(t, first)
+		db, err := sql.Open("sqlite", filepath.Join(o.Dir, study.DatabaseFile))
+		must(t, err)
+		defer db.Close()
+		reader, err := db.Begin()
+		must(t, err)
+		must(t, reader.QueryRow(`SELECT count(*) FROM notes`).Scan(new(int)))
+		modelIn := func(dir string) string {
+			content, err := os.ReadFile(filepath.Join(dir, study.ModelFile))
+			must(t, err)
+			return string(content)
+		}
+		var whileWaiting string
+		o.Log = func(text string, _ ...any) {
+			if strings.HasPrefix(text, "waiting to store") {
+				whileWaiting = modelIn(o.Dir)
+				must(t, reader.Rollback())
+			}
+		}
+		finish(t, small(t), o, laptop())
+		if old := modelIn(first.Dir); whileWaiting != old || modelIn(o.Dir) == old {
+			t.Errorf("the old model was there under the reader: %v; and after it: %v",
+				whileWaiting == old, modelIn(o.Dir) == old)
+		}
+	})
+}
+
+func TestTheBudgetDoesNotPayForALostCheckpoint(t *testing.T) {
+	for kind, devices := range map[string]int{"missing": 1, "truncated": 2} {
+		synctest.Test(t, func(t *testing.T) {
+			set := large(t)
+			o := Options{Settings: fixed(Settings{Candidates: 1, Width: 0.1}), Budget: 4 * time.Second}
+			said := 0
+			o.Log = func(text string, _ ...any) { said += strings.Count(text, "so its run starts again") }
+			laptops := func() []*fake { return []*fake{laptop(), laptop()}[:devices] }
+			want := finish(t, set, o, laptops()...)
+
+			o.Dir = t.TempDir()
+			stopAt := func(finalShare float64) {
+				ctx, cancel := context.WithCancel(t.Context())
+				defer cancel()
+				o := o
+				o.Progress = func(stage string, share float64) {
+					if stage == "final training" && share >= finalShare {
+						cancel()
+					}
+				}
+				if _, err := try(ctx, t, set, o, laptops()...); !errors.Is(err, context.Canceled) {
+					t.Fatalf("the search did not stop: %v", err)
+				}
+			}
+			for range 2 {
+				stopAt(0.6)
+				paths, _ := filepath.Glob(filepath.Join(o.Dir, "checkpoints", "*.checkpoint"))
+				for _, path := range paths {
+					must(t, damages()[kind](path))
+				}
+				stopAt(0) // It finds the loss, and must not count it again.
+			}
+			got := finish(t, set, o, laptops()...)
+			if math.Abs(got.Seconds/want.Seconds-1) > 0.05 {
+				t.Errorf("%s: the clock reads %.3g s, not %.3g s", kind, got.Seconds, want.Seconds)
+			}
+			epochs, unbroken := got.Trial(got.Result.Delivered).Epochs, want.Trial(want.Result.Delivered).Epochs
+			if math.Abs(epochs/unbroken-1) > 0.05 || said != 2*devices {
+				t.Errorf("%s: %.3g epochs for %.3g, and %d losses were reported", kind, epochs, unbroken, said)
+			}
+		})
+	}
 }

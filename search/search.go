@@ -218,6 +218,9 @@ func (s *search) run(ctx context.Context) (err error) {
 	if err := s.noteDevices(); err != nil {
 		return err
 	}
+	if err := s.refundLostRuns(); err != nil {
+		return err
+	}
 	if _, err := s.w.Note(faultsNote, &s.faults); err != nil {
 		return err
 	}
