@@ -102,6 +102,16 @@ func coordinate(c *cli.Context, ui *console, set *data.Set, budget time.Duration
 	}, nil
 }
 
+// dismissWorkers tells the workers of any cluster that their search is finished. Its result does not depend on that.
+func dismissWorkers(c *cli.Context, ui *console) {
+	if !clustered(c) {
+		return
+	}
+	if err := cluster.Dismiss(c.Context, clusterOptions(c)); err != nil {
+		ui.note("no worker was told that the search is finished: %v", err)
+	}
+}
+
 func workerCommand(ui *console) *cli.Command {
 	return &cli.Command{
 		Name: "worker", Usage: "run the trials of a search that another process coordinates",

@@ -150,6 +150,7 @@ func resumeSearch(c *cli.Context, ui *console) error {
 		return usagef("%w", err)
 	}
 	if o.Finished(old) {
+		defer dismissWorkers(c, ui)
 		return summarize(ui, old, false)
 	}
 	if c.IsSet("data") {

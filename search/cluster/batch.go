@@ -77,7 +77,7 @@ func (c *Coordinator) Run(ctx context.Context, jobs []pool.Job, store pool.Store
 	var cancel func()
 	b.ctx, cancel = context.WithCancel(c.ctx)
 	c.mu.Lock()
-	c.batch = b
+	c.batch, c.hasRun = b, true
 	c.mu.Unlock()
 	notify(c.unqueued)
 

@@ -76,12 +76,21 @@ type Coordinator struct {
 	mu       sync.Mutex
 	members  map[string]*member
 	batch    *batch
+	hasRun   bool // a batch
 	finished bool
 }
 
 // Coordinate connects to a server, or starts one, and offers a data set to the workers there.
 // It fails if another search is using the same name. The caller closes the coordinator.
 func Coordinate(ctx context.Context, set *data.Set, o Options) (*Coordinator, error) {
+	shared, err := shareData(set)
+	if err != nil {
+		return nil, err
+	}
+	return coordinate(ctx, shared, false, o)
+}
+
+func coordinate(ctx context.Context, shared *sharedData, finished bool, o Options) (*Coordinator, error) {
 	if err := o.Check(); err != nil {
 		return nil, err
 	}
@@ -90,13 +99,15 @@ func Coordinate(ctx context.Context, set *data.Set, o Options) (*Coordinator, er
 		connection:    connection{name: o.name(), version: fullVersion(o.Version), log: orSilent(o.Log)},
 		o:             o,
 		session:       rand.Text(),
+		data:          shared,
 		filesInMemory: make(chan struct{}, maxFilesInMemory),
 		changed:       make(chan struct{}, 1),
 		unqueued:      make(chan struct{}, 1),
 		members:       map[string]*member{},
+		finished:      finished,
 	}
 	c.ctx, c.fail = context.WithCancelCause(context.WithoutCancel(ctx))
-	if err := c.open(ctx, set); err != nil {
+	if err := c.open(ctx); err != nil {
 		c.Close()
 		return nil, err
 	}
@@ -105,10 +116,7 @@ func Coordinate(ctx context.Context, set *data.Set, o Options) (*Coordinator, er
 	return c, nil
 }
 
-func (c *Coordinator) open(ctx context.Context, set *data.Set) (err error) {
-	if c.data, err = shareData(set); err != nil {
-		return err
-	}
+func (c *Coordinator) open(ctx context.Context) (err error) {
 	if c.o.Listen == "" {
 		err = c.connect(c.o.Access)
 	} else {

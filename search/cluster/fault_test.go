@@ -253,6 +253,17 @@ func TestWorkerServesOneSearchAfterAnother(t *testing.T) {
 	}
 }
 
+func TestAReplacementTellsWorkersThatTheSearchIsFinished(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Options{})
+	left, _ := r.startWorker(WorkerOptions{Idle: 5 * time.Second, execute: fakeExecute(succeed)})
+	must(t, r.start(t.Context(), jobs(1))())
+	address := strings.TrimPrefix(r.URL(), "nats://")
+	r.Close()
+	must(t, Dismiss(t.Context(), Options{Listen: address, Access: Access{Token: secret}}))
+	must(t, left())
+}
+
 type fullDisk struct{ pooltest.Memory }
 
 func (*fullDisk) Put(string, []byte) error { return study.ErrWrite }

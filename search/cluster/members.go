@@ -29,10 +29,23 @@ func (c *Coordinator) Ready(ctx context.Context) error {
 func (c *Coordinator) Finish(ctx context.Context) {
 	c.mu.Lock()
 	c.finished = true
+	// One that has replaced the coordinator of a finished search cannot know how many workers are waiting.
+	knowsWorkers := c.hasRun && len(c.members) > 0
 	c.mu.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, finishTimeout)
 	defer cancel()
-	_ = c.await(ctx, func() bool { return len(c.members) == 0 }) // A worker leaves once it knows.
+	_ = c.await(ctx, func() bool { return knowsWorkers && len(c.members) == 0 }) // A worker leaves once it knows.
+}
+
+// Dismiss does what Finish does, for the workers of a search whose coordinator may have died before it could.
+func Dismiss(ctx context.Context, o Options) error {
+	c, err := coordinate(ctx, &sharedData{}, true, o)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	c.Finish(ctx)
+	return nil
 }
 
 // Devices lists the devices of the workers that are there now, as WORKER/DEVICE.
