@@ -88,12 +88,22 @@ func (u unfused) Layout() plan.Layout {
 	return layout
 }
 
+// swapWorkers exchanges the two workers of a program's relays, so that the first image is rarely in the first place.
+func swapWorkers(program []phase) {
+	for i, p := range program {
+		if p.kind == relayKind {
+			program[i].task = func(worker, image int) { p.task(1-worker, image) }
+		}
+	}
+}
+
 func TestFusingDoesNotChangeResults(t *testing.T) {
 	input := arch.Shape{H: 20, W: 20, C: 1}
 	for _, net := range []*arch.Network{arch.Baseline(input, 10, 0.25), arch.Residual(input, 10, 0.25)} {
 		for _, tiles := range []tiling{{}, unfolding, {1, 1}, {2, 3}} {
 			d := forced(open(t, Options{Threads: 2}), tiles)
 			fused, plain := rigOf(t, d, d, net), rigOf(t, d, unfused{d}, net)
+			swapWorkers(fused.Session.(*session).train)
 			for _, r := range []*rig{fused, plain} {
 				r.train()
 				r.train()

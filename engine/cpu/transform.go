@@ -101,6 +101,7 @@ func (t *transform) tile(worker, index, block int) tile {
 // window returns the part of g that starts at a tile's corner, or as near to it as lies inside.
 func (t *transform) window(g grid, p *tile) grid {
 	g.at = simd.Offset(g.cell(p.image, max(0, p.top), max(0, p.left)), p.channel*t.format.ElementBytes())
+	g.relay = nil // The image has been found.
 	return g
 }
 
