@@ -127,6 +127,25 @@ func TestFusingDoesNotChangeResults(t *testing.T) {
 	}
 }
 
+func TestPredictingInChunksChangesNoResult(t *testing.T) {
+	net := arch.New("light", arch.Shape{H: 200, W: 200, C: 1}, 10)
+	for _, l := range []arch.Layer{{Op: arch.Conv, Kernel: 1, Channels: 64}, {Op: arch.GlobalMax}, {Op: arch.Dense}} {
+		net.Append(l)
+	}
+	d := open(t, Options{Threads: 2})
+	r := rigOf(t, d, d, net)
+	r.predict()
+	s, chunked := r.Session.(*session), slices.Clone(r.logits)
+	if s.chunk != 4 {
+		t.Errorf("it takes %d large images at a time, want two for each thread", s.chunk)
+	}
+	s.chunk = batch
+	r.predict()
+	if !slices.Equal(r.logits, chunked) {
+		t.Error("the whole batch gives other logits")
+	}
+}
+
 func TestStepsDoNotAllocate(t *testing.T) {
 	r := newRig(t, open(t, Options{Threads: 2}), 12, 0.25)
 	if n := testing.AllocsPerRun(10, func() { r.train(); r.predict() }); n != 0 {

@@ -132,6 +132,10 @@ func (s *sampler) row(to []float32, y int) {
 func (s *sampler) copyRow(to []float32, y int) {
 	row := s.down.offset(int(s.down.start+s.down.perRow*float64(y)), s.Reflect)
 	pixels, step, brightness := s.pixels, s.step, s.Brightness
+	if len(s.scale) == colours { // The usual case, a pixel at a time, is twice as fast.
+		s.copyColourRow(to, row)
+		return
+	}
 	for c, scale := range s.scale {
 		shift := s.shift[c] + brightness
 		for x, column := range s.columns {
@@ -141,6 +145,21 @@ func (s *sampler) copyRow(to []float32, y int) {
 			}
 			to[x*step+c] = value
 		}
+	}
+}
+
+func (s *sampler) copyColourRow(to []float32, row int) {
+	pixels, step, brightness := s.pixels, s.step, s.Brightness
+	scaleR, scaleG, scaleB := s.scale[0], s.scale[1], s.scale[2]
+	shiftR, shiftG, shiftB := s.shift[0]+brightness, s.shift[1]+brightness, s.shift[2]+brightness
+	for x, column := range s.columns {
+		out, at := (*[colours]float32)(to[x*step:]), row+int(column)
+		if at < 0 {
+			out[0], out[1], out[2] = brightness, brightness, brightness
+			continue
+		}
+		in := (*[colours]byte)(pixels[at:])
+		out[0], out[1], out[2] = float32(in[0])*scaleR+shiftR, float32(in[1])*scaleG+shiftG, float32(in[2])*scaleB+shiftB
 	}
 }
 

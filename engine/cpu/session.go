@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 	"unsafe"
 
@@ -26,6 +27,7 @@ type session struct {
 	team           *team
 	relays         map[*plan.Buffer]*relay
 	train, predict []phase
+	chunk          int      // images that prediction takes at a time
 	prepared       *[]phase // the program, if any, for which the arena holds what is derived from unchanging weights
 
 	// The batch in hand.
@@ -53,6 +55,9 @@ func (s *session) open() (err error) {
 	s.team, s.relays = newTeam(s.threads), map[*plan.Buffer]*relay{}
 	if s.train, err = s.compile(s.plan.Train); err != nil {
 		return err
+	}
+	if s.plan.PredictBatch > 0 {
+		s.chunk = s.predictionChunk()
 	}
 	s.predict, err = s.compile(s.plan.Predict)
 	return err
@@ -150,7 +155,7 @@ func (s *session) Predict(ctx context.Context, d engine.Data, picks []engine.Pic
 	if err := s.images.CheckPredict(s.plan, picks, logits); err != nil {
 		return err
 	}
-	batch, classes := s.plan.PredictBatch, s.plan.Network.Classes
+	batch, classes := s.chunk, s.plan.Network.Classes
 	for first := 0; first < len(picks); first += batch {
 		s.picks, s.logits = picks[first:min(first+batch, len(picks))], logits[first*classes:]
 		if err := s.run(ctx, &s.predict); err != nil {
@@ -158,6 +163,30 @@ func (s *session) Predict(ctx context.Context, d engine.Data, picks []engine.Pic
 		}
 	}
 	return nil
+}
+
+// predictionChunk returns how many images to predict at a time. A network with few weights
+// takes fewer than planned, so that its maps stay in the cache. No result depends on it.
+func (s *session) predictionChunk() int {
+	const cachedPerThread, mapsPerWeight = 4 << 20, 8
+	weights, widest := 0, 1 // in bytes; widest is of one image's maps in one step
+	for _, step := range s.plan.Predict {
+		if fixed := step.Workspace().Fixed; fixed != nil {
+			weights += fixed.Bytes
+		}
+		widest = max(widest, s.imageBytes(step))
+	}
+	fitting := max(cachedPerThread*s.threads, mapsPerWeight*weights) / widest
+	return min(s.plan.PredictBatch, max(fitting, 2*s.threads))
+}
+
+// imageBytes returns the size of one image's maps in a step.
+func (s *session) imageBytes(step plan.Step) (bytes int) {
+	reads, writes := step.Operands()
+	for _, v := range slices.Concat(reads, writes) {
+		bytes += v.H * v.W * v.C * s.kernels.ElementBytes()
+	}
+	return bytes
 }
 
 // run runs a program on the batch in hand, with this session's share of the threads.
